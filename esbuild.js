@@ -1,0 +1,31 @@
+const { rmSync } = require('node:fs');
+const { join } = require('node:path');
+const { build } = require('esbuild');
+const { dependencies } = require('./package.json');
+
+const shared = { absWorkingDir: __dirname, bundle: true, minify: true, logLevel: 'warning' };
+const node = { ...shared, platform: 'node', target: 'node20' };
+
+rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
+Promise.all([
+  build({ ...node, entryPoints: ['src/extension.ts'], outdir: 'dist', external: ['vscode'], sourcemap: true }),
+  build({ ...node, entryPoints: ['src/cli.ts'], outdir: 'dist', external: Object.keys(dependencies) }),
+  // These run inside the user's test processes, on whichever Node the project uses.
+  build({
+    ...node,
+    entryPoints: ['preload', 'node-reporter', 'mocha-reporter'].map((name) => `src/testing/injected/${name}.ts`),
+    outdir: 'dist/injected',
+    target: 'node14',
+    minify: false,
+  }),
+  build({
+    ...shared,
+    entryPoints: { main: 'src/webview/main.tsx', style: 'src/webview/styles/index.css' },
+    outdir: 'dist/webview',
+    target: 'es2023',
+    loader: { '.ttf': 'file' },
+  }),
+]).catch(() => {
+  // esbuild has already printed the errors.
+  process.exitCode = 1;
+});

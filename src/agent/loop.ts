@@ -1,0 +1,62 @@
+import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entries';
+import { count } from '../protocol/wording';
+import { historyOf } from './history';
+import type { Model } from './model';
+import { judge, STOPPED } from './stop-reasons';
+
+const MAX_BROKEN_REPLIES = 3;
+
+export interface Loop {
+  model: Model;
+  log: Log;
+  tools: {
+    isReadOnly(call: ToolUse): boolean;
+    /** Logs exactly one result, whatever goes wrong with the call. */
+    answer(call: ToolUse, signal: AbortSignal): Promise<void>;
+  };
+  limits: { maxSteps: number; maxCostUsd: number };
+  /** Logs what the user has said, and what has changed, since the last request. */
+  takeInput(): void;
+}
+
+/** One turn: ask the model, answer its calls, and repeat until there is nothing to answer. */
+export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> {
+  const { model, log, limits } = loop;
+  let spentUsd = 0;
+  let brokenReplies = 0;
+
+  for (let steps = 0; !signal.aborted; steps++) {
+    if (steps >= limits.maxSteps) return paused(`Paused at the limit of ${count(limits.maxSteps, 'step')} a turn.`);
+    if (spentUsd >= limits.maxCostUsd) return paused(`Paused at the limit of $${limits.maxCostUsd} a turn.`);
+    if (brokenReplies >= MAX_BROKEN_REPLIES) return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
+
+    loop.takeInput();
+    const reply = await model(historyOf(log.entries), signal);
+    const { content, kept, correction, ending } = judge(reply, log.entries);
+    const { stopReason, usage, costUsd } = reply;
+    const logged = log.append({ type: 'reply', model: reply.model, content, kept, stopReason, usage, costUsd });
+    if (ending) return ending;
+
+    spentUsd += costUsd ?? 0;
+    brokenReplies = correction ? brokenReplies + 1 : 0;
+    if (correction) log.append({ type: 'note', text: correction });
+    if (kept) await answerAll(callsIn(logged.content), loop.tools, signal);
+  }
+  return STOPPED;
+}
+
+/** Read-only calls next to each other run at once. Any other call runs alone. */
+async function answerAll(calls: ToolUse[], tools: Loop['tools'], signal: AbortSignal): Promise<void> {
+  const waiting = [...calls];
+  while (waiting.length > 0 && !signal.aborted) {
+    const firstWriter = waiting.findIndex((call) => !tools.isReadOnly(call));
+    const batch = waiting.splice(0, firstWriter === -1 ? waiting.length : Math.max(firstWriter, 1));
+    // Every call must be over before the turn is, even when one of them could not be logged.
+    const answers = await Promise.allSettled(batch.map((call) => tools.answer(call, signal)));
+    for (const answer of answers) if (answer.status === 'rejected') throw answer.reason;
+  }
+}
+
+function paused(message: string): Ending {
+  return { status: 'limit', message, remedy: 'continue' };
+}

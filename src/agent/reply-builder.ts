@@ -1,0 +1,89 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { ReplyBlock, Usage } from '../protocol/entries';
+import type { Delta } from '../protocol/events';
+import { priceOf } from './catalog';
+import { INVALID_JSON, type Reply } from './model';
+
+/** Assembles a reply from stream events. Tool input is parsed once, at the end. */
+export class ReplyBuilder {
+  hasStarted = false;
+  isComplete = false;
+  private readonly blocks = new Map<number, { block: ReplyBlock; json: string }>();
+  private readonly usage: Usage = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0 };
+  private ending: Anthropic.RawMessageDeltaEvent.Delta | undefined;
+
+  constructor(
+    private readonly model: string,
+    private readonly onDelta: (delta: Delta) => void,
+  ) {}
+
+  add(event: Anthropic.RawMessageStreamEvent): void {
+    switch (event.type) {
+      case 'message_start':
+        this.hasStarted = true;
+        return this.count(event.message.usage);
+      case 'content_block_start':
+        // No server tool is offered, so no other kind of block can come.
+        this.blocks.set(event.index, { block: event.content_block as ReplyBlock, json: '' });
+        return;
+      case 'content_block_delta':
+        return this.extend(event.index, event.delta);
+      case 'message_delta':
+        this.ending = event.delta;
+        return this.count(event.usage);
+      case 'message_stop':
+        this.isComplete = true;
+        return;
+      case 'content_block_stop':
+        return;
+    }
+  }
+
+  reply(): Reply {
+    const details = this.ending?.stop_details;
+    return {
+      model: this.model,
+      content: [...this.blocks.values()].map(({ block, json }) =>
+        block.type === 'tool_use' && json ? { ...block, input: parseInput(json) } : block,
+      ),
+      stopReason: this.isComplete ? (this.ending?.stop_reason ?? 'missing') : 'stopped',
+      refusal: [details?.category, details?.explanation].filter(Boolean).join(': '),
+      usage: this.usage,
+      costUsd: priceOf(this.model, this.usage),
+    };
+  }
+
+  private extend(index: number, delta: Anthropic.RawContentBlockDelta): void {
+    const open = this.blocks.get(index);
+    if (!open) return;
+    const { block } = open;
+    if (delta.type === 'input_json_delta') open.json += delta.partial_json;
+    if (delta.type === 'signature_delta' && block.type === 'thinking') block.signature = delta.signature;
+    if (delta.type === 'text_delta' && block.type === 'text') {
+      block.text += delta.text;
+      this.onDelta({ block: index, kind: 'text', text: delta.text });
+    }
+    if (delta.type === 'thinking_delta' && block.type === 'thinking') {
+      block.thinking += delta.thinking;
+      this.onDelta({ block: index, kind: 'thinking', text: delta.thinking });
+    }
+  }
+
+  /** The counts are running totals, and an event leaves out those that did not change. */
+  private count(usage: Anthropic.MessageDeltaUsage): void {
+    this.usage.input = usage.input_tokens ?? this.usage.input;
+    this.usage.output = usage.output_tokens;
+    this.usage.cacheWrite = usage.cache_creation_input_tokens ?? this.usage.cacheWrite;
+    this.usage.cacheRead = usage.cache_read_input_tokens ?? this.usage.cacheRead;
+  }
+}
+
+function parseInput(json: string): unknown {
+  try {
+    const input: unknown = JSON.parse(json);
+    if (typeof input === 'object' && input !== null && !Array.isArray(input)) return input;
+  } catch {
+    // The dispatcher tells the model.
+  }
+  return { [INVALID_JSON]: json };
+}

@@ -1,0 +1,70 @@
+// What to do with a reply, for every reason that it can stop.
+import { callsIn, type Ending, type Entry, type ReplyBlock } from '../protocol/entries';
+import type { Reply } from './model';
+
+export interface Judgement {
+  /** What is logged. */
+  content: ReplyBlock[];
+  /** Whether it joins the history. Only then do its calls run. */
+  kept: boolean;
+  /** Set when the reply went wrong in a way that the model can mend, once told this. */
+  correction?: string;
+  /** Set when the turn is over. */
+  ending?: Ending;
+}
+
+export const STOPPED: Ending = { status: 'stopped', message: 'Stopped.', remedy: 'continue' };
+
+export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
+  // The API can produce a blank text block, but rejects one that is sent back.
+  const content = reply.content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
+  const hasCalls = callsIn(content).length > 0;
+  const canBeSentBack = content.length > 0 && content.at(-1)?.type !== 'thinking';
+  const discard = (outcome: Pick<Judgement, 'correction' | 'ending'>): Judgement => ({ content, kept: false, ...outcome });
+
+  switch (reply.stopReason) {
+    case 'end_turn':
+    case 'stop_sequence':
+    case 'tool_use':
+    case 'pause_turn':
+      if (hasCalls && !(canBeSentBack && hasUsableIds(content, earlier))) return discard({ correction: MALFORMED });
+      if (hasCalls || reply.stopReason === 'pause_turn') return { content, kept: canBeSentBack };
+      if (canBeSentBack) return { content, kept: true, ending: { status: 'done' } };
+      return discard({ ending: { status: 'done', message: 'The model ended its turn without a reply.' } });
+    case 'max_tokens':
+      if (hasCalls || !canBeSentBack) return discard({ correction: CUT_OFF_AND_DISCARDED });
+      return { content, kept: true, correction: CUT_OFF };
+    case 'schema_enforcement_failed':
+      return discard({ correction: MALFORMED });
+    case 'stopped':
+      return discard({ ending: STOPPED });
+    case 'refusal': {
+      const message = `The model declined to go on${reply.refusal ? ` (${reply.refusal})` : ''}. Rephrase the request, or start a new conversation.`;
+      return discard({ ending: { status: 'error', message, remedy: 'newConversation' } });
+    }
+    case 'model_context_window_exceeded': {
+      const message = "This conversation has filled the model's context window. Start a new one.";
+      return discard({ ending: { status: 'error', message, remedy: 'newConversation' } });
+    }
+    default: {
+      const message = `The reply stopped for a reason that Greenlight does not know (${reply.stopReason}), so it was not used.`;
+      return discard({ ending: { status: 'error', message, remedy: 'retry' } });
+    }
+  }
+}
+
+const CUT_OFF = '[Your reply reached the output limit. Continue from exactly where it stopped.]';
+const CUT_OFF_AND_DISCARDED =
+  '[Your last reply reached the output limit and was discarded. None of its tool calls ran. Work in smaller steps.]';
+const MALFORMED = '[Your last reply was malformed and was discarded. None of its tool calls ran. Try again.]';
+
+/** Some gateways repeat ids, and one repeat would make every later request fail. */
+function hasUsableIds(content: ReplyBlock[], earlier: readonly Entry[]): boolean {
+  const ids = callsIn(content).map((call) => call.id);
+  const unique = new Set(ids);
+  return (
+    unique.size === ids.length &&
+    ids.every((id) => /^[\w-]+$/.test(id)) &&
+    !earlier.some((entry) => entry.type === 'result' && unique.has(entry.callId))
+  );
+}

@@ -1,0 +1,47 @@
+import * as z from 'zod';
+import type { Image, ToolDefinition } from '../protocol/entries';
+import type { Preview, ResultView } from '../protocol/views';
+import type { Place } from '../system/workspace';
+
+export type Access = 'read' | 'edit' | 'test';
+
+export interface ToolResult {
+  /** For the model: short. */
+  text: string;
+  image?: Image;
+  isError?: boolean;
+  /** For the panel: rich. */
+  view: ResultView;
+}
+
+/** A call that has been checked and can be shown, but has done nothing yet. */
+export interface PreparedCall {
+  subject: string;
+  place: Place;
+  preview?: Preview;
+  /** Approving the call approves later calls with the same fingerprint. */
+  fingerprint?: string;
+  run(signal: AbortSignal): Promise<ToolResult>;
+}
+
+/** A tool fails by throwing an error that tells the model what to do next. */
+export interface Tool<Input = unknown> {
+  name: string;
+  description: string;
+  schema: z.ZodType<Input>;
+  access: Access;
+  icon: string;
+  verb: string;
+  prepare(input: Input): Promise<PreparedCall>;
+}
+
+export function definitionOf({ name, description, schema }: Tool): ToolDefinition {
+  const { properties, required } = z.toJSONSchema(schema, {
+    // Every byte here is sent with every request, and the dispatcher enforces the bounds anyway.
+    override: ({ jsonSchema }) => {
+      delete jsonSchema.minimum;
+      delete jsonSchema.maximum;
+    },
+  });
+  return { name, description, input_schema: { type: 'object', properties, required } };
+}

@@ -1,0 +1,96 @@
+// The conversation log. Requests and the transcript are both derived from these entries alone.
+import type { CallTitle, Preview, ResultView } from './views';
+
+export const LOG_VERSION = 1;
+
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  input_schema: { type: 'object'; [keyword: string]: unknown };
+}
+
+export interface ToolUse {
+  type: 'tool_use';
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+export type ReplyBlock =
+  | { type: 'text'; text: string }
+  | { type: 'thinking'; thinking: string; signature: string }
+  | { type: 'redacted_thinking'; data: string }
+  | ToolUse;
+
+export interface Image {
+  mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
+  base64: string;
+}
+
+export interface Usage {
+  input: number;
+  output: number;
+  cacheWrite: number;
+  cacheRead: number;
+}
+
+/** The button that a turn's ending offers. */
+export type Remedy = 'continue' | 'retry' | 'setKey' | 'settings' | 'newConversation';
+
+export interface Ending {
+  status: 'done' | 'stopped' | 'limit' | 'error';
+  message?: string;
+  remedy?: Remedy;
+}
+
+export type NewEntry =
+  | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
+  | { type: 'user'; text: string }
+  /** Told to the model by Greenlight, not typed by the user. */
+  | { type: 'note'; text: string }
+  | {
+      type: 'reply';
+      model: string;
+      content: ReplyBlock[];
+      stopReason: string;
+      /** False when the reply cannot be sent back, and is logged for display and cost alone. */
+      kept: boolean;
+      usage: Usage;
+      /** Null when the model's price is not known. */
+      costUsd: number | null;
+    }
+  | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string }
+  /** An allowed call starts right after this entry. */
+  | { type: 'decision'; callId: string; allowed: boolean; by: 'user' | 'mode'; note?: string }
+  | { type: 'result'; callId: string; text: string; isError: boolean; image?: Image; view: ResultView; ms?: number }
+  /** The one way to rewrite history. It always drops the thinking before it, which was bound to that history. */
+  | { type: 'context'; message: string; imagesReplacedBy?: string }
+  | ({ type: 'end' } & Ending);
+
+export type Entry = NewEntry & { id: number; at: string };
+export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
+
+export interface Log {
+  readonly entries: readonly Entry[];
+  /** Returns the entry as it was stored, which is what the model will see. */
+  append<Added extends NewEntry>(entry: Added): Added & Entry;
+}
+
+export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {
+  return content.filter((block) => block.type === 'tool_use');
+}
+
+export function textIn(content: readonly ReplyBlock[]): string {
+  return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n\n');
+}
+
+/** Null when any reply's price is unknown: a partial sum would pass for the total. */
+export function costOf(entries: readonly Entry[]): number | null {
+  let total = 0;
+  for (const entry of entries) {
+    if (entry.type !== 'reply') continue;
+    if (entry.costUsd === null) return null;
+    total += entry.costUsd;
+  }
+  return total;
+}

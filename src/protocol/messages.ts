@@ -1,0 +1,43 @@
+// The channel between the extension host and a panel.
+import * as z from 'zod';
+import type { ConversationEvent } from './events';
+import { MODES, type Mode } from './modes';
+import type { Transcript } from './transcript';
+
+export interface Setup {
+  key: 'set' | 'missing' | 'importable';
+  mode: Mode;
+  model: string;
+  trusted: boolean;
+  hasFolder: boolean;
+}
+
+export type HostMessage =
+  | { type: 'snapshot'; transcript: Transcript; setup: Setup; draft: string }
+  | { type: 'setup'; setup: Setup }
+  | { type: 'draft'; text: string }
+  | { type: 'focus' }
+  | ConversationEvent;
+
+const lineNumber = z.int().min(0).optional();
+
+export const panelMessage = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('ready') }),
+  z.object({ type: z.literal('draft'), text: z.string() }),
+  z.object({ type: z.literal('send'), text: z.string() }),
+  z.object({ type: z.literal('stop') }),
+  z.object({ type: z.literal('decide'), callId: z.string(), approved: z.boolean(), note: z.string() }),
+  z.object({ type: z.literal('setMode'), mode: z.enum(MODES) }),
+  z.object({
+    type: z.literal('open'),
+    location: z.object({ path: z.string(), line: lineNumber, endLine: lineNumber }),
+  }),
+  z.object({ type: z.literal('copy'), text: z.string() }),
+  z.object({
+    type: z.literal('act'),
+    action: z.enum(['continue', 'retry', 'setKey', 'importKey', 'settings', 'newConversation', 'openFolder']),
+  }),
+]);
+
+export type PanelMessage = z.infer<typeof panelMessage>;
+export type PanelAction = Extract<PanelMessage, { type: 'act' }>['action'];

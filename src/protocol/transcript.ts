@@ -1,0 +1,108 @@
+// What the panel shows, as a pure function of a conversation's events.
+import type { Ending, Entry, EntryOf, ToolUse } from './entries';
+import { IDLE, type Activity, type ConversationEvent, type Delta } from './events';
+
+export interface ProseRow {
+  kind: 'user' | 'text' | 'thinking';
+  key: string;
+  text: string;
+}
+
+export interface CallRow {
+  kind: 'call';
+  key: string;
+  use: ToolUse;
+  call?: EntryOf<'call'>;
+  decision?: EntryOf<'decision'>;
+  result?: Omit<EntryOf<'result'>, 'image'>;
+}
+
+export interface NoticeRow extends Ending {
+  kind: 'notice';
+  key: string;
+}
+
+export type Row = ProseRow | CallRow | NoticeRow;
+
+export interface Transcript {
+  rows: Row[];
+  /** The reply that is arriving. Its rows have the keys that they will keep once it is logged. */
+  streaming: ProseRow[];
+  replies: number;
+  activity: Activity;
+}
+
+export const EMPTY_TRANSCRIPT: Transcript = { rows: [], streaming: [], replies: 0, activity: IDLE };
+
+export function reduce(transcript: Transcript, event: ConversationEvent): Transcript {
+  switch (event.type) {
+    case 'delta':
+      return { ...transcript, streaming: withDelta(transcript, event.delta) };
+    case 'activity': {
+      const abandoned = event.activity.retry !== undefined || !event.activity.busy;
+      return { ...transcript, activity: event.activity, streaming: abandoned ? [] : transcript.streaming };
+    }
+    case 'entry': {
+      const rows = withEntry(transcript, event.entry);
+      if (event.entry.type !== 'reply') return { ...transcript, rows };
+      return { ...transcript, rows, streaming: [], replies: transcript.replies + 1 };
+    }
+  }
+}
+
+function blockKey(transcript: Transcript, block: number): string {
+  return `reply ${transcript.replies}.${block}`;
+}
+
+function withDelta(transcript: Transcript, { block, kind, text }: Delta): ProseRow[] {
+  const key = blockKey(transcript, block);
+  const last = transcript.streaming.at(-1);
+  if (last?.key !== key) return [...transcript.streaming, { kind, key, text }];
+  return transcript.streaming.with(-1, { ...last, text: last.text + text });
+}
+
+function withEntry(transcript: Transcript, entry: Entry): Row[] {
+  const { rows } = transcript;
+  const key = `entry ${entry.id}`;
+  switch (entry.type) {
+    case 'start':
+    case 'note':
+      return rows;
+    case 'user':
+      return [...rows, { kind: 'user', key, text: entry.text }];
+    case 'reply':
+      return [...rows, ...replyRows(transcript, entry)];
+    case 'call':
+      return updateCall(rows, entry.callId, { call: entry });
+    case 'decision':
+      return updateCall(rows, entry.callId, { decision: entry });
+    case 'result':
+      return updateCall(rows, entry.callId, { result: entry });
+    case 'context':
+      return [...rows, { kind: 'notice', key, status: 'done', message: entry.message }];
+    case 'end': {
+      const { status, message, remedy } = entry;
+      return message ? [...rows, { kind: 'notice', key, status, message, remedy }] : rows;
+    }
+  }
+}
+
+function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
+  if (reply.stopReason === 'refusal') return [];
+  const rows = reply.content.flatMap((block, index): Row[] => {
+    const key = blockKey(transcript, index);
+    if (block.type === 'text') return [{ kind: 'text', key, text: block.text }];
+    if (block.type === 'thinking' && block.thinking.trim()) return [{ kind: 'thinking', key, text: block.thinking }];
+    if (block.type === 'tool_use' && reply.kept) return [{ kind: 'call', key, use: block }];
+    return [];
+  });
+  if (reply.stopReason !== 'max_tokens') return rows;
+  const message = 'The reply was cut off at the output limit.';
+  return [...rows, { kind: 'notice', key: `entry ${reply.id}`, status: 'done', message }];
+}
+
+function updateCall(rows: Row[], callId: string, change: Partial<CallRow>): Row[] {
+  const index = rows.findLastIndex((row) => row.kind === 'call' && row.use.id === callId);
+  const row = rows[index];
+  return row?.kind === 'call' ? rows.with(index, { ...row, ...change }) : rows;
+}

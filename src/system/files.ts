@@ -1,0 +1,44 @@
+import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import { unlessMissing } from './errors';
+
+export const MAX_FILE_BYTES = 64 * 1024 * 1024;
+
+/** What differs between the editor and the bare disk. */
+export interface Files {
+  /** Gives undefined for a binary file. */
+  decode(bytes: Uint8Array, path: string): Promise<string | undefined>;
+  /** In the encoding of the file that held `original`, or of a new file. */
+  encode(text: string, path: string, original: Uint8Array | undefined): Promise<Uint8Array>;
+  hasUnsavedChanges(real: string): Promise<boolean>;
+  /** Where the user chooses the encoding, for error messages. */
+  encodingSetting: string;
+}
+
+/** Gives undefined when there is no such file. */
+export async function readBytes(path: string): Promise<Buffer | undefined> {
+  const stats = await stat(path).catch(unlessMissing);
+  if (!stats) return undefined;
+  if (stats.isDirectory()) throw new Error(`${path} is a folder. Give the path of a file.`);
+  if (!stats.isFile()) throw new Error(`${path} is a pipe, socket or device, not a file. Leave it alone.`);
+  if (stats.size > MAX_FILE_BYTES) {
+    const megabytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
+    throw new Error(
+      `${path} is ${megabytes(stats.size)} MB, over the limit of ${megabytes(MAX_FILE_BYTES)} MB. Use search to see parts of it.`,
+    );
+  }
+  return readFile(path);
+}
+
+/** Replaces a file whole or not at all, and keeps its mode and owner. */
+export async function writeBytes(real: string, bytes: Uint8Array): Promise<void> {
+  const stats = await stat(real).catch(unlessMissing);
+  if (!stats) {
+    await mkdir(dirname(real), { recursive: true });
+    return writeFile(real, bytes, { flag: 'wx' });
+  }
+  // Renaming over a file would get past its read-only flag, and part it from its other hard links.
+  await access(real, constants.W_OK);
+  return stats.nlink > 1 ? writeFile(real, bytes) : writeFileAtomic(real, Buffer.from(bytes));
+}

@@ -1,0 +1,57 @@
+import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { MAX_FILE_BYTES } from './files';
+
+const HEAD_CHARS = 1_500;
+const TAIL_CHARS = 4_500;
+/** Leaves room for the tail, so that read_file can always open the file. */
+const SAVED_BYTES = MAX_FILE_BYTES - 1024 * 1024;
+
+/** A command's output: in a file for paging, with only its two ends in memory. */
+export class OutputFile {
+  private readonly descriptor: number;
+  private head = '';
+  private tail = '';
+  private chars = 0;
+  private savedBytes = 0;
+  private isComplete = true;
+
+  constructor(readonly path: string) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    this.descriptor = openSync(path, 'wx', 0o600);
+  }
+
+  write(printed: string): void {
+    const text = stripVTControlCharacters(printed).replaceAll('\0', '');
+    const headRoom = HEAD_CHARS - this.head.length;
+    this.head += text.slice(0, headRoom);
+    this.tail = (this.tail + text.slice(headRoom)).slice(-TAIL_CHARS);
+    this.chars += text.length;
+    if (!this.isComplete) return;
+    this.savedBytes += Buffer.byteLength(text);
+    this.isComplete = this.savedBytes <= SAVED_BYTES && this.save(text);
+  }
+
+  close(): void {
+    if (!this.isComplete) this.save(`\n[… output not saved from here on, except for its end …]\n${this.tail}`);
+    closeSync(this.descriptor);
+  }
+
+  /** Both ends of the output, and where to read what lies between. */
+  excerpt(): string {
+    const cut = this.chars - this.head.length - this.tail.length;
+    const gap = cut > 0 ? `\n[… ${cut} characters cut; read_file ${this.path} …]\n` : '';
+    return `${this.head}${gap}${this.tail}`.trim();
+  }
+
+  private save(text: string): boolean {
+    try {
+      appendFileSync(this.descriptor, text);
+      return true;
+    } catch {
+      // A full disk must not take the command's result with it: both ends are still in memory.
+      return false;
+    }
+  }
+}

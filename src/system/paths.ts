@@ -1,0 +1,44 @@
+import { readlink, realpath } from 'node:fs/promises';
+import path, { type PlatformPath } from 'node:path';
+import { codeOf, unlessMissing } from './errors';
+
+const SECRET_NAMES =
+  /^(\.env(\..+)?|.+\.env|\.envrc|\.npmrc|\.pypirc|[._]netrc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p12|pfx|ppk|jks|keystore))$/i;
+const TEMPLATE_NAMES = /(^|\.)(example|sample|template|dist)(\.|$)/i;
+const CONFIGURATION_NAMES = /^(\.git|\.vscode|\.devcontainer(\.json)?|\.mcp\.json|.+\.code-workspace)$/i;
+
+export function isSecretsFile(file: string): boolean {
+  const name = path.basename(file);
+  return SECRET_NAMES.test(name) && !TEMPLATE_NAMES.test(name);
+}
+
+/** Whether a path, relative to its root, belongs to git or can run code or change settings on opening. */
+export function isConfiguration(relative: string): boolean {
+  return relative.split(path.sep).some((part) => CONFIGURATION_NAMES.test(part));
+}
+
+/** Whether `target` is `folder` or lies below it. */
+export function contains(folder: string, target: string, platform: PlatformPath = path): boolean {
+  const relative = platform.relative(folder, target);
+  return relative.split(platform.sep)[0] !== '..' && !platform.isAbsolute(relative);
+}
+
+/** On Windows `\src` counts as absolute, yet depends on the current drive. */
+export function isFullPath(target: string, platform: PlatformPath = path): boolean {
+  return platform.isAbsolute(target) && (platform.sep === '/' || platform.parse(target).root.length > 1);
+}
+
+/** Where a read or write of `target` would land, also when it, or what it links to, does not exist yet. */
+export async function resolveLinks(target: string): Promise<string> {
+  const real = await realpath(target).catch(unlessMissing);
+  if (real !== undefined) return real;
+  if (path.dirname(target) === target) return target;
+  const folder = await resolveLinks(path.dirname(target));
+  const leaf = path.join(folder, path.basename(target));
+  const dangling = await readlink(leaf).catch((error: unknown) =>
+    codeOf(error) === 'EINVAL' ? undefined : unlessMissing(error),
+  );
+  if (dangling === undefined) return leaf;
+  // Joined as text: `..` in a link is the file system's to resolve.
+  return resolveLinks(path.isAbsolute(dangling) ? dangling : `${folder}${path.sep}${dangling}`);
+}

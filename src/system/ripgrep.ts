@@ -1,0 +1,102 @@
+import { stat } from 'node:fs/promises';
+import path from 'node:path';
+import picomatch from 'picomatch';
+import { isSecretsFile } from './paths';
+import { runProcess } from './process';
+
+const TIMEOUT_MS = 60_000;
+/** Bounds the memory that one minified line can take. */
+const MAX_COLUMNS = 2_000;
+
+export interface Query {
+  /** A folder or a file. */
+  path: string;
+  /** Without one, files are listed. */
+  pattern?: string;
+  glob?: string;
+  literal?: boolean;
+  ignoreCase?: boolean;
+  context?: number;
+}
+
+export interface Hit {
+  file: string;
+  line?: { number: number; text: string; /** Undefined on a context line. */ column?: number };
+}
+
+export interface Ripgrep {
+  program: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** Gives each hit to `onHit` until that returns false. Resolves with a warning, if the search was not whole. */
+export async function ripgrep(
+  { program, env }: Ripgrep,
+  query: Query,
+  onHit: (hit: Hit) => boolean,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const isFolder = (await stat(query.path)).isDirectory();
+  const cwd = isFolder ? query.path : path.dirname(query.path);
+  const isWanted = isFolder ? fileFilter(query.glob) : (): boolean => true;
+  const enough = new AbortController();
+  const separator = query.pattern === undefined ? '\0' : '\n';
+  let unfinished = '';
+  let errors = '';
+
+  const exit = await runProcess({
+    command: program,
+    args: [...flagsFor(query), '--', isFolder ? '.' : `.${path.sep}${path.basename(query.path)}`],
+    cwd,
+    env,
+    timeoutMs: TIMEOUT_MS,
+    signal: AbortSignal.any([signal, enough.signal]),
+    onStderr: (text) => (errors = (errors + text).slice(0, 1_000)),
+    onStdout: (text) => {
+      const records = (unfinished + text).split(separator);
+      unfinished = records.pop() ?? '';
+      for (const record of records) {
+        const hit = query.pattern === undefined ? { file: record } : parseLine(record);
+        if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(2))) continue;
+        if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
+      }
+    },
+  });
+
+  signal.throwIfAborted();
+  if (exit.interruption === 'timeout') return `The search was ended after ${TIMEOUT_MS / 1000} s. Narrow path.`;
+  if (exit.interruption || exit.code === 0 || exit.code === 1) return undefined;
+  if (/regex|PCRE2|the literal/.test(errors)) {
+    throw new Error(`${errors.trim()}\nFix the pattern, or set literal to search for it as plain text. A match cannot span lines.`);
+  }
+  return errors.includes('No files were searched') ? undefined : `Not everything could be searched: ${errors.trim()}`;
+}
+
+function flagsFor(query: Query): string[] {
+  const flags = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--null'];
+  // Only a shortcut: fileFilter decides. Ripgrep's own --glob would bring ignored files back.
+  const name = query.glob?.split('/').at(-1) ?? '';
+  if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? '')) flags.push(`--type-add=wanted:${name}`, '--type=wanted');
+  if (query.pattern === undefined) return [...flags, '--files'];
+  return [
+    ...flags,
+    ...['--with-filename', '--no-heading', '--line-number', '--column', '--color=never', '--crlf', '--engine=auto'],
+    ...[`--max-columns=${MAX_COLUMNS}`, '--max-columns-preview', `--context=${query.context ?? 0}`],
+    ...(query.literal ? ['--fixed-strings'] : []),
+    ...(query.ignoreCase ? ['--ignore-case'] : []),
+    `--regexp=${query.pattern}`,
+  ];
+}
+
+function fileFilter(glob: string | undefined): (relative: string) => boolean {
+  const options = { dot: true, basename: !glob?.includes('/'), windows: path.sep === '\\' };
+  const matchesGlob = glob ? picomatch(glob, options) : (): boolean => true;
+  return (relative) => !isSecretsFile(relative) && matchesGlob(relative);
+}
+
+/** Reads `file NUL line:column:text` for a match, and `file NUL line-text` for context. */
+function parseLine(record: string): Hit | undefined {
+  const [, file, number, column, text] = /^([^\0]*)\0(\d+)(?::(\d+):|-)(.*?)\r?$/s.exec(record) ?? [];
+  if (file === undefined || text === undefined) return undefined;
+  return { file, line: { number: Number(number), text, column: column ? Number(column) : undefined } };
+}

@@ -1,0 +1,57 @@
+import { existsSync } from 'node:fs';
+import path from 'node:path';
+import { contains, isConfiguration, isFullPath, isSecretsFile, resolveLinks } from './paths';
+
+/** A path from the model, with all that permissions need to know about it. */
+export interface Place {
+  /** Absolute, as the model spelled it. */
+  path: string;
+  /** With links resolved. */
+  real: string;
+  /** The root that really holds it. Undefined outside the workspace. */
+  root: string | undefined;
+  /** Short, for people. */
+  label: string;
+  isSecret: boolean;
+  isConfiguration: boolean;
+  /** A file that this conversation's own tools wrote for the model to read. */
+  isOutput: boolean;
+}
+
+export class Workspace {
+  constructor(
+    readonly roots: () => readonly string[],
+    readonly outputFolder: string,
+  ) {}
+
+  async locate(given: string): Promise<Place> {
+    if (!isFullPath(given)) throw new Error(this.describeRelative(given));
+    const absolute = path.resolve(given);
+    const roots = this.roots();
+    const [real, realOutput, ...realRoots] = await Promise.all([
+      resolveLinks(absolute),
+      resolveLinks(this.outputFolder),
+      ...roots.map(resolveLinks),
+    ]);
+    const [innermost] = realRoots.filter((root) => contains(root, real)).sort((a, b) => b.length - a.length);
+    const root = innermost === undefined ? undefined : roots[realRoots.indexOf(innermost)];
+    const relative = innermost === undefined ? real : path.relative(innermost, real);
+    const spelledFrom = root !== undefined && contains(root, absolute) ? path.relative(root, absolute) : relative;
+    return {
+      path: absolute,
+      real,
+      root,
+      label: root === undefined ? absolute : path.join(roots.length > 1 || !spelledFrom ? path.basename(root) : '', spelledFrom),
+      isSecret: isSecretsFile(absolute) || isSecretsFile(real),
+      isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
+      isOutput: contains(realOutput, real),
+    };
+  }
+
+  private describeRelative(given: string): string {
+    const candidates = this.roots().map((root) => path.join(root, given));
+    const suggestion = candidates.find((candidate) => existsSync(candidate)) ?? candidates[0];
+    const problem = `The path must be absolute, and ${JSON.stringify(given)} is not.`;
+    return suggestion === undefined ? problem : `${problem} Did you mean ${suggestion}?`;
+  }
+}
