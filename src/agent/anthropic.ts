@@ -2,6 +2,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { Delta } from '../protocol/events';
 import { messageOf } from '../protocol/wording';
+import type { Redactor } from '../system/redactor';
 import { explainFailure, type Failure } from './api-failures';
 import { capabilitiesOf, type Effort } from './catalog';
 import type { History } from './history';
@@ -13,6 +14,7 @@ export interface ModelOptions {
   baseUrl: string;
   model: string;
   effort: Effort;
+  redactor: Redactor;
 }
 
 export function anthropicModel(options: ModelOptions, onDelta: (delta: Delta) => void): Model {
@@ -24,7 +26,9 @@ export function anthropicModel(options: ModelOptions, onDelta: (delta: Delta) =>
       const stream = await client.messages.create(requestFor(history, options), { signal });
       for await (const event of stream) builder.add(event);
     } catch (error) {
-      if (!signal.aborted) throw explainFailure(failureOf(error), options);
+      // A gateway's error can quote the key that it was sent.
+      const failure = failureOf(error);
+      if (!signal.aborted) throw explainFailure({ ...failure, message: options.redactor.redact(failure.message) }, options);
     }
     if (builder.isComplete || (signal.aborted && builder.hasStarted)) return builder.reply();
     signal.throwIfAborted();

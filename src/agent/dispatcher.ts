@@ -41,11 +41,11 @@ export class Dispatcher {
       return this.logResult(call, failure(`There is no tool named ${call.name}. Use one of: ${names}.`));
     }
     const title = { icon: tool.icon, verb: tool.verb, subject: pathIn(call.input) };
+    const { log } = this.options;
     const mode = this.options.mode();
-    const logCall = this.options.log.append.bind(this.options.log);
 
     if (isForbidden(mode, tool.access)) {
-      logCall({ type: 'call', callId: call.id, title });
+      log.append({ type: 'call', callId: call.id, title });
       return this.deny(call, `${tool.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`);
     }
 
@@ -53,13 +53,13 @@ export class Dispatcher {
     try {
       prepared = await tool.prepare(parseInput(tool, call.input));
     } catch (error) {
-      logCall({ type: 'call', callId: call.id, title });
+      log.append({ type: 'call', callId: call.id, title });
       return this.logResult(call, failure(messageOf(error)));
     }
 
     const { subject, place, preview, fingerprint } = prepared;
     const question = questionFor(mode, tool.access, place, this.approved.has(fingerprint ?? ''));
-    logCall({ type: 'call', callId: call.id, title: { ...title, subject }, preview, question: question?.text });
+    log.append({ type: 'call', callId: call.id, title: { ...title, subject }, preview, question: question?.text });
     if (!(await this.permit(call, question, signal))) return;
     if (question && fingerprint) this.approved.add(fingerprint);
 

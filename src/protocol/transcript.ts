@@ -14,7 +14,7 @@ export interface CallRow {
   use: ToolUse;
   call?: EntryOf<'call'>;
   decision?: EntryOf<'decision'>;
-  result?: Omit<EntryOf<'result'>, 'image'>;
+  result?: EntryOf<'result'>;
 }
 
 export interface NoticeRow extends Ending {
@@ -26,7 +26,7 @@ export type Row = ProseRow | CallRow | NoticeRow;
 
 export interface Transcript {
   rows: Row[];
-  /** The reply that is arriving. Its rows have the keys that they will keep once it is logged. */
+  /** The reply that is arriving. Its rows have the keys that they keep once it is logged, so none is redrawn. */
   streaming: ProseRow[];
   replies: number;
   activity: Activity;
@@ -77,7 +77,7 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
     case 'decision':
       return updateCall(rows, entry.callId, { decision: entry });
     case 'result':
-      return updateCall(rows, entry.callId, { result: entry });
+      return updateCall(rows, entry.callId, { result: { ...entry, image: undefined } });
     case 'context':
       return [...rows, { kind: 'notice', key, status: 'done', message: entry.message }];
     case 'end': {

@@ -23,7 +23,7 @@ export class OutputFile {
   }
 
   write(printed: string): void {
-    const text = stripVTControlCharacters(printed).replaceAll('\0', '');
+    const text = stripVTControlCharacters(printed).replaceAll('\0', '').replace(/\r\n?/g, '\n');
     const headRoom = HEAD_CHARS - this.head.length;
     this.head += text.slice(0, headRoom);
     this.tail = (this.tail + text.slice(headRoom)).slice(-TAIL_CHARS);

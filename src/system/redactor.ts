@@ -16,6 +16,12 @@ export class Redactor {
     return text;
   }
 
+  /** For text that another program has cut, perhaps in the middle of a key. */
+  redactCut(cut: string): string {
+    const text = this.redact(cut);
+    return text.slice(0, text.length - this.partialSecretLength(text));
+  }
+
   /** For text that arrives in pieces. The end of a piece is held back while it could be the start of a key. */
   stream(write: (text: string) => void): { push: (piece: string) => void; end: () => void } {
     let held = '';

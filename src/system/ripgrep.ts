@@ -7,6 +7,7 @@ import { runProcess } from './process';
 const TIMEOUT_MS = 60_000;
 /** Bounds the memory that one minified line can take. */
 const MAX_COLUMNS = 2_000;
+const CUT_MARK = / \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/;
 
 export interface Query {
   /** A folder or a file. */
@@ -19,9 +20,17 @@ export interface Query {
   context?: number;
 }
 
+export interface HitLine {
+  number: number;
+  text: string;
+  isCut: boolean;
+  /** Of the first match, from 1. Undefined on a context line. */
+  column?: number;
+}
+
 export interface Hit {
   file: string;
-  line?: { number: number; text: string; /** Undefined on a context line. */ column?: number };
+  line?: HitLine;
 }
 
 export interface Ripgrep {
@@ -98,5 +107,7 @@ function fileFilter(glob: string | undefined): (relative: string) => boolean {
 function parseLine(record: string): Hit | undefined {
   const [, file, number, column, text] = /^([^\0]*)\0(\d+)(?::(\d+):|-)(.*?)\r?$/s.exec(record) ?? [];
   if (file === undefined || text === undefined) return undefined;
-  return { file, line: { number: Number(number), text, column: column ? Number(column) : undefined } };
+  const kept = text.replace(CUT_MARK, '');
+  const line = { number: Number(number), text: kept, isCut: kept !== text };
+  return { file, line: column ? { ...line, column: Number(column) } : line };
 }

@@ -1,0 +1,24 @@
+import type { ConversationEvent } from '../protocol/events';
+import type { Mode } from '../protocol/modes';
+import type { Files } from '../system/files';
+import type { Redactor } from '../system/redactor';
+import type { SettingName, Settings } from './settings';
+
+/** What a front end gives a conversation. Whatever can change while it runs is a function. */
+export interface Host {
+  roots: () => readonly string[];
+  mode: () => Mode;
+  apiKey: () => Promise<string | undefined>;
+  /** Throws a `SettingsError`. With a root, gives the settings for that folder. */
+  settings: (root?: string) => Settings;
+  /** The name that the user knows a setting by. */
+  labelOf: (name: SettingName) => string;
+  findRipgrep: () => Promise<string>;
+  onEvent: (event: ConversationEvent) => void;
+  files: Files;
+  redactor: Redactor;
+  /** Whether someone is there to approve a call. */
+  canAsk: boolean;
+  stateFolder: string;
+  injectedFolder: string;
+}

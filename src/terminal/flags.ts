@@ -1,0 +1,77 @@
+import { parseArgs } from 'node:util';
+import { parseSettings, type SettingName, type Settings } from '../conversation/settings';
+
+export const HELP = `Usage: greenlight [options] [PROMPT]
+
+Runs Greenlight in the current folder. Without PROMPT, reads it from standard input.
+
+  --mode MODE         read, approve (default), edit or auto. A call that would ask is
+                      denied, so use edit to let it change files and run tests.
+  --model ID          default claude-opus-5-6
+  --effort LEVEL      low, medium, high, xhigh or max
+  --max-steps N       requests to the model, default 200
+  --max-cost USD      at list prices, default 10
+  --test-command CMD  default: the test script of the nearest package.json
+  --test-timeout S    default 1800
+  --encoding NAME     of files with no byte order mark, default utf-8
+  --state-dir DIR     where conversations are logged
+  --json              print one JSON event a line
+  --help, --version
+
+Environment: ANTHROPIC_API_KEY (required), ANTHROPIC_BASE_URL.
+Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage.
+`;
+
+const SETTING_FLAGS = {
+  mode: 'mode',
+  model: 'model',
+  effort: 'effort',
+  maxSteps: 'max-steps',
+  maxCostUsd: 'max-cost',
+  testCommand: 'test-command',
+  testTimeout: 'test-timeout',
+} as const;
+
+export interface Flags {
+  prompt: string;
+  settings: Settings;
+  encoding: string;
+  stateDir: string | undefined;
+  json: boolean;
+  help: boolean;
+  version: boolean;
+}
+
+export function labelOf(name: SettingName): string {
+  return name === 'baseUrl' ? 'ANTHROPIC_BASE_URL' : `--${SETTING_FLAGS[name]}`;
+}
+
+export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
+  const text = { type: 'string' } as const;
+  const toggle = { type: 'boolean', default: false } as const;
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      mode: text,
+      model: text,
+      effort: text,
+      'max-steps': text,
+      'max-cost': text,
+      'test-command': text,
+      'test-timeout': text,
+      encoding: { ...text, default: 'utf-8' },
+      'state-dir': text,
+      json: toggle,
+      help: { ...toggle, short: 'h' },
+      version: toggle,
+    },
+  });
+  const valueOf = (name: SettingName): unknown => {
+    if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
+    const value = values[SETTING_FLAGS[name]];
+    return value !== undefined && ['maxSteps', 'maxCostUsd', 'testTimeout'].includes(name) ? Number(value) : value;
+  };
+  const { encoding, json, help, version, 'state-dir': stateDir } = values;
+  return { prompt: positionals.join(' '), settings: parseSettings(valueOf, labelOf), encoding, stateDir, json, help, version };
+}

@@ -1,0 +1,77 @@
+import { resolve } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
+import envPaths from 'env-paths';
+import { Conversation } from '../conversation/conversation';
+import { problemWithKey } from '../conversation/settings';
+import { costOf, textIn, type Entry } from '../protocol/entries';
+import { messageOf } from '../protocol/wording';
+import { diskFiles } from '../system/disk-files';
+import type { Files } from '../system/files';
+import { Redactor } from '../system/redactor';
+import { HELP, labelOf, parseFlags, type Flags } from './flags';
+import { jsonPrinter, printLine, textPrinter } from './printers';
+
+export interface Installation {
+  version: string;
+  injectedFolder: string;
+}
+
+/** Resolves with the exit code. */
+export async function runHeadless(args: string[], installation: Installation): Promise<number> {
+  let flags: Flags;
+  let files: Files;
+  try {
+    flags = parseFlags(args, process.env);
+    if (flags.help || flags.version) {
+      process.stdout.write(flags.help ? HELP : `${installation.version}\n`);
+      return 0;
+    }
+    files = diskFiles(flags.encoding);
+    if (!flags.prompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
+    if (!flags.prompt.trim()) throw new Error('Give a prompt, as an argument or on standard input.');
+  } catch (error) {
+    printLine(process.stderr, `greenlight: ${messageOf(error)}\nSee greenlight --help.`);
+    return 2;
+  }
+  return converse(flags, files, installation);
+}
+
+async function converse(flags: Flags, files: Files, { injectedFolder }: Installation): Promise<number> {
+  const printer = flags.json ? jsonPrinter() : textPrinter();
+  const conversation = new Conversation({
+    roots: () => [process.cwd()],
+    mode: () => flags.settings.mode,
+    settings: () => flags.settings,
+    apiKey: keyFromEnvironment,
+    labelOf,
+    findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
+    onEvent: printer.event,
+    files,
+    redactor: new Redactor(),
+    canAsk: false,
+    stateFolder: resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data),
+    injectedFolder,
+  });
+  const stop = (): void => void conversation.stop();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
+  // A closed pipe, as after `| head`.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
+
+  await conversation.send(flags.prompt);
+  const { id, entries, ending = { status: 'error' } } = conversation;
+  printer.result({ ...ending, conversation: id, text: finalAnswer(entries), costUsd: costOf(entries) });
+  return ending.status === 'done' ? 0 : 1;
+}
+
+function keyFromEnvironment(): Promise<string> {
+  const key = process.env.ANTHROPIC_API_KEY?.trim() ?? '';
+  const problem = key ? problemWithKey(key) : 'It is not set. Create a key in the Claude Console; a Claude subscription is not one.';
+  return problem ? Promise.reject(new Error(`ANTHROPIC_API_KEY: ${problem}`)) : Promise.resolve(key);
+}
+
+/** The last reply, joined to those that it continues. */
+function finalAnswer(entries: readonly Entry[]): string {
+  const replies = entries.flatMap((entry) => (entry.type === 'reply' && entry.kept ? [entry] : []));
+  const before = replies.slice(0, -1).findLastIndex((reply) => reply.stopReason !== 'max_tokens');
+  return replies.slice(before + 1).map((reply) => textIn(reply.content)).join('');
+}

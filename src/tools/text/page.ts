@@ -1,0 +1,55 @@
+import { count } from '../../protocol/wording';
+import { linesOf } from './lines';
+
+const DEFAULT_LINES = 1_000;
+const MAX_CHARS = 30_000;
+const MAX_LINE_CHARS = 2_000;
+/** For a line that was asked for by its column. */
+const LONG_LINE_CHARS = 20_000;
+
+export interface PageRequest {
+  offset?: number;
+  limit?: number;
+  column?: number;
+}
+
+export interface Page {
+  text: string;
+  first: number;
+  last: number;
+  total: number;
+}
+
+/** Numbered lines, with a note at each cut that says how to get the rest. */
+export function pageOf(plain: string, { offset, limit, column }: PageRequest): Page {
+  const first = offset || 1;
+  const wanted = limit ?? (column ? 1 : DEFAULT_LINES);
+  const shown: string[] = [];
+  let chars = 0;
+  let total = 0;
+  for (const line of linesOf(plain)) {
+    total++;
+    if (total < first || shown.length >= wanted || chars >= MAX_CHARS) continue;
+    const row = `${total}\t${partOf(line, total, total === first ? column : undefined)}`;
+    shown.push(row);
+    chars += row.length + 1;
+  }
+  if (total === 0) return { text: '[The file is empty.]', first: 1, last: 0, total };
+  if (first > total) throw new Error(`offset ${first} is past the end: the file has ${count(total, 'line')}.`);
+
+  const last = first + shown.length - 1;
+  if (last < total) shown.push(`[${total} lines in all. Continue with offset ${last + 1}.]`);
+  return { text: shown.join('\n'), first, last, total };
+}
+
+function partOf(line: string, number: number, column: number | undefined): string {
+  const start = (column ?? 1) - 1;
+  if (start > 0 && start >= line.length) {
+    throw new Error(`column ${column} is past the end: line ${number} has ${count(line.length, 'character')}.`);
+  }
+  let end = start + (column ? LONG_LINE_CHARS : MAX_LINE_CHARS);
+  if (end >= line.length) return line.slice(start);
+  // An emoji is two units long, and must land whole on one page or the next.
+  if ((line.codePointAt(end - 1) ?? 0) > 0xffff) end--;
+  return `${line.slice(start, end)}[… line has ${line.length} characters. Continue with offset ${number}, column ${end + 1}.]`;
+}
