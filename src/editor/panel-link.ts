@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import * as vscode from 'vscode';
+import { panelMessage, type HostMessage, type PanelAction, type PanelMessage } from '../protocol/messages';
+import { messageOf } from '../protocol/wording';
+import { openLocation } from './open-location';
+import type { Session } from './session';
+
+/** All that a panel can have the editor do. */
+const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: string, ...args: string[]]> = {
+  setKey: ['greenlight.setApiKey'],
+  importKey: ['greenlight.importApiKey'],
+  newConversation: ['greenlight.newConversation'],
+  settings: ['workbench.action.openSettings', '@ext:greenlight.greenlight-agent'],
+  openFolder: ['workbench.action.files.openFolder'],
+};
+
+/** One webview's page, and its channel to the session: a snapshot first, then events. */
+export class PanelLink {
+  private isReady = false;
+
+  constructor(
+    readonly container: vscode.WebviewView | vscode.WebviewPanel,
+    extensionUri: vscode.Uri,
+    private readonly session: Session,
+    private readonly onDraft: (draft: string) => void,
+  ) {
+    const { webview } = container;
+    const assets = vscode.Uri.joinPath(extensionUri, 'dist', 'webview');
+    webview.options = { enableScripts: true, localResourceRoots: [assets] };
+    webview.html = pageFor(webview, assets);
+    webview.onDidReceiveMessage(async (message: unknown) => {
+      try {
+        await this.receive(panelMessage.parse(message));
+      } catch (error) {
+        void vscode.window.showErrorMessage(`Greenlight: ${messageOf(error).replaceAll('](', '] (')}`);
+      }
+    });
+    container.onDidDispose(() => (this.isReady = false));
+  }
+
+  post(message: HostMessage): void {
+    if (this.isReady) void this.container.webview.postMessage(message);
+  }
+
+  private async receive(message: PanelMessage): Promise<unknown> {
+    const { session, container } = this;
+    switch (message.type) {
+      case 'ready':
+        await session.loaded;
+        this.isReady = true;
+        return this.post(session.snapshot());
+      case 'draft':
+        session.draft = message.text;
+        return this.onDraft(message.text);
+      case 'send':
+        return session.send(message.text);
+      case 'stop':
+        return session.stop();
+      case 'decide':
+        return session.decide(message.callId, message.approved, message.note);
+      case 'setMode':
+        return session.setMode(message.mode);
+      case 'open':
+        return openLocation(message.location, 'viewColumn' in container ? container.viewColumn : undefined);
+      case 'copy':
+        return vscode.env.clipboard.writeText(message.text);
+      case 'act':
+        if (message.action === 'continue' || message.action === 'retry') return session.resume();
+        return vscode.commands.executeCommand(...COMMANDS[message.action]);
+    }
+  }
+}
+
+function pageFor(webview: vscode.Webview, assets: vscode.Uri): string {
+  const nonce = randomUUID();
+  const asset = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(assets, name)).toString();
+  const source = webview.cspSource;
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${source}; font-src ${source}; base-uri 'none'; form-action 'none'`;
+  return `<!doctype html>
+<html lang="en">
+  <head>
+    <meta charset="utf-8">
+    <meta http-equiv="Content-Security-Policy" content="${policy}">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <title>Greenlight</title>
+    <link rel="stylesheet" href="${asset('style.css')}">
+  </head>
+  <body><script nonce="${nonce}" src="${asset('main.js')}"></script></body>
+</html>`;
+}

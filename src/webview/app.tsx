@@ -1,0 +1,31 @@
+import type { JSX } from 'preact';
+import type { Setup } from '../protocol/messages';
+import type { Transcript } from '../protocol/transcript';
+import { Composer } from './composer';
+import { Rows } from './rows/rows';
+import { Scroller } from './scroller';
+import { Status } from './status';
+import { KeySetup, Welcome } from './welcome';
+
+interface Props {
+  transcript: Transcript;
+  setup: Setup;
+  draft: string;
+  onDraft: (text: string) => void;
+}
+
+export function App({ transcript, setup, draft, onDraft }: Props): JSX.Element {
+  const { rows, activity } = transcript;
+  const hasKey = setup.key === 'set';
+  return (
+    <>
+      <Scroller followAgainOn={rows.findLast((row) => row.kind === 'user')?.key}>
+        {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
+        <Rows transcript={transcript} hasKey={hasKey} />
+        <Status transcript={transcript} />
+        {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
+      </Scroller>
+      <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
+    </>
+  );
+}

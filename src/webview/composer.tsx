@@ -1,0 +1,76 @@
+import type { JSX } from 'preact';
+import type { Setup } from '../protocol/messages';
+import { MODE_LABELS, MODES, type Mode } from '../protocol/modes';
+import { IconButton, isPlainKey } from './controls';
+import { post } from './host';
+
+const MODE_HINTS: Record<Mode, string> = {
+  read: 'Reads and searches. Changes and runs nothing.',
+  approve: 'Asks before each edit, and before the first test run.',
+  edit: 'Edits files and runs tests without asking.',
+  auto: 'Asks only about secrets, editor and git settings, and paths outside the workspace.',
+};
+
+interface Props {
+  setup: Setup;
+  busy: boolean;
+  draft: string;
+  onDraft: (text: string) => void;
+}
+
+export function focusComposer(): void {
+  document.getElementById('message')?.focus();
+}
+
+export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
+  const send = (): void => {
+    if (!draft.trim()) return;
+    post({ type: 'send', text: draft });
+    onDraft('');
+    focusComposer();
+  };
+  const stop = (): void => {
+    post({ type: 'stop' });
+    focusComposer();
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (isPlainKey(event, 'Escape') && busy) stop();
+    if (!isPlainKey(event, 'Enter')) return;
+    event.preventDefault();
+    send();
+  };
+
+  return (
+    <footer class="composer">
+      <textarea
+        id="message"
+        aria-label="Message"
+        placeholder={busy ? 'Add to the task' : 'Ask about this repo, or for a fix'}
+        rows={1}
+        value={draft}
+        onInput={(event) => onDraft(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      <div class="toolbar">
+        <select
+          aria-label="Mode"
+          title={setup.trusted ? MODE_HINTS[setup.mode] : 'Trust this workspace to let Greenlight edit and run tests.'}
+          value={setup.mode}
+          disabled={!setup.trusted}
+          onChange={(event) => post({ type: 'setMode', mode: event.currentTarget.value as Mode })}
+        >
+          {MODES.map((mode) => (
+            <option value={mode} title={MODE_HINTS[mode]}>
+              {MODE_LABELS[mode]}
+            </option>
+          ))}
+        </select>
+        <span class="model" title={setup.model}>
+          {setup.model.replace(/^claude-/, '')}
+        </span>
+        {busy && <IconButton icon="debug-stop" label="Stop" onClick={stop} />}
+        <IconButton icon="send" label="Send" onClick={send} disabled={!draft.trim()} />
+      </div>
+    </footer>
+  );
+}

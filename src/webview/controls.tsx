@@ -1,0 +1,78 @@
+// The small pieces that several parts of the panel use.
+import type { ComponentChildren, JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { PanelAction } from '../protocol/messages';
+import type { Location } from '../protocol/views';
+import { post, useRemembered } from './host';
+
+export function Icon({ name, spin }: { name: string; spin?: boolean }): JSX.Element {
+  return <span class={`codicon codicon-${name}${spin ? ' spin' : ''}`} aria-hidden="true" />;
+}
+
+interface IconButtonProps {
+  icon: string;
+  label: string;
+  onClick: () => void;
+  disabled?: boolean;
+}
+
+export function IconButton({ icon, label, onClick, disabled }: IconButtonProps): JSX.Element {
+  return (
+    <button class="icon-button" aria-label={label} title={label} onClick={onClick} disabled={disabled}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+export function ActionButton(props: { action: PanelAction; label: string; secondary?: boolean }): JSX.Element {
+  return (
+    <button class={props.secondary ? 'button secondary' : 'button'} onClick={() => post({ type: 'act', action: props.action })}>
+      {props.label}
+    </button>
+  );
+}
+
+export function CopyButton({ text }: { text: string }): JSX.Element {
+  const [copied, setCopied] = useState(false);
+  const copy = (): void => {
+    post({ type: 'copy', text });
+    setCopied(true);
+    setTimeout(() => setCopied(false), 1_500);
+  };
+  return <IconButton icon={copied ? 'check' : 'copy'} label={copied ? 'Copied' : 'Copy'} onClick={copy} />;
+}
+
+export function FileLink({ location, children }: { location: Location; children: ComponentChildren }): JSX.Element {
+  const open = (event: Event): void => {
+    event.preventDefault();
+    event.stopPropagation();
+    post({ type: 'open', location });
+  };
+  return (
+    <a href="#" title={`Open ${location.path}${location.line ? `:${location.line}` : ''}`} onClick={open}>
+      {children}
+    </a>
+  );
+}
+
+interface FoldProps {
+  name: string;
+  summary: ComponentChildren;
+  /** Called only while open, so that a long conversation stays light. */
+  body: () => ComponentChildren;
+}
+
+export function Fold({ name, summary, body }: FoldProps): JSX.Element {
+  const [open, setOpen] = useRemembered(`open ${name}`, false);
+  return (
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{summary}</summary>
+      {open && <div class="fold">{body()}</div>}
+    </details>
+  );
+}
+
+/** While an input method is composing, Enter and Escape belong to it. */
+export function isPlainKey(event: KeyboardEvent, key: 'Enter' | 'Escape'): boolean {
+  return event.key === key && !event.shiftKey && !event.isComposing;
+}

@@ -1,0 +1,41 @@
+import { render } from 'preact';
+import type { HostMessage, Setup } from '../protocol/messages';
+import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
+import { App } from './app';
+import { focusComposer } from './composer';
+import { memory, post } from './host';
+
+let transcript = EMPTY_TRANSCRIPT;
+let setup: Setup | undefined;
+let draft = '';
+let isScheduled = false;
+
+function draw(): void {
+  isScheduled = false;
+  if (setup) render(<App transcript={transcript} setup={setup} draft={draft} onDraft={changeDraft} />, document.body);
+}
+
+function changeDraft(text: string): void {
+  draft = text;
+  post({ type: 'draft', text });
+  draw();
+}
+
+function receive(message: HostMessage): void {
+  if (message.type === 'snapshot') {
+    ({ transcript, setup, draft } = message);
+    if (transcript.rows.length === 0) memory.clear();
+    draw();
+    if (document.hasFocus()) focusComposer();
+  } else if (message.type === 'focus') focusComposer();
+  else if (message.type === 'setup') setup = message.setup;
+  else if (message.type === 'draft') draft = message.text;
+  else transcript = reduce(transcript, message);
+
+  // A fast stream sends many deltas a frame.
+  if (!isScheduled) requestAnimationFrame(draw);
+  isScheduled = true;
+}
+
+window.addEventListener('message', (event: MessageEvent<HostMessage>) => receive(event.data));
+post({ type: 'ready' });

@@ -1,0 +1,70 @@
+// Markdown becomes elements, never an HTML string, so a model's text cannot become markup.
+import MarkdownIt, { type Token } from 'markdown-it';
+import { h, type ComponentChild, type JSX } from 'preact';
+import { FileLink } from '../controls';
+import { parseCitation, splitAtCitations } from './citations';
+import { CodeBlock } from './code-block';
+
+const parser = new MarkdownIt({ html: false, linkify: true });
+// Otherwise main.py and README.md would pass for web addresses.
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+
+export function Markdown({ text }: { text: string }): JSX.Element {
+  return <div class="markdown">{elementsOf(parser.parse(text, {}))}</div>;
+}
+
+function elementsOf(tokens: Token[]): ComponentChild[] {
+  const root: ComponentChild[] = [];
+  const open: { token: Token; children: ComponentChild[] }[] = [];
+  for (const token of tokens.filter(({ hidden }) => !hidden)) {
+    if (token.nesting === 1) {
+      open.push({ token, children: [] });
+      continue;
+    }
+    const closed = token.nesting === -1 ? open.pop() : undefined;
+    const isInLink = open.some((parent) => parent.token.tag === 'a');
+    (open.at(-1)?.children ?? root).push(closed ? container(closed.token, closed.children) : leaf(token, isInLink));
+  }
+  return root;
+}
+
+function container(token: Token, children: ComponentChild[]): ComponentChild {
+  if (token.tag === 'a') return link(String(token.attrGet('href')), children);
+  if (token.tag === 'table') return <div class="table">{h('table', null, children)}</div>;
+  const alignment = /text-align:(\w+)/.exec(String(token.attrGet('style')))?.[1];
+  return h(token.tag, { start: token.attrGet('start'), class: alignment }, children);
+}
+
+function leaf(token: Token, isInLink: boolean): ComponentChild {
+  const linked = (text: string, element: ComponentChild): ComponentChild => {
+    const location = !isInLink && parseCitation(text);
+    return location ? <FileLink location={location}>{element}</FileLink> : element;
+  };
+  switch (token.type) {
+    case 'inline':
+      return elementsOf(token.children ?? []);
+    case 'fence':
+    case 'code_block':
+      return <CodeBlock language={/[\w+#-]+/.exec(token.info)?.[0]} code={token.content.replace(/\n$/, '')} />;
+    case 'code_inline':
+      return linked(token.content, <code>{token.content}</code>);
+    case 'softbreak':
+    case 'hardbreak':
+      return <br />;
+    case 'hr':
+      return <hr />;
+    case 'image':
+      // Loading it would send its address, and whatever that holds, to a stranger.
+      return `[image: ${token.content || String(token.attrGet('src'))}]`;
+    default:
+      return splitAtCitations(token.content).map((piece, index) => (index % 2 === 1 ? linked(piece, piece) : piece));
+  }
+}
+
+/** A link leads to the web or to a file. Any other, such as `command:`, is left as its text. */
+function link(href: string, children: ComponentChild[]): ComponentChild {
+  if (/^https?:\/\//i.test(href)) return h('a', { href, title: href }, children);
+  const target = parser.utils.lib.mdurl.decode(href);
+  const location = parseCitation(target) ?? { path: target };
+  return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(location.path) ? children : <FileLink location={location}>{children}</FileLink>;
+}

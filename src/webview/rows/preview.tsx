@@ -1,0 +1,42 @@
+import type { JSX } from 'preact';
+import type { CommandPreview, Diff, DiffLine, Preview } from '../../protocol/views';
+import { count } from '../../protocol/wording';
+
+const SIGNS: Record<DiffLine['kind'], string> = { added: '+', removed: '−', same: '' };
+
+export function PreviewView({ preview }: { preview: Preview }): JSX.Element {
+  return preview.type === 'diff' ? <DiffView diff={preview} /> : <CommandView preview={preview} />;
+}
+
+function DiffView({ diff }: { diff: Diff }): JSX.Element {
+  return (
+    <div class="preview diff" role="group" aria-label="Diff" tabIndex={0}>
+      <table>
+        {diff.hunks.map((hunk) => (
+          <tbody>
+            {hunk.map(({ kind, number, text }) => (
+              <tr class={kind}>
+                <td class="number">{number}</td>
+                <td class="sign">{SIGNS[kind]}</td>
+                <td class="text">{text}</td>
+              </tr>
+            ))}
+          </tbody>
+        ))}
+      </table>
+      {diff.hunks.length === 0 && <p>No lines change.</p>}
+      {diff.hiddenLines > 0 && <p>{count(diff.hiddenLines, 'more line')}. Open this row for the exact input.</p>}
+    </div>
+  );
+}
+
+function CommandView({ preview: { command, cwd, scripts } }: { preview: CommandPreview }): JSX.Element {
+  return (
+    <div class="preview command">
+      <div>{command}</div>
+      {[...scripts, `in ${cwd}`].map((line) => (
+        <div class="detail">{line}</div>
+      ))}
+    </div>
+  );
+}

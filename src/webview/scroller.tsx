@@ -1,0 +1,70 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { IconButton } from './controls';
+import { memory } from './host';
+
+const NEAR_END_PX = 8;
+
+interface Props {
+  /** When this changes, as it does with each message sent, the view goes back to the end. */
+  followAgainOn: string | undefined;
+  children: ComponentChildren;
+}
+
+/** Follows new content, until the reader scrolls up or opens a row. */
+export function Scroller({ followAgainOn, children }: Props): JSX.Element {
+  const viewport = useRef<HTMLElement>(null);
+  /** Undefined while following. */
+  const readingAt = useRef(memory.get<number>('readingAt'));
+  const lastTop = useRef(0);
+  const lastTrigger = useRef(followAgainOn);
+  const [isAtEnd, setAtEnd] = useState(true);
+
+  const readAt = (top: number | undefined): void => {
+    if (readingAt.current !== top) memory.set('readingAt', top);
+    readingAt.current = top;
+  };
+  /** Tells the reader's scrolling from ours, which only ever goes to the end. */
+  const settle = (): void => {
+    const element = viewport.current;
+    if (!element || element.clientHeight === 0) return;
+    const reachedEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX;
+    const moved = element.scrollTop - lastTop.current;
+    if (reachedEnd && (moved > 0 || element.scrollTop === 0)) readAt(undefined);
+    else if ((moved < 0 && !reachedEnd) || readingAt.current !== undefined) readAt(element.scrollTop);
+    if (readingAt.current === undefined) element.scrollTop = element.scrollHeight;
+    lastTop.current = element.scrollTop;
+    setAtEnd(reachedEnd || readingAt.current === undefined);
+  };
+  const follow = (): void => {
+    readAt(undefined);
+    lastTop.current = 0;
+    settle();
+  };
+  const holdOnOpening = ({ target }: Event): void => {
+    const fold = (target as Element).closest('summary')?.parentElement as HTMLDetailsElement | undefined;
+    if (fold && !fold.open) readAt(viewport.current?.scrollTop);
+  };
+
+  useLayoutEffect(() => {
+    const element = viewport.current;
+    if (!element) return undefined;
+    element.scrollTop = readingAt.current ?? 0;
+    const observer = new ResizeObserver(settle);
+    for (const observed of [element, ...Array.from(element.children)]) observer.observe(observed);
+    return (): void => observer.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    if (lastTrigger.current !== followAgainOn) follow();
+    lastTrigger.current = followAgainOn;
+  }, [followAgainOn]);
+
+  return (
+    <div class="scroller">
+      <main ref={viewport} onScroll={settle} onClick={holdOnOpening}>
+        <div class="column">{children}</div>
+      </main>
+      {!isAtEnd && <IconButton icon="arrow-down" label="Go to the end" onClick={follow} />}
+    </div>
+  );
+}

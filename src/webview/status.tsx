@@ -1,0 +1,49 @@
+import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Retry } from '../protocol/events';
+import type { Transcript } from '../protocol/transcript';
+import { Icon } from './controls';
+
+/** What is going on right now, below the last row. */
+export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
+  const { busy, awaiting, queued, retry } = transcript.activity;
+  // A call in progress has a spinner of its own.
+  const last = transcript.rows.at(-1);
+  const isCalling = last?.kind === 'call' && !last.result;
+  return (
+    <>
+      <div role="status">
+        {retry && <Retrying retry={retry} />}
+        {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
+        {busy && !retry && !isCalling && awaiting.length === 0 && (
+          <p class="notice">
+            <Icon name="loading" spin /> Working…
+          </p>
+        )}
+        {!busy && last && <span class="unseen">Finished.</span>}
+      </div>
+      {queued.map((text) => (
+        <div class="user queued">
+          {text}
+          <small>Queued for the next step</small>
+        </div>
+      ))}
+    </>
+  );
+}
+
+function Retrying({ retry }: { retry: Retry }): JSX.Element {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 500);
+    return (): void => clearInterval(timer);
+  }, []);
+  return (
+    <p class="notice">
+      <Icon name="loading" spin />
+      <span>
+        {retry.reason} <span aria-hidden="true">Trying again in {Math.max(Math.ceil((retry.at - now) / 1000), 1)} s.</span>
+      </span>
+    </p>
+  );
+}
