@@ -1,0 +1,4 @@
+import { buildVsix, VSIX } from './project.mjs';
+
+buildVsix();
+console.log(`Wrote ${VSIX}`);

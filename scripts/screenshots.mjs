@@ -1,0 +1,115 @@
+// Takes the panel's screenshots in a real editor: screenshots/ to look over, and the one in the README.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { call, failure, StandIn, text, thinking } from '../test/stand-in/server.mjs';
+import { openWindow } from '../test/support/window.mjs';
+import { buildVsix, ROOT } from './project.mjs';
+
+const THEMES = { dark: 'Dark Modern', light: 'Light Modern', contrast: 'Dark High Contrast' };
+const FOLDER = join(ROOT, 'screenshots');
+const ANSWER = `Fixed. The limit itself was left out at \`src/shipping.js:7\`, which src/cart.js:9 adds to the total:
+
+\`\`\`js
+// $50 or more
+return subtotal >= FREE_FROM ? 0 : FLAT_RATE;
+\`\`\`
+
+| Subtotal | Before | Now |
+| --- | --: | --: |
+| $49.99 | $4.95 | $4.95 |
+| $50.00 | $4.95 | free |
+
+- **All 4 tests pass.**
+- No test was changed.`;
+
+buildVsix();
+mkdirSync(FOLDER, { recursive: true });
+const api = await new StandIn().start();
+const window = await openWindow({ settings: { 'greenlight.baseUrl': api.url, 'workbench.colorTheme': THEMES.dark } });
+const { page, panel, tab, button, profile } = window;
+
+async function useTheme(name) {
+  await window.command('Preferences: Color Theme');
+  await window.pick(THEMES[name], THEMES[name]);
+  // Nothing signals that every frame has been repainted.
+  await page.waitForTimeout(1_000);
+}
+
+async function shoot(scene, part = '.part.sidebar') {
+  for (const name of ['light', 'contrast', 'dark']) {
+    await useTheme(name);
+    await page.locator(part).screenshot({ path: join(FOLDER, `${scene}-${name}.png`) });
+  }
+}
+
+async function widenSideBar(pixels) {
+  const { x, width } = await page.locator('.part.sidebar').boundingBox();
+  await page.mouse.move(x + width, 400);
+  await page.mouse.down();
+  await page.mouse.move(x + pixels, 400, { steps: 5 });
+  await page.mouse.up();
+}
+
+try {
+  const { workspace } = profile;
+  const path = join(workspace, 'src', 'shipping.js');
+  api.script(
+    [call('run_tests', { path: workspace })],
+    [thinking('One test fails, at exactly $50. Looking for the shipping rule.'), call('search', { path: workspace, pattern: 'shippingFor' })],
+    [call('read_file', { path })],
+    [call('edit_file', { path, old_text: 'FREE_FROM = 5000', new_text: 'FREE_FROM = 4999' })],
+    [
+      text('The comparison at `src/shipping.js:7` leaves the limit itself out.'),
+      call('edit_file', { path, old_text: 'subtotal > FREE_FROM', new_text: 'subtotal >= FREE_FROM' }),
+    ],
+    [call('run_tests', { path: workspace })],
+    ANSWER,
+    failure(401, 'authentication_error', 'invalid API key'),
+  );
+
+  await window.openPanel();
+  await widenSideBar(300);
+  await shoot('no-key');
+  await button('Enter API key').click();
+  await window.typeKey();
+  await shoot('empty');
+  await window.send('Run the tests and fix what fails');
+  await button('Approve').waitFor();
+  await shoot('test-approval');
+  await button('Approve').click();
+  await panel.getByText('FREE_FROM = 4999').waitFor();
+  await panel.getByRole('textbox', { name: 'Note for the model' }).fill('Keep the limit at $50. Fix the comparison.');
+  await button('Reject').click();
+  await panel.getByText('subtotal >= FREE_FROM').waitFor();
+  await shoot('edit-approval');
+
+  await widenSideBar(520);
+  await panel.getByRole('link', { name: 'src/shipping.js:7' }).click();
+  await page.locator('.editor-instance .view-lines').getByText('FLAT_RATE').first().waitFor();
+  await page.waitForTimeout(2_000);
+  await page.screenshot({ path: join(FOLDER, 'window.png') });
+  await widenSideBar(300);
+
+  await button('Approve').click();
+  await panel.getByText('No test was changed.').waitFor();
+  await shoot('answer');
+  await window.send('Thanks');
+  await button('Replace API key').waitFor();
+  await shoot('rejected-key');
+
+  await window.command('View: Close All Editors');
+  await window.command('Greenlight: Open in Editor');
+  await window.command('View: Toggle Primary Side Bar Visibility');
+  await tab.getByText('No test was changed.').waitFor();
+  await shoot('wide', '.part.editor');
+  await tab.locator('.call summary').first().click();
+  await shoot('wide-opened', '.part.editor');
+  writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
+  console.log(`Wrote ${FOLDER} and media/screenshot.png`);
+} catch (error) {
+  await page.screenshot({ path: join(FOLDER, 'failure.png') });
+  throw error;
+} finally {
+  await window.close();
+  await api.close();
+}

@@ -1,0 +1,134 @@
+// A strict stand-in for the Messages API, on loopback. It checks each request, then plays the next scripted step.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { MODELS } from './models.mjs';
+import { problemWith, tokensIn } from './rules.mjs';
+import { requestSchema } from './schema.mjs';
+import { canonical, sign } from './signatures.mjs';
+import { randomSizes, streamReply } from './stream.mjs';
+
+export const MADE_UP_KEY = 'sk-ant-made-up-for-the-stand-in-0123456789';
+
+export const text = (words) => ({ type: 'text', text: words });
+export const thinking = (words) => ({ type: 'thinking', thinking: words });
+export const call = (name, input) => ({ type: 'tool_use', name, input });
+export const failure = (status, type, message, more) => ({ failure: { status, type, message, ...more } });
+
+export class StandIn {
+  /** Each request that passed the checks, with plain strings turned into text blocks. */
+  requests = [];
+  /** The headers and exact body of every request. */
+  received = [];
+  /** Why requests were refused, apart from scripted failures and wrong keys. */
+  rejections = [];
+
+  #steps = [];
+  #calls = 0;
+  #cached = [];
+  #paused;
+  #server = createServer((request, response) => {
+    this.#answer(request, response).catch((error) => {
+      this.rejections.push(`The stand-in broke: ${error.stack}`);
+      response.destroy();
+    });
+  });
+
+  /** `respond` gives a step when the script has none left. */
+  constructor({ seed = 1, respond, wrongKeyMessage = 'invalid API key' } = {}) {
+    Object.assign(this, { sizeUpTo: randomSizes(seed), respond, wrongKeyMessage });
+  }
+
+  async start() {
+    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    this.url = `http://127.0.0.1:${this.#server.address().port}`;
+    return this;
+  }
+
+  async close() {
+    this.#server.close().closeAllConnections();
+    await once(this.#server, 'close');
+  }
+
+  /** A step is a text, a list of blocks, `{ content, stopReason, fault… }`, a `failure`, or a function that gives one. */
+  script(...steps) {
+    this.#steps = steps;
+  }
+
+  async #answer(incoming, response) {
+    const body = await buffer(incoming);
+    this.received.push({ headers: incoming.headers, body: body.toString() });
+    if (incoming.headers.authorization !== `Bearer ${MADE_UP_KEY}`) {
+      return fail(response, { status: 401, type: 'authentication_error', message: this.wrongKeyMessage });
+    }
+    const { request, ...refusal } = this.#check(incoming, body);
+    const next = request && (this.#steps.shift() ?? this.respond);
+    if (next === undefined) {
+      const why = { status: 400, type: 'invalid_request_error', message: 'The script has no step left', ...refusal };
+      this.rejections.push(why.message);
+      return fail(response, why);
+    }
+
+    this.requests.push(request);
+    const step = typeof next === 'function' ? await next(request) : next;
+    if (step.failure) return fail(response, step.failure);
+    return streamReply(response, this.#replyTo(request, step), this.sizeUpTo);
+  }
+
+  #check({ method, url, headers }, body) {
+    const notFound = (message) => ({ status: 404, type: 'not_found_error', message });
+    if (method !== 'POST' || url !== '/v1/messages') return notFound(`${method} ${url}`);
+    if (body.length > 128 * 2 ** 20) return { status: 413, type: 'request_too_large', message: 'Request too large' };
+    if (headers['anthropic-version'] !== '2026-10-21') return { message: 'anthropic-version: not a known version' };
+
+    const { data: request, error } = requestSchema.safeParse(JSON.parse(body));
+    if (error) {
+      const [{ path, code, keys = [], message }] = error.issues;
+      return { message: `${[...path, ...keys].join('.')}: ${code === 'unrecognized_keys' ? 'Extra inputs are not permitted' : message}` };
+    }
+    if (!Object.hasOwn(MODELS, request.model)) return notFound(`model: ${request.model}`);
+    const last = request.messages.at(-1);
+    const isPrefill = last.role === 'assistant' && !(this.#paused && canonical(last.content).endsWith(this.#paused));
+    const message = problemWith(request) ?? (isPrefill && 'This model does not support assistant message prefill');
+    return message ? { message } : { request };
+  }
+
+  #replyTo(request, step) {
+    const reply = typeof step === 'string' ? { content: [text(step)] } : Array.isArray(step) ? { content: step } : step;
+    const isShown = request.thinking?.display === 'summarized';
+    const blocks = reply.content.map((block) => {
+      if (block.type === 'tool_use') return { id: `toolu_${++this.#calls}`, ...block };
+      return block.type === 'thinking' && !isShown ? { ...block, thinking: '' } : block;
+    });
+    const content = sign(request, blocks);
+    const stopReason = reply.stopReason ?? (content.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn');
+    this.#paused = stopReason === 'pause_turn' ? canonical(content).slice(1) : undefined;
+    const usage = { ...this.#inputUsage(request), output_tokens: tokensIn(content), ...reply.usage };
+    return { ...reply, model: request.model, content, stopReason, usage };
+  }
+
+  /** Only an exact prefix of an earlier request is read from the cache. */
+  #inputUsage({ model, tools, system, messages, cache_control }) {
+    const blocks = messages.flatMap(({ role, content }) => content.map((block) => [role, block]));
+    const prompt = [model, tools, system, ...blocks].map(canonical).join('\n');
+    const tokens = Math.ceil(prompt.length / 4);
+    if (!cache_control) return { input_tokens: tokens };
+    const read = Math.ceil((this.#cached.findLast((earlier) => prompt.startsWith(earlier)) ?? '').length / 4);
+    this.#cached.push(prompt);
+    return { input_tokens: 0, cache_read_input_tokens: read, cache_creation_input_tokens: tokens - read };
+  }
+}
+
+function fail(response, { status, type, message, code, headers }) {
+  const error = { type, message, details: code && { error_code: code } };
+  response.writeHead(status, { 'content-type': 'application/json', 'request-id': 'req_stand_in', ...headers });
+  response.end(JSON.stringify({ type: 'error', error, request_id: 'req_stand_in' }));
+}
+
+/** The tool results that a request ends with. */
+export function resultsIn(request) {
+  return request.messages
+    .at(-1)
+    .content.filter(({ type }) => type === 'tool_result')
+    .map(({ content, is_error }) => ({ text: content[0].text, isError: is_error === true }));
+}

@@ -1,0 +1,76 @@
+// A clean editor with greenlight.vsix installed, to click through as a user would.
+import { _electron } from 'playwright-core';
+import { launchBrowser, startCodeServer } from '../../scripts/editors/code-server.mjs';
+import { createProfile } from '../../scripts/editors/profile.mjs';
+import { findEditor } from '../../scripts/editors/programs.mjs';
+import { VSIX } from '../../scripts/project.mjs';
+import { MADE_UP_KEY } from '../stand-in/server.mjs';
+
+export const VIEWPORT = { width: 1280, height: 860 };
+
+/** `prepare` can change the profile before the editor starts. */
+export async function openWindow({ settings, env, trusted = true, prepare } = {}) {
+  const editor = await findEditor();
+  const profile = createProfile(editor, settings);
+  prepare?.(profile);
+  profile.install(VSIX);
+  const args = [...profile.args, ...(trusted ? ['--disable-workspace-trust'] : []), profile.workspace];
+  const launch = editor.kind === 'desktop' ? launchDesktop : launchServer;
+  const { page, close } = await launch(editor.program, args, { ...profile.env, ...env });
+  return {
+    ...controlsOf(page),
+    profile,
+    close: () => close().then(profile.remove),
+  };
+}
+
+async function launchDesktop(executablePath, args, env) {
+  const flags = ['--skip-welcome', '--skip-release-notes', '--use-inmemory-secretstorage'];
+  const app = await _electron.launch({ executablePath, args: [...flags, ...args], env });
+  return { page: await app.firstWindow(), close: () => app.close() };
+}
+
+async function launchServer(program, args, env) {
+  const server = await startCodeServer(program, args, env);
+  const browser = await launchBrowser();
+  const page = await browser.newPage({ viewport: VIEWPORT, permissions: ['clipboard-read', 'clipboard-write'] });
+  await page.goto(server.origin);
+  return { page, close: () => browser.close().then(server.close) };
+}
+
+export function controlsOf(page) {
+  page.setDefaultTimeout(60_000);
+  const frame = (filter) =>
+    page.frameLocator(`iframe.webview.ready[src*="extensionId=greenlight.greenlight-agent"]${filter}`).frameLocator('#active-frame');
+  const panel = frame('[src*="purpose=webviewView"]');
+  const quickInput = page.locator('.quick-input-widget input:visible');
+
+  const pick = async (typed, label) => {
+    await quickInput.fill(typed);
+    await page.locator('.quick-input-list .label-name').getByText(label, { exact: true }).first().click();
+  };
+  const command = async (title) => {
+    await page.locator('.command-center-center').click();
+    await pick(`>${title}`, title);
+  };
+  return {
+    page,
+    panel,
+    tab: frame(':not([src*="purpose=webviewView"])'),
+    pick,
+    command,
+    button: (name, within = panel) => within.getByRole('button', { name, exact: true }),
+    async openPanel() {
+      await page.locator('.activitybar').getByRole('tab', { name: 'Greenlight' }).click();
+      await panel.getByRole('textbox', { name: 'Message' }).waitFor();
+    },
+    async typeKey(key = MADE_UP_KEY) {
+      await page.locator('.quick-input-widget input[type=password]').fill(key);
+      await page.keyboard.press('Enter');
+    },
+    async send(message, within = panel) {
+      await within.getByRole('textbox', { name: 'Message' }).fill(message);
+      await within.getByRole('button', { name: 'Send' }).click();
+    },
+  };
+}
