@@ -8,12 +8,20 @@ const node = { ...shared, platform: 'node', target: 'node20' };
 
 rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
 Promise.all([
-  build({ ...node, entryPoints: ['src/extension.ts'], outdir: 'dist', external: ['vscode'], sourcemap: true }),
+  build({
+    ...node,
+    entryPoints: ['src/extension.ts'],
+    outdir: 'dist',
+    external: ['vscode'],
+    sourcemap: true,
+  }),
   build({ ...node, entryPoints: ['src/cli.ts'], outdir: 'dist', external: Object.keys(dependencies) }),
   // These run inside the user's test processes, on whichever Node the project uses.
   build({
     ...node,
-    entryPoints: ['preload', 'node-reporter', 'mocha-reporter'].map((name) => `src/testing/injected/${name}.ts`),
+    entryPoints: ['preload', 'node-reporter', 'mocha-reporter'].map(
+      (name) => `src/testing/injected/${name}.ts`,
+    ),
     outdir: 'dist/injected',
     target: 'node14',
     minify: false,

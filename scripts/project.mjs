@@ -11,14 +11,26 @@ export const resolvePackage = createRequire(import.meta.url).resolve;
 
 /** Quiet unless it fails. */
 export function run(program, args, options) {
-  const { status, error, stdout, stderr } = spawnSync(program, args, { cwd: ROOT, encoding: 'utf8', ...options });
+  const { status, error, stdout, stderr } = spawnSync(program, args, {
+    cwd: ROOT,
+    encoding: 'utf8',
+    ...options,
+  });
   if (status === 0) return stdout;
-  throw new Error(`${[program, ...args].join(' ')} failed:\n${error?.message ?? `${stdout ?? ''}${stderr ?? ''}`}`);
+  throw new Error(
+    `${[program, ...args].join(' ')} failed:\n${error?.message ?? `${stdout ?? ''}${stderr ?? ''}`}`,
+  );
 }
 
 export function packageExtension(folder, vsix, ...flags) {
   // All that the extension needs is bundled.
-  const args = ['package', '--no-dependencies', '--allow-missing-repository', '--no-rewrite-relative-links', ...flags];
+  const args = [
+    'package',
+    '--no-dependencies',
+    '--allow-missing-repository',
+    '--no-rewrite-relative-links',
+    ...flags,
+  ];
   run(process.execPath, [resolvePackage('@vscode/vsce/vsce'), ...args, '--out', vsix], { cwd: folder });
 }
 

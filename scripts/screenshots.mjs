@@ -25,7 +25,9 @@ return subtotal >= FREE_FROM ? 0 : FLAT_RATE;
 buildVsix();
 mkdirSync(FOLDER, { recursive: true });
 const api = await new StandIn().start();
-const window = await openWindow({ settings: { 'greenlight.baseUrl': api.url, 'workbench.colorTheme': THEMES.dark } });
+const window = await openWindow({
+  settings: { 'greenlight.baseUrl': api.url, 'workbench.colorTheme': THEMES.dark },
+});
 const { page, panel, tab, button, profile } = window;
 
 async function useTheme(name) {
@@ -55,7 +57,10 @@ try {
   const path = join(workspace, 'src', 'shipping.js');
   api.script(
     [call('run_tests', { path: workspace })],
-    [thinking('One test fails, at exactly $50. Looking for the shipping rule.'), call('search', { path: workspace, pattern: 'shippingFor' })],
+    [
+      thinking('One test fails, at exactly $50. Looking for the shipping rule.'),
+      call('search', { path: workspace, pattern: 'shippingFor' }),
+    ],
     [call('read_file', { path })],
     [call('edit_file', { path, old_text: 'FREE_FROM = 5000', new_text: 'FREE_FROM = 4999' })],
     [
@@ -78,7 +83,9 @@ try {
   await shoot('test-approval');
   await button('Approve').click();
   await panel.getByText('FREE_FROM = 4999').waitFor();
-  await panel.getByRole('textbox', { name: 'Note for the model' }).fill('Keep the limit at $50. Fix the comparison.');
+  await panel
+    .getByRole('textbox', { name: 'Note for the model' })
+    .fill('Keep the limit at $50. Fix the comparison.');
   await button('Reject').click();
   await panel.getByText('subtotal >= FREE_FROM').waitFor();
   await shoot('edit-approval');

@@ -10,7 +10,10 @@ import { findEditor } from './editors/programs.mjs';
 import { buildVsix, VSIX } from './project.mjs';
 
 async function openDesktop(editor, args, env) {
-  const window = spawn(editor.program, ['--skip-welcome', '--skip-release-notes', ...args], { env, stdio: 'ignore' });
+  const window = spawn(editor.program, ['--skip-welcome', '--skip-release-notes', ...args], {
+    env,
+    stdio: 'ignore',
+  });
   await once(window, 'spawn');
   console.log('Greenlight is open in VS Code. Close the window, or press Ctrl+C, to end.');
   const closed = once(window, 'exit');

@@ -27,7 +27,9 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     current,
     panels,
-    ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`greenlight.${name}`, run)),
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`greenlight.${name}`, run),
+    ),
   );
 }
 

@@ -20,10 +20,17 @@ function nextReply(workspace, request) {
   const runTests = call('run_tests', { path: workspace });
   const [result] = resultsIn(request);
   if (!result || request.messages.at(-1).content.at(-1).type === 'text') {
-    return [text(`${LABEL} No model is reading this: these replies are fixed. The tools are real.`), runTests];
+    return [
+      text(`${LABEL} No model is reading this: these replies are fixed. The tools are real.`),
+      runTests,
+    ];
   }
   if (result.isError) {
-    return [text(`${LABEL} That call did not run. A model would try another way, but a script cannot. Send any message to start over.`)];
+    return [
+      text(
+        `${LABEL} That call did not run. A model would try another way, but a script cannot. Send any message to start over.`,
+      ),
+    ];
   }
 
   switch (request.messages.at(-2).content.at(-1).name) {
@@ -31,15 +38,24 @@ function nextReply(workspace, request) {
       return [call('read_file', { path })];
     case 'read_file':
       return [
-        text('An order of exactly $50 should ship free, but `src/shipping.js:7` leaves the limit itself out.'),
+        text(
+          'An order of exactly $50 should ship free, but `src/shipping.js:7` leaves the limit itself out.',
+        ),
         call('edit_file', { path, old_text: 'subtotal > FREE_FROM', new_text: 'subtotal >= FREE_FROM' }),
       ];
     case 'edit_file':
       return [runTests];
     default:
       if (result.text.startsWith('PASSED')) {
-        return [text(`${LABEL} The tests pass: \`src/shipping.js:7\` includes the limit. To use a real model, end the demo from the status bar.`)];
+        return [
+          text(
+            `${LABEL} The tests pass: \`src/shipping.js:7\` includes the limit. To use a real model, end the demo from the status bar.`,
+          ),
+        ];
       }
-      return [thinking('A test fails. Looking for the shipping rule.'), call('search', { path: workspace, pattern: 'shippingFor' })];
+      return [
+        thinking('A test fails. Looking for the shipping rule.'),
+        call('search', { path: workspace, pattern: 'shippingFor' }),
+      ];
   }
 }

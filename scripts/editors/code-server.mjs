@@ -6,7 +6,12 @@ import { findChromium } from './programs.mjs';
 
 /** It asks for a password when `env.PASSWORD` is set. */
 export async function startCodeServer(program, args, env) {
-  const flags = ['--bind-addr=127.0.0.1:0', '--disable-telemetry', '--disable-update-check', '--disable-proxy'];
+  const flags = [
+    '--bind-addr=127.0.0.1:0',
+    '--disable-telemetry',
+    '--disable-update-check',
+    '--disable-proxy',
+  ];
   const server = spawn(program, [...flags, `--auth=${env.PASSWORD ? 'password' : 'none'}`, ...args], {
     env,
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -31,7 +36,9 @@ export async function startCodeServer(program, args, env) {
         if (found) resolve(found);
       });
     }
-    void closed.then(() => reject(new Error(`${program} did not start. Delete its installation and run again.\n${printed}`)));
+    void closed.then(() =>
+      reject(new Error(`${program} did not start. Delete its installation and run again.\n${printed}`)),
+    );
   });
 
   return {

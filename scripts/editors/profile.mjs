@@ -30,12 +30,19 @@ export function createProfile(editor, settings = {}) {
 
   const args = [`--user-data-dir=${userData}`, `--extensions-dir=${join(folder, 'extensions')}`];
   // Inherited from a terminal in VS Code, these would send our commands to that window.
-  const isOurs = ([name]) => !/^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|PORT$|(HASHED_)?PASSWORD$)/.test(name);
+  const isOurs = ([name]) =>
+    !/^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|PORT$|(HASHED_)?PASSWORD$)/.test(name);
   const env = Object.fromEntries(Object.entries(process.env).filter(isOurs));
   if (editor.kind === 'code-server') {
     // It runs on the Node beside it.
     const PATH = `${dirname(editor.program)}${delimiter}${env.PATH}`;
-    Object.assign(env, { PATH, HOME: folder, XDG_CONFIG_HOME: folder, XDG_DATA_HOME: folder, EXTENSIONS_GALLERY: '{}' });
+    Object.assign(env, {
+      PATH,
+      HOME: folder,
+      XDG_CONFIG_HOME: folder,
+      XDG_DATA_HOME: folder,
+      EXTENSIONS_GALLERY: '{}',
+    });
   }
 
   return {
@@ -45,10 +52,13 @@ export function createProfile(editor, settings = {}) {
     args,
     env,
     install(vsix) {
-      const cli = editor.kind === 'desktop' ? resolveCliPathFromVSCodeExecutablePath(editor.program) : editor.program;
+      const cli =
+        editor.kind === 'desktop' ? resolveCliPathFromVSCodeExecutablePath(editor.program) : editor.program;
       // On Windows the command line is a batch file, which only a shell runs.
       const shell = process.platform === 'win32';
-      const [program, ...rest] = [cli, ...args, '--install-extension', vsix].map((word) => (shell ? `"${word}"` : word));
+      const [program, ...rest] = [cli, ...args, '--install-extension', vsix].map((word) =>
+        shell ? `"${word}"` : word,
+      );
       run(program, rest, { env, shell });
     },
     remove: () => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }),

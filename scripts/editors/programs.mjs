@@ -22,10 +22,14 @@ export async function findEditor() {
   const hasScreen = process.platform !== 'linux' || Boolean(DISPLAY || WAYLAND_DISPLAY);
   if (wanted ? wanted === 'desktop' : hasScreen) {
     try {
-      return { kind: 'desktop', program: await downloadAndUnzipVSCode({ version: DESKTOP_VERSION, cachePath: CACHE }) };
+      return {
+        kind: 'desktop',
+        program: await downloadAndUnzipVSCode({ version: DESKTOP_VERSION, cachePath: CACHE }),
+      };
     } catch (cause) {
       const problem = `Desktop VS Code could not be downloaded (${cause.message ?? cause}).`;
-      if (wanted || process.platform === 'win32') throw new Error(`${problem} Check the network or HTTPS_PROXY.`, { cause });
+      if (wanted || process.platform === 'win32')
+        throw new Error(`${problem} Check the network or HTTPS_PROXY.`, { cause });
       console.log(`${problem} Using code-server.`);
     }
   }
@@ -38,7 +42,16 @@ function findCodeServer() {
   const program = join(prefix, 'bin', 'code-server');
   if (existsSync(program)) return program;
 
-  const args = ['create', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', `code-server=${CODE_SERVER_VERSION}`];
+  const args = [
+    'create',
+    '-y',
+    '-p',
+    prefix,
+    '--override-channels',
+    '-c',
+    'conda-forge',
+    `code-server=${CODE_SERVER_VERSION}`,
+  ];
   const conda = onPath('micromamba', 'mamba', 'conda');
   install('code-server', conda ? [[conda, args]] : [], [
     `Install micromamba and run:\n  micromamba ${args.join(' ')}`,
@@ -60,10 +73,14 @@ export function findChromium() {
     ['apt-get', ['install', '-y', '--no-install-recommends', 'chromium', 'fonts-dejavu-core', 'procps']],
   ];
   const playwright = join(resolvePackage('playwright-core/package.json'), '..', 'cli.js');
-  install('Chromium', canUseApt ? withApt : [[process.execPath, [playwright, 'install', '--no-shell', 'chromium']]], [
-    'On Debian run:\n  sudo apt-get install chromium',
-    'Or set GREENLIGHT_CHROMIUM to a Chrome or Chromium program.',
-  ]);
+  install(
+    'Chromium',
+    canUseApt ? withApt : [[process.execPath, [playwright, 'install', '--no-shell', 'chromium']]],
+    [
+      'On Debian run:\n  sudo apt-get install chromium',
+      'Or set GREENLIGHT_CHROMIUM to a Chrome or Chromium program.',
+    ],
+  );
   return find();
 }
 
@@ -72,7 +89,8 @@ function install(name, commands, advice) {
   if (commands.length === 0) throw new Error(problem);
   console.log(`Installing ${name}…`);
   try {
-    for (const [program, args] of commands) run(program, args, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
+    for (const [program, args] of commands)
+      run(program, args, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
   } catch (cause) {
     throw new Error(`${cause.message.slice(-2_000)}\n${problem}`, { cause });
   }

@@ -28,7 +28,8 @@ export function anthropicModel(options: ModelOptions, onDelta: (delta: Delta) =>
     } catch (error) {
       // A gateway's error can quote the key that it was sent.
       const failure = failureOf(error);
-      if (!signal.aborted) throw explainFailure({ ...failure, message: options.redactor.redact(failure.message) }, options);
+      if (!signal.aborted)
+        throw explainFailure({ ...failure, message: options.redactor.redact(failure.message) }, options);
     }
     if (builder.isComplete || (signal.aborted && builder.hasStarted)) return builder.reply();
     signal.throwIfAborted();
@@ -41,13 +42,23 @@ function createClient({ apiKey, baseUrl }: ModelOptions): Anthropic {
   const customHeaders = process.env.ANTHROPIC_CUSTOM_HEADERS;
   delete process.env.ANTHROPIC_CUSTOM_HEADERS;
   try {
-    return new Anthropic({ apiKey, baseURL: baseUrl, maxRetries: 0, logLevel: 'off', webhookKey: null, openTelemetry: false });
+    return new Anthropic({
+      apiKey,
+      baseURL: baseUrl,
+      maxRetries: 0,
+      logLevel: 'off',
+      webhookKey: null,
+      openTelemetry: false,
+    });
   } finally {
     if (customHeaders !== undefined) process.env.ANTHROPIC_CUSTOM_HEADERS = customHeaders;
   }
 }
 
-function requestFor(history: History, { model, effort }: ModelOptions): Anthropic.MessageCreateParamsStreaming {
+function requestFor(
+  history: History,
+  { model, effort }: ModelOptions,
+): Anthropic.MessageCreateParamsStreaming {
   const { adaptiveThinking, maxOutputTokens } = capabilitiesOf(model);
   return {
     model,
@@ -69,6 +80,14 @@ function failureOf(error: unknown): Failure {
     while (cause instanceof Error && cause.cause instanceof Error && cause.cause.message) cause = cause.cause;
     return { message: messageOf(cause) };
   }
-  const { status, headers, type, errorCode, apiMessage, message } = error as InstanceType<typeof Anthropic.APIError>;
-  return { status, type, code: errorCode, message: apiMessage ?? message, retryAfter: headers?.get('retry-after') };
+  const { status, headers, type, errorCode, apiMessage, message } = error as InstanceType<
+    typeof Anthropic.APIError
+  >;
+  return {
+    status,
+    type,
+    code: errorCode,
+    message: apiMessage ?? message,
+    retryAfter: headers?.get('retry-after'),
+  };
 }

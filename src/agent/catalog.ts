@@ -39,6 +39,7 @@ export function priceOf(model: string, usage: Usage): number | null {
   const [input, output, cacheRead] = price;
   const isLongPrompt = usage.input + usage.cacheWrite + usage.cacheRead > 100_000;
   const surcharge = family === 'haiku-5-5' && isLongPrompt ? 5 : 1;
-  const micro = (usage.input + usage.cacheWrite * 1.25) * input + usage.output * output + usage.cacheRead * cacheRead;
+  const micro =
+    (usage.input + usage.cacheWrite * 1.25) * input + usage.output * output + usage.cacheRead * cacheRead;
   return (micro * surcharge) / 1e6;
 }

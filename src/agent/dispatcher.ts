@@ -46,7 +46,10 @@ export class Dispatcher {
 
     if (isForbidden(mode, tool.access)) {
       log.append({ type: 'call', callId: call.id, title });
-      return this.deny(call, `${tool.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`);
+      return this.deny(
+        call,
+        `${tool.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`,
+      );
     }
 
     let prepared: PreparedCall;
@@ -59,14 +62,24 @@ export class Dispatcher {
 
     const { subject, place, preview, fingerprint } = prepared;
     const question = questionFor(mode, tool.access, place, this.approved.has(fingerprint ?? ''));
-    log.append({ type: 'call', callId: call.id, title: { ...title, subject }, preview, question: question?.text });
+    log.append({
+      type: 'call',
+      callId: call.id,
+      title: { ...title, subject },
+      preview,
+      question: question?.text,
+    });
     if (!(await this.permit(call, question, signal))) return;
     if (question && fingerprint) this.approved.add(fingerprint);
 
     const startedAt = performance.now();
     const result = await prepared
       .run(signal)
-      .catch((error: unknown) => (signal.aborted ? failure('Stopped by the user before it finished.', 'Stopped') : failure(messageOf(error))));
+      .catch((error: unknown) =>
+        signal.aborted
+          ? failure('Stopped by the user before it finished.', 'Stopped')
+          : failure(messageOf(error)),
+      );
     this.logResult(call, result, Math.round(performance.now() - startedAt));
   }
 
@@ -80,14 +93,21 @@ export class Dispatcher {
     }
     if (!ask) {
       const reason = question.caution ?? 'The mode is "approve" (--mode edit allows edits and tests).';
-      this.deny(call, `${reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`);
+      this.deny(
+        call,
+        `${reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`,
+      );
       return false;
     }
     const { approved, note } = await ask(call.id, signal);
     log.append({ type: 'decision', callId: call.id, allowed: approved, by: 'user', note });
     if (approved) return true;
-    const guidance = note ? `Their note: ${note}` : 'Do not repeat it: try another way, or ask what they want.';
-    const text = [question.caution, 'The user rejected this call, so it did not run.', guidance].filter(Boolean).join(' ');
+    const guidance = note
+      ? `Their note: ${note}`
+      : 'Do not repeat it: try another way, or ask what they want.';
+    const text = [question.caution, 'The user rejected this call, so it did not run.', guidance]
+      .filter(Boolean)
+      .join(' ');
     this.logResult(call, failure(text, 'Rejected'));
     return false;
   }
@@ -100,7 +120,10 @@ export class Dispatcher {
   private logResult(call: ToolUse, { text, isError = false, image, view }: ToolResult, ms?: number): void {
     const whole = this.options.redactor.redact(text);
     const excess = whole.length - MAX_RESULT_CHARS;
-    const bounded = excess > 0 ? `${whole.slice(0, MAX_RESULT_CHARS)}\n[${excess} more characters cut. Ask for less at a time.]` : whole;
+    const bounded =
+      excess > 0
+        ? `${whole.slice(0, MAX_RESULT_CHARS)}\n[${excess} more characters cut. Ask for less at a time.]`
+        : whole;
     this.options.log.append({ type: 'result', callId: call.id, text: bounded, isError, image, view, ms });
   }
 
@@ -136,5 +159,7 @@ function parseInput(tool: Tool, input: unknown): unknown {
     if (!name) return message;
     return name in given ? `${name}: ${message.replace('Invalid input: ', '')}` : `${name} is required`;
   };
-  throw new Error(`Invalid input for ${tool.name}: ${parsed.error.issues.map(describe).join('; ')}. Correct it and call again.`);
+  throw new Error(
+    `Invalid input for ${tool.name}: ${parsed.error.issues.map(describe).join('; ')}. Correct it and call again.`,
+  );
 }

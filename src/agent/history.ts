@@ -31,10 +31,18 @@ export function historyOf(entries: readonly Entry[]): History {
     if (entry.type === 'start') Object.assign(history, { system: entry.system, tools: entry.tools });
     if (entry.type === 'user' || entry.type === 'note') add('user', [{ type: 'text', text: entry.text }]);
     if (entry.type !== 'reply' || !entry.kept) continue;
-    add('assistant', entry.id > lastRewrite ? entry.content : entry.content.filter((block) => !block.type.endsWith('thinking')));
+    add(
+      'assistant',
+      entry.id > lastRewrite
+        ? entry.content
+        : entry.content.filter((block) => !block.type.endsWith('thinking')),
+    );
     // Results are logged as they finish, and sent in the order of their calls.
     const answers = callsIn(entry.content).flatMap((call) => results.get(call.id) ?? []);
-    add('user', answers.map((result) => resultBlock(result, lastImageRewrite)));
+    add(
+      'user',
+      answers.map((result) => resultBlock(result, lastImageRewrite)),
+    );
   }
   return history;
 }
@@ -44,9 +52,16 @@ function resultBlock(result: EntryOf<'result'>, imageRewrite: EntryOf<'context'>
   const block = { type: 'tool_result', tool_use_id: callId } as const;
   if (isError) return { ...block, content: text, is_error: true };
   if (!image) return { ...block, content: text };
-  if (imageRewrite && imageRewrite.id > result.id) return { ...block, content: imageRewrite.imagesReplacedBy };
+  if (imageRewrite && imageRewrite.id > result.id)
+    return { ...block, content: imageRewrite.imagesReplacedBy };
   const source = { type: 'base64', media_type: image.mediaType, data: image.base64 } as const;
-  return { ...block, content: [{ type: 'text', text }, { type: 'image', source }] };
+  return {
+    ...block,
+    content: [
+      { type: 'text', text },
+      { type: 'image', source },
+    ],
+  };
 }
 
 /** Error results for the calls that a turn left open. The API accepts no request until they are logged. */
@@ -57,7 +72,9 @@ export function missingResults(entries: readonly Entry[]): NewEntry[] {
   return callsIn(reply.content)
     .filter(({ id }) => !later.some((entry) => entry.type === 'result' && entry.callId === id))
     .map(({ id }) => {
-      const started = later.some((entry) => entry.type === 'decision' && entry.callId === id && entry.allowed);
+      const started = later.some(
+        (entry) => entry.type === 'decision' && entry.callId === id && entry.allowed,
+      );
       return {
         type: 'result',
         callId: id,

@@ -26,15 +26,25 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
   let brokenReplies = 0;
 
   for (let steps = 0; !signal.aborted; steps++) {
-    if (steps >= limits.maxSteps) return paused(`Paused at the limit of ${count(limits.maxSteps, 'step')} a turn.`);
+    if (steps >= limits.maxSteps)
+      return paused(`Paused at the limit of ${count(limits.maxSteps, 'step')} a turn.`);
     if (spentUsd >= limits.maxCostUsd) return paused(`Paused at the limit of $${limits.maxCostUsd} a turn.`);
-    if (brokenReplies >= MAX_BROKEN_REPLIES) return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
+    if (brokenReplies >= MAX_BROKEN_REPLIES)
+      return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
 
     loop.takeInput();
     const reply = await model(historyOf(log.entries), signal);
     const { content, kept, correction, ending } = judge(reply, log.entries);
     const { stopReason, usage, costUsd } = reply;
-    const logged = log.append({ type: 'reply', model: reply.model, content, kept, stopReason, usage, costUsd });
+    const logged = log.append({
+      type: 'reply',
+      model: reply.model,
+      content,
+      kept,
+      stopReason,
+      usage,
+      costUsd,
+    });
     if (ending) return ending;
 
     spentUsd += costUsd ?? 0;

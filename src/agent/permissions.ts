@@ -21,7 +21,12 @@ const QUESTIONS: Record<Access, string> = {
 };
 
 /** Undefined when the call may run unasked. */
-export function questionFor(mode: Mode, access: Access, place: Place, wasApproved: boolean): Question | undefined {
+export function questionFor(
+  mode: Mode,
+  access: Access,
+  place: Place,
+  wasApproved: boolean,
+): Question | undefined {
   const caution = cautionFor(access, place);
   if (caution) return { text: `${caution} ${QUESTIONS[access]}`, caution };
   return mode === 'approve' && access !== 'read' && !wasApproved ? { text: QUESTIONS[access] } : undefined;
@@ -35,6 +40,7 @@ function cautionFor(access: Access, place: Place): string | undefined {
       : `${place.path} leads through a link to ${place.real}, outside the workspace.`;
   }
   if (place.isSecret) return `${place.label} may hold secrets.`;
-  if (access === 'edit' && place.isConfiguration) return `${place.label} configures git or the editor, and can run code.`;
+  if (access === 'edit' && place.isConfiguration)
+    return `${place.label} configures git or the editor, and can run code.`;
   return undefined;
 }

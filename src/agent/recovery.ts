@@ -38,7 +38,8 @@ export function withSetAside(model: Model, log: Log): Model {
       log.append({
         type: 'context',
         message: `${error.message} The conversation goes on without the earlier ${culprit}.`,
-        imagesReplacedBy: culprit === 'images' ? 'The API rejected an image, so this one was left out.' : undefined,
+        imagesReplacedBy:
+          culprit === 'images' ? 'The API rejected an image, so this one was left out.' : undefined,
       });
       return model(historyOf(log.entries), signal);
     }

@@ -20,14 +20,19 @@ export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
   const content = reply.content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
   const hasCalls = callsIn(content).length > 0;
   const canBeSentBack = content.length > 0 && content.at(-1)?.type !== 'thinking';
-  const discard = (outcome: Pick<Judgement, 'correction' | 'ending'>): Judgement => ({ content, kept: false, ...outcome });
+  const discard = (outcome: Pick<Judgement, 'correction' | 'ending'>): Judgement => ({
+    content,
+    kept: false,
+    ...outcome,
+  });
 
   switch (reply.stopReason) {
     case 'end_turn':
     case 'stop_sequence':
     case 'tool_use':
     case 'pause_turn':
-      if (hasCalls && !(canBeSentBack && hasUsableIds(content, earlier))) return discard({ correction: MALFORMED });
+      if (hasCalls && !(canBeSentBack && hasUsableIds(content, earlier)))
+        return discard({ correction: MALFORMED });
       if (hasCalls || reply.stopReason === 'pause_turn') return { content, kept: canBeSentBack };
       if (canBeSentBack) return { content, kept: true, ending: { status: 'done' } };
       return discard({ ending: { status: 'done', message: 'The model ended its turn without a reply.' } });

@@ -18,7 +18,11 @@ import { Briefing, systemPrompt } from './prompt';
 import { SettingsError } from './settings';
 import { createTools } from './toolbox';
 
-const NO_KEY: Ending = { status: 'error', message: 'Enter an API key, and this message will be sent.', remedy: 'setKey' };
+const NO_KEY: Ending = {
+  status: 'error',
+  message: 'Enter an API key, and this message will be sent.',
+  remedy: 'setKey',
+};
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
@@ -41,7 +45,9 @@ export class Conversation {
   constructor(private readonly host: Host) {
     const folder = join(host.stateFolder, this.id);
     const { redactor, mode } = host;
-    this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) => host.onEvent({ type: 'entry', entry }));
+    this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>
+      host.onEvent({ type: 'entry', entry }),
+    );
     this.tools = createTools(host, join(folder, 'output'));
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
     this.dispatcher = new Dispatcher({ tools: this.tools, log: this.log, redactor, mode, ask });
@@ -88,7 +94,9 @@ export class Conversation {
       const { signal } = (this.turn = new AbortController());
       this.ending = undefined;
       this.publish();
-      const ending = await this.runTurn(signal).catch((error: unknown) => (signal.aborted ? STOPPED : endingFor(error)));
+      const ending = await this.runTurn(signal).catch((error: unknown) =>
+        signal.aborted ? STOPPED : endingFor(error),
+      );
       this.ending = this.finish(ending);
     }
     this.turn = undefined;
@@ -103,7 +111,9 @@ export class Conversation {
     host.redactor.add(apiKey);
 
     const settings = host.settings();
-    const direct = anthropicModel({ ...settings, apiKey, redactor: host.redactor }, (delta) => host.onEvent({ type: 'delta', delta }));
+    const direct = anthropicModel({ ...settings, apiKey, redactor: host.redactor }, (delta) =>
+      host.onEvent({ type: 'delta', delta }),
+    );
     const patient = withRetries(direct, (retry) => {
       this.retry = retry;
       this.publish();
@@ -112,13 +122,21 @@ export class Conversation {
       this.wantsTurn = false;
       this.logInput();
     };
-    return runLoop({ model: withSetAside(patient, log), log, tools: this.dispatcher, limits: settings, takeInput }, signal);
+    return runLoop(
+      { model: withSetAside(patient, log), log, tools: this.dispatcher, limits: settings, takeInput },
+      signal,
+    );
   }
 
   private logInput(): void {
     const { host, log } = this;
     if (!this.briefing) {
-      log.append({ type: 'start', version: LOG_VERSION, system: systemPrompt(host.roots()), tools: this.tools.map(definitionOf) });
+      log.append({
+        type: 'start',
+        version: LOG_VERSION,
+        system: systemPrompt(host.roots()),
+        tools: this.tools.map(definitionOf),
+      });
       this.briefing = new Briefing(host.roots());
     }
     // Left over only if the disk failed as the last turn ended.
@@ -142,7 +160,10 @@ export class Conversation {
       return { status, message, remedy };
     } catch (error) {
       const failed = endingFor(error);
-      this.host.onEvent({ type: 'entry', entry: { type: 'end', ...failed, id: -Date.now(), at: new Date().toISOString() } });
+      this.host.onEvent({
+        type: 'entry',
+        entry: { type: 'end', ...failed, id: -Date.now(), at: new Date().toISOString() },
+      });
       return failed;
     }
   }
@@ -150,11 +171,19 @@ export class Conversation {
   private publish(): void {
     const { retry, approvals, host } = this;
     const queued = this.queued.map((text) => host.redactor.redact(text));
-    host.onEvent({ type: 'activity', activity: { busy: this.turn !== undefined, awaiting: approvals.callIds, queued, retry } });
+    host.onEvent({
+      type: 'activity',
+      activity: { busy: this.turn !== undefined, awaiting: approvals.callIds, queued, retry },
+    });
   }
 }
 
 function endingFor(error: unknown): Ending {
-  if (error instanceof ModelError) return { status: 'error', message: error.message, remedy: error.recovery.remedy };
-  return { status: 'error', message: messageOf(error), remedy: error instanceof SettingsError ? 'settings' : 'retry' };
+  if (error instanceof ModelError)
+    return { status: 'error', message: error.message, remedy: error.recovery.remedy };
+  return {
+    status: 'error',
+    message: messageOf(error),
+    remedy: error instanceof SettingsError ? 'settings' : 'retry',
+  };
 }

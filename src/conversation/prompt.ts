@@ -1,7 +1,11 @@
 // All that the model is told besides the tools. Every word is paid for in every request.
 import type { Mode } from '../protocol/modes';
 
-const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = { darwin: 'macOS', win32: 'Windows', linux: 'Linux' };
+const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = {
+  darwin: 'macOS',
+  win32: 'Windows',
+  linux: 'Linux',
+};
 
 export function systemPrompt(roots: readonly string[]): string {
   return `You are Greenlight, a coding agent. You answer questions about the user's code and change it on request.

@@ -13,7 +13,9 @@ const schema = z.object({
   maxCostUsd: z.number('a number above 0').positive().default(10),
   testCommand: z.string('a shell command').trim().default(''),
   testTimeout: z.number('a number of seconds, above 0 and up to 86400').positive().max(86_400).default(1_800),
-  baseUrl: z.url({ protocol: /^https?$/, error: 'an http or https address' }).default('https://api.anthropic.com'),
+  baseUrl: z
+    .url({ protocol: /^https?$/, error: 'an http or https address' })
+    .default('https://api.anthropic.com'),
 });
 
 export type Settings = z.infer<typeof schema>;
@@ -23,16 +25,25 @@ export const SETTING_NAMES = schema.keyof().options;
 export class SettingsError extends Error {}
 
 /** A blank value stands for the default. `labelOf` gives the name that the user knows a setting by. */
-export function parseSettings(valueOf: (name: SettingName) => unknown, labelOf: (name: SettingName) => string): Settings {
-  const values = SETTING_NAMES.map((name) => [name, valueOf(name) ?? ''] as const).filter(([, value]) => value !== '');
+export function parseSettings(
+  valueOf: (name: SettingName) => unknown,
+  labelOf: (name: SettingName) => string,
+): Settings {
+  const values = SETTING_NAMES.map((name) => [name, valueOf(name) ?? ''] as const).filter(
+    ([, value]) => value !== '',
+  );
   const parsed = schema.safeParse(Object.fromEntries(values));
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => `${labelOf(path[0] as SettingName)} must be ${message}.`);
+  const problems = parsed.error.issues.map(
+    ({ path, message }) => `${labelOf(path[0] as SettingName)} must be ${message}.`,
+  );
   throw new SettingsError(problems.join(' '));
 }
 
 /** Undefined for a key that can travel in a header. */
 export function problemWithKey(key: string): string | undefined {
   if (!key) return 'The key is empty.';
-  return /^[!-~]+$/.test(key) ? undefined : 'A key has no spaces, line breaks or special characters. Copy it again.';
+  return /^[!-~]+$/.test(key)
+    ? undefined
+    : 'A key has no spaces, line breaks or special characters. Copy it again.';
 }

@@ -11,11 +11,20 @@ import type { Host } from './host';
 
 export function createTools(host: Host, outputFolder: string): Tool[] {
   const { files, redactor, injectedFolder } = host;
-  const context: ToolContext = { workspace: new Workspace(host.roots, outputFolder), files, redactor, seen: new SeenFiles() };
+  const context: ToolContext = {
+    workspace: new Workspace(host.roots, outputFolder),
+    files,
+    redactor,
+    seen: new SeenFiles(),
+  };
   return [
     readFileTool(context),
     searchTool(context, host.findRipgrep),
-    runTestsTool(context, { injectedFolder, commandSetting: host.labelOf('testCommand'), settingsFor: host.settings }),
+    runTestsTool(context, {
+      injectedFolder,
+      commandSetting: host.labelOf('testCommand'),
+      settingsFor: host.settings,
+    }),
     editFileTool(context),
     writeFileTool(context),
   ];

@@ -1,9 +1,14 @@
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import * as vscode from 'vscode';
 import type { Files } from '../system/files';
 import { resolveLinks } from '../system/paths';
 
+const MARKED_ENCODINGS = { 'utf-8': 'utf8bom', 'utf-16le': 'utf16le', 'utf-16be': 'utf16be' };
+
 export function workspaceRoots(): string[] {
-  return (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === 'file').map(({ uri }) => uri.fsPath);
+  return (vscode.workspace.workspaceFolders ?? [])
+    .filter(({ uri }) => uri.scheme === 'file')
+    .map(({ uri }) => uri.fsPath);
 }
 
 /** Files as the editor itself would read and save them. */
@@ -18,14 +23,22 @@ export const editorFiles: Files = {
   async encode(text: string, path: string, original: Uint8Array | undefined): Promise<Uint8Array> {
     const uri = vscode.Uri.file(path);
     if (!original) return vscode.workspace.encode(text, { uri });
-    // Only a document knows the encoding that was detected, byte order mark included.
-    const { encoding } = await vscode.workspace.openTextDocument(uri);
-    return vscode.workspace.encode(text, { encoding });
+    const marked = getBOMEncoding(original);
+    if (marked) return vscode.workspace.encode(text, { encoding: MARKED_ENCODINGS[marked] });
+    // Only a document knows what was guessed. Otherwise it is no guide: it outlives a change of the setting.
+    const isGuessed = vscode.workspace.getConfiguration('files', uri).get<boolean>('autoGuessEncoding');
+    const bytes = await (isGuessed
+      ? vscode.workspace.encode(text, { encoding: (await vscode.workspace.openTextDocument(uri)).encoding })
+      : vscode.workspace.encode(text, { uri }));
+    // The setting utf8bom marks new files. One that has no mark stays so.
+    return getBOMEncoding(bytes) === 'utf-8' ? bytes.subarray(3) : bytes;
   },
 
   async hasUnsavedChanges(real: string): Promise<boolean> {
     const { textDocuments, notebookDocuments } = vscode.workspace;
-    const unsaved = [...textDocuments, ...notebookDocuments].filter(({ isDirty, uri }) => isDirty && uri.scheme === 'file');
+    const unsaved = [...textDocuments, ...notebookDocuments].filter(
+      ({ isDirty, uri }) => isDirty && uri.scheme === 'file',
+    );
     return (await Promise.all(unsaved.map(({ uri }) => resolveLinks(uri.fsPath)))).includes(real);
   },
 };

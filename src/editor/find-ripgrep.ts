@@ -12,5 +12,7 @@ export async function findRipgrep(): Promise<string> {
     .find((candidate) => existsSync(candidate));
   const program = bundled ?? (await which('rg', { nothrow: true }));
   if (program) return program;
-  throw new Error('ripgrep was not found in the editor or on PATH. Ask the user to install it, and use read_file until then.');
+  throw new Error(
+    'ripgrep was not found in the editor or on PATH. Ask the user to install it, and use read_file until then.',
+  );
 }

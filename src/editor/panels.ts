@@ -24,7 +24,9 @@ export class Panels implements vscode.Disposable {
         { resolveWebviewView: (view) => this.adoptView(view) },
         { webviewOptions: { retainContextWhenHidden: true } },
       ),
-      vscode.window.registerWebviewPanelSerializer(TAB, { deserializeWebviewPanel: (tab) => Promise.resolve(this.adoptTab(tab)) }),
+      vscode.window.registerWebviewPanelSerializer(TAB, {
+        deserializeWebviewPanel: (tab) => Promise.resolve(this.adoptTab(tab)),
+      }),
       session.onMessage((message) => {
         for (const link of this.links) link.post(message);
         if (message.type === 'activity') this.showAwaiting(message.activity.awaiting.length);
@@ -43,8 +45,16 @@ export class Panels implements vscode.Disposable {
 
   openTab(): void {
     if (this.tab) return this.tab.reveal();
-    const column = vscode.window.tabGroups.activeTabGroup.tabs.length > 0 ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active;
-    this.adoptTab(vscode.window.createWebviewPanel(TAB, 'Greenlight', column, { retainContextWhenHidden: true, enableFindWidget: true }));
+    const column =
+      vscode.window.tabGroups.activeTabGroup.tabs.length > 0
+        ? vscode.ViewColumn.Beside
+        : vscode.ViewColumn.Active;
+    this.adoptTab(
+      vscode.window.createWebviewPanel(TAB, 'Greenlight', column, {
+        retainContextWhenHidden: true,
+        enableFindWidget: true,
+      }),
+    );
   }
 
   dispose(): void {

@@ -127,6 +127,12 @@ export class Session implements vscode.Disposable {
   private setup(): Setup {
     const trusted = vscode.workspace.isTrusted;
     const mode = trusted ? this.chosenMode : 'read';
-    return { key: this.key, mode, model: settingOrDefault('model'), trusted, hasFolder: workspaceRoots().length > 0 };
+    return {
+      key: this.key,
+      mode,
+      model: settingOrDefault('model'),
+      trusted,
+      hasFolder: workspaceRoots().length > 0,
+    };
   }
 }

@@ -62,7 +62,15 @@ export type NewEntry =
   | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string }
   /** An allowed call starts right after this entry. */
   | { type: 'decision'; callId: string; allowed: boolean; by: 'user' | 'mode'; note?: string }
-  | { type: 'result'; callId: string; text: string; isError: boolean; image?: Image; view: ResultView; ms?: number }
+  | {
+      type: 'result';
+      callId: string;
+      text: string;
+      isError: boolean;
+      image?: Image;
+      view: ResultView;
+      ms?: number;
+    }
   /** The one way to rewrite history. It always drops the thinking before it, which was bound to that history. */
   | { type: 'context'; message: string; imagesReplacedBy?: string }
   | ({ type: 'end' } & Ending);

@@ -92,7 +92,8 @@ function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
   const rows = reply.content.flatMap((block, index): Row[] => {
     const key = blockKey(transcript, index);
     if (block.type === 'text') return [{ kind: 'text', key, text: block.text }];
-    if (block.type === 'thinking' && block.thinking.trim()) return [{ kind: 'thinking', key, text: block.thinking }];
+    if (block.type === 'thinking' && block.thinking.trim())
+      return [{ kind: 'thinking', key, text: block.thinking }];
     if (block.type === 'tool_use' && reply.kept) return [{ kind: 'call', key, use: block }];
     return [];
   });

@@ -5,7 +5,9 @@ import type { Files } from './files';
 /** Files with no editor around them. `encoding` is for those that have no byte order mark. */
 export function diskFiles(encoding: string): Files {
   if (!iconv.encodingExists(encoding)) {
-    throw new Error(`--encoding: "${String(encoding)}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`);
+    throw new Error(
+      `--encoding: "${String(encoding)}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`,
+    );
   }
   return {
     encodingSetting: 'the --encoding flag',

@@ -24,7 +24,8 @@ export class LogFile implements Log {
     // The API rejects half an emoji, which any cut can leave behind.
     const line = JSON.stringify(
       { id: this.entries.length + 1, at: new Date().toISOString(), ...added },
-      (_name, value: unknown) => (typeof value === 'string' ? this.redactor.redact(value).toWellFormed() : value),
+      (_name, value: unknown) =>
+        typeof value === 'string' ? this.redactor.redact(value).toWellFormed() : value,
     );
     this.write(line);
     const entry = JSON.parse(line) as Added & Entry;

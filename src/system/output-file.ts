@@ -34,7 +34,8 @@ export class OutputFile {
   }
 
   close(): void {
-    if (!this.isComplete) this.save(`\n[… output not saved from here on, except for its end …]\n${this.tail}`);
+    if (!this.isComplete)
+      this.save(`\n[… output not saved from here on, except for its end …]\n${this.tail}`);
     closeSync(this.descriptor);
   }
 

@@ -73,23 +73,37 @@ export async function ripgrep(
   });
 
   signal.throwIfAborted();
-  if (exit.interruption === 'timeout') return `The search was ended after ${TIMEOUT_MS / 1000} s. Narrow path.`;
+  if (exit.interruption === 'timeout')
+    return `The search was ended after ${TIMEOUT_MS / 1000} s. Narrow path.`;
   if (exit.interruption || exit.code === 0 || exit.code === 1) return undefined;
   if (/regex|PCRE2|the literal/.test(errors)) {
-    throw new Error(`${errors.trim()}\nFix the pattern, or set literal to search for it as plain text. A match cannot span lines.`);
+    throw new Error(
+      `${errors.trim()}\nFix the pattern, or set literal to search for it as plain text. A match cannot span lines.`,
+    );
   }
-  return errors.includes('No files were searched') ? undefined : `Not everything could be searched: ${errors.trim()}`;
+  return errors.includes('No files were searched')
+    ? undefined
+    : `Not everything could be searched: ${errors.trim()}`;
 }
 
 function flagsFor(query: Query): string[] {
   const flags = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--null'];
   // Only a shortcut: fileFilter decides. Ripgrep's own --glob would bring ignored files back.
   const name = query.glob?.split('/').at(-1) ?? '';
-  if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? '')) flags.push(`--type-add=wanted:${name}`, '--type=wanted');
+  if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? ''))
+    flags.push(`--type-add=wanted:${name}`, '--type=wanted');
   if (query.pattern === undefined) return [...flags, '--files'];
   return [
     ...flags,
-    ...['--with-filename', '--no-heading', '--line-number', '--column', '--color=never', '--crlf', '--engine=auto'],
+    ...[
+      '--with-filename',
+      '--no-heading',
+      '--line-number',
+      '--column',
+      '--color=never',
+      '--crlf',
+      '--engine=auto',
+    ],
     ...[`--max-columns=${MAX_COLUMNS}`, '--max-columns-preview', `--context=${query.context ?? 0}`],
     ...(query.literal ? ['--fixed-strings'] : []),
     ...(query.ignoreCase ? ['--ignore-case'] : []),

@@ -36,12 +36,16 @@ export class Workspace {
     const [innermost] = realRoots.filter((root) => contains(root, real)).sort((a, b) => b.length - a.length);
     const root = innermost === undefined ? undefined : roots[realRoots.indexOf(innermost)];
     const relative = innermost === undefined ? real : path.relative(innermost, real);
-    const spelledFrom = root !== undefined && contains(root, absolute) ? path.relative(root, absolute) : relative;
+    const spelledFrom =
+      root !== undefined && contains(root, absolute) ? path.relative(root, absolute) : relative;
     return {
       path: absolute,
       real,
       root,
-      label: root === undefined ? absolute : path.join(roots.length > 1 || !spelledFrom ? path.basename(root) : '', spelledFrom),
+      label:
+        root === undefined
+          ? absolute
+          : path.join(roots.length > 1 || !spelledFrom ? path.basename(root) : '', spelledFrom),
       isSecret: isSecretsFile(absolute) || isSecretsFile(real),
       isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
       isOutput: contains(realOutput, real),

@@ -70,8 +70,18 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
   const valueOf = (name: SettingName): unknown => {
     if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
     const value = values[SETTING_FLAGS[name]];
-    return value !== undefined && ['maxSteps', 'maxCostUsd', 'testTimeout'].includes(name) ? Number(value) : value;
+    return value !== undefined && ['maxSteps', 'maxCostUsd', 'testTimeout'].includes(name)
+      ? Number(value)
+      : value;
   };
   const { encoding, json, help, version, 'state-dir': stateDir } = values;
-  return { prompt: positionals.join(' '), settings: parseSettings(valueOf, labelOf), encoding, stateDir, json, help, version };
+  return {
+    prompt: positionals.join(' '),
+    settings: parseSettings(valueOf, labelOf),
+    encoding,
+    stateDir,
+    json,
+    help,
+    version,
+  };
 }

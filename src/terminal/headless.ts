@@ -65,7 +65,9 @@ async function converse(flags: Flags, files: Files, { injectedFolder }: Installa
 
 function keyFromEnvironment(): Promise<string> {
   const key = process.env.ANTHROPIC_API_KEY?.trim() ?? '';
-  const problem = key ? problemWithKey(key) : 'It is not set. Create a key in the Claude Console; a Claude subscription is not one.';
+  const problem = key
+    ? problemWithKey(key)
+    : 'It is not set. Create a key in the Claude Console; a Claude subscription is not one.';
   return problem ? Promise.reject(new Error(`ANTHROPIC_API_KEY: ${problem}`)) : Promise.resolve(key);
 }
 
@@ -73,5 +75,8 @@ function keyFromEnvironment(): Promise<string> {
 function finalAnswer(entries: readonly Entry[]): string {
   const replies = entries.flatMap((entry) => (entry.type === 'reply' && entry.kept ? [entry] : []));
   const before = replies.slice(0, -1).findLastIndex((reply) => reply.stopReason !== 'max_tokens');
-  return replies.slice(before + 1).map((reply) => textIn(reply.content)).join('');
+  return replies
+    .slice(before + 1)
+    .map((reply) => textIn(reply.content))
+    .join('');
 }

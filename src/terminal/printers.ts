@@ -58,7 +58,8 @@ export function textPrinter(): Printer {
   return {
     event(event: ConversationEvent): void {
       if (event.type === 'entry') printEntry(event.entry);
-      if (event.type === 'activity' && event.activity.retry) printLine(process.stderr, `${event.activity.retry.reason} Retrying.`);
+      if (event.type === 'activity' && event.activity.retry)
+        printLine(process.stderr, `${event.activity.retry.reason} Retrying.`);
     },
     result({ message = '' }: Outcome): void {
       printLine(process.stderr, message);

@@ -20,7 +20,8 @@ export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: 
   const totals = totalsOf(records);
   const doubt = doubtAbout(plan, run, failures.length > 0);
   const isError = exit.interruption !== undefined;
-  if (!doubt && failures.length === 0) return { text: `PASSED: ${totals}.`, isError, view: { outcome: totals, tone: 'good' } };
+  if (!doubt && failures.length === 0)
+    return { text: `PASSED: ${totals}.`, isError, view: { outcome: totals, tone: 'good' } };
 
   const shown: ReturnType<typeof describeFailure>[] = [];
   let chars = 0;
@@ -57,24 +58,42 @@ function totalsOf(records: ReportRecord[]): string {
 }
 
 /** Why the totals are not the whole story, if they are not. A run with a doubt is never called a pass. */
-function doubtAbout(plan: TestPlan, { records, exit }: TestRun, hasFailures: boolean): { text: string; outcome: string } | undefined {
-  const amountOf = (type: ReportRecord['type']): number => records.filter((record) => record.type === type).length;
+function doubtAbout(
+  plan: TestPlan,
+  { records, exit }: TestRun,
+  hasFailures: boolean,
+): { text: string; outcome: string } | undefined {
+  const amountOf = (type: ReportRecord['type']): number =>
+    records.filter((record) => record.type === type).length;
   const isFiltered = (plan.path ?? plan.name) !== undefined;
   const exited = `\`${plan.command.command}\` exited with ${exit.code}`;
 
-  if (exit.interruption === 'stopped') return { outcome: 'Stopped', text: 'Stopped by the user before it finished.' };
+  if (exit.interruption === 'stopped')
+    return { outcome: 'Stopped', text: 'Stopped by the user before it finished.' };
   if (exit.interruption === 'timeout') {
-    return { outcome: 'Timed out', text: `TIMED OUT after ${plan.timeoutSeconds} s. Look for a hang, or run fewer tests.` };
+    return {
+      outcome: 'Timed out',
+      text: `TIMED OUT after ${plan.timeoutSeconds} s. Look for a hang, or run fewer tests.`,
+    };
   }
   if (records.length === 0) {
     const scope = isFiltered ? ', and was not narrowed by path or name' : '';
-    return { outcome: `Exit ${exit.code}`, text: `${exited}. It gave no per-test results${scope}, so judge by its output:` };
+    return {
+      outcome: `Exit ${exit.code}`,
+      text: `${exited}. It gave no per-test results${scope}, so judge by its output:`,
+    };
   }
   if (amountOf('start') > amountOf('end')) {
     return { outcome: 'Ended early', text: `INCOMPLETE: ${exited} before all the tests had run.` };
   }
+  const quitter = records.find((record) => record.type === 'exit');
+  if (quitter) {
+    const text = `INCOMPLETE: process.exit() was called while ${quitter.file} ran, so some of its tests may not have.`;
+    return { outcome: 'Ended early', text };
+  }
   if (hasFailures) return undefined;
-  if (exit.code !== 0) return { outcome: `Exit ${exit.code}`, text: `FAILED: ${exited}, though no test failed.` };
+  if (exit.code !== 0)
+    return { outcome: `Exit ${exit.code}`, text: `FAILED: ${exited}, though no test failed.` };
   if (records.some((record) => record.type === 'test' && record.status === 'passed')) return undefined;
   const advice = isFiltered ? ` Check path and name, or run all of ${plan.command.cwd}.` : '';
   return { outcome: 'No tests ran', text: `NO TESTS RAN, which is not a pass.${advice}` };

@@ -7,7 +7,13 @@ import { messageOf } from '../protocol/wording';
 import { readBytes } from '../system/files';
 import { contains } from '../system/paths';
 
-const LOCK_FILES = { 'package-lock.json': 'npm', 'pnpm-lock.yaml': 'pnpm', 'yarn.lock': 'yarn', 'bun.lock': 'bun', 'bun.lockb': 'bun' };
+const LOCK_FILES = {
+  'package-lock.json': 'npm',
+  'pnpm-lock.yaml': 'pnpm',
+  'yarn.lock': 'yarn',
+  'bun.lock': 'bun',
+  'bun.lockb': 'bun',
+};
 
 const manifestSchema = z.object({
   scripts: z.record(z.string(), z.unknown()).catch({}),
@@ -16,11 +22,16 @@ const manifestSchema = z.object({
 type Manifest = z.infer<typeof manifestSchema>;
 
 /** The configured command, run from `root`, or else the test script that is nearest above `folder`. */
-export async function findTestCommand(folder: string, root: string, configured: string): Promise<CommandPreview | undefined> {
+export async function findTestCommand(
+  folder: string,
+  root: string,
+  configured: string,
+): Promise<CommandPreview | undefined> {
   if (configured) {
     // A broken manifest is no reason to refuse a command that may never read it.
     const manifest = await readManifest(root).catch(() => undefined);
-    const scripts = manifest && /\b(p?npm|yarn|bun)\b/.test(configured) ? scriptsBehind(configured, manifest) : [];
+    const scripts =
+      manifest && /\b(p?npm|yarn|bun)\b/.test(configured) ? scriptsBehind(configured, manifest) : [];
     return { type: 'command', command: configured, cwd: root, scripts };
   }
   for (const cwd of foldersUpTo(folder, root)) {
@@ -55,7 +66,8 @@ async function readManifest(folder: string): Promise<Manifest | undefined> {
 async function packageManagerFor(start: string, root: string): Promise<string> {
   for (const folder of foldersUpTo(start, root)) {
     const declared = /^(npm|pnpm|yarn|bun)@/.exec((await readManifest(folder))?.packageManager ?? '')?.[1];
-    const manager = declared ?? Object.entries(LOCK_FILES).find(([file]) => existsSync(join(folder, file)))?.[1];
+    const manager =
+      declared ?? Object.entries(LOCK_FILES).find(([file]) => existsSync(join(folder, file)))?.[1];
     if (manager) return manager;
   }
   return 'npm';

@@ -8,7 +8,13 @@ import type { CommandPreview } from '../protocol/views';
 import { OutputFile } from '../system/output-file';
 import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
-import { REQUEST_VARIABLE, STAGE_VARIABLE, type ReportRecord, type RunRequest, type Stage } from './injected/contract';
+import {
+  REQUEST_VARIABLE,
+  STAGE_VARIABLE,
+  type ReportRecord,
+  type RunRequest,
+  type Stage,
+} from './injected/contract';
 
 export interface TestPlan extends Omit<RunRequest, 'reportFolder'> {
   command: CommandPreview;
@@ -25,7 +31,11 @@ export interface TestRun {
   output: OutputFile;
 }
 
-export async function runTestCommand(plan: TestPlan, redactor: Redactor, signal: AbortSignal): Promise<TestRun> {
+export async function runTestCommand(
+  plan: TestPlan,
+  redactor: Redactor,
+  signal: AbortSignal,
+): Promise<TestRun> {
   const reportFolder = await mkdtemp(join(tmpdir(), 'greenlight-'));
   try {
     const env = await environmentFor(plan, reportFolder, redactor);
@@ -35,7 +45,15 @@ export async function runTestCommand(plan: TestPlan, redactor: Redactor, signal:
     const { command, cwd } = plan.command;
     const timeoutMs = plan.timeoutSeconds * 1000;
     try {
-      const exit = await runProcess({ command, cwd, env, timeoutMs, signal, onStdout: stdout.push, onStderr: stderr.push });
+      const exit = await runProcess({
+        command,
+        cwd,
+        env,
+        timeoutMs,
+        signal,
+        onStdout: stdout.push,
+        onStderr: stderr.push,
+      });
       return { exit, records: await readRecords(reportFolder), output };
     } finally {
       stdout.end();
@@ -47,20 +65,30 @@ export async function runTestCommand(plan: TestPlan, redactor: Redactor, signal:
   }
 }
 
-async function environmentFor(plan: TestPlan, reportFolder: string, redactor: Redactor): Promise<NodeJS.ProcessEnv> {
+async function environmentFor(
+  plan: TestPlan,
+  reportFolder: string,
+  redactor: Redactor,
+): Promise<NodeJS.ProcessEnv> {
   const env = redactor.childEnvironment();
   // These describe our own process, and would change how the project's Electron or Node behaves.
   delete env.ELECTRON_RUN_AS_NODE;
   delete env.NODE_TEST_CONTEXT;
   const preload = join(plan.injectedFolder, 'preload.js');
-  const setsNodeOptions = [plan.command.command, ...plan.command.scripts].some((text) => text.includes('NODE_OPTIONS'));
+  const setsNodeOptions = [plan.command.command, ...plan.command.scripts].some((text) =>
+    text.includes('NODE_OPTIONS'),
+  );
   return {
     ...env,
     // Runners take this to mean: no watching, no prompts, and no rewriting of snapshots.
     CI: 'true',
     NODE_OPTIONS: `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`,
     [STAGE_VARIABLE]: 'runner' satisfies Stage,
-    [REQUEST_VARIABLE]: JSON.stringify({ reportFolder, path: plan.path, name: plan.name } satisfies RunRequest),
+    [REQUEST_VARIABLE]: JSON.stringify({
+      reportFolder,
+      path: plan.path,
+      name: plan.name,
+    } satisfies RunRequest),
     ...(setsNodeOptions && (await shimNode(reportFolder, preload, env))),
   };
 }
@@ -73,12 +101,18 @@ async function shimNode(folder: string, preload: string, env: NodeJS.ProcessEnv)
   await writeFile(join(folder, 'node'), posix, { mode: 0o755 });
   await writeFile(join(folder, 'node.cmd'), '@"%GREENLIGHT_NODE%" --require "%GREENLIGHT_PRELOAD%" %*\r\n');
   const pathName = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH';
-  return { GREENLIGHT_NODE: node, GREENLIGHT_PRELOAD: preload, [pathName]: `${folder}${delimiter}${env[pathName] ?? ''}` };
+  return {
+    GREENLIGHT_NODE: node,
+    GREENLIGHT_PRELOAD: preload,
+    [pathName]: `${folder}${delimiter}${env[pathName] ?? ''}`,
+  };
 }
 
 async function readRecords(folder: string): Promise<ReportRecord[]> {
   const names = (await readdir(folder)).filter((name) => name.endsWith('.jsonl')).sort();
   const reports = await Promise.all(names.map((name) => readFile(join(folder, name), 'utf8')));
   // What follows the last line break is empty, or torn by a kill.
-  return reports.flatMap((report) => report.split('\n').slice(0, -1)).map((line) => JSON.parse(line) as ReportRecord);
+  return reports
+    .flatMap((report) => report.split('\n').slice(0, -1))
+    .map((line) => JSON.parse(line) as ReportRecord);
 }

@@ -30,10 +30,13 @@ export function editFileTool(context: ToolContext): Tool<Input> {
       const place = await context.workspace.locate(input.path);
       const oldText = withPlainEndings(input.old_text);
       const newText = withPlainEndings(input.new_text);
-      if (!oldText) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
-      if (oldText === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
+      if (!oldText)
+        throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
+      if (oldText === newText)
+        throw new Error('old_text and new_text are the same, so nothing would change.');
       const original = await openForChange(context, place);
-      if (!original) throw new Error(`${place.path} does not exist. Check the path, or create it with write_file.`);
+      if (!original)
+        throw new Error(`${place.path} does not exist. Check the path, or create it with write_file.`);
 
       const plain = withPlainEndings(original.text);
       const starts = [...occurrences(plain, oldText)];
@@ -47,7 +50,8 @@ export function editFileTool(context: ToolContext): Tool<Input> {
         original,
         text,
         beforeWrite(bytes: Uint8Array): string {
-          if (context.seen.compare(place.real, original.bytes) === 'same') context.seen.record(place.real, bytes);
+          if (context.seen.compare(place.real, original.bytes) === 'same')
+            context.seen.record(place.real, bytes);
           return report;
         },
       });
@@ -56,7 +60,8 @@ export function editFileTool(context: ToolContext): Tool<Input> {
 }
 
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {
-  if (oldText.includes(BLANK)) return `${BLANK} is a stand-in for the real key. Edit the text around it instead.`;
+  if (oldText.includes(BLANK))
+    return `${BLANK} is a stand-in for the real key. Edit the text around it instead.`;
   // Nobody has been asked yet, so a file that needs approval to read gives no hint.
   const mayQuote = place.root !== undefined && !place.isSecret;
   const nearest = mayQuote && nearestLines(redactor.redact(plain), oldText);

@@ -37,7 +37,9 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
   const { place, original, text } = change;
   const before = original?.text ?? '';
   if (text.split(BLANK).length > before.split(BLANK).length) {
-    throw new Error(`Nothing was written: ${BLANK} is a stand-in for the real key. Use edit_file on the text around it.`);
+    throw new Error(
+      `Nothing was written: ${BLANK} is a stand-in for the real key. Use edit_file on the text around it.`,
+    );
   }
   const bytes = await encodeExactly(context, change);
   const preview = diffPreview(context.redactor.redact(before), context.redactor.redact(text));
@@ -47,7 +49,9 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     const now = await readBytes(place.real);
     const isSame = now && original ? now.equals(original.bytes) : now === original;
     if (!isSame || (await context.workspace.locate(place.path)).real !== place.real) {
-      throw new Error(`Nothing was written: ${place.path} changed while this call waited. Read it and try again.`);
+      throw new Error(
+        `Nothing was written: ${place.path} changed while this call waited. Read it and try again.`,
+      );
     }
     const report = await change.beforeWrite(bytes);
     await writeBytes(place.real, bytes);
@@ -61,7 +65,8 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
 async function encodeExactly({ files }: ToolContext, { place, original, text }: Change): Promise<Uint8Array> {
   const bytes = await files.encode(text, place.path, original?.bytes);
   // Decoding drops a byte order mark, which a new file may be given on purpose.
-  if ((await files.decode(bytes, place.path)) === (original ? text : text.replace(/^\uFEFF/, ''))) return bytes;
+  if ((await files.decode(bytes, place.path)) === (original ? text : text.replace(/^\uFEFF/, '')))
+    return bytes;
   throw new Error(
     `Nothing was written: the new text has characters that ${place.path} cannot hold in the encoding chosen by ${files.encodingSetting}. Write them as escapes.`,
   );
@@ -69,5 +74,7 @@ async function encodeExactly({ files }: ToolContext, { place, original, text }: 
 
 async function refuseUnsaved({ files }: ToolContext, place: Place): Promise<void> {
   if (!(await files.hasUnsavedChanges(place.real))) return;
-  throw new Error(`Nothing was written: ${place.path} has unsaved changes in the editor. Ask the user to save it.`);
+  throw new Error(
+    `Nothing was written: ${place.path} has unsaved changes in the editor. Ask the user to save it.`,
+  );
 }

@@ -31,19 +31,27 @@ export function readFileTool(context: ToolContext): Tool<Input> {
     async prepare(input: Input): Promise<PreparedCall> {
       const place = await context.workspace.locate(input.path);
       const run = async (): Promise<ToolResult> =>
-        (await statExisting(place)).isDirectory() ? readFolder(place, input) : readFile(context, place, input);
+        (await statExisting(place)).isDirectory()
+          ? readFolder(place, input)
+          : readFile(context, place, input);
       return { subject: place.label, place, run };
     },
   };
 }
 
-async function readFile({ files, redactor, seen }: ToolContext, place: Place, input: Input): Promise<ToolResult> {
+async function readFile(
+  { files, redactor, seen }: ToolContext,
+  place: Place,
+  input: Input,
+): Promise<ToolResult> {
   const bytes = await readBytes(place.real);
   if (!bytes) throw missingError(place);
   if (isImage(place.path)) return imageResult(place.path, bytes);
   const decoded = await files.decode(bytes, place.path);
   if (decoded === undefined) {
-    throw new Error(`${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}. Go on without it.`);
+    throw new Error(
+      `${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}. Go on without it.`,
+    );
   }
 
   const { text, first, last, total } = pageOf(withPlainEndings(redactor.redact(decoded)), input);

@@ -58,7 +58,13 @@ export function runTestsTool({ workspace, redactor }: ToolContext, setup: TestSe
         }
         return summarize(plan, await runTestCommand(plan, redactor, signal), root, redactor);
       };
-      return { subject: name ? `${name} in ${place.label}` : place.label, place, preview: command, fingerprint, run };
+      return {
+        subject: name ? `${name} in ${place.label}` : place.label,
+        place,
+        preview: command,
+        fingerprint,
+        run,
+      };
     },
   };
 }

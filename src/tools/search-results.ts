@@ -22,12 +22,12 @@ export function describeFiles(hits: Hit[], isWhole: boolean): Description {
     .map(({ file }) => ({ file, depth: file.split(path.sep).length }))
     .sort((a, b) => a.depth - b.depth || compare(a.file, b.file))
     .slice(0, MAX_FILES);
-  const rows = grouped(shallowest, ({ file }) => path.join(path.dirname(file), path.sep)).flatMap(([folder, files]) => [
-    folder,
-    ...files.map(({ file }) => ` ${path.basename(file)}`),
-  ]);
+  const rows = grouped(shallowest, ({ file }) => path.join(path.dirname(file), path.sep)).flatMap(
+    ([folder, files]) => [folder, ...files.map(({ file }) => ` ${path.basename(file)}`)],
+  );
   const outcome = `${isWhole ? '' : 'Over '}${count(hits.length, 'file')}`;
-  if (hits.length > MAX_FILES) rows.push(`[${outcome}; the ${MAX_FILES} shallowest are shown. Narrow path or glob.]`);
+  if (hits.length > MAX_FILES)
+    rows.push(`[${outcome}; the ${MAX_FILES} shallowest are shown. Narrow path or glob.]`);
   return { text: rows.join('\n'), outcome };
 }
 
@@ -53,7 +53,9 @@ export function describeMatches(hits: Hit[], isWhole: boolean, redactor: Redacto
   const outcome = `${isWhole ? '' : 'Over '}${count(matches, 'match', 'matches')}`;
   if (unshown.size > 0) {
     const fullest = [...unshown].sort((a, b) => b[1] - a[1]).slice(0, MAX_FILES_NAMED_AFTER_CUT);
-    rows.push(`[${outcome}. Narrow path, glob or pattern to see the rest, which are in ${count(unshown.size, 'file')}, mostly:]`);
+    rows.push(
+      `[${outcome}. Narrow path, glob or pattern to see the rest, which are in ${count(unshown.size, 'file')}, mostly:]`,
+    );
     rows.push(...fullest.map(([file, amount]) => `${file} (${amount})`));
   }
   return { text: rows.join('\n'), outcome };

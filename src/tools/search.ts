@@ -19,10 +19,14 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export function searchTool({ workspace, redactor }: ToolContext, findRipgrep: () => Promise<string>): Tool<Input> {
+export function searchTool(
+  { workspace, redactor }: ToolContext,
+  findRipgrep: () => Promise<string>,
+): Tool<Input> {
   return {
     name: 'search',
-    description: 'Search file contents with ripgrep, or list files. Skips git-ignored, binary and secrets files.',
+    description:
+      'Search file contents with ripgrep, or list files. Skips git-ignored, binary and secrets files.',
     schema,
     access: 'read',
     icon: 'search',
@@ -41,7 +45,9 @@ export function searchTool({ workspace, redactor }: ToolContext, findRipgrep: ()
           signal,
         );
         const isWhole = hits.length < MAX_HITS;
-        const { text, outcome } = pattern ? describeMatches(hits, isWhole, redactor) : describeFiles(hits, isWhole);
+        const { text, outcome } = pattern
+          ? describeMatches(hits, isWhole, redactor)
+          : describeFiles(hits, isWhole);
         return { text: warning ? `${text}\n[${warning}]` : text, view: { outcome } };
       };
 

@@ -24,7 +24,9 @@ export function writeFileTool(context: ToolContext): Tool<Input> {
       const original = await openForChange(context, place);
       const knowledge = original && context.seen.compare(place.real, original.bytes);
       if (knowledge === 'changed') {
-        throw new Error(`Nothing was written: ${place.path} has changed since you read it. Read it again first.`);
+        throw new Error(
+          `Nothing was written: ${place.path} has changed since you read it. Read it again first.`,
+        );
       }
       const plain = withPlainEndings(content.replace(/^\uFEFF/, ''));
       return prepareChange(context, {
@@ -43,7 +45,11 @@ export function writeFileTool(context: ToolContext): Tool<Input> {
 }
 
 /** Cheaper than refusing, which would have the model write the whole file twice. */
-async function keepCopy({ workspace, redactor }: ToolContext, place: Place, original: Original): Promise<string | undefined> {
+async function keepCopy(
+  { workspace, redactor }: ToolContext,
+  place: Place,
+  original: Original,
+): Promise<string | undefined> {
   // The user saw the diff of such a file, and a copy could be read without asking.
   if (place.root === undefined || place.isSecret) return undefined;
   const folder = join(workspace.outputFolder, `replaced-${randomUUID().slice(0, 8)}`);

@@ -54,7 +54,11 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
       <div class="toolbar">
         <select
           aria-label="Mode"
-          title={setup.trusted ? MODE_HINTS[setup.mode] : 'Trust this workspace to let Greenlight edit and run tests.'}
+          title={
+            setup.trusted
+              ? MODE_HINTS[setup.mode]
+              : 'Trust this workspace to let Greenlight edit and run tests.'
+          }
           value={setup.mode}
           disabled={!setup.trusted}
           onChange={(event) => post({ type: 'setMode', mode: event.currentTarget.value as Mode })}

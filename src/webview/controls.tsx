@@ -24,9 +24,16 @@ export function IconButton({ icon, label, onClick, disabled }: IconButtonProps):
   );
 }
 
-export function ActionButton(props: { action: PanelAction; label: string; secondary?: boolean }): JSX.Element {
+export function ActionButton(props: {
+  action: PanelAction;
+  label: string;
+  secondary?: boolean;
+}): JSX.Element {
   return (
-    <button class={props.secondary ? 'button secondary' : 'button'} onClick={() => post({ type: 'act', action: props.action })}>
+    <button
+      class={props.secondary ? 'button secondary' : 'button'}
+      onClick={() => post({ type: 'act', action: props.action })}
+    >
       {props.label}
     </button>
   );
@@ -42,7 +49,13 @@ export function CopyButton({ text }: { text: string }): JSX.Element {
   return <IconButton icon={copied ? 'check' : 'copy'} label={copied ? 'Copied' : 'Copy'} onClick={copy} />;
 }
 
-export function FileLink({ location, children }: { location: Location; children: ComponentChildren }): JSX.Element {
+export function FileLink({
+  location,
+  children,
+}: {
+  location: Location;
+  children: ComponentChildren;
+}): JSX.Element {
   const open = (event: Event): void => {
     event.preventDefault();
     event.stopPropagation();

@@ -12,7 +12,8 @@ let isScheduled = false;
 
 function draw(): void {
   isScheduled = false;
-  if (setup) render(<App transcript={transcript} setup={setup} draft={draft} onDraft={changeDraft} />, document.body);
+  if (setup)
+    render(<App transcript={transcript} setup={setup} draft={draft} onDraft={changeDraft} />, document.body);
 }
 
 function changeDraft(text: string): void {

@@ -42,7 +42,8 @@ function Retrying({ retry }: { retry: Retry }): JSX.Element {
     <p class="notice">
       <Icon name="loading" spin />
       <span>
-        {retry.reason} <span aria-hidden="true">Trying again in {Math.max(Math.ceil((retry.at - now) / 1000), 1)} s.</span>
+        {retry.reason}{' '}
+        <span aria-hidden="true">Trying again in {Math.max(Math.ceil((retry.at - now) / 1000), 1)} s.</span>
       </span>
     </p>
   );

@@ -38,8 +38,8 @@ export function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
     <section class="welcome">
       <h1>Greenlight needs an API key</h1>
       <p>
-        Create one in the <a href="https://platform.claude.com/settings/keys">Claude Console</a>, under API keys. A Claude
-        subscription (Pro or Max) is not an API key: the API is billed separately, by use.
+        Create one in the <a href="https://platform.claude.com/settings/keys">Claude Console</a>, under API
+        keys. A Claude subscription (Pro or Max) is not an API key: the API is billed separately, by use.
       </p>
       <ActionButton action="setKey" label="Enter API key" />
       {canImport && <ActionButton action="importKey" label="Import ANTHROPIC_API_KEY" secondary />}

@@ -28,11 +28,15 @@ function* blocksIn({ system, messages }) {
 
 function* parameters({ model, max_tokens, thinking, output_config, tool_choice }) {
   const accepts = MODELS[model];
-  if (max_tokens > accepts.maxTokens) yield `max_tokens: ${max_tokens} > ${accepts.maxTokens}, the maximum for ${model}`;
-  if (output_config && !accepts.hasEffort) yield 'output_config.effort: This model does not support the effort parameter';
-  if (['any', 'tool'].includes(tool_choice?.type) && !accepts.forcesTools) yield 'tool_choice: not supported by this model';
+  if (max_tokens > accepts.maxTokens)
+    yield `max_tokens: ${max_tokens} > ${accepts.maxTokens}, the maximum for ${model}`;
+  if (output_config && !accepts.hasEffort)
+    yield 'output_config.effort: This model does not support the effort parameter';
+  if (['any', 'tool'].includes(tool_choice?.type) && !accepts.forcesTools)
+    yield 'tool_choice: not supported by this model';
   if (!thinking) return;
-  if (!accepts.thinking.includes(thinking.type)) yield `thinking.type: ${thinking.type} is not supported by this model`;
+  if (!accepts.thinking.includes(thinking.type))
+    yield `thinking.type: ${thinking.type} is not supported by this model`;
   if (thinking.type !== 'adaptive' && ['xhigh', 'max'].includes(output_config?.effort)) {
     yield `thinking.type: ${thinking.type} needs an effort of high or below`;
   }
@@ -43,7 +47,8 @@ function* parameters({ model, max_tokens, thinking, output_config, tool_choice }
 }
 
 function* tools(request) {
-  if (new Set(request.tools.map(({ name }) => name)).size < request.tools.length) yield 'tools: Tool names must be unique';
+  if (new Set(request.tools.map(({ name }) => name)).size < request.tools.length)
+    yield 'tools: Tool names must be unique';
   for (const [index, { input_schema }] of request.tools.entries()) {
     if (input_schema.oneOf ?? input_schema.allOf ?? input_schema.anyOf) {
       yield `tools.${index}: input_schema does not support oneOf, allOf, or anyOf at the top level`;
@@ -97,7 +102,8 @@ function* calls({ messages }) {
         open.add(block.id);
       } else if (block.type === 'tool_result') {
         if (answered.has(block.tool_use_id)) yield `${path}: each tool_use must have a single result`;
-        if (!open.delete(block.tool_use_id)) yield `${path}: unexpected \`tool_use_id\` found in \`tool_result\` blocks`;
+        if (!open.delete(block.tool_use_id))
+          yield `${path}: unexpected \`tool_use_id\` found in \`tool_result\` blocks`;
         answered.add(block.tool_use_id);
         yield* errorResult(block, path);
       } else if (role !== 'assistant' && open.size > 0) yield unanswered(index);
@@ -110,7 +116,8 @@ function* errorResult({ is_error, status, content }, path) {
   if (is_error !== undefined && status) yield `${path}: \`status\` and \`is_error\` are mutually exclusive`;
   if (!is_error) return;
   if (content.length === 0) yield `${path}: content cannot be empty if \`is_error\` is true`;
-  if (content.some(({ type }) => type !== 'text')) yield `${path}: all content must be type \`text\` if \`is_error\` is true`;
+  if (content.some(({ type }) => type !== 'text'))
+    yield `${path}: all content must be type \`text\` if \`is_error\` is true`;
 }
 
 function* images(request) {
@@ -120,8 +127,10 @@ function* images(request) {
   for (const [{ source }, path] of all) {
     try {
       const { width, height, type } = imageSize(Buffer.from(source.data, 'base64'));
-      if (`image/${type.replace('jpg', 'jpeg')}` !== source.media_type) yield `${path}: image does not match its media_type`;
-      if (Math.max(width, height) > (all.length > 20 ? 2_000 : 8_000)) yield `${path}: image dimensions exceed the maximum`;
+      if (`image/${type.replace('jpg', 'jpeg')}` !== source.media_type)
+        yield `${path}: image does not match its media_type`;
+      if (Math.max(width, height) > (all.length > 20 ? 2_000 : 8_000))
+        yield `${path}: image dimensions exceed the maximum`;
     } catch {
       yield `${path}: Could not process image`;
     }
@@ -137,5 +146,6 @@ function* markers(request) {
 
 function* size({ model, system, tools, messages }) {
   const tokens = tokensIn([tools, system, messages]);
-  if (tokens > MODELS[model].window) yield `prompt is too long: ${tokens} tokens > ${MODELS[model].window} maximum`;
+  if (tokens > MODELS[model].window)
+    yield `prompt is too long: ${tokens} tokens > ${MODELS[model].window} maximum`;
 }

@@ -59,7 +59,9 @@ export const requestSchema = z.strictObject({
   messages: z.array(message).min(1).max(100_000),
   system: contentOf(text).default([]),
   tools: z.array(tool).default([]),
-  tool_choice: z.strictObject({ type: z.enum(['auto', 'none', 'any', 'tool']), name: z.string().optional() }).optional(),
+  tool_choice: z
+    .strictObject({ type: z.enum(['auto', 'none', 'any', 'tool']), name: z.string().optional() })
+    .optional(),
   thinking: z
     .strictObject({
       type: z.enum(['adaptive', 'enabled', 'disabled', 'between_tools']),

@@ -64,7 +64,12 @@ export class StandIn {
     const { request, ...refusal } = this.#check(incoming, body);
     const next = request && (this.#steps.shift() ?? this.respond);
     if (next === undefined) {
-      const why = { status: 400, type: 'invalid_request_error', message: 'The script has no step left', ...refusal };
+      const why = {
+        status: 400,
+        type: 'invalid_request_error',
+        message: 'The script has no step left',
+        ...refusal,
+      };
       this.rejections.push(why.message);
       return fail(response, why);
     }
@@ -78,30 +83,38 @@ export class StandIn {
   #check({ method, url, headers }, body) {
     const notFound = (message) => ({ status: 404, type: 'not_found_error', message });
     if (method !== 'POST' || url !== '/v1/messages') return notFound(`${method} ${url}`);
-    if (body.length > 128 * 2 ** 20) return { status: 413, type: 'request_too_large', message: 'Request too large' };
-    if (headers['anthropic-version'] !== '2026-10-21') return { message: 'anthropic-version: not a known version' };
+    if (body.length > 128 * 2 ** 20)
+      return { status: 413, type: 'request_too_large', message: 'Request too large' };
+    if (headers['anthropic-version'] !== '2026-10-21')
+      return { message: 'anthropic-version: not a known version' };
 
     const { data: request, error } = requestSchema.safeParse(JSON.parse(body));
     if (error) {
       const [{ path, code, keys = [], message }] = error.issues;
-      return { message: `${[...path, ...keys].join('.')}: ${code === 'unrecognized_keys' ? 'Extra inputs are not permitted' : message}` };
+      return {
+        message: `${[...path, ...keys].join('.')}: ${code === 'unrecognized_keys' ? 'Extra inputs are not permitted' : message}`,
+      };
     }
     if (!Object.hasOwn(MODELS, request.model)) return notFound(`model: ${request.model}`);
     const last = request.messages.at(-1);
-    const isPrefill = last.role === 'assistant' && !(this.#paused && canonical(last.content).endsWith(this.#paused));
-    const message = problemWith(request) ?? (isPrefill && 'This model does not support assistant message prefill');
+    const isPrefill =
+      last.role === 'assistant' && !(this.#paused && canonical(last.content).endsWith(this.#paused));
+    const message =
+      problemWith(request) ?? (isPrefill && 'This model does not support assistant message prefill');
     return message ? { message } : { request };
   }
 
   #replyTo(request, step) {
-    const reply = typeof step === 'string' ? { content: [text(step)] } : Array.isArray(step) ? { content: step } : step;
+    const reply =
+      typeof step === 'string' ? { content: [text(step)] } : Array.isArray(step) ? { content: step } : step;
     const isShown = request.thinking?.display === 'summarized';
     const blocks = reply.content.map((block) => {
       if (block.type === 'tool_use') return { id: `toolu_${++this.#calls}`, ...block };
       return block.type === 'thinking' && !isShown ? { ...block, thinking: '' } : block;
     });
     const content = sign(request, blocks);
-    const stopReason = reply.stopReason ?? (content.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn');
+    const stopReason =
+      reply.stopReason ?? (content.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn');
     this.#paused = stopReason === 'pause_turn' ? canonical(content).slice(1) : undefined;
     const usage = { ...this.#inputUsage(request), output_tokens: tokensIn(content), ...reply.usage };
     return { ...reply, model: request.model, content, stopReason, usage };
@@ -121,7 +134,11 @@ export class StandIn {
 
 function fail(response, { status, type, message, code, headers }) {
   const error = { type, message, details: code && { error_code: code } };
-  response.writeHead(status, { 'content-type': 'application/json', 'request-id': 'req_stand_in', ...headers });
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    'request-id': 'req_stand_in',
+    ...headers,
+  });
   response.end(JSON.stringify({ type: 'error', error, request_id: 'req_stand_in' }));
 }
 

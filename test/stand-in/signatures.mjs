@@ -19,8 +19,10 @@ function walk({ system, tools }, messages, onThinking) {
   let previous = '';
   messages.forEach(({ role, content }, m) =>
     content.forEach((block, b) => {
-      if (isThinking(block)) previous = digest(onThinking(block, { prefix, previous }, `messages.${m}.content.${b}`));
-      else prefix = digest(prefix, role, canonical(block));
+      if (isThinking(block))
+        previous = digest(onThinking(block, { prefix, previous }, `messages.${m}.content.${b}`));
+      // The API can produce blank text but takes none back, so that cannot be bound.
+      else if (block.text?.trim() !== '') prefix = digest(prefix, role, canonical(block));
     }),
   );
 }
@@ -31,7 +33,11 @@ export function sign(request, reply) {
   const content = reply.map((block) => ({ ...block }));
   walk(request, [...request.messages, { role: 'assistant', content }], (block, { prefix, previous }) => {
     if (content.includes(block)) {
-      block[block.type === 'thinking' ? 'signature' : 'data'] = [digest(block.thinking), prefix, previous].join('.');
+      block[block.type === 'thinking' ? 'signature' : 'data'] = [
+        digest(block.thinking),
+        prefix,
+        previous,
+      ].join('.');
     }
     return signatureOf(block);
   });
@@ -43,7 +49,8 @@ export function signatureProblems(request) {
   walk(request, request.messages, (block, { prefix, previous }, path) => {
     const [signedText, signedPrefix, signedPrevious] = signatureOf(block).split('.');
     if (signedPrevious === undefined) problems.push(`${path}: Invalid \`signature\` in \`thinking\` block`);
-    else if (signedText !== digest(block.thinking)) problems.push(`${path}: \`thinking\` blocks cannot be modified`);
+    else if (signedText !== digest(block.thinking))
+      problems.push(`${path}: \`thinking\` blocks cannot be modified`);
     // Thinking may be left out from the start, so the first block that is sent may have had any before it.
     else if (signedPrefix !== prefix || (previous && signedPrevious !== previous)) {
       problems.push(`${path}: The block is bound to a different conversation`);

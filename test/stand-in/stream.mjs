@@ -18,9 +18,17 @@ function* piecesOf(whole, sizeUpTo) {
 }
 
 function* blockEvents(block, index, sizeUpTo) {
-  const start = (emptied) => ({ type: 'content_block_start', index, content_block: { ...block, json: undefined, ...emptied } });
+  const start = (emptied) => ({
+    type: 'content_block_start',
+    index,
+    content_block: { ...block, json: undefined, ...emptied },
+  });
   const deltas = (type, field, whole) =>
-    [...piecesOf(whole, sizeUpTo)].map((piece) => ({ type: 'content_block_delta', index, delta: { type, [field]: piece } }));
+    [...piecesOf(whole, sizeUpTo)].map((piece) => ({
+      type: 'content_block_delta',
+      index,
+      delta: { type, [field]: piece },
+    }));
 
   if (block.type === 'text') yield* [start({ text: '' }), ...deltas('text_delta', 'text', block.text)];
   else if (block.type === 'tool_use') {
@@ -28,7 +36,11 @@ function* blockEvents(block, index, sizeUpTo) {
     yield* deltas('input_json_delta', 'partial_json', block.json ?? JSON.stringify(block.input));
   } else if (block.type === 'thinking') {
     yield* [start({ thinking: '', signature: '' }), ...deltas('thinking_delta', 'thinking', block.thinking)];
-    yield { type: 'content_block_delta', index, delta: { type: 'signature_delta', signature: block.signature } };
+    yield {
+      type: 'content_block_delta',
+      index,
+      delta: { type: 'signature_delta', signature: block.signature },
+    };
   } else yield start();
   yield* [{ type: 'content_block_stop', index }, { type: 'ping' }];
 }
@@ -37,7 +49,11 @@ function* blockEvents(block, index, sizeUpTo) {
  * `fault` takes the place of the closing events: `drop` (the socket), `eof`, `error` (an event) or `hang`.
  * `hold` is a promise that the closing events wait for.
  */
-export async function streamReply(response, { model, content, stopReason, stopDetails, usage, fault, hold, paceMs }, sizeUpTo) {
+export async function streamReply(
+  response,
+  { model, content, stopReason, stopDetails, usage, fault, hold, paceMs },
+  sizeUpTo,
+) {
   const send = async (event) => {
     const bytes = Buffer.from(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
     for (let start = 0, end; start < bytes.length && !response.destroyed; start = end) {
@@ -49,7 +65,14 @@ export async function streamReply(response, { model, content, stopReason, stopDe
   };
 
   response.writeHead(200, { 'content-type': 'text/event-stream' });
-  const message = { id: 'msg_stand_in', type: 'message', role: 'assistant', model, content: [], stop_reason: null };
+  const message = {
+    id: 'msg_stand_in',
+    type: 'message',
+    role: 'assistant',
+    model,
+    content: [],
+    stop_reason: null,
+  };
   await send({ type: 'message_start', message: { ...message, usage: { ...usage, output_tokens: 1 } } });
   for (const [index, block] of content.entries()) {
     for (const event of blockEvents(block, index, sizeUpTo)) await send(event);
@@ -58,7 +81,8 @@ export async function streamReply(response, { model, content, stopReason, stopDe
   await hold;
   if (fault === 'drop') return response.destroy();
   if (fault === 'hang' && !response.destroyed) return once(response, 'close');
-  if (fault === 'error') await send({ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
+  if (fault === 'error')
+    await send({ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
   if (!fault) {
     const delta = { stop_reason: stopReason, stop_sequence: null, stop_details: stopDetails ?? null };
     await send({ type: 'message_delta', delta, usage: { output_tokens: usage.output_tokens } });

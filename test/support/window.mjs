@@ -33,15 +33,20 @@ async function launchDesktop(executablePath, args, env) {
 async function launchServer(program, args, env) {
   const server = await startCodeServer(program, args, env);
   const browser = await launchBrowser();
-  const page = await browser.newPage({ viewport: VIEWPORT, permissions: ['clipboard-read', 'clipboard-write'] });
+  const page = await browser.newPage({
+    viewport: VIEWPORT,
+    permissions: ['clipboard-read', 'clipboard-write'],
+  });
   await page.goto(server.origin);
   return { page, close: () => browser.close().then(server.close) };
 }
 
 export function controlsOf(page) {
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(45_000);
   const frame = (filter) =>
-    page.frameLocator(`iframe.webview.ready[src*="extensionId=greenlight.greenlight-agent"]${filter}`).frameLocator('#active-frame');
+    page
+      .frameLocator(`iframe.webview.ready[src*="extensionId=greenlight.greenlight-agent"]${filter}`)
+      .frameLocator('#active-frame');
   const panel = frame('[src*="purpose=webviewView"]');
   const quickInput = page.locator('.quick-input-widget input:visible');
 

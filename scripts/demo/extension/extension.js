@@ -42,5 +42,7 @@ exports.activate = async ({ subscriptions }) => {
   await commands.executeCommand('greenlight.open');
   if (process.env.ANTHROPIC_API_KEY || isOn()) return;
   const offer = 'No API key? In the scripted demo the replies are fixed, and the tools are real.';
-  void window.showInformationMessage(offer, 'Run the scripted demo').then((accepted) => accepted && !isOn() && begin());
+  void window
+    .showInformationMessage(offer, 'Run the scripted demo')
+    .then((accepted) => accepted && !isOn() && begin());
 };

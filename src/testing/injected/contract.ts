@@ -25,6 +25,8 @@ export interface TestError {
 export type ReportRecord =
   | { type: 'start' }
   | { type: 'end' }
+  /** A test file ended its own process. */
+  | { type: 'exit'; file: string }
   | { type: 'test'; status: 'passed' | 'skipped'; name: string }
   | { type: 'test'; status: 'failed'; name: string; file?: string; line?: number; error: TestError }
   /** A file or hook that broke. It is not a test. */

@@ -7,7 +7,8 @@ const MAX_CHARS = 20_000;
 export function describeError(thrown: unknown): TestError {
   const error = Object(thrown) as Record<string, unknown>;
   let message = typeof error.message === 'string' ? error.message.trim() : show(thrown);
-  if (typeof error.name === 'string' && error.name !== 'AssertionError') message = `${error.name}: ${message}`;
+  if (typeof error.name === 'string' && error.name !== 'AssertionError')
+    message = `${error.name}: ${message}`;
   // Node's own messages hold both values already.
   if (!error.generatedMessage && (error.expected !== undefined || error.actual !== undefined)) {
     message += `\nexpected: ${show(error.expected)}\nactual: ${show(error.actual)}`;

@@ -28,7 +28,10 @@ export = class Reporter {
       write({ type: 'start' });
       if (request.path ?? request.name) keepRequested(runner.suite, request);
     });
-    for (const [event, status] of [['pass', 'passed'], ['pending', 'skipped']] as const) {
+    for (const [event, status] of [
+      ['pass', 'passed'],
+      ['pending', 'skipped'],
+    ] as const) {
       runner.on(event, (test) => {
         write({ type: 'test', status, name: nameOf(test) });
         print(`${status}: ${nameOf(test)}\n`);
@@ -36,7 +39,9 @@ export = class Reporter {
     }
     runner.on('fail', (test, thrown) => {
       const failure = { name: nameOf(test), file: test.file, error: describeError(thrown) };
-      write(test.type === 'hook' ? { type: 'error', ...failure } : { type: 'test', status: 'failed', ...failure });
+      write(
+        test.type === 'hook' ? { type: 'error', ...failure } : { type: 'test', status: 'failed', ...failure },
+      );
       print(`FAILED: ${failure.name}\n${failure.error.message}\n${failure.error.stack}\n`);
     });
     runner.on('end', () => write({ type: 'end' }));

@@ -5,7 +5,9 @@ import { NAME_SEPARATOR, readRequest, reportWriter, type ReportRecord } from './
 import { describeError } from './describe-error';
 
 type Outcome = Extract<TestEvent, { type: 'test:pass' | 'test:fail' }>;
-type Failure = Extract<TestEvent, { type: 'test:fail' }>['data']['details']['error'] & { failureType?: string };
+type Failure = Extract<TestEvent, { type: 'test:fail' }>['data']['details']['error'] & {
+  failureType?: string;
+};
 
 const MAX_STDERR_CHARS = 20_000;
 /** How Node 20 reports a test that the name filter left out. */
@@ -23,6 +25,14 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
       const earlier = stderr.get(file) ?? '';
       if (earlier.length < MAX_STDERR_CHARS) stderr.set(file, earlier + event.data.message);
     }
+    // The summary's last line. Under --test-force-exit, the events never end.
+    if (
+      event.type === 'test:diagnostic' &&
+      !event.data.file &&
+      event.data.message.startsWith('duration_ms')
+    ) {
+      write({ type: 'end' });
+    }
     if (event.type === 'test:start') {
       ancestors.splice(event.data.nesting);
       for (const ancestor of ancestors) ancestor.hasChildren = true;
@@ -30,16 +40,22 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
     }
     if (event.type === 'test:pass' || event.type === 'test:fail') {
       const { nesting, name } = event.data;
-      const fullName = [...ancestors.slice(0, nesting).map((ancestor) => ancestor.name), name].join(NAME_SEPARATOR);
+      const fullName = [...ancestors.slice(0, nesting).map((ancestor) => ancestor.name), name].join(
+        NAME_SEPARATOR,
+      );
       const record = recordOf(event, fullName, ancestors[nesting]?.hasChildren ?? false, stderr);
       if (record) write(record);
     }
   }
-  write({ type: 'end' });
   yield '';
 };
 
-function recordOf(event: Outcome, name: string, isParent: boolean, stderr: Map<string, string>): ReportRecord | undefined {
+function recordOf(
+  event: Outcome,
+  name: string,
+  isParent: boolean,
+  stderr: Map<string, string>,
+): ReportRecord | undefined {
   const { nesting, line, skip, todo, details } = event.data;
   const file = event.data.file?.startsWith('file:') ? fileURLToPath(event.data.file) : event.data.file;
   // Node reports a file as a test when it has none, or when it breaks outside of one.
@@ -47,15 +63,24 @@ function recordOf(event: Outcome, name: string, isParent: boolean, stderr: Map<s
   const isTest = !isFile && !isParent && details.type !== 'suite';
 
   if (skip === FILTERED_OUT) return undefined;
-  if (skip !== undefined || todo !== undefined) return isParent ? undefined : { type: 'test', status: 'skipped', name };
+  if (skip !== undefined || todo !== undefined)
+    return isParent ? undefined : { type: 'test', status: 'skipped', name };
   if (event.type === 'test:pass') return isTest ? { type: 'test', status: 'passed', name } : undefined;
 
   const failure: Failure = event.data.details.error;
   if (failure.failureType === 'subtestsFailed') return undefined;
-  const error = typeof failure.cause === 'object' ? describeError(failure.cause) : { message: failure.message, stack: '' };
+  const error =
+    typeof failure.cause === 'object'
+      ? describeError(failure.cause)
+      : { message: failure.message, stack: '' };
   if (isTest) return { type: 'test', status: 'failed', name, file, line, error };
   if (!isFile) return { type: 'error', name, file, line, error };
   const printed = stderr.get(file)?.trim() || error.message;
   const message = printed.replace(/^\s+at .*\n|^Node\.js v.*/gm, '').trim();
-  return { type: 'error', name: 'The file failed outside any test', file, error: { message, stack: printed } };
+  return {
+    type: 'error',
+    name: 'The file failed outside any test',
+    file,
+    error: { message, stack: printed },
+  };
 }

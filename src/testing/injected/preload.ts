@@ -4,13 +4,21 @@ import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isRequested, NAME_SEPARATOR, readRequest, STAGE_VARIABLE, type Stage } from './contract';
+import {
+  isRequested,
+  NAME_SEPARATOR,
+  readRequest,
+  reportWriter,
+  STAGE_VARIABLE,
+  type Stage,
+} from './contract';
 
 const REPORTER_FLAG = /^--test-reporter(-destination)?$/;
 
 const stage = process.env[STAGE_VARIABLE] as Stage | undefined;
 const script = process.argv[1] ?? '';
-const isNodeRunner = process.execArgv.includes('--test') && process.allowedNodeEnvironmentFlags.has('--test-reporter');
+const isNodeRunner =
+  process.execArgv.includes('--test') && process.allowedNodeEnvironmentFlags.has('--test-reporter');
 
 if (stage === 'runner' && isNodeRunner) restartNodeRunner();
 if (stage === 'runner' && /^_?mocha(\.[cm]?js)?$/.test(basename(script))) extendMocha();
@@ -21,7 +29,9 @@ function restartNodeRunner(): never {
   const { name } = readRequest();
   const ownFlags = process.execArgv.filter(
     (flag, index, all) =>
-      !/^--(test-reporter|watch)/.test(flag) && !REPORTER_FLAG.test(all[index - 1] ?? '') && !(name && isNameFlag(all, index)),
+      !/^--(test-reporter|watch)/.test(flag) &&
+      !REPORTER_FLAG.test(all[index - 1] ?? '') &&
+      !(name && isNameFlag(all, index)),
   );
   const reporters = ['spec', pathToFileURL(join(__dirname, 'node-reporter.js')).href];
   const args = [
@@ -49,19 +59,36 @@ function patternFor(name: string): string {
   const literal = (text: string): string =>
     text.replace(/[^\w ]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const parts = name.split(NAME_SEPARATOR);
-  const endings = parts.slice(1).map((_, index) => `^${literal(parts.slice(index + 1).join(NAME_SEPARATOR))}$`);
+  const endings = parts
+    .slice(1)
+    .map((_, index) => `^${literal(parts.slice(index + 1).join(NAME_SEPARATOR))}$`);
   return [literal(name), ...endings].join('|');
 }
 
 function enterTestFile(): void {
   delete process.env[STAGE_VARIABLE];
-  if (!isRequested(readRequest(), realpathSync(script))) process.exit(0);
+  const request = readRequest();
+  if (!isRequested(request, realpathSync(script))) process.exit(0);
+  if (process.execArgv.includes('--test-force-exit')) return;
+
+  // Node takes a file that exits with 0 for a pass, and drops the tests that had not finished.
+  let ranOut = false;
+  process.once('beforeExit', () => (ranOut = true));
+  process.once('exit', (code) => {
+    if (code === 0 && !ranOut) reportWriter(request)({ type: 'exit', file: script });
+  });
 }
 
 function extendMocha(): void {
   delete process.env[STAGE_VARIABLE];
   const { path, name } = readRequest();
-  const flags = ['--reporter', join(__dirname, 'mocha-reporter.js'), '--no-watch', '--no-bail'];
+  const flags = [
+    '--reporter',
+    join(__dirname, 'mocha-reporter.js'),
+    '--no-watch',
+    '--no-bail',
+    '--full-trace',
+  ];
   // The reporter applies the filters, and cannot reach tests in workers.
   if (path ?? name) flags.push('--no-parallel');
   const end = process.argv.indexOf('--');

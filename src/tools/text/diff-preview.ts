@@ -26,7 +26,9 @@ export function diffPreview(before: string, after: string): Diff {
     const fitting = lines.slice(0, MAX_SHOWN_LINES - shown);
     shown += fitting.length;
     diff.hiddenLines += lines.length - fitting.length;
-    diff.hunks.at(-1)?.push(...fitting.map((text, i) => ({ kind, number: first + i, text: clip(text, MAX_LINE_CHARS) })));
+    diff.hunks
+      .at(-1)
+      ?.push(...fitting.map((text, i) => ({ kind, number: first + i, text: clip(text, MAX_LINE_CHARS) })));
   };
 
   let unchanged = 0;

@@ -1,6 +1,6 @@
 /** The lines of text with plain endings, one at a time: a large file is never held twice. */
 export function* linesOf(plain: string): Generator<string> {
-  for (let start = 0; start < plain.length; ) {
+  for (let start = 0; start < plain.length;) {
     const end = plain.indexOf('\n', start);
     yield plain.slice(start, end === -1 ? undefined : end);
     start = end === -1 ? plain.length : end + 1;

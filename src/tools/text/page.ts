@@ -35,7 +35,8 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest): P
     chars += row.length + 1;
   }
   if (total === 0) return { text: '[The file is empty.]', first: 1, last: 0, total };
-  if (first > total) throw new Error(`offset ${first} is past the end: the file has ${count(total, 'line')}.`);
+  if (first > total)
+    throw new Error(`offset ${first} is past the end: the file has ${count(total, 'line')}.`);
 
   const last = first + shown.length - 1;
   if (last < total) shown.push(`[${total} lines in all. Continue with offset ${last + 1}.]`);
@@ -45,7 +46,9 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest): P
 function partOf(line: string, number: number, column: number | undefined): string {
   const start = (column ?? 1) - 1;
   if (start > 0 && start >= line.length) {
-    throw new Error(`column ${column} is past the end: line ${number} has ${count(line.length, 'character')}.`);
+    throw new Error(
+      `column ${column} is past the end: line ${number} has ${count(line.length, 'character')}.`,
+    );
   }
   let end = start + (column ? LONG_LINE_CHARS : MAX_LINE_CHARS);
   if (end >= line.length) return line.slice(start);

@@ -8,7 +8,10 @@ export interface Replacement {
 }
 
 /** Changes nothing outside the replaced spans. A span that overlaps the one before it is left alone. */
-export function splice(text: string, { starts, length, plain }: Replacement): { text: string; replaced: number } {
+export function splice(
+  text: string,
+  { starts, length, plain }: Replacement,
+): { text: string; replaced: number } {
   const offsetOf = offsetMapper(text);
   const endingAt = endingFinder(text);
   const pieces: string[] = [];

@@ -3,7 +3,15 @@ import { useMemo } from 'preact/hooks';
 import { CopyButton } from '../controls';
 import { highlight } from './highlight';
 
-export function CodeBlock({ code, language = '', label }: { code: string; language?: string; label?: string }): JSX.Element {
+export function CodeBlock({
+  code,
+  language = '',
+  label,
+}: {
+  code: string;
+  language?: string;
+  label?: string;
+}): JSX.Element {
   const html = useMemo(() => highlight(code, language), [code, language]);
   return (
     <div class="code-block">
@@ -11,7 +19,13 @@ export function CodeBlock({ code, language = '', label }: { code: string; langua
         <span>{label ?? language}</span>
         <CopyButton text={code} />
       </div>
-      <pre tabIndex={0}>{html === undefined ? <code key="plain">{code}</code> : <code dangerouslySetInnerHTML={{ __html: html }} />}</pre>
+      <pre tabIndex={0}>
+        {html === undefined ? (
+          <code key="plain">{code}</code>
+        ) : (
+          <code dangerouslySetInnerHTML={{ __html: html }} />
+        )}
+      </pre>
     </div>
   );
 }

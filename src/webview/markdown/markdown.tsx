@@ -23,7 +23,9 @@ function elementsOf(tokens: Token[]): ComponentChild[] {
     }
     const closed = token.nesting === -1 ? open.pop() : undefined;
     const isInLink = open.some((parent) => parent.token.tag === 'a');
-    (open.at(-1)?.children ?? root).push(closed ? container(closed.token, closed.children) : leaf(token, isInLink));
+    (open.at(-1)?.children ?? root).push(
+      closed ? container(closed.token, closed.children) : leaf(token, isInLink),
+    );
   }
   return root;
 }
@@ -45,7 +47,9 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
       return elementsOf(token.children ?? []);
     case 'fence':
     case 'code_block':
-      return <CodeBlock language={/[\w+#-]+/.exec(token.info)?.[0]} code={token.content.replace(/\n$/, '')} />;
+      return (
+        <CodeBlock language={/[\w+#-]+/.exec(token.info)?.[0]} code={token.content.replace(/\n$/, '')} />
+      );
     case 'code_inline':
       return linked(token.content, <code>{token.content}</code>);
     case 'softbreak':
@@ -57,7 +61,9 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
       // Loading it would send its address, and whatever that holds, to a stranger.
       return `[image: ${token.content || String(token.attrGet('src'))}]`;
     default:
-      return splitAtCitations(token.content).map((piece, index) => (index % 2 === 1 ? linked(piece, piece) : piece));
+      return splitAtCitations(token.content).map((piece, index) =>
+        index % 2 === 1 ? linked(piece, piece) : piece,
+      );
   }
 }
 
@@ -66,5 +72,9 @@ function link(href: string, children: ComponentChild[]): ComponentChild {
   if (/^https?:\/\//i.test(href)) return h('a', { href, title: href }, children);
   const target = parser.utils.lib.mdurl.decode(href);
   const location = parseCitation(target) ?? { path: target };
-  return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(location.path) ? children : <FileLink location={location}>{children}</FileLink>;
+  return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(location.path) ? (
+    children
+  ) : (
+    <FileLink location={location}>{children}</FileLink>
+  );
 }

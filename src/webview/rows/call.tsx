@@ -14,7 +14,9 @@ export function Call({ row, isAwaiting }: { row: CallRow; isAwaiting: boolean })
   const body = (): JSX.Element => (
     <>
       {preview && !showsPreview && <PreviewView preview={preview} />}
-      {result?.view.failures?.map((failure) => <Failure failure={failure} />)}
+      {result?.view.failures?.map((failure) => (
+        <Failure failure={failure} />
+      ))}
       <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />
       {result && <CodeBlock label={result.isError ? 'Error' : 'Output'} code={result.text} />}
     </>

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { CommandPreview, Diff, DiffLine, Preview } from '../../protocol/views';
 import { count } from '../../protocol/wording';
+import { changedWords } from './changed-words';
 
 const SIGNS: Record<DiffLine['kind'], string> = { added: '+', removed: '−', same: '' };
 
@@ -13,21 +14,34 @@ function DiffView({ diff }: { diff: Diff }): JSX.Element {
     <div class="preview diff" role="group" aria-label="Diff" tabIndex={0}>
       <table>
         {diff.hunks.map((hunk) => (
-          <tbody>
-            {hunk.map(({ kind, number, text }) => (
-              <tr class={kind}>
-                <td class="number">{number}</td>
-                <td class="sign">{SIGNS[kind]}</td>
-                <td class="text">{text}</td>
-              </tr>
-            ))}
-          </tbody>
+          <Hunk lines={hunk} />
         ))}
       </table>
       {diff.hunks.length === 0 && <p>No lines change.</p>}
-      {diff.hiddenLines > 0 && <p>{count(diff.hiddenLines, 'more line')}. Open this row for the exact input.</p>}
+      {diff.hiddenLines > 0 && (
+        <p>{count(diff.hiddenLines, 'more line')}. Open this row for the exact input.</p>
+      )}
     </div>
   );
+}
+
+function Hunk({ lines }: { lines: DiffLine[] }): JSX.Element {
+  const parts = changedWords(lines);
+  const rowFor = (line: DiffLine): JSX.Element => {
+    const [before, changed, after] = parts.get(line) ?? [line.text];
+    return (
+      <tr class={line.kind}>
+        <td class="number">{line.number}</td>
+        <td class="sign">{SIGNS[line.kind]}</td>
+        <td class="text">
+          {before}
+          {changed && <mark>{changed}</mark>}
+          {after}
+        </td>
+      </tr>
+    );
+  };
+  return <tbody>{lines.map(rowFor)}</tbody>;
 }
 
 function CommandView({ preview: { command, cwd, scripts } }: { preview: CommandPreview }): JSX.Element {

@@ -13,12 +13,19 @@ const REMEDY_LABELS: Record<Remedy, string> = {
   settings: 'Open settings',
   newConversation: 'New conversation',
 };
-const NOTICE_ICONS: Record<NoticeRow['status'], string> = { done: 'info', stopped: 'debug-stop', limit: 'debug-pause', error: 'error' };
+const NOTICE_ICONS: Record<NoticeRow['status'], string> = {
+  done: 'info',
+  stopped: 'debug-stop',
+  limit: 'debug-pause',
+  error: 'error',
+};
 
 export function Rows({ transcript, hasKey }: { transcript: Transcript; hasKey: boolean }): JSX.Element {
   const { rows, streaming, activity } = transcript;
   const needsUser = (row: Row): boolean =>
-    row.kind === 'call' ? activity.awaiting.includes(row.use.id) : row === rows.at(-1) && !activity.busy && hasKey;
+    row.kind === 'call'
+      ? activity.awaiting.includes(row.use.id)
+      : row === rows.at(-1) && !activity.busy && hasKey;
   return (
     <section class="rows" aria-label="Conversation">
       {[...rows, ...streaming].map((row) => (
@@ -73,7 +80,9 @@ function Notice({ row, offersRemedy }: { row: NoticeRow; offersRemedy: boolean }
         {offersRemedy && remedy && (
           <div class="buttons">
             <ActionButton action={remedy} label={REMEDY_LABELS[remedy]} secondary={status === 'stopped'} />
-            {(remedy === 'settings' || remedy === 'setKey') && <ActionButton action="retry" label="Retry" secondary />}
+            {(remedy === 'settings' || remedy === 'setKey') && (
+              <ActionButton action="retry" label="Retry" secondary />
+            )}
           </div>
         )}
       </div>

@@ -1,0 +1,186 @@
+import assert from 'node:assert/strict';
+import { execSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
+import { ROOT, run, SAMPLE } from '../../scripts/project.mjs';
+import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
+import { scratchFolder, strictApi, until } from '../support/scratch.mjs';
+
+async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
+  const [api, cwd, state] = [await strictApi(), scratchFolder(), scratchFolder()];
+  cpSync(SAMPLE, cwd, { recursive: true });
+  const path = join(cwd, 'src', 'shipping.js');
+  const greenlight = async (args, { input = '', env, onStart } = {}) => {
+    const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
+    const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
+    child.stdin.end(input);
+    const [stdout, stderr, [code]] = await Promise.all([
+      readAll(child.stdout),
+      readAll(child.stderr),
+      once(child, 'exit'),
+      onStart?.(child),
+    ]);
+    return {
+      code,
+      stdout,
+      stderr,
+      events: () =>
+        stdout
+          .trimEnd()
+          .split('\n')
+          .map((line) => JSON.parse(line)),
+    };
+  };
+  const fix = call('edit_file', { path, old_text: '> FREE_FROM', new_text: '>= FREE_FROM' });
+  return { api, cwd, state, greenlight, path, fix };
+}
+
+describe('headless', () => {
+  it('prints the answer alone on standard output, with no terminal commands in it', async () => {
+    const { api, greenlight, path } = await startCli();
+    api.script([call('read_file', { path })], 'It is \x1b]0;x\x07free.');
+    const { code, stdout, stderr } = await greenlight([], { input: 'Is it free?' });
+    assert.deepEqual(
+      [code, stdout, stderr],
+      [0, 'It is ]0;xfree.\n', `· Read ${join('src', 'shipping.js')}: 8 lines\n`],
+    );
+    assert.equal(api.requests[0].messages[0].content.at(-1).text, 'Is it free?');
+  });
+
+  it('denies what would ask, and tells the model why', async () => {
+    const { api, greenlight, path, fix } = await startCli();
+    api.script([fix], 'I cannot.');
+    const [, result] = (await greenlight(['--json', 'Fix it'])).events();
+    assert.match(result.text, /^Denied: .*--mode edit/);
+    assert.deepEqual([result.isError, readFileSync(path, 'utf8').includes('>=')], [true, false]);
+  });
+
+  it('joins an answer that was cut off, and gives an unknown price as null', async () => {
+    const { api, greenlight } = await startCli();
+    api.script({ content: [text('Hal')], stopReason: 'max_tokens' }, 'ves.');
+    const result = (await greenlight(['--json', '--model', 'scripted-demo', 'Go'])).events().at(-1);
+    assert.deepEqual([result.text, result.costUsd], ['Halves.', null]);
+  });
+
+  it('exits with 1 at a limit, on an error and with no key', async () => {
+    const { api, greenlight, path } = await startCli();
+    api.script([call('read_file', { path })], failure(402, 'billing_error', 'No credit'));
+    const runs = [
+      await greenlight(['--json', '--max-steps', '1', 'Go']),
+      await greenlight(['--json', 'Go']),
+      await greenlight(['--json', 'Go'], { env: { ANTHROPIC_API_KEY: '' } }),
+    ];
+    assert.deepEqual(
+      runs.map(({ code, events }) => `${code} ${events().at(-1).status}`),
+      ['1 limit', '1 error', '1 error'],
+    );
+    assert.match(runs[2].events()[0].message, /ANTHROPIC_API_KEY: It is not set/);
+  });
+
+  it('leaves a log of all that happened when it is killed', async () => {
+    const { api, greenlight, state, cwd } = await startCli();
+    api.script([call('run_tests', { path: cwd })], { content: [], fault: 'hang' });
+    const onStart = (child) => until(() => api.requests.length === 2).then(() => child.kill('SIGKILL'));
+    await greenlight(['--mode', 'edit', 'Go'], { onStart });
+    const types = readFileSync(join(state, readdirSync(state)[0], 'log.jsonl'), 'utf8').match(
+      /(?<=Z","type":")\w+/g,
+    );
+    assert.deepEqual(types, ['start', 'note', 'user', 'reply', 'call', 'decision', 'result']);
+  });
+
+  const MISUSES = [
+    [[], /Give a prompt/],
+    [['--nope', 'Go'], /Unknown option '--nope'/],
+    [['--mode', 'yolo', 'Go'], /--mode must be one of read, approve, edit, auto/],
+    [['--max-cost', 'lots', 'Go'], /--max-cost must be a number above 0/],
+    [['--encoding', 'klingon', 'Go'], /"klingon" is not a known encoding/],
+  ];
+  for (const [args, message] of MISUSES) {
+    it(`exits with 2 for "${args.join(' ')}"`, async () => {
+      const { code, stderr } = await (await startCli()).greenlight(args);
+      assert.match(stderr, message);
+      assert.equal(code, 2);
+    });
+  }
+});
+
+describe('headless, installed outside the checkout', function () {
+  this.timeout(300_000);
+  const npm = (line, cwd) => execSync(`npm ${line}`, { cwd, encoding: 'utf8', stdio: 'pipe' });
+
+  const SOURCES = {
+    'npm pack'(folder) {
+      const [{ filename, files }] = JSON.parse(npm(`pack --json --pack-destination "${folder}"`, ROOT));
+      assert.deepEqual(
+        files.filter(({ path }) => !/^(dist\/(cli|injected\/.*)\.js|[^/]+)$/.test(path)),
+        [],
+      );
+      return join(folder, filename);
+    },
+    // A repository of the files as they are now, committed or not.
+    'a local git URL'(folder) {
+      const files = run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])
+        .split('\0')
+        .filter(Boolean);
+      for (const file of files.filter((name) => existsSync(join(ROOT, name))))
+        cpSync(join(ROOT, file), join(folder, file));
+      const identity = [
+        '-c',
+        'user.name=Test',
+        '-c',
+        'user.email=test@example.invalid',
+        '-c',
+        'commit.gpgsign=false',
+      ];
+      for (const args of [['init'], ['add', '.'], ['commit', '-m', 'All']])
+        run('git', [...identity, ...args], { cwd: folder });
+      return `git+${pathToFileURL(folder)}`;
+    },
+  };
+
+  for (const [name, prepare] of Object.entries(SOURCES)) {
+    it(`from ${name}, it fixes a failing suite`, async () => {
+      const home = scratchFolder({ 'package.json': '{}' });
+      // npm cannot clone a path that needs escaping.
+      npm(`install --prefer-offline --no-audit --no-fund "${prepare(scratchFolder({}, 'gl-'))}"`, home);
+      const installed = join(home, 'node_modules', 'greenlight-agent');
+      assert.match(npm('exec --no -- greenlight --version', home), /^\d+\.\d+\.\d+/);
+
+      const { api, cwd, state, greenlight, path, fix } = await startCli(join(installed, 'dist', 'cli.js'));
+      const tests = [call('run_tests', { path: cwd })];
+      api.script(
+        tests,
+        [call('search', { path: cwd, pattern: 'FREE_FROM' })],
+        [call('read_file', { path })],
+        [fix],
+        tests,
+        'Fixed.',
+      );
+      const { code, events } = await greenlight(['--json', '--mode', 'edit', 'Fix the tests']);
+
+      const results = events().filter(({ type }) => type === 'tool_result');
+      assert.deepEqual(
+        results.map((result) => result.text.split('\n')[0]),
+        [
+          'FAILED: 1 failed, 3 passed.',
+          path,
+          '1\tconst FLAT_RATE = 495;',
+          'Edited at line 7.',
+          'PASSED: 4 passed.',
+        ],
+      );
+      const { costUsd, ...last } = events().at(-1);
+      assert.deepEqual(last, {
+        type: 'result',
+        status: 'done',
+        conversation: readdirSync(state)[0],
+        text: 'Fixed.',
+      });
+      assert.ok(code === 0 && costUsd > 0);
+      assert.match(npm('test', cwd), /fail 0/);
+    });
+  }
+});

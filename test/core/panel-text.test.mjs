@@ -1,0 +1,56 @@
+import assert from 'node:assert/strict';
+import { parseCitation, splitAtCitations } from '../../src/webview/markdown/citations.ts';
+import { changedWords } from '../../src/webview/rows/changed-words.ts';
+
+describe('citations', () => {
+  const CITED = {
+    'src/a.ts:7': ['src/a.ts', 7],
+    'a.py:3-9': ['a.py', 3, 9],
+    'src/a.ts:7:12': ['src/a.ts', 7],
+    'src/a.ts#L2-L4': ['src/a.ts', 2, 4],
+    'C:\\my code\\a.cs:1': ['C:\\my code\\a.cs', 1],
+    'app/(shop)/[id]/é.tsx:5': ['app/(shop)/[id]/é.tsx', 5],
+    'Makefile:2': ['Makefile', 2],
+  };
+  for (const [text, [path, line, endLine]] of Object.entries(CITED)) {
+    it(`${text} is one`, () => assert.deepEqual(parseCitation(text), { path, line, endLine }));
+  }
+
+  for (const text of [
+    '12:30',
+    'localhost:3000',
+    'example.com:443',
+    'http://a/b.js:80',
+    '127.0.0.1:80',
+    'src/a.ts',
+  ]) {
+    it(`${text} is not one`, () => assert.equal(parseCitation(text), undefined));
+  }
+
+  it('are found in prose, without the punctuation around them', () => {
+    assert.deepEqual(splitAtCitations('See (a.js:1), b/c.js:2-3.'), [
+      'See (',
+      'a.js:1',
+      '), ',
+      'b/c.js:2-3',
+      '.',
+    ]);
+  });
+});
+
+describe('the changed words of a diff', () => {
+  const marks = (...lines) => {
+    const hunk = lines.map((line) => ({
+      kind: { '-': 'removed', '+': 'added', ' ': 'same' }[line[0]],
+      text: line.slice(1),
+    }));
+    return [...changedWords(hunk).values()].map(([, changed]) => changed);
+  };
+
+  it('are whole words and single signs', () => {
+    assert.deepEqual(marks(' x', '-a > b', '-n = 5000', '+a >= b', '+n = 4999'), ['', '=', '5000', '4999']);
+  });
+  it('are not marked where lines do not pair up', () => {
+    assert.deepEqual(marks('-a b', '+a c', '+a d', ' x', '-one', '+two'), []);
+  });
+});

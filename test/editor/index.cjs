@@ -1,0 +1,19 @@
+// Runs inside the extension host, which calls `run`.
+exports.run = async () => {
+  const { default: Mocha } = await import('mocha');
+  const { mochaHooks } = await import('../support/scratch.mjs');
+  // Only a CommonJS module is given the editor's API.
+  globalThis.vscode = require('vscode');
+  const mocha = new Mocha({
+    timeout: 60_000,
+    rootHooks: mochaHooks,
+    forbidPending: true,
+    failZero: true,
+    color: false,
+  });
+  mocha.reporter(require.resolve('../support/reporter.cjs'));
+  mocha.addFile(require.resolve('./extension.test.mjs'));
+  await mocha.loadFilesAsync();
+  const failures = await new Promise((resolve) => mocha.run(resolve));
+  if (failures > 0) throw new Error(`${failures} failed in the extension host.`);
+};

@@ -1,0 +1,104 @@
+// The boundary that most tests use: a real conversation on real files, with only the model stood in for.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { rgPath } from '@vscode/ripgrep';
+import { ROOT } from '../../scripts/project.mjs';
+import { EMPTY_TRANSCRIPT, reduce } from '../../src/protocol/transcript.ts';
+import { diskFiles } from '../../src/system/disk-files.ts';
+import { Redactor } from '../../src/system/redactor.ts';
+import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { afterTest, scratchFolder, strictApi, until } from './scratch.mjs';
+
+// tsx would give an import its own copy of these modules, with classes that the product does not recognise.
+const require = createRequire(import.meta.url);
+const { Conversation } = require('../../src/conversation/conversation.ts');
+const { parseSettings } = require('../../src/conversation/settings.ts');
+
+/** `answer` decides each call that asks. Without it, a call waits for the test to decide. */
+export async function startAgent({
+  files,
+  encoding = 'utf-8',
+  canAsk = true,
+  answer,
+  seed,
+  host,
+  ...settings
+} = {}) {
+  const api = await strictApi({ seed });
+  const root = scratchFolder(files);
+  const labelOf = (name) => `greenlight.${name}`;
+  const agent = {
+    api,
+    root,
+    roots: [root],
+    key: MADE_UP_KEY,
+    settings: { mode: 'edit', baseUrl: api.url, ...settings },
+    stateFolder: scratchFolder(),
+    events: [],
+    transcript: EMPTY_TRANSCRIPT,
+
+    path: (name) => join(root, name),
+    read: (name, as = 'utf8') => readFileSync(join(root, name), as),
+    logged: (type) => conversation.entries.filter((entry) => entry.type === type),
+    awaitedCall: () => until(() => agent.transcript.activity.awaiting[0]),
+
+    /** Plays one turn, and gives its ending. */
+    async turn(...steps) {
+      api.script(...steps);
+      await conversation.send('Go.');
+      return conversation.ending;
+    },
+    /** Has the model make one call, and gives the result as the model got it. */
+    async use(name, input) {
+      assert.deepEqual(await agent.turn([call(name, input)], 'Done.'), DONE);
+      return resultsIn(api.requests.at(-1))[0];
+    },
+  };
+
+  const conversation = (agent.conversation = new Conversation({
+    roots: () => agent.roots,
+    mode: () => agent.settings.mode,
+    apiKey: async () => agent.key,
+    settings: () => parseSettings((name) => agent.settings[name], labelOf),
+    labelOf,
+    findRipgrep: async () => rgPath,
+    onEvent(event) {
+      agent.events.push(event);
+      agent.transcript = reduce(agent.transcript, event);
+      const [callId] = event.activity?.awaiting ?? [];
+      if (callId && answer) setImmediate(() => conversation.decide(callId, answer === 'approve', ''));
+    },
+    files: diskFiles(encoding),
+    redactor: new Redactor(),
+    canAsk,
+    stateFolder: agent.stateFolder,
+    injectedFolder: join(ROOT, 'dist', 'injected'),
+    ...host,
+  }));
+  afterTest(() => conversation.stop());
+  return agent;
+}
+
+export const DONE = { status: 'done', message: undefined, remedy: undefined };
+
+export function assertError(result, pattern) {
+  assert.match(result.text, pattern);
+  assert.equal(result.isError, true);
+}
+
+export function isRunning(pid) {
+  try {
+    process.kill(pid, 0);
+    // In a container, nothing may be there to reap an orphan.
+    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+export const PIXEL = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==',
+  'base64',
+);

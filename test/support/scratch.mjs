@@ -1,0 +1,66 @@
+// What a test sets up is undone after it. The mocha root hook below is loaded by every suite.
+import assert from 'node:assert/strict';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { StandIn } from '../stand-in/server.mjs';
+
+const cleanups = [];
+
+export const afterTest = (cleanup) => cleanups.push(cleanup);
+
+export const mochaHooks = {
+  async afterEach() {
+    const errors = [];
+    while (cleanups.length > 0)
+      await Promise.resolve()
+        .then(cleanups.pop())
+        .catch((error) => errors.push(error));
+    // Throwing here would end the whole run.
+    if (errors.length > 0) this.test.error(errors[0]);
+  },
+};
+
+export function writeFiles(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+}
+
+/** Its name has a space and an accent, as users' folders do. */
+export function scratchFolder(files = {}, prefix = 'gl tést-') {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), prefix)));
+  afterTest(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  writeFiles(folder, files);
+  return folder;
+}
+
+/** The test fails if the product sends it a request that the real API would refuse. */
+export async function strictApi(options) {
+  const api = await new StandIn(options).start();
+  afterTest(async () => {
+    await api.close();
+    assert.deepEqual(api.rejections, []);
+  });
+  return api;
+}
+
+export function setEnvironment(variables) {
+  const assign = (name, value) =>
+    value === undefined ? delete process.env[name] : (process.env[name] = value);
+  for (const [name, value] of Object.entries(variables)) {
+    const before = process.env[name];
+    afterTest(() => assign(name, before));
+    assign(name, value);
+  }
+}
+
+export async function until(condition, timeoutMs = 25_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await delay(10)) {
+    const value = await condition();
+    if (value) return value;
+  }
+  throw new Error(`Never true: ${condition}`);
+}

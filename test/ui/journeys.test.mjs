@@ -1,0 +1,121 @@
+// A new user's first minutes, in order, in one clean editor.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { call, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
+import { sharedWindow } from './shared-window.mjs';
+
+describe('the installed VSIX', () => {
+  const ui = sharedWindow();
+
+  it('asks for a key, keeps the question through a rejected one, and opens a citation at its line', async () => {
+    const { api, page, panel, button, profile } = ui;
+    await ui.openPanel();
+    await panel.getByText('A Claude subscription (Pro or Max) is not an API key').waitFor();
+    await button('Enter API key').click();
+    await ui.typeKey('a-wrong-made-up-key');
+
+    api.script(
+      [call('search', { path: profile.workspace, pattern: 'FREE_FROM' })],
+      'The rule is at `src/shipping.js:7`.',
+    );
+    await ui.send('When is shipping free?');
+    await panel.getByRole('alert').getByText('The API key was rejected').waitFor();
+    await button('Replace API key').click();
+    await ui.typeKey();
+
+    await panel.getByRole('link', { name: 'src/shipping.js:7' }).click();
+    await page.getByRole('tab', { name: /shipping\.js/, selected: true }).waitFor();
+    await page.locator('.statusbar').getByText('Ln 7, Col 1').waitFor();
+    assert.equal(api.requests[0].messages[0].content.at(-1).text, 'When is shipping free?');
+  });
+
+  it('fixes a failing suite, with one edit rejected and the next approved', async () => {
+    const { api, panel, button, profile } = ui;
+    const path = join(profile.workspace, 'src', 'shipping.js');
+    const original = readFileSync(path, 'utf8');
+    const runTests = [call('run_tests', { path: profile.workspace })];
+    await ui.startOver(
+      runTests,
+      [
+        thinking('One fails.\n\nIt is about shipping.'),
+        call('search', { path: profile.workspace, pattern: 'shippingFor' }),
+      ],
+      [call('read_file', { path })],
+      [call('edit_file', { path, old_text: '= 5000', new_text: '= 4999' })],
+      [
+        text('The comparison, then.'),
+        call('edit_file', { path, old_text: '> FREE_FROM', new_text: '>= FREE_FROM' }),
+      ],
+      runTests,
+      'All four pass.',
+    );
+    const card = panel.locator('.awaiting');
+    await button('Run the tests and fix what fails').click();
+    await card.getByText('test: node --test').waitFor();
+    await button('Approve').click();
+
+    await card.locator('.added').getByText('const FREE_FROM = 4999;').waitFor();
+    await panel
+      .getByRole('textbox', { name: 'Note for the model' })
+      .fill('Keep the limit. Fix the comparison.');
+    await button('Reject').click();
+    await card.locator('.added').getByText('subtotal >= FREE_FROM').waitFor();
+    assert.equal(readFileSync(path, 'utf8'), original);
+    assert.match(resultsIn(api.requests.at(-1))[0].text, /Their note: Keep the limit\. Fix the comparison\./);
+    await button('Approve').click();
+
+    await panel.getByText('All four pass.').waitFor();
+    assert.deepEqual(await panel.locator('.outcome').allTextContents(), [
+      '1 failed, 3 passed',
+      '3 matches',
+      '8 lines',
+      'Rejected',
+      '+1 −1',
+      '4 passed',
+    ]);
+    assert.equal(readFileSync(path, 'utf8'), original.replace('> FREE_FROM', '>= FREE_FROM'));
+
+    assert.equal(await panel.getByText('It is about shipping.').count(), 0);
+    await panel.locator('.thinking summary').click();
+    await panel.getByText('It is about shipping.').waitFor();
+    await panel.locator('.call summary').first().click();
+    await panel.getByText('Input to run_tests').waitFor();
+    const [input, output] = await panel.locator('.call .code-block pre').allTextContents();
+    assert.deepEqual([JSON.parse(input), output], [runTests[0].input, resultsIn(api.requests[1])[0].text]);
+  });
+
+  it('leaves the key in no file of the profile', () => {
+    const files = readdirSync(ui.profile.folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    );
+    const holding = (part) =>
+      files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes(part));
+    assert.equal(
+      holding('When is shipping free?').some(({ name }) => name === 'log.jsonl'),
+      true,
+    );
+    assert.deepEqual(holding(MADE_UP_KEY), []);
+  });
+
+  it('ships the bundles, and nothing of the demo or the tests', () => {
+    const extensions = join(ui.profile.folder, 'extensions');
+    const folder = join(
+      extensions,
+      readdirSync(extensions).find((name) => name.startsWith('greenlight.')),
+    );
+    const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    );
+    const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
+    assert.deepEqual(scripts.map(({ name }) => name).sort(), [
+      'extension.js',
+      'main.js',
+      'mocha-reporter.js',
+      'node-reporter.js',
+      'preload.js',
+    ]);
+    for (const { parentPath, name } of scripts)
+      assert.doesNotMatch(readFileSync(join(parentPath, name), 'utf8'), /scripted.demo/i);
+  });
+});

@@ -1,0 +1,39 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { ROOT } from '../../scripts/project.mjs';
+import { StandIn } from '../stand-in/server.mjs';
+import { openWindow } from '../support/window.mjs';
+
+/** One editor for all the tests of a `describe`, since one takes seconds to start. */
+export function sharedWindow({ settings, ...options } = {}) {
+  const ui = {
+    /** Starts a new conversation with this script. */
+    async startOver(...steps) {
+      await ui.command('Greenlight: New Conversation');
+      await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
+      ui.api.requests = [];
+      ui.api.script(...steps);
+    },
+  };
+
+  before(async function () {
+    this.timeout(180_000);
+    ui.api = await new StandIn().start();
+    Object.assign(
+      ui,
+      await openWindow({ ...options, settings: { 'greenlight.baseUrl': ui.api.url, ...settings } }),
+    );
+  });
+  afterEach(async function () {
+    const { state, title } = this.currentTest;
+    if (state === 'failed')
+      await ui.page.screenshot({
+        path: join(ROOT, 'screenshots', `failed ${title.replace(/\W+/g, ' ')}.png`),
+      });
+  });
+  after(async () => {
+    await Promise.all([ui.close?.(), ui.api.close()]);
+    assert.deepEqual(ui.api.rejections, []);
+  });
+  return ui;
+}
