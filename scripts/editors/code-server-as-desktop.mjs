@@ -12,6 +12,8 @@ const program = process.env.GREENLIGHT_CODE_SERVER;
 if (run(program, ['--help']).includes('--vscode-option'))
   kept.push('--vscode-option=enable-smoke-test-driver');
 const server = await startCodeServer(program, kept, process.env);
+// Mocha indents its report, which sets it apart from the workbench's own chatter.
+const log = (level, words) => (level !== 'info' || /^(\s|$)/.test(words[0] ?? '')) && console.log(...words);
 const browser = await launchBrowser();
 try {
   const page = await browser.newPage();
@@ -23,7 +25,7 @@ try {
   process.exitCode = await new Promise((resolve, reject) => {
     setTimeout(() => reject(new Error('The extension host did not finish in 5 minutes.')), 300_000).unref();
     Promise.all([
-      page.exposeFunction('codeAutomationLog', (level, words) => level !== 'info' && console.log(...words)),
+      page.exposeFunction('codeAutomationLog', log),
       page.exposeFunction('codeAutomationExit', resolve),
     ])
       .then(() =>

@@ -20,7 +20,7 @@ const schema = z.object({
 
 export type Settings = z.infer<typeof schema>;
 export type SettingName = keyof Settings;
-export const SETTING_NAMES = schema.keyof().options;
+const SETTING_NAMES = schema.keyof().options;
 
 export class SettingsError extends Error {}
 

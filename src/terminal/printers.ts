@@ -2,7 +2,7 @@
 import { callsIn, textIn, type Ending, type Entry } from '../protocol/entries';
 import type { ConversationEvent } from '../protocol/events';
 
-export interface Outcome extends Ending {
+interface Outcome extends Ending {
   conversation: string;
   /** The model's final answer. */
   text: string;
