@@ -25,14 +25,8 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
       const earlier = stderr.get(file) ?? '';
       if (earlier.length < MAX_STDERR_CHARS) stderr.set(file, earlier + event.data.message);
     }
-    // The summary's last line. Under --test-force-exit, the events never end.
-    if (
-      event.type === 'test:diagnostic' &&
-      !event.data.file &&
-      event.data.message.startsWith('duration_ms')
-    ) {
-      write({ type: 'end' });
-    }
+    // The whole run's plan follows its last result. Under --test-force-exit, the events never end.
+    if (event.type === 'test:plan' && event.data.nesting === 0 && !event.data.file) write({ type: 'end' });
     if (event.type === 'test:start') {
       ancestors.splice(event.data.nesting);
       for (const ancestor of ancestors) ancestor.hasChildren = true;
