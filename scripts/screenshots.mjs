@@ -93,7 +93,12 @@ try {
   await widenSideBar(520);
   await panel.getByRole('link', { name: 'src/shipping.js:7' }).click();
   await page.locator('.editor-instance .view-lines').getByText('FLAT_RATE').first().waitFor();
+  // The language server starts a moment after the file opens, and says so in the status bar.
   await page.waitForTimeout(2_000);
+  await page
+    .locator('.statusbar')
+    .getByText(/Analyzing|Initializing/)
+    .waitFor({ state: 'hidden' });
   await page.screenshot({ path: join(FOLDER, 'window.png') });
   await widenSideBar(300);
 
