@@ -11,7 +11,8 @@ export const VIEWPORT = { width: 1280, height: 860 };
 /** `prepare` can change the profile before the editor starts. */
 export async function openWindow({ settings, env, trusted = true, prepare } = {}) {
   const editor = await findEditor();
-  const profile = createProfile(editor, settings);
+  // A webview takes the focus when it has loaded, which would close a palette opened in the meantime.
+  const profile = createProfile(editor, { 'workbench.quickOpen.closeOnFocusLost': false, ...settings });
   prepare?.(profile);
   profile.install(VSIX);
   const args = [...profile.args, ...(trusted ? ['--disable-workspace-trust'] : []), profile.workspace];
