@@ -25,7 +25,7 @@ export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: 
 
   const shown: ReturnType<typeof describeFailure>[] = [];
   let chars = 0;
-  for (const failure of failures) {
+  for (const failure of causesFirst(failures)) {
     if (chars > MAX_FAILURE_CHARS) break;
     const described = describeFailure(failure, root, redactor);
     shown.push(described);
@@ -35,7 +35,7 @@ export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: 
     doubt ? [doubt.text, totals && `Results: ${totals}.`].filter(Boolean).join(' ') : `FAILED: ${totals}.`,
     ...shown.map(({ text }) => text),
     failures.length > shown.length ? `[${failures.length - shown.length} more are in the full log.]` : '',
-    failures.length > 0 ? `Full log: ${output.path}` : output.excerpt() || '[No output.]',
+    doubt ? output.excerpt() || '[No output.]' : `Full log: ${output.path}`,
   ];
   return {
     text: paragraphs.filter(Boolean).join('\n\n'),
@@ -48,8 +48,15 @@ export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: 
   };
 }
 
+/** One broken hook can cancel hundreds of tests, which all say the same. */
+function causesFirst(failures: FailureRecord[]): FailureRecord[] {
+  const only = (kind: string): FailureRecord[] =>
+    failures.filter((failure) => (failure.type === 'test' ? failure.status : failure.type) === kind);
+  return [...only('error'), ...only('failed'), ...only('cancelled').slice(0, 1)];
+}
+
 function totalsOf(records: ReportRecord[]): string {
-  const tests = (['failed', 'passed', 'skipped'] as const).flatMap((status) => {
+  const tests = (['failed', 'cancelled', 'passed', 'skipped'] as const).flatMap((status) => {
     const amount = records.filter((record) => record.type === 'test' && record.status === status).length;
     return amount > 0 ? [`${amount} ${status}`] : [];
   });
@@ -94,7 +101,14 @@ function doubtAbout(
   if (hasFailures) return undefined;
   if (exit.code !== 0)
     return { outcome: `Exit ${exit.code}`, text: `FAILED: ${exited}, though no test failed.` };
+  if (amountOf('only') > 0)
+    return {
+      outcome: 'Only some ran',
+      text: 'INCOMPLETE: .only in a test file kept the other tests from running.',
+    };
   if (records.some((record) => record.type === 'test' && record.status === 'passed')) return undefined;
-  const advice = isFiltered ? ` Check path and name, or run all of ${plan.command.cwd}.` : '';
+  const advice = isFiltered
+    ? ` Check path and name (a subtest needs its parent's name alone), or run all of ${plan.command.cwd}.`
+    : '';
   return { outcome: 'No tests ran', text: `NO TESTS RAN, which is not a pass.${advice}` };
 }

@@ -119,6 +119,64 @@ for (const [runner, { prelude, scripts }] of Object.entries(RUNNERS)) {
   });
 }
 
+describe('run_tests where a result could mislead', () => {
+  const { prelude } = RUNNERS['node:test'];
+  const PASSES = "it('ok', () => {});";
+  const SUBTEST = `it('parse', (t) => t.test('empty', () => { throw new Error('no'); })); it('empty', () => {});`;
+  const CASES = {
+    "a subtest's passing namesake": {
+      source: SUBTEST,
+      name: 'parse > empty',
+      expected: /^NO TESTS RAN.*parent's name/,
+    },
+    'a subtest run through its parent': { source: SUBTEST, name: 'parse', expected: /^FAILED: 1 failed\./ },
+    'an early exit under --test-force-exit': {
+      script: 'node --test --test-force-exit',
+      source: "it('quits', () => process.exit(0));",
+      expected: /^INCOMPLETE: process\.exit/,
+    },
+    'a hook that cancels 120 tests': {
+      source: `describe('s', () => { before(() => { throw new Error('no database'); });
+        for (let i = 0; i < 120; i++) it('t' + i, () => {}); });`,
+      expected: /^FAILED: 1 error, 120 cancelled, 1 passed\.\n\n✗ s\nError: no database[^]{0,600}$/,
+    },
+    'a throw after its test ended': {
+      source: "it('t', () => void setTimeout(() => { throw new Error('too late'); }, 50));",
+      expected: /^FAILED[^]*too late/,
+    },
+    'a mocha run that fails to load, in a script that goes on': {
+      script: 'mocha test/a.test.js || mocha test/b.test.js',
+      source: "require('./gone');",
+      expected: /^INCOMPLETE[^]*Cannot find module '\.\/gone'/,
+    },
+    'it.only': {
+      script: 'mocha --no-forbid-only',
+      source: "it.only('t', () => {});",
+      expected: /^INCOMPLETE: \.only/,
+    },
+    'a suite that stubs fs': {
+      script: 'mocha',
+      source: `const fs = require('fs'), real = { ...fs };
+        before(() => { fs.appendFileSync = fs.writeFileSync = fs.writeSync = () => {}; });
+        after(() => { for (const name of ['appendFileSync', 'writeFileSync', 'writeSync']) fs[name] = real[name]; });`,
+      expected: /^PASSED: 1 passed\.$/,
+    },
+    'a difference deep in a large value': {
+      script: 'mocha',
+      source: `const expected = Array.from({ length: 150 }, (_, i) => 'item ' + i);
+        it('t', () => require('assert').deepStrictEqual(expected.with(120, 'odd'), expected, 'differs'));`,
+      expected: /^- +'item 120',\n\+ +'odd',$/m,
+    },
+  };
+  for (const [title, { script = 'node --test', source, name, expected }] of Object.entries(CASES)) {
+    it(title, async () => {
+      const files = { 'test/a.test.js': source, 'test/b.test.js': PASSES };
+      const agent = await project(script, files, { prelude: script.startsWith('node') ? prelude : '' });
+      assert.match((await agent.run('', name)).text, expected);
+    });
+  }
+});
+
 describe('run_tests with any other command', () => {
   const running = (source, options) =>
     project('', { 'run.js': source }, { testCommand: 'node run.js', ...options });

@@ -1,5 +1,5 @@
 // What Greenlight and the code that it injects into a test run tell each other.
-import { appendFileSync } from 'node:fs';
+import fs from 'node:fs';
 import { join, sep } from 'node:path';
 
 /** Holds a `RunRequest` as JSON. Filters travel here, so no shell ever sees them. */
@@ -27,8 +27,18 @@ export type ReportRecord =
   | { type: 'end' }
   /** A test file ended its own process. */
   | { type: 'exit'; file: string }
+  /** `.only` kept other tests from running. */
+  | { type: 'only' }
   | { type: 'test'; status: 'passed' | 'skipped'; name: string }
-  | { type: 'test'; status: 'failed'; name: string; file?: string; line?: number; error: TestError }
+  /** A cancelled test was cut short by a failure elsewhere. */
+  | {
+      type: 'test';
+      status: 'failed' | 'cancelled';
+      name: string;
+      file?: string;
+      line?: number;
+      error: TestError;
+    }
   /** A file or hook that broke. It is not a test. */
   | { type: 'error'; name: string; file?: string; line?: number; error: TestError };
 
@@ -41,8 +51,24 @@ export function isRequested({ path }: RunRequest, file: string): boolean {
   return path === undefined || fold(file + sep).startsWith(fold(path + sep));
 }
 
+/** Takes a name as we report it, or as the runners do, with spaces between its parts. */
+export function hasRequestedName({ name = '' }: RunRequest, fullName: string): boolean {
+  return fullName.includes(name) || fullName.split(NAME_SEPARATOR).join(' ').includes(name);
+}
+
 /** Each runner writes a file of its own, a line at a time, so a run that is killed leaves what it had. */
 export function reportWriter({ reportFolder }: RunRequest): (record: ReportRecord) => void {
-  const file = join(reportFolder, `${Date.now()}-${process.pid}.jsonl`);
-  return (record) => appendFileSync(file, `${JSON.stringify(record)}\n`);
+  // Taken now, before a test can stub it.
+  const { writeSync } = fs;
+  const descriptor = fs.openSync(join(reportFolder, `${Date.now()}-${process.pid}.jsonl`), 'a');
+  let unwritten = '';
+  return (record) => {
+    unwritten += `${JSON.stringify(record)}\n`;
+    try {
+      writeSync(descriptor, unwritten);
+      unwritten = '';
+    } catch {
+      // A test has mocked the whole file system. A later record takes this one along.
+    }
+  };
 }

@@ -1,5 +1,12 @@
 import { realpathSync } from 'node:fs';
-import { isRequested, NAME_SEPARATOR, readRequest, reportWriter, type RunRequest } from './contract';
+import {
+  hasRequestedName,
+  isRequested,
+  NAME_SEPARATOR,
+  readRequest,
+  reportWriter,
+  type RunRequest,
+} from './contract';
 import { describeError } from './describe-error';
 
 // The little that we use of mocha, which is the project's own copy, of any version.
@@ -11,6 +18,7 @@ interface Runnable {
 interface Suite {
   tests: Runnable[];
   suites: Suite[];
+  hasOnly?(): boolean;
 }
 interface Runner {
   suite: Suite;
@@ -24,8 +32,8 @@ export = class Reporter {
     // Tests may replace console.log or stdout.write, and the log must still say what ran.
     const print = process.stdout.write.bind(process.stdout);
 
+    if (runner.suite.hasOnly?.()) write({ type: 'only' });
     runner.on('start', () => {
-      write({ type: 'start' });
       if (request.path ?? request.name) keepRequested(runner.suite, request);
     });
     for (const [event, status] of [
@@ -53,11 +61,8 @@ function nameOf(test: Runnable): string {
 }
 
 function keepRequested(suite: Suite, request: RunRequest): void {
-  const { name = '' } = request;
   suite.tests = suite.tests.filter(
-    (test) =>
-      (nameOf(test).includes(name) || test.titlePath().join(' ').includes(name)) &&
-      isRequested(request, realpathSync(test.file ?? '.')),
+    (test) => hasRequestedName(request, nameOf(test)) && isRequested(request, realpathSync(test.file ?? '.')),
   );
   for (const child of suite.suites) keepRequested(child, request);
 }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { TestEvent } from 'node:test/reporters';
 import { fileURLToPath } from 'node:url';
-import { NAME_SEPARATOR, readRequest, reportWriter, type ReportRecord } from './contract';
+import { hasRequestedName, NAME_SEPARATOR, readRequest, reportWriter, type ReportRecord } from './contract';
 import { describeError } from './describe-error';
 
 type Outcome = Extract<TestEvent, { type: 'test:pass' | 'test:fail' }>;
@@ -14,12 +14,17 @@ const MAX_STDERR_CHARS = 20_000;
 const FILTERED_OUT = 'test name does not match pattern';
 
 export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerator<string> {
-  const write = reportWriter(readRequest());
+  const request = readRequest();
+  const write = reportWriter(request);
   const ancestors: { name: string; hasChildren: boolean }[] = [];
   const stderr = new Map<string, string>();
+  let lateError = '';
   write({ type: 'start' });
 
   for await (const event of events) {
+    // A throw after its test has ended comes as a diagnostic, just before its file fails.
+    if (event.type === 'test:diagnostic' && /^(Error|Warning): /.test(event.data.message))
+      lateError = event.data.message;
     if (event.type === 'test:stderr') {
       const file = resolve(event.data.file);
       const earlier = stderr.get(file) ?? '';
@@ -37,8 +42,15 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
       const fullName = [...ancestors.slice(0, nesting).map((ancestor) => ancestor.name), name].join(
         NAME_SEPARATOR,
       );
-      const record = recordOf(event, fullName, ancestors[nesting]?.hasChildren ?? false, stderr);
-      if (record) write(record);
+      const record = recordOf(
+        event,
+        fullName,
+        ancestors[nesting]?.hasChildren ?? false,
+        (file) => `${lateError}\n${stderr.get(file) ?? ''}`,
+      );
+      lateError = '';
+      // Node also runs namesakes in other suites, and their passing says nothing about the test asked for.
+      if (record && ('error' in record || hasRequestedName(request, fullName))) write(record);
     }
   }
   yield '';
@@ -48,7 +60,7 @@ function recordOf(
   event: Outcome,
   name: string,
   isParent: boolean,
-  stderr: Map<string, string>,
+  printedBy: (file: string) => string,
 ): ReportRecord | undefined {
   const { nesting, line, skip, todo, details } = event.data;
   const file = event.data.file?.startsWith('file:') ? fileURLToPath(event.data.file) : event.data.file;
@@ -67,9 +79,10 @@ function recordOf(
     typeof failure.cause === 'object'
       ? describeError(failure.cause)
       : { message: failure.message, stack: '' };
-  if (isTest) return { type: 'test', status: 'failed', name, file, line, error };
+  const status = failure.failureType === 'cancelledByParent' ? 'cancelled' : 'failed';
+  if (isTest) return { type: 'test', status, name, file, line, error };
   if (!isFile) return { type: 'error', name, file, line, error };
-  const printed = stderr.get(file)?.trim() || error.message;
+  const printed = printedBy(file).trim() || error.message;
   const message = printed.replace(/^\s+at .*\n|^Node\.js v.*/gm, '').trim();
   return {
     type: 'error',

@@ -69,19 +69,22 @@ function enterTestFile(): void {
   delete process.env[STAGE_VARIABLE];
   const request = readRequest();
   if (!isRequested(request, realpathSync(script))) process.exit(0);
-  if (process.execArgv.includes('--test-force-exit')) return;
 
   // Node takes a file that exits with 0 for a pass, and drops the tests that had not finished.
   let ranOut = false;
   process.once('beforeExit', () => (ranOut = true));
   process.once('exit', (code) => {
-    if (code === 0 && !ranOut) reportWriter(request)({ type: 'exit', file: script });
+    // Under --test-force-exit, Node itself exits when the file is done.
+    const isForced = /process\.exit .*\n.*node:internal\/test_runner/.test(new Error().stack ?? '');
+    if (code === 0 && !ranOut && !isForced) reportWriter(request)({ type: 'exit', file: script });
   });
 }
 
 function extendMocha(): void {
   delete process.env[STAGE_VARIABLE];
-  const { path, name } = readRequest();
+  const request = readRequest();
+  // Not left to the reporter, which never starts if a test file fails to load.
+  reportWriter(request)({ type: 'start' });
   const flags = [
     '--reporter',
     join(__dirname, 'mocha-reporter.js'),
@@ -90,7 +93,7 @@ function extendMocha(): void {
     '--full-trace',
   ];
   // The reporter applies the filters, and cannot reach tests in workers.
-  if (path ?? name) flags.push('--no-parallel');
+  if (request.path ?? request.name) flags.push('--no-parallel');
   const end = process.argv.indexOf('--');
   process.argv.splice(end === -1 ? process.argv.length : end, 0, ...flags);
 }
