@@ -21,7 +21,7 @@ export function anthropicModel(options: ModelOptions, onDelta: (delta: Delta) =>
   const client = createClient(options);
   return async (history, signal) => {
     // The raw stream, because the SDK's helper makes cut-off tool input look whole and throws on malformed input.
-    const builder = new ReplyBuilder(options.model, onDelta);
+    const builder = new ReplyBuilder(options.model, withoutKeys(onDelta, options.redactor));
     try {
       const stream = await client.messages.create(requestFor(history, options), { signal });
       for await (const event of stream) builder.add(event);
@@ -34,6 +34,16 @@ export function anthropicModel(options: ModelOptions, onDelta: (delta: Delta) =>
     if (builder.isComplete || (signal.aborted && builder.hasStarted)) return builder.reply();
     signal.throwIfAborted();
     throw explainFailure({ message: 'the reply ended before it was complete' }, options);
+  };
+}
+
+/** What is held back at the end of a block shows when the reply is logged. */
+function withoutKeys(onDelta: (delta: Delta) => void, redactor: Redactor): (delta: Delta) => void {
+  let open: { block: number; push: (text: string) => void } | undefined;
+  return (delta) => {
+    if (open?.block !== delta.block)
+      open = { block: delta.block, ...redactor.stream((text) => onDelta({ ...delta, text })) };
+    open.push(delta.text);
   };
 }
 

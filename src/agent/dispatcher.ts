@@ -1,11 +1,11 @@
 import type * as z from 'zod';
-import type { Log, ToolUse } from '../protocol/entries';
+import { pathIn, type Log, type ToolUse } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
-import { clip, messageOf } from '../protocol/wording';
+import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
 import { INVALID_JSON } from './model';
 import { isForbidden, questionFor, type Question } from './permissions';
-import type { PreparedCall, Tool, ToolResult } from './tool';
+import { ToolError, type PreparedCall, type Tool, type ToolResult } from './tool';
 
 /** A backstop. Each tool keeps well below it, and cuts more cleverly. */
 const MAX_RESULT_CHARS = 40_000;
@@ -40,16 +40,13 @@ export class Dispatcher {
       const names = this.options.tools.map(({ name }) => name).join(', ');
       return this.logResult(call, failure(`There is no tool named ${call.name}. Use one of: ${names}.`));
     }
-    const title = { icon: tool.icon, verb: tool.verb, subject: pathIn(call.input) };
+    const title = { icon: tool.icon, verb: tool.verb, subject: pathIn(call) };
     const { log } = this.options;
     const mode = this.options.mode();
 
     if (isForbidden(mode, tool.access)) {
       log.append({ type: 'call', callId: call.id, title });
-      return this.deny(
-        call,
-        `${tool.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`,
-      );
+      return this.forbid(call);
     }
 
     let prepared: PreparedCall;
@@ -57,7 +54,7 @@ export class Dispatcher {
       prepared = await tool.prepare(parseInput(tool, call.input));
     } catch (error) {
       log.append({ type: 'call', callId: call.id, title });
-      return this.logResult(call, failure(messageOf(error)));
+      return this.logResult(call, failureFrom(error));
     }
 
     const { subject, place, preview, fingerprint } = prepared;
@@ -70,15 +67,15 @@ export class Dispatcher {
       question: question?.text,
     });
     if (!(await this.permit(call, question, signal))) return;
+    // The mode can change while a call waits.
+    if (isForbidden(this.options.mode(), tool.access)) return this.forbid(call);
     if (question && fingerprint) this.approved.add(fingerprint);
 
     const startedAt = performance.now();
     const result = await prepared
       .run(signal)
       .catch((error: unknown) =>
-        signal.aborted
-          ? failure('Stopped by the user before it finished.', 'Stopped')
-          : failure(messageOf(error)),
+        signal.aborted ? failure('Stopped by the user before it finished.', 'Stopped') : failureFrom(error),
       );
     this.logResult(call, result, Math.round(performance.now() - startedAt));
   }
@@ -112,6 +109,13 @@ export class Dispatcher {
     return false;
   }
 
+  private forbid(call: ToolUse): void {
+    this.deny(
+      call,
+      `${call.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`,
+    );
+  }
+
   private deny(call: ToolUse, reason: string): void {
     this.options.log.append({ type: 'decision', callId: call.id, allowed: false, by: 'mode' });
     this.logResult(call, failure(`Denied: ${reason}`, 'Denied'));
@@ -140,9 +144,11 @@ function failure(text: string, outcome?: string): ToolResult {
   };
 }
 
-function pathIn(input: unknown): string {
-  const { path } = input as { path?: unknown };
-  return typeof path === 'string' ? clip(path, 300) : '';
+function failureFrom(error: unknown): ToolResult {
+  return {
+    ...failure(messageOf(error)),
+    view: { outcome: error instanceof ToolError ? error.outcome : 'Failed', tone: 'bad' },
+  };
 }
 
 function parseInput(tool: Tool, input: unknown): unknown {

@@ -5,6 +5,7 @@ import type { Model } from './model';
 import { judge, STOPPED } from './stop-reasons';
 
 const MAX_BROKEN_REPLIES = 3;
+const MAX_CALLS_AT_ONCE = 8;
 
 export interface Loop {
   model: Model;
@@ -60,7 +61,8 @@ async function answerAll(calls: ToolUse[], tools: Loop['tools'], signal: AbortSi
   const waiting = [...calls];
   while (waiting.length > 0 && !signal.aborted) {
     const firstWriter = waiting.findIndex((call) => !tools.isReadOnly(call));
-    const batch = waiting.splice(0, firstWriter === -1 ? waiting.length : Math.max(firstWriter, 1));
+    const readers = firstWriter === -1 ? waiting.length : firstWriter;
+    const batch = waiting.splice(0, Math.min(readers, MAX_CALLS_AT_ONCE) || 1);
     // Every call must be over before the turn is, even when one of them could not be logged.
     const answers = await Promise.allSettled(batch.map((call) => tools.answer(call, signal)));
     for (const answer of answers) if (answer.status === 'rejected') throw answer.reason;

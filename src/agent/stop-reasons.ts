@@ -16,10 +16,12 @@ export interface Judgement {
 export const STOPPED: Ending = { status: 'stopped', message: 'Stopped.', remedy: 'continue' };
 
 export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
-  // The API can produce a blank text block, but rejects one that is sent back.
-  const content = reply.content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
+  // The API can produce blank text, or end on thinking, but rejects either when it is sent back.
+  const blocks = reply.content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
+  const length = blocks.findLastIndex((block) => block.type === 'text' || block.type === 'tool_use') + 1;
+  const canBeSentBack = length > 0;
+  const content = canBeSentBack ? blocks.slice(0, length) : blocks;
   const hasCalls = callsIn(content).length > 0;
-  const canBeSentBack = content.length > 0 && content.at(-1)?.type !== 'thinking';
   const discard = (outcome: Pick<Judgement, 'correction' | 'ending'>): Judgement => ({
     content,
     kept: false,
@@ -31,8 +33,7 @@ export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
     case 'stop_sequence':
     case 'tool_use':
     case 'pause_turn':
-      if (hasCalls && !(canBeSentBack && hasUsableIds(content, earlier)))
-        return discard({ correction: MALFORMED });
+      if (!hasUsableIds(content, earlier)) return discard({ correction: MALFORMED });
       if (hasCalls || reply.stopReason === 'pause_turn') return { content, kept: canBeSentBack };
       if (canBeSentBack) return { content, kept: true, ending: { status: 'done' } };
       return discard({ ending: { status: 'done', message: 'The model ended its turn without a reply.' } });

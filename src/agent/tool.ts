@@ -35,6 +35,16 @@ export interface Tool<Input = unknown> {
   prepare(input: Input): Promise<PreparedCall>;
 }
 
+/** A failure that the user should be able to tell from the call's row, without opening it. */
+export class ToolError extends Error {
+  constructor(
+    readonly outcome: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
 export function definitionOf({ name, description, schema }: Tool): ToolDefinition {
   const { properties, required } = z.toJSONSchema(schema, {
     // Every byte here is sent with every request, and the dispatcher enforces the bounds anyway.

@@ -1,5 +1,6 @@
 // The conversation log. Requests and the transcript are both derived from these entries alone.
 import type { CallTitle, Preview, ResultView } from './views';
+import { clip } from './wording';
 
 export const LOG_VERSION = 1;
 
@@ -86,6 +87,12 @@ export interface Log {
 
 export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {
   return content.filter((block) => block.type === 'tool_use');
+}
+
+/** What to show for a call that was never prepared. */
+export function pathIn({ input }: ToolUse): string {
+  const { path } = input as { path?: unknown };
+  return typeof path === 'string' ? clip(path, 300) : '';
 }
 
 export function textIn(content: readonly ReplyBlock[]): string {

@@ -24,7 +24,7 @@ export interface HitLine {
   number: number;
   text: string;
   isCut: boolean;
-  /** Of the first match, from 1. Undefined on a context line. */
+  /** Of the first match, in characters from 1. Undefined on a context line. */
   column?: number;
 }
 
@@ -113,7 +113,8 @@ function flagsFor(query: Query): string[] {
 
 function fileFilter(glob: string | undefined): (relative: string) => boolean {
   const options = { dot: true, basename: !glob?.includes('/'), windows: path.sep === '\\' };
-  const matchesGlob = glob ? picomatch(glob, options) : (): boolean => true;
+  // Parentheses are in folder names more often than they are meant as groups.
+  const matchesGlob = glob ? picomatch(glob.replace(/[()]/g, '\\$&'), options) : (): boolean => true;
   return (relative) => !isSecretsFile(relative) && matchesGlob(relative);
 }
 
@@ -123,5 +124,12 @@ function parseLine(record: string): Hit | undefined {
   if (file === undefined || text === undefined) return undefined;
   const kept = text.replace(CUT_MARK, '');
   const line = { number: Number(number), text: kept, isCut: kept !== text };
-  return { file, line: column ? { ...line, column: Number(column) } : line };
+  return { file, line: column ? { ...line, column: characterColumn(kept, Number(column)) } : line };
+}
+
+/** Ripgrep counts bytes. Past the end of a cut line, this is an estimate. */
+function characterColumn(text: string, byteColumn: number): number {
+  const bytes = Buffer.from(text);
+  if (byteColumn <= bytes.length + 1) return bytes.toString('utf8', 0, byteColumn - 1).length + 1;
+  return Math.ceil((byteColumn * text.length) / bytes.length);
 }

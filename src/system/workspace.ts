@@ -18,6 +18,10 @@ export interface Place {
   isOutput: boolean;
 }
 
+export function isFreeToRead({ root, isSecret }: Place): boolean {
+  return root !== undefined && !isSecret;
+}
+
 export class Workspace {
   constructor(
     readonly roots: () => readonly string[],

@@ -45,7 +45,8 @@ export function textPrinter(): Printer {
   const titles = new Map<string, string>();
   const printEntry = (entry: Entry): void => {
     if (entry.type === 'reply' && entry.kept) {
-      printLine(process.stdout, textIn(entry.content));
+      // A reply that was cut off goes on in the next, perhaps in mid-word.
+      printLine(process.stdout, textIn(entry.content), entry.stopReason === 'max_tokens' ? '' : '\n');
       for (const { id, name } of callsIn(entry.content)) titles.set(id, name);
     }
     if (entry.type === 'call') titles.set(entry.callId, `${entry.title.verb} ${entry.title.subject}`);
@@ -68,6 +69,6 @@ export function textPrinter(): Printer {
 }
 
 /** Control characters from a model or a file would be commands to the terminal. */
-export function printLine(stream: NodeJS.WriteStream, text: string): void {
-  if (text) stream.write(`${text.replace(/[^\P{Cc}\n\t]/gu, '')}\n`);
+export function printLine(stream: NodeJS.WriteStream, text: string, end = '\n'): void {
+  if (text) stream.write(text.replace(/[^\P{Cc}\n\t]/gu, '') + end);
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { PreparedCall, Tool } from '../agent/tool';
 import { count } from '../protocol/wording';
 import { BLANK, type Redactor } from '../system/redactor';
-import type { Place } from '../system/workspace';
+import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { openForChange, prepareChange } from './file-change';
 import { withPlainEndings } from './text/line-endings';
@@ -28,43 +28,47 @@ export function editFileTool(context: ToolContext): Tool<Input> {
     verb: 'Edit',
     async prepare(input: Input): Promise<PreparedCall> {
       const place = await context.workspace.locate(input.path);
-      const oldText = withPlainEndings(input.old_text);
-      const newText = withPlainEndings(input.new_text);
-      if (!oldText)
-        throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
-      if (oldText === newText)
-        throw new Error('old_text and new_text are the same, so nothing would change.');
-      const original = await openForChange(context, place);
-      if (!original)
-        throw new Error(`${place.path} does not exist. Check the path, or create it with write_file.`);
-
-      const plain = withPlainEndings(original.text);
-      const starts = [...occurrences(plain, oldText)];
-      if (starts[0] === undefined) throw new Error(describeMiss(place, plain, oldText, context.redactor));
-      if (starts.length > 1 && !input.replace_all) throw new Error(describeAmbiguity(plain, starts));
-      const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
-      const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
-
-      return prepareChange(context, {
-        place,
-        original,
-        text,
-        beforeWrite(bytes: Uint8Array): string {
-          if (context.seen.compare(place.real, original.bytes) === 'same')
-            context.seen.record(place.real, bytes);
-          return report;
-        },
+      return prepareEdit(context, place, input).catch((error: Error) => {
+        if (isFreeToRead(place)) throw error;
+        // Whether a guess matches would tell what is in the file, so the user is asked first.
+        return { subject: place.label, place, run: () => Promise.reject(error) };
       });
     },
   };
 }
 
+async function prepareEdit(context: ToolContext, place: Place, input: Input): Promise<PreparedCall> {
+  const oldText = withPlainEndings(input.old_text);
+  const newText = withPlainEndings(input.new_text);
+  if (!oldText) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
+  if (oldText === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
+  const original = await openForChange(context, place);
+  if (!original)
+    throw new Error(`${place.path} does not exist. Check the path, or create it with write_file.`);
+
+  const plain = withPlainEndings(original.text);
+  const starts = [...occurrences(plain, oldText)];
+  if (starts[0] === undefined) throw new Error(describeMiss(place, plain, oldText, context.redactor));
+  if (starts.length > 1 && !input.replace_all) throw new Error(describeAmbiguity(plain, starts));
+  const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
+  const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
+
+  return prepareChange(context, {
+    place,
+    original,
+    text,
+    beforeWrite(bytes: Uint8Array): string {
+      if (context.seen.compare(place.real, original.bytes) === 'same') context.seen.record(place.real, bytes);
+      return report;
+    },
+  });
+}
+
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {
   if (oldText.includes(BLANK))
     return `${BLANK} is a stand-in for the real key. Edit the text around it instead.`;
-  // Nobody has been asked yet, so a file that needs approval to read gives no hint.
-  const mayQuote = place.root !== undefined && !place.isSecret;
-  const nearest = mayQuote && nearestLines(redactor.redact(plain), oldText);
+  // Approving an edit is not approving a read.
+  const nearest = isFreeToRead(place) && nearestLines(redactor.redact(plain), oldText);
   return nearest
     ? `old_text was not found. It must match exactly, whitespace included. The nearest text:\n${nearest}`
     : 'old_text was not found. Read the file, and copy the text exactly.';

@@ -1,5 +1,5 @@
 // The one path by which a tool changes a file, and all that is checked on the way.
-import type { PreparedCall, ToolResult } from '../agent/tool';
+import { ToolError, type PreparedCall, type ToolResult } from '../agent/tool';
 import { readBytes, writeBytes } from '../system/files';
 import { BLANK } from '../system/redactor';
 import type { Place } from '../system/workspace';
@@ -28,7 +28,8 @@ export async function openForChange(context: ToolContext, place: Place): Promise
   if (!bytes) return undefined;
   const text = await files.decode(bytes, place.path);
   if (text !== undefined && bytes.equals(await files.encode(text, place.path, bytes))) return { bytes, text };
-  throw new Error(
+  throw new ToolError(
+    'Wrong encoding',
     `Nothing was written: ${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}, so saving it would damage it. Tell the user.`,
   );
 }
@@ -49,7 +50,8 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     const now = await readBytes(place.real);
     const isSame = now && original ? now.equals(original.bytes) : now === original;
     if (!isSame || (await context.workspace.locate(place.path)).real !== place.real) {
-      throw new Error(
+      throw new ToolError(
+        'File changed',
         `Nothing was written: ${place.path} changed while this call waited. Read it and try again.`,
       );
     }
@@ -74,7 +76,8 @@ async function encodeExactly({ files }: ToolContext, { place, original, text }: 
 
 async function refuseUnsaved({ files }: ToolContext, place: Place): Promise<void> {
   if (!(await files.hasUnsavedChanges(place.real))) return;
-  throw new Error(
+  throw new ToolError(
+    'Unsaved changes',
     `Nothing was written: ${place.path} has unsaved changes in the editor. Ask the user to save it.`,
   );
 }

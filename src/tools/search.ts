@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
 import { clip } from '../protocol/wording';
-import { ripgrep, type Hit } from '../system/ripgrep';
+import { ripgrep, type Hit, type Query } from '../system/ripgrep';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 import { describeFiles, describeMatches } from './search-results';
@@ -37,18 +37,21 @@ export function searchTool(
 
       const run = async (signal: AbortSignal): Promise<ToolResult> => {
         await statExisting(place);
-        const hits: Hit[] = [];
-        const warning = await ripgrep(
-          { program: await findRipgrep(), env: redactor.childEnvironment() },
-          { ...options, path: place.path, pattern, ignoreCase },
-          (hit) => hits.push(hit) < MAX_HITS,
-          signal,
-        );
+        const program = { program: await findRipgrep(), env: redactor.childEnvironment() };
+        const find = async (query: Query, limit: number): Promise<{ hits: Hit[]; warning?: string }> => {
+          const hits: Hit[] = [];
+          return { hits, warning: await ripgrep(program, query, (hit) => hits.push(hit) < limit, signal) };
+        };
+        const query = { ...options, path: place.path, pattern, ignoreCase };
+        const { hits, warning } = await find(query, MAX_HITS);
+        const isGlobEmpty = async (): Promise<boolean> =>
+          !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
+        const note = warning ?? (hits.length === 0 ? await hintForNothing(query, isGlobEmpty) : undefined);
         const isWhole = hits.length < MAX_HITS;
         const { text, outcome } = pattern
           ? describeMatches(hits, isWhole, redactor)
           : describeFiles(hits, isWhole);
-        return { text: warning ? `${text}\n[${warning}]` : text, view: { outcome } };
+        return { text: note ? `${text}\n[${note}]` : text, view: { outcome } };
       };
 
       const sought = clip(redactor.redact(pattern ?? options.glob ?? ''), 200);
@@ -57,4 +60,15 @@ export function searchTool(
       return { subject, place, run };
     },
   };
+}
+
+/** "No matches" reads as "it is not there", so say when the query could be at fault. */
+async function hintForNothing(
+  { glob, pattern = '' }: Query,
+  isGlobEmpty: () => Promise<boolean>,
+): Promise<string | undefined> {
+  if (glob && (await isGlobEmpty()))
+    return 'No file fits the glob. It is relative to path, as in src/** or *.{js,ts}.';
+  if (/\n|\\n/.test(pattern)) return 'A match cannot span lines. Search for one of them, with context.';
+  return /\P{ASCII}/u.test(pattern) ? 'In a file that is not Unicode, only ASCII can be found.' : undefined;
 }

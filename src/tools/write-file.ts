@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, sep } from 'node:path';
 import * as z from 'zod';
-import type { PreparedCall, Tool } from '../agent/tool';
-import type { Place } from '../system/workspace';
+import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
+import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { openForChange, prepareChange, type Original } from './file-change';
 import { withEndingsOf, withPlainEndings } from './text/line-endings';
@@ -21,10 +21,13 @@ export function writeFileTool(context: ToolContext): Tool<Input> {
     verb: 'Write',
     async prepare({ path, content }: Input): Promise<PreparedCall> {
       const place = await context.workspace.locate(path);
+      if (path.endsWith('/') || path.endsWith(sep))
+        throw new Error(`${path} names a folder. Write a file in it, and it is created.`);
       const original = await openForChange(context, place);
       const knowledge = original && context.seen.compare(place.real, original.bytes);
       if (knowledge === 'changed') {
-        throw new Error(
+        throw new ToolError(
+          'File changed',
           `Nothing was written: ${place.path} has changed since you read it. Read it again first.`,
         );
       }
@@ -51,7 +54,7 @@ async function keepCopy(
   original: Original,
 ): Promise<string | undefined> {
   // The user saw the diff of such a file, and a copy could be read without asking.
-  if (place.root === undefined || place.isSecret) return undefined;
+  if (!isFreeToRead(place)) return undefined;
   const folder = join(workspace.outputFolder, `replaced-${randomUUID().slice(0, 8)}`);
   const copy = join(folder, basename(place.path));
   const safe = redactor.redact(original.text);

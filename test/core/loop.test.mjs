@@ -195,6 +195,14 @@ describe('the loop', () => {
       });
     }
 
+    it('keeps an answer that is followed by thinking', async () => {
+      const agent = await startAgent();
+      assert.deepEqual(await agent.turn([thinking('Hm'), text('Here.'), thinking('So')]), DONE);
+      assert.deepEqual(await agent.turn([thinking('More'), text('Again.')]), DONE);
+      assert.deepEqual(await agent.turn('Bye.'), DONE);
+      assert.deepEqual(agent.api.requests[2].messages[1].content.at(-1), text('Here.'));
+    });
+
     it('discards a reply that reuses a call id', async () => {
       const agent = await startAgent();
       assert.deepEqual(

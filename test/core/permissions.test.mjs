@@ -47,11 +47,24 @@ describe('a bad call gets a clear error, and the conversation goes on', () => {
   });
 
   it('a miss in a file outside the workspace quotes none of it', async () => {
-    const agent = await startAgent();
+    const agent = await startAgent({ answer: 'approve' });
     const path = join(scratchFolder({ a: 'password = hunter2' }), 'a');
     const result = await agent.use('edit_file', { path, old_text: 'password = ?', new_text: '' });
     assertError(result, /not found/);
     assert.doesNotMatch(result.text, /hunter2/);
+  });
+
+  it('a right and a wrong guess at a secret get the same answer', async () => {
+    const agent = await startAgent({ canAsk: false, files: { '.env': 'PIN=1' } });
+    const guess = (text) =>
+      agent.use('edit_file', { path: agent.path('.env'), old_text: text, new_text: '' });
+    assert.deepEqual(await guess('PIN=1'), await guess('PIN=2'));
+  });
+
+  it('a write to a path that names a folder', async () => {
+    const agent = await startAgent();
+    assertError(await agent.use('write_file', { path: `${agent.root}/new/`, content: '' }), /names a folder/);
+    assert.deepEqual(readdirSync(agent.root), []);
   });
 
   it('an unknown tool', async () => {
@@ -143,6 +156,16 @@ describe('permissions', () => {
     const result = agent.use('write_file', { path: agent.path('a'), content: 'x' });
     agent.conversation.decide(await agent.awaitedCall(), false, 'Call it b.');
     assertError(await result, /rejected.*Their note: Call it b\./);
+    assert.equal(existsSync(agent.path('a')), false);
+  });
+
+  it('denies a waiting edit once the mode is Read only, even if it is approved', async () => {
+    const agent = await startAgent({ mode: 'approve' });
+    const result = agent.use('write_file', { path: agent.path('a'), content: 'x' });
+    const callId = await agent.awaitedCall();
+    agent.settings.mode = 'read';
+    agent.conversation.decide(callId, true, '');
+    assertError(await result, /off in Read only mode/);
     assert.equal(existsSync(agent.path('a')), false);
   });
 

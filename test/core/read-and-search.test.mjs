@@ -123,6 +123,22 @@ describe('search', () => {
   it('says how to mend a bad pattern', async () =>
     assertError(await search({ pattern: 'a(b' }), /set literal/));
 
+  const HINTS = [
+    [{ pattern: 'needle', glob: '*.js,*.ts' }, /No file fits the glob/],
+    [{ pattern: 'absent', glob: '*.js' }, /^No matches\.$/],
+    [{ pattern: 'one\\s*\\nneedle' }, /cannot span lines/],
+    [{ pattern: 'café' }, /not Unicode/],
+  ];
+  for (const [input, hint] of HINTS) {
+    it(`says what it can when ${JSON.stringify(input)} finds nothing`, async () =>
+      assert.match((await search(input)).text, hint));
+  }
+
+  it('shows the match in a long line of another script, under a folder with parentheses', async () => {
+    const files = { 'app/(shop)/a.js': `${'汉字'.repeat(200)} needle ${'尾'.repeat(50)}` };
+    assert.match((await search({ pattern: 'needle', glob: 'app/(shop)/*.js' }, files)).text, /字 needle 尾/);
+  });
+
   it('cuts many matches and long lines, and says where the rest is', async () => {
     const { text } = await search(
       { pattern: 'hit' },
