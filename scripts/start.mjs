@@ -38,6 +38,7 @@ async function start() {
   for (const vsix of [VSIX, demo.vsix]) profile.install(vsix);
 
   console.log(`The sample project is in ${profile.workspace}, which is deleted at the end.`);
+  console.log('No API key? Press "Scripted demo" in the status bar.');
   // Greenlight offers to import the key. It never uses it unasked.
   const env = { ...profile.env, ...demo.env, ANTHROPIC_API_KEY: process.env.ANTHROPIC_API_KEY };
   const open = editor.kind === 'desktop' ? openDesktop : openServer;

@@ -32,7 +32,12 @@ async function runInExtensionHost() {
       : join(ROOT, 'scripts', 'editors', 'code-server-as-desktop.mjs'),
     extensionDevelopmentPath: ROOT,
     extensionTestsPath: join(ROOT, 'test', 'editor', 'index.cjs'),
-    launchArgs: [profile.workspace, ...profile.args, '--use-inmemory-secretstorage'],
+    launchArgs: [
+      profile.workspace,
+      ...profile.args,
+      '--use-inmemory-secretstorage',
+      '--force-disable-user-env',
+    ],
     extensionTestsEnv: {
       ...dropped,
       ...profile.env,

@@ -19,7 +19,7 @@ function nextReply(workspace, request) {
   const path = join(workspace, 'src', 'shipping.js');
   const runTests = call('run_tests', { path: workspace });
   const [result] = resultsIn(request);
-  if (!result || request.messages.at(-1).content.at(-1).type === 'text') {
+  if (!result || (result.isError && request.messages.at(-1).content.at(-1).type === 'text')) {
     return [
       text(`${LABEL} No model is reading this: these replies are fixed. The tools are real.`),
       runTests,

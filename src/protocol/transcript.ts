@@ -34,6 +34,11 @@ export interface Transcript {
 
 export const EMPTY_TRANSCRIPT: Transcript = { rows: [], streaming: [], replies: 0, activity: IDLE };
 
+/** A call that waits behind another of its reply, and has nothing to show yet. */
+export function isUpcoming(row: Row): boolean {
+  return row.kind === 'call' && !row.call && !row.result;
+}
+
 export function reduce(transcript: Transcript, event: ConversationEvent): Transcript {
   switch (event.type) {
     case 'delta':

@@ -19,7 +19,10 @@ export function App({ transcript, setup, draft, onDraft }: Props): JSX.Element {
   const hasKey = setup.key === 'set';
   return (
     <>
-      <Scroller followAgainOn={rows.findLast((row) => row.kind === 'user')?.key}>
+      <Scroller
+        awaiting={activity.awaiting.length}
+        followAgainOn={rows.findLast((row) => row.kind === 'user')?.key}
+      >
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
         <Rows transcript={transcript} hasKey={hasKey} />
         <Status transcript={transcript} />

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { Setup } from '../protocol/messages';
 import { MODE_LABELS, MODES, type Mode } from '../protocol/modes';
-import { IconButton, isPlainKey } from './controls';
+import { IconButton, isPlainKey, postAndRefocus } from './controls';
 import { post } from './host';
 
 const MODE_HINTS: Record<Mode, string> = {
@@ -18,21 +18,13 @@ interface Props {
   onDraft: (text: string) => void;
 }
 
-export function focusComposer(): void {
-  document.getElementById('message')?.focus();
-}
-
 export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
   const send = (): void => {
     if (!draft.trim()) return;
-    post({ type: 'send', text: draft });
+    postAndRefocus({ type: 'send', text: draft });
     onDraft('');
-    focusComposer();
   };
-  const stop = (): void => {
-    post({ type: 'stop' });
-    focusComposer();
-  };
+  const stop = (): void => postAndRefocus({ type: 'stop' });
   const onKeyDown = (event: KeyboardEvent): void => {
     if (isPlainKey(event, 'Escape') && busy) stop();
     if (!isPlainKey(event, 'Enter')) return;

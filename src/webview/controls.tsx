@@ -1,7 +1,7 @@
 // The small pieces that several parts of the panel use.
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { PanelAction } from '../protocol/messages';
+import type { PanelAction, PanelMessage } from '../protocol/messages';
 import type { Location } from '../protocol/views';
 import { post, useRemembered } from './host';
 
@@ -32,7 +32,7 @@ export function ActionButton(props: {
   return (
     <button
       class={props.secondary ? 'button secondary' : 'button'}
-      onClick={() => post({ type: 'act', action: props.action })}
+      onClick={() => postAndRefocus({ type: 'act', action: props.action })}
     >
       {props.label}
     </button>
@@ -83,6 +83,16 @@ export function Fold({ name, summary, body }: FoldProps): JSX.Element {
       {open && <div class="fold">{body()}</div>}
     </details>
   );
+}
+
+export function focusComposer(): void {
+  document.getElementById('message')?.focus();
+}
+
+/** For a button that is about to vanish, and would take the focus with it. */
+export function postAndRefocus(message: PanelMessage): void {
+  focusComposer();
+  post(message);
 }
 
 /** While an input method is composing, Enter and Escape belong to it. */

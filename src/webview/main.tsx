@@ -2,7 +2,7 @@ import { render } from 'preact';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
 import { App } from './app';
-import { focusComposer } from './composer';
+import { focusComposer } from './controls';
 import { memory, post } from './host';
 
 let transcript = EMPTY_TRANSCRIPT;

@@ -1,5 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { count } from '../protocol/wording';
 import { IconButton } from './controls';
 import { memory } from './host';
 
@@ -8,15 +9,18 @@ const NEAR_END_PX = 8;
 interface Props {
   /** When this changes, as it does with each message sent, the view goes back to the end. */
   followAgainOn: string | undefined;
+  /** How many calls wait for the user, at the end. */
+  awaiting: number;
   children: ComponentChildren;
 }
 
 /** Follows new content, until the reader scrolls up or opens a row. */
-export function Scroller({ followAgainOn, children }: Props): JSX.Element {
+export function Scroller({ followAgainOn, awaiting, children }: Props): JSX.Element {
   const viewport = useRef<HTMLElement>(null);
   /** Undefined while following. */
   const readingAt = useRef(memory.get<number>('readingAt'));
   const lastTop = useRef(0);
+  const lastHeight = useRef(0);
   const lastTrigger = useRef(followAgainOn);
   const [isAtEnd, setAtEnd] = useState(true);
 
@@ -30,7 +34,9 @@ export function Scroller({ followAgainOn, children }: Props): JSX.Element {
     if (!element || element.clientHeight === 0) return;
     const reachedEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX;
     const moved = element.scrollTop - lastTop.current;
-    if (reachedEnd && (moved > 0 || element.scrollTop === 0)) readAt(undefined);
+    const hasClosedRow = element.scrollHeight < lastHeight.current;
+    lastHeight.current = element.scrollHeight;
+    if (reachedEnd && (moved > 0 || hasClosedRow || element.scrollTop === 0)) readAt(undefined);
     else if ((moved < 0 && !reachedEnd) || readingAt.current !== undefined) readAt(element.scrollTop);
     if (readingAt.current === undefined) element.scrollTop = element.scrollHeight;
     lastTop.current = element.scrollTop;
@@ -64,7 +70,12 @@ export function Scroller({ followAgainOn, children }: Props): JSX.Element {
       <main ref={viewport} onScroll={settle} onClick={holdOnOpening}>
         <div class="column">{children}</div>
       </main>
-      {!isAtEnd && <IconButton icon="arrow-down" label="Go to the end" onClick={follow} />}
+      {!isAtEnd && awaiting > 0 && (
+        <button class="button" onClick={follow}>
+          {count(awaiting, 'call')} to review
+        </button>
+      )}
+      {!isAtEnd && awaiting === 0 && <IconButton icon="arrow-down" label="Go to the end" onClick={follow} />}
     </div>
   );
 }

@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
-import type { Transcript } from '../protocol/transcript';
+import { isUpcoming, type Transcript } from '../protocol/transcript';
+import { count } from '../protocol/wording';
 import { Icon } from './controls';
 
 /** What is going on right now, below the last row. */
@@ -10,8 +11,10 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
   // A call in progress has a spinner of its own.
   const last = transcript.rows.at(-1);
   const isCalling = last?.kind === 'call' && !last.result;
+  const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
   return (
     <>
+      {upcoming > 0 && <p class="notice">{count(upcoming, 'more call')} after this</p>}
       <div role="status">
         {retry && <Retrying retry={retry} />}
         {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
@@ -25,7 +28,9 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
       {queued.map((text) => (
         <div class="user queued">
           {text}
-          <small>Queued for the next step</small>
+          <small>
+            {awaiting.length > 0 ? 'Goes out after you approve or reject' : 'Queued for the next step'}
+          </small>
         </div>
       ))}
     </>

@@ -1,8 +1,7 @@
 // What the panel shows before there is a conversation, or a key.
 import type { JSX } from 'preact';
 import type { Setup } from '../protocol/messages';
-import { ActionButton, Icon } from './controls';
-import { post } from './host';
+import { ActionButton, Icon, postAndRefocus } from './controls';
 
 const STARTERS = [
   { icon: 'book', text: 'Explain how this project is laid out', changesFiles: false },
@@ -25,7 +24,7 @@ export function Welcome({ setup }: { setup: Setup }): JSX.Element {
       <p>Ask about this repo, or have a failing test fixed. Every tool call shows here for you to review.</p>
       {!setup.trusted && <p>This workspace is in Restricted Mode, so Greenlight only reads.</p>}
       {STARTERS.filter(({ changesFiles }) => !changesFiles || setup.mode !== 'read').map(({ icon, text }) => (
-        <button class="starter" onClick={() => post({ type: 'send', text })}>
+        <button class="starter" onClick={() => postAndRefocus({ type: 'send', text })}>
           <Icon name={icon} /> {text}
         </button>
       ))}

@@ -21,6 +21,12 @@ function assertKeyIsNowhere(agent) {
 }
 
 describe('the API key', () => {
+  it('is blanked in a reply as it streams', async () => {
+    const agent = await startAgent();
+    await agent.turn(`It is ${KEY}.`);
+    assert.equal(agent.events.map(({ delta }) => delta?.text ?? '').join(''), `It is ${BLANK}.`);
+  });
+
   it('is blanked before a line is cut, in reads, searches, hints and diffs', async () => {
     const lines = [280, 1_980].map((padding) => `find${'.'.repeat(padding)}${KEY}${'.'.repeat(400)}`);
     const agent = await startAgent({

@@ -10,6 +10,8 @@ describe('citations', () => {
     'src/a.ts#L2-L4': ['src/a.ts', 2, 4],
     'C:\\my code\\a.cs:1': ['C:\\my code\\a.cs', 1],
     'app/(shop)/[id]/é.tsx:5': ['app/(shop)/[id]/é.tsx', 5],
+    'a.js:3, 7-9': ['a.js', 3],
+    'a.js:L3': ['a.js', 3],
     'Makefile:2': ['Makefile', 2],
   };
   for (const [text, [path, line, endLine]] of Object.entries(CITED)) {
@@ -25,6 +27,11 @@ describe('citations', () => {
     'src/a.ts',
   ]) {
     it(`${text} is not one`, () => assert.equal(parseCitation(text), undefined));
+  }
+
+  for (const cited of ['app/[id]/page.tsx:2', 'app/(shop)/[[...all]]/a.ts:2', 'a.js#L3-L4']) {
+    it(`${cited} is found whole in prose`, () =>
+      assert.deepEqual(splitAtCitations(`(${cited})`), ['(', cited, ')']));
   }
 
   it('are found in prose, without the punctuation around them', () => {

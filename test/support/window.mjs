@@ -26,7 +26,12 @@ export async function openWindow({ settings, env, trusted = true, prepare } = {}
 }
 
 async function launchDesktop(executablePath, args, env) {
-  const flags = ['--skip-welcome', '--skip-release-notes', '--use-inmemory-secretstorage'];
+  const flags = [
+    '--skip-welcome',
+    '--skip-release-notes',
+    '--use-inmemory-secretstorage',
+    '--force-disable-user-env',
+  ];
   const app = await _electron.launch({ executablePath, args: [...flags, ...args], env });
   return { page: await app.firstWindow(), close: () => app.close() };
 }

@@ -73,6 +73,7 @@ describe('the panel', () => {
     await ui.panel.getByText('Paused at the limit of 3 steps').waitFor();
     await ui.button('Continue').click();
     await ui.panel.getByText('Went on.').waitFor();
+    assert.equal(await ui.panel.locator('#message:focus').count(), 1);
   });
 
   it('sends on Enter, but not on Shift+Enter or while an input method composes', async () => {
@@ -105,6 +106,38 @@ describe('the panel', () => {
     release();
     await ui.panel.getByText('Finished.').waitFor({ state: 'attached' });
     assert.equal(await main.evaluate((it) => it.scrollTop), 100);
+  });
+
+  it('numbers lists as written, and links the forms of citation that models use', async () => {
+    await ui.startOver(
+      '1. `at total (src/cart.js:9:3)`\n2. [`cart.js:3`](src/cart.js)\n\n```src/cart.js:3\nconst a = 1;\n```\n5. End.',
+    );
+    await ui.send('List');
+    await ui.panel.getByText('End.').waitFor();
+    const all = (selector, name) =>
+      ui.panel.locator(selector).evaluateAll((found, key) => found.map((it) => it[key]), name);
+    assert.deepEqual(await all('ol', 'start'), [1, 5]);
+    assert.deepEqual(await all('.markdown a', 'title'), ['Open src/cart.js:9', 'Open src/cart.js:3']);
+    assert.deepEqual(await all('.hljs-keyword', 'textContent'), ['const']);
+  });
+
+  it('keeps a waiting call in sight, or points to it, however many follow it', async () => {
+    const writes = Array.from({ length: 30 }, (_, index) =>
+      call('write_file', { path: pathOf(`new-${index}`), content: 'x' }),
+    );
+    await ui.startOver([text('Line\n\n'.repeat(60)), ...writes]);
+    await ui.send('Write');
+    await ui.panel.getByText('29 more calls after this').waitFor();
+    const isInSight = () =>
+      ui.panel.locator('.awaiting').evaluate((card) => {
+        const { top, bottom } = card.getBoundingClientRect();
+        return top >= 0 && bottom <= card.closest('main').clientHeight;
+      });
+    await until(isInSight);
+    await ui.panel.getByRole('main').evaluate((it) => (it.scrollTop = 100));
+    await ui.button('1 call to review').click();
+    await until(isInSight);
+    await ui.button('Stop').click();
   });
 
   it('obeys the mode picker', async () => {

@@ -1,5 +1,5 @@
 // Turns the demo on and off through Greenlight's own commands and settings, so the product knows nothing of it.
-const { commands, window, workspace } = require('vscode');
+const { commands, ThemeColor, window, workspace } = require('vscode');
 
 const { url, key } = JSON.parse(process.env.GREENLIGHT_DEMO);
 const settings = () => workspace.getConfiguration('greenlight');
@@ -29,6 +29,7 @@ async function end() {
 exports.activate = async ({ subscriptions }) => {
   const item = window.createStatusBarItem();
   const label = () => (item.text = isOn() ? '$(debug-stop) End the scripted demo' : '$(play) Scripted demo');
+  item.backgroundColor = new ThemeColor('statusBarItem.warningBackground');
   item.command = 'greenlightDemo.toggle';
   item.tooltip = 'The demo needs no API key, and replaces one that you have entered in this scratch editor.';
   label();

@@ -1,10 +1,11 @@
 // Finds `path:line` in a model's text.
 import type { Location } from '../../protocol/views';
 
-const LINES = /(?::|#L)(\d{1,9})(?::\d+)?(?:[-–]L?(\d{1,9}))?$/;
-// Starts only at the start of a word, which keeps the time linear.
+// Of a list such as `3, 7-9`, the first is opened.
+const LINES = /(?::L?|#L)(\d{1,9})(?::\d+)?(?:[-–]L?(\d{1,9}))?(?:, ?\d+(?:[-–]\d+)?)*$/;
+// Starts only at the start of a word, which keeps the time linear. Routers name folders [id] and (group).
 const IN_PROSE =
-  /(?<![\p{L}\p{N}_@~$+./\\:-])((?:[A-Za-z]:)?[\p{L}\p{N}_@~$+./\\-]+:\d+(?::\d+)?(?:[-–]\d+)?)/u;
+  /(?<![\p{L}\p{N}_@~$+./\\:\])-])((?:[A-Za-z]:)?(?:[\p{L}\p{N}_@~$+./\\-]|\[\[?[\w.-]+\]\]?|(?<=\/)\([\w.-]+\))+(?::L?|#L)\d+(?::\d+)?(?:[-–]L?\d+)?)/u;
 const HOST_NAME = /^[^/\\]+\.(com|org|net|io|dev|local)$/;
 
 /** Reads text that is a citation and nothing else. */

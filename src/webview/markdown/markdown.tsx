@@ -15,26 +15,28 @@ export function Markdown({ text }: { text: string }): JSX.Element {
 
 function elementsOf(tokens: Token[]): ComponentChild[] {
   const root: ComponentChild[] = [];
-  const open: { token: Token; children: ComponentChild[] }[] = [];
+  const open: { token: Token; children: ComponentChild[]; text: string }[] = [];
   for (const token of tokens.filter(({ hidden }) => !hidden)) {
     if (token.nesting === 1) {
-      open.push({ token, children: [] });
+      open.push({ token, children: [], text: '' });
       continue;
     }
     const closed = token.nesting === -1 ? open.pop() : undefined;
-    const isInLink = open.some((parent) => parent.token.tag === 'a');
+    const parentLink = open.find((parent) => parent.token.tag === 'a');
+    if (parentLink) parentLink.text += token.content;
     (open.at(-1)?.children ?? root).push(
-      closed ? container(closed.token, closed.children) : leaf(token, isInLink),
+      closed ? container(closed.token, closed.children, closed.text) : leaf(token, parentLink !== undefined),
     );
   }
   return root;
 }
 
-function container(token: Token, children: ComponentChild[]): ComponentChild {
-  if (token.tag === 'a') return link(String(token.attrGet('href')), children);
+function container(token: Token, children: ComponentChild[], text: string): ComponentChild {
+  if (token.tag === 'a') return link(String(token.attrGet('href')), text, children);
   if (token.tag === 'table') return <div class="table">{h('table', null, children)}</div>;
+  if (token.tag === 'ol') return <ol start={Number(token.attrGet('start') ?? 1)}>{children}</ol>;
   const alignment = /text-align:(\w+)/.exec(String(token.attrGet('style')))?.[1];
-  return h(token.tag, { start: token.attrGet('start'), class: alignment }, children);
+  return h(token.tag, { class: alignment }, children);
 }
 
 function leaf(token: Token, isInLink: boolean): ComponentChild {
@@ -42,16 +44,24 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
     const location = !isInLink && parseCitation(text);
     return location ? <FileLink location={location}>{element}</FileLink> : element;
   };
+  const withLinks = (text: string): ComponentChild[] =>
+    splitAtCitations(text).map((piece, index) => (index % 2 === 1 ? linked(piece, piece) : piece));
   switch (token.type) {
     case 'inline':
       return elementsOf(token.children ?? []);
     case 'fence':
-    case 'code_block':
-      return (
-        <CodeBlock language={/[\w+#-]+/.exec(token.info)?.[0]} code={token.content.replace(/\n$/, '')} />
-      );
+    case 'code_block': {
+      // A fence is labelled with a language or a file, such as `src/a.ts:3`.
+      const [label = ''] = token.info.trim().split(/[\s,{]/);
+      const language = /\.(\w+)(:[\d-]+)?$/.exec(label)?.[1] ?? label;
+      return <CodeBlock label={label} language={language} code={token.content.replace(/\n$/, '')} />;
+    }
     case 'code_inline':
-      return linked(token.content, <code>{token.content}</code>);
+      return parseCitation(token.content) ? (
+        linked(token.content, <code>{token.content}</code>)
+      ) : (
+        <code>{withLinks(token.content)}</code>
+      );
     case 'softbreak':
     case 'hardbreak':
       return <br />;
@@ -61,17 +71,15 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
       // Loading it would send its address, and whatever that holds, to a stranger.
       return `[image: ${token.content || String(token.attrGet('src'))}]`;
     default:
-      return splitAtCitations(token.content).map((piece, index) =>
-        index % 2 === 1 ? linked(piece, piece) : piece,
-      );
+      return withLinks(token.content);
   }
 }
 
 /** A link leads to the web or to a file. Any other, such as `command:`, is left as its text. */
-function link(href: string, children: ComponentChild[]): ComponentChild {
+function link(href: string, label: string, children: ComponentChild[]): ComponentChild {
   if (/^https?:\/\//i.test(href)) return h('a', { href, title: href }, children);
   const target = parser.utils.lib.mdurl.decode(href);
-  const location = parseCitation(target) ?? { path: target };
+  const location = parseCitation(target) ?? { ...parseCitation(label), path: target };
   return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(location.path) ? (
     children
   ) : (

@@ -1,15 +1,13 @@
 import type { JSX } from 'preact';
-import { focusComposer } from '../composer';
-import { isPlainKey } from '../controls';
-import { post, useRemembered } from '../host';
+import { isPlainKey, postAndRefocus } from '../controls';
+import { useRemembered } from '../host';
 
 export function Approval({ callId, question }: { callId: string; question: string }): JSX.Element {
   const [note, setNote] = useRemembered(`note ${callId}`, '');
   const decide = (approved: boolean, event: UIEvent): void => {
     // The second half of a double click would land on the next call's button.
     if (event.detail > 1) return;
-    post({ type: 'decide', callId, approved, note });
-    focusComposer();
+    postAndRefocus({ type: 'decide', callId, approved, note });
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     if (!isPlainKey(event, 'Enter')) return;

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { pathIn } from '../../protocol/entries';
 import type { CallRow } from '../../protocol/transcript';
 import type { FailedTest } from '../../protocol/views';
 import { FileLink, Fold, Icon } from '../controls';
@@ -40,14 +41,16 @@ export function Call({ row, isAwaiting }: { row: CallRow; isAwaiting: boolean })
 }
 
 function Summary({ row: { use, call, decision, result } }: { row: CallRow }): JSX.Element {
-  const { icon, verb, subject } = call?.title ?? { icon: 'tools', verb: use.name, subject: '' };
+  const { icon, verb, subject } = call?.title ?? { icon: 'tools', verb: use.name, subject: pathIn(use) };
+  const nameAt = Math.max(subject.lastIndexOf('/'), subject.lastIndexOf('\\'), 0);
   const isRunning = decision?.allowed === true && !result;
   return (
     <>
       <Icon name={isRunning ? 'loading' : icon} spin={isRunning} />
       <span class="verb">{verb}</span>
       <span class="subject" title={subject}>
-        {subject}
+        <span class="folders">{subject.slice(0, nameAt)}</span>
+        <span>{subject.slice(nameAt)}</span>
       </span>
       {result && <span class={`outcome ${result.view.tone ?? ''}`}>{result.view.outcome}</span>}
       {result?.ms !== undefined && <span class="time">{duration(result.ms)}</span>}

@@ -1,7 +1,13 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { Remedy } from '../../protocol/entries';
-import type { NoticeRow, ProseRow, Row, Transcript } from '../../protocol/transcript';
+import {
+  isUpcoming,
+  type NoticeRow,
+  type ProseRow,
+  type Row,
+  type Transcript,
+} from '../../protocol/transcript';
 import { ActionButton, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { Call } from './call';
@@ -28,7 +34,7 @@ export function Rows({ transcript, hasKey }: { transcript: Transcript; hasKey: b
       : row === rows.at(-1) && !activity.busy && hasKey;
   return (
     <section class="rows" aria-label="Conversation">
-      {[...rows, ...streaming].map((row) => (
+      {[...rows.filter((row) => !isUpcoming(row)), ...streaming].map((row) => (
         <RowView key={row.key} row={row} needsUser={needsUser(row)} />
       ))}
     </section>
