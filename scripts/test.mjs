@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runTests } from '@vscode/test-electron';
-import { createProfile } from './editors/profile.mjs';
+import { createProfile, ISOLATION_FLAGS } from './editors/profile.mjs';
 import { findChromium, findEditor } from './editors/programs.mjs';
 import { buildVsix, resolvePackage, ROOT } from './project.mjs';
 
@@ -32,12 +32,7 @@ async function runInExtensionHost() {
       : join(ROOT, 'scripts', 'editors', 'code-server-as-desktop.mjs'),
     extensionDevelopmentPath: ROOT,
     extensionTestsPath: join(ROOT, 'test', 'editor', 'index.cjs'),
-    launchArgs: [
-      profile.workspace,
-      ...profile.args,
-      '--use-inmemory-secretstorage',
-      '--force-disable-user-env',
-    ],
+    launchArgs: [profile.workspace, ...profile.args, ...ISOLATION_FLAGS],
     extensionTestsEnv: {
       ...dropped,
       ...profile.env,

@@ -21,6 +21,9 @@ const QUIET = {
   'window.menuStyle': 'custom',
 };
 
+/** Keeps a test's editor out of the system keychain, and away from any key in the user's login shell. */
+export const ISOLATION_FLAGS = ['--use-inmemory-secretstorage', '--force-disable-user-env'];
+
 export function createProfile(editor, settings = {}) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'gl-')));
   const [workspace, userData] = [join(folder, 'shop'), join(folder, 'data')];

@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import { pathIn, type Log, type ToolUse } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
+import type { ResultView } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
 import { INVALID_JSON } from './model';
@@ -75,7 +76,9 @@ export class Dispatcher {
     const result = await prepared
       .run(signal)
       .catch((error: unknown) =>
-        signal.aborted ? failure('Stopped by the user before it finished.', 'Stopped') : failureFrom(error),
+        signal.aborted
+          ? failure('Stopped by the user before it finished.', { outcome: 'Stopped' })
+          : failureFrom(error),
       );
     this.logResult(call, result, Math.round(performance.now() - startedAt));
   }
@@ -105,7 +108,7 @@ export class Dispatcher {
     const text = [question.caution, 'The user rejected this call, so it did not run.', guidance]
       .filter(Boolean)
       .join(' ');
-    this.logResult(call, failure(text, 'Rejected'));
+    this.logResult(call, failure(text, { outcome: 'Rejected' }));
     return false;
   }
 
@@ -118,7 +121,7 @@ export class Dispatcher {
 
   private deny(call: ToolUse, reason: string): void {
     this.options.log.append({ type: 'decision', callId: call.id, allowed: false, by: 'mode' });
-    this.logResult(call, failure(`Denied: ${reason}`, 'Denied'));
+    this.logResult(call, failure(`Denied: ${reason}`, { outcome: 'Denied' }));
   }
 
   private logResult(call: ToolUse, { text, isError = false, image, view }: ToolResult, ms?: number): void {
@@ -136,19 +139,17 @@ export class Dispatcher {
   }
 }
 
-function failure(text: string, outcome?: string): ToolResult {
+function failure(text: string, view: ResultView = { outcome: 'Failed', tone: 'bad' }): ToolResult {
   return {
     text: text.trim() || 'The call failed without a reason. Try another way.',
     isError: true,
-    view: outcome ? { outcome } : { outcome: 'Failed', tone: 'bad' },
+    view,
   };
 }
 
 function failureFrom(error: unknown): ToolResult {
-  return {
-    ...failure(messageOf(error)),
-    view: { outcome: error instanceof ToolError ? error.outcome : 'Failed', tone: 'bad' },
-  };
+  if (error instanceof ToolError) return failure(error.message, { outcome: error.outcome, tone: 'bad' });
+  return failure(messageOf(error));
 }
 
 function parseInput(tool: Tool, input: unknown): unknown {

@@ -50,9 +50,9 @@ export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: 
 
 /** One broken hook can cancel hundreds of tests, which all say the same. */
 function causesFirst(failures: FailureRecord[]): FailureRecord[] {
-  const only = (kind: string): FailureRecord[] =>
+  const ofKind = (kind: string): FailureRecord[] =>
     failures.filter((failure) => (failure.type === 'test' ? failure.status : failure.type) === kind);
-  return [...only('error'), ...only('failed'), ...only('cancelled').slice(0, 1)];
+  return [...ofKind('error'), ...ofKind('failed'), ...ofKind('cancelled').slice(0, 1)];
 }
 
 function totalsOf(records: ReportRecord[]): string {

@@ -1,7 +1,7 @@
 // A clean editor with greenlight.vsix installed, to click through as a user would.
 import { _electron } from 'playwright-core';
 import { launchBrowser, startCodeServer } from '../../scripts/editors/code-server.mjs';
-import { createProfile } from '../../scripts/editors/profile.mjs';
+import { createProfile, ISOLATION_FLAGS } from '../../scripts/editors/profile.mjs';
 import { findEditor } from '../../scripts/editors/programs.mjs';
 import { VSIX } from '../../scripts/project.mjs';
 import { MADE_UP_KEY } from '../stand-in/server.mjs';
@@ -26,12 +26,7 @@ export async function openWindow({ settings, env, trusted = true, prepare } = {}
 }
 
 async function launchDesktop(executablePath, args, env) {
-  const flags = [
-    '--skip-welcome',
-    '--skip-release-notes',
-    '--use-inmemory-secretstorage',
-    '--force-disable-user-env',
-  ];
+  const flags = ['--skip-welcome', '--skip-release-notes', ...ISOLATION_FLAGS];
   const app = await _electron.launch({ executablePath, args: [...flags, ...args], env });
   return { page: await app.firstWindow(), close: () => app.close() };
 }
