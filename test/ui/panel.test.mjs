@@ -121,6 +121,15 @@ describe('the panel', () => {
     assert.deepEqual(await all('.hljs-keyword', 'textContent'), ['const']);
   });
 
+  it('takes the underscores of a path for part of it, and those around a word for bold', async () => {
+    await ui.startOver('See __init__.py:1, pkg/__main__.py:2 and src/__tests__/a.test.js:3. __Done__. End.');
+    await ui.send('Where');
+    await ui.panel.getByText('End.').waitFor();
+    const texts = (selector) => ui.panel.locator(`.markdown ${selector}`).allTextContents();
+    assert.deepEqual(await texts('a'), ['__init__.py:1', 'pkg/__main__.py:2', 'src/__tests__/a.test.js:3']);
+    assert.deepEqual(await texts('strong'), ['Done']);
+  });
+
   it('keeps a waiting call in sight, or points to it, however many follow it', async () => {
     const writes = Array.from({ length: 30 }, (_, index) =>
       call('write_file', { path: pathOf(`new-${index}`), content: 'x' }),

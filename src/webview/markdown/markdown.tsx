@@ -1,5 +1,5 @@
 // Markdown becomes elements, never an HTML string, so a model's text cannot become markup.
-import MarkdownIt, { type Token } from 'markdown-it';
+import MarkdownIt, { type StateInline, type Token } from 'markdown-it';
 import { h, type ComponentChild, type JSX } from 'preact';
 import { FileLink } from '../controls';
 import { parseCitation, splitAtCitations } from './citations';
@@ -8,6 +8,18 @@ import { CodeBlock } from './code-block';
 const parser = new MarkdownIt({ html: false, linkify: true });
 // Otherwise main.py and README.md would pass for web addresses.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+parser.inline.ruler.before('emphasis', 'underscored_name', keepUnderscoredName);
+
+/** Otherwise `__init__.py` and `__tests__/` would turn bold, and name another path. */
+function keepUnderscoredName(state: StateInline, isLookahead: boolean): boolean {
+  const pattern = /__[a-z\d]+__(?=\.\w|[/\\])/iy;
+  pattern.lastIndex = state.pos;
+  const name = pattern.exec(state.src)?.[0];
+  if (!name) return false;
+  if (!isLookahead) state.pending += name;
+  state.pos += name.length;
+  return true;
+}
 
 export function Markdown({ text }: { text: string }): JSX.Element {
   return <div class="markdown">{elementsOf(parser.parse(text, {}))}</div>;
