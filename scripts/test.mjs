@@ -10,7 +10,7 @@ import { buildVsix, resolvePackage, ROOT } from './project.mjs';
 
 function runMocha(folder) {
   const mocha = join(resolvePackage('mocha/package.json'), '..', 'bin', 'mocha.js');
-  const args = [mocha, '--reporter', './test/support/reporter.cjs', folder];
+  const args = [mocha, '--reporter', './test/support/reporter.cjs', '--recursive', folder];
   if (spawnSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' }).status !== 0)
     throw new Error('Some tests failed.');
 }

@@ -5,13 +5,22 @@ import { MODES } from '../protocol/modes';
 
 const oneOf = (values: readonly string[]): string => `one of ${values.join(', ')}`;
 
+const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
+  z
+    .union(
+      [z.string().trim(), z.record(z.string(), z.string().trim())],
+      `${what}, or an object with one for each folder`,
+    )
+    .default('');
+
 const schema = z.object({
   model: z.string('a model id').trim().min(1).default('claude-opus-5-6'),
   effort: z.enum(EFFORTS, oneOf(EFFORTS)).default('default'),
   mode: z.enum(MODES, oneOf(MODES)).default('approve'),
   maxSteps: z.int('a whole number from 1').min(1).default(200),
   maxCostUsd: z.number('a number above 0').positive().default(10),
-  testCommand: z.string('a shell command').trim().default(''),
+  testCommand: byFolder('a shell command'),
+  testReport: byFolder('a glob of JUnit XML files'),
   testTimeout: z.number('a number of seconds, above 0 and up to 86400').positive().max(86_400).default(1_800),
   baseUrl: z
     .url({ protocol: /^https?$/, error: 'an http or https address' })

@@ -31,10 +31,8 @@ export interface Diff {
 
 export interface CommandPreview {
   type: 'command';
-  command: string;
-  cwd: string;
-  /** The package scripts that the command stands for. */
-  scripts: string[];
+  /** `scripts` are the package scripts that a command stands for. */
+  commands: { command: string; cwd: string; scripts: string[] }[];
 }
 
 /** What a call is about to do. */
@@ -46,6 +44,20 @@ export interface FailedTest {
   location?: Location;
 }
 
+export type Tally = Record<'errors' | 'failed' | 'cancelled' | 'passed' | 'skipped', number>;
+
+export interface TestCard {
+  tally: Tally;
+  /** The first of them. */
+  failures: FailedTest[];
+  /** What the command printed, when the results are not the whole story. */
+  output?: string;
+  logPath?: string;
+  /** The project that ran, if it was only one. */
+  folder?: string;
+  isNarrowed: boolean;
+}
+
 /** What a call did. */
 export interface ResultView {
   /** A few words for the end of the call's row. */
@@ -53,5 +65,5 @@ export interface ResultView {
   tone?: 'good' | 'bad';
   /** What the row's Open link leads to. */
   location?: Location;
-  failures?: FailedTest[];
+  tests?: TestCard;
 }

@@ -1,6 +1,16 @@
+import type { Tally } from './views';
+
 /** "1 line", "2 lines". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount} ${amount === 1 ? noun : plural}`;
+}
+
+/** "1 error, 2 failed, 30 passed". */
+export function describeTally(tally: Tally): string {
+  const tests = (['failed', 'cancelled', 'passed', 'skipped'] as const).map(
+    (status) => tally[status] > 0 && `${tally[status]} ${status}`,
+  );
+  return [tally.errors > 0 && count(tally.errors, 'error'), ...tests].filter(Boolean).join(', ');
 }
 
 export function messageOf(error: unknown): string {

@@ -31,6 +31,11 @@ export async function readBytes(path: string): Promise<Buffer | undefined> {
   return readFile(path);
 }
 
+/** For a project's own manifests, reports and code. Gives '' when there is no such file. */
+export async function readText(path: string): Promise<string> {
+  return new TextDecoder().decode(await readBytes(path));
+}
+
 /** Replaces a file whole or not at all, and keeps its mode and owner. */
 export async function writeBytes(real: string, bytes: Uint8Array): Promise<void> {
   const stats = await stat(real).catch(unlessMissing);

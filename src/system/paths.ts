@@ -23,6 +23,14 @@ export function contains(folder: string, target: string, platform: PlatformPath 
   return relative.split(platform.sep)[0] !== '..' && !platform.isAbsolute(relative);
 }
 
+/** `start`, and each folder above it as far as `root`. */
+export function* foldersUpTo(start: string, root: string): Generator<string> {
+  for (let folder = start; contains(root, folder); folder = path.dirname(folder)) {
+    yield folder;
+    if (folder === path.dirname(folder)) return;
+  }
+}
+
 /** On Windows `\src` counts as absolute, yet depends on the current drive. */
 export function isFullPath(target: string, platform: PlatformPath = path): boolean {
   return platform.isAbsolute(target) && (platform.sep === '/' || platform.parse(target).root.length > 1);

@@ -29,6 +29,7 @@ const SETTING_FLAGS = {
   maxSteps: 'max-steps',
   maxCostUsd: 'max-cost',
   testCommand: 'test-command',
+  testReport: 'test-report',
   testTimeout: 'test-timeout',
 } as const;
 
@@ -59,6 +60,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       'max-steps': text,
       'max-cost': text,
       'test-command': text,
+      'test-report': text,
       'test-timeout': text,
       encoding: { ...text, default: 'utf-8' },
       'state-dir': text,

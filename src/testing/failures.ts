@@ -1,53 +1,88 @@
-// One failure, cut down to what helps to fix it.
-import { isAbsolute, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
+// Failures, cut down to what helps to fix them.
+import { isAbsolute } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { FailedTest, Location } from '../protocol/views';
 import { clip, clipMiddle } from '../protocol/wording';
 import { contains } from '../system/paths';
 import type { Redactor } from '../system/redactor';
-import type { ReportRecord } from './injected/contract';
+import type { Failure } from './test-run';
 
 const MAX_MESSAGE_CHARS = 1_200;
+/** A compiler lists many errors in one message. */
+const MAX_BUILD_ERROR_CHARS = 3_000;
+const MAX_OUTPUT_CHARS = 500;
 const MAX_FRAMES = 3;
+const MAX_NAMES_IN_GROUP = 5;
+/** With more kinds of failure than this, those that differ only in their values are grouped too. */
+const MAX_EXACT_GROUPS = 15;
+const INSTALLED = /[\\/](node_modules|site-packages|vendor)[\\/]/;
 
-export type FailureRecord = Extract<ReportRecord, { error: unknown }>;
+export interface Described extends FailedTest {
+  output: string;
+  /** The project's own frames inside `location`, innermost first. */
+  frames: Location[];
+}
 
-export function describeFailure(
-  record: FailureRecord,
-  root: string,
-  redactor: Redactor,
-): FailedTest & { text: string } {
-  const clean = (text: string): string => redactor.redact(stripVTControlCharacters(text));
-  const frames = projectFrames(clean(record.error.stack), root);
-  const inTestFile = frames.find((frame) => frame.path === record.file);
+export function describeFailure(failure: Failure, roots: string[], redactor: Redactor): Described {
+  const { file, line, error } = failure;
+  const clean = (text: string): string =>
+    redactor.redact(stripVTControlCharacters(text)).replace(/\s*\n/g, '\n').trim();
+  const frames = error.frames.filter(
+    ({ path }) => isAbsolute(path) && !INSTALLED.test(path) && roots.some((root) => contains(root, path)),
+  );
   const location =
-    inTestFile ?? (record.file === undefined ? frames[0] : { path: record.file, line: record.line });
-  const name = clip(clean(record.name), 300);
-  const message = clipMiddle(clean(record.error.message).replace(/\n{2,}/g, '\n'), MAX_MESSAGE_CHARS);
-
-  const trail = [
-    ...frames.filter((frame) => frame !== location).slice(0, MAX_FRAMES),
-    ...(location ? [location] : []),
-  ];
-  const places = new Set(trail.map(({ path, line }) => `at ${path}${line ? `:${line}` : ''}`));
-  return { name, message, location, text: [`✗ ${name}`, message, ...places].join('\n') };
+    frames.find(({ path }) => path === file) ?? (file === undefined ? frames.at(-1) : { path: file, line });
+  return {
+    name: clip(clean(failure.name), 300),
+    message: clipMiddle(
+      clean(error.message),
+      failure.type === 'error' ? MAX_BUILD_ERROR_CHARS : MAX_MESSAGE_CHARS,
+    ),
+    output: clipMiddle(clean(error.output ?? ''), MAX_OUTPUT_CHARS),
+    location,
+    frames: frames.filter((frame) => frame !== location).slice(0, MAX_FRAMES),
+  };
 }
 
-/** The stack's frames in the project's own files, innermost first. */
-function projectFrames(stack: string, root: string): Location[] {
-  return [...stack.matchAll(/^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):\d+\)|(.+):(\d+):\d+)(?: \{)?$/gm)]
-    .map((match) => ({ path: pathOf(match[1] ?? match[3] ?? ''), line: Number(match[2] ?? match[4]) }))
-    .filter(
-      ({ path }) => isAbsolute(path) && contains(root, path) && !path.includes(`${sep}node_modules${sep}`),
-    );
+/** One paragraph for each kind of failure. */
+export function groupFailures(failures: Described[]): { text: string; size: number }[] {
+  const groupBy = (likeness: (message: string) => string): Described[][] => {
+    const groups = new Map<string, Described[]>();
+    for (const failure of failures) {
+      const key = `${likeness(failure.message)}\0${placeOf(failure.frames[0] ?? { path: '' })}`;
+      if (!groups.get(key)?.push(failure)) groups.set(key, [failure]);
+    }
+    return [...groups.values()];
+  };
+  const exact = groupBy((message) => message);
+  const groups =
+    exact.length > MAX_EXACT_GROUPS ? groupBy((message) => message.replace(/\d+|'.*?'|".*?"/g, '')) : exact;
+  return groups.map((group) => ({ text: describeGroup(group), size: group.length }));
 }
 
-function pathOf(source: string): string {
-  try {
-    return fileURLToPath(source);
-  } catch {
-    // CommonJS frames hold a plain path.
-    return source;
-  }
+function describeGroup([first, ...others]: Described[]): string {
+  if (!first) return '';
+  const { name, message, output, frames, location } = first;
+  const places = new Set([...frames, ...(location ? [location] : [])].map((frame) => `at ${placeOf(frame)}`));
+  const named = others.slice(0, MAX_NAMES_IN_GROUP - 1).map((other) => {
+    const isNearby = other.location?.path === location?.path;
+    const place =
+      other.location && (isNearby ? `line ${other.location.line ?? '?'}` : placeOf(other.location));
+    return `✗ ${other.name} (${other.message === message ? 'the same' : 'alike'}${place ? `, ${place}` : ''})`;
+  });
+  const rest = others.length - named.length;
+  return [
+    `✗ ${name}`,
+    message,
+    ...places,
+    output && `It printed:\n${output}`,
+    ...named,
+    rest > 0 && `✗ and ${rest} more alike`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function placeOf({ path, line }: Location): string {
+  return line ? `${path}:${line}` : path;
 }

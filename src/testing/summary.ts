@@ -1,12 +1,18 @@
-// A test run in few words: totals and failures for the model, and the same for the panel.
-import type { ResultView } from '../protocol/views';
-import { count } from '../protocol/wording';
+// A test run in few words: totals and failures for the model, and a card for the panel.
+import { relative } from 'node:path';
+import type { ResultView, Tally } from '../protocol/views';
+import { clip, describeTally } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import { describeFailure, type FailureRecord } from './failures';
-import type { ReportRecord } from './injected/contract';
-import type { TestPlan, TestRun } from './test-run';
+import { DOUBT_LABELS, doubtsAbout } from './doubts';
+import { describeFailure, groupFailures } from './failures';
+import { isNarrowed, type ReportRecord } from './injected/contract';
+import { failuresOf, idOf, testsOf, type Failure, type TestRun } from './test-run';
 
-const MAX_FAILURE_CHARS = 10_000;
+const MAX_FAILURE_BYTES = 9_000;
+const MAX_EXCERPTS = 3;
+const MAX_CARD_FAILURES = 100;
+const MAX_LISTED_NAMES = 5;
+const MAX_LISTED_PACKAGES = 20;
 
 export interface Summary {
   text: string;
@@ -14,101 +20,120 @@ export interface Summary {
   view: ResultView;
 }
 
-export function summarize(plan: TestPlan, run: TestRun, root: string, redactor: Redactor): Summary {
-  const { records, exit, output } = run;
-  const failures = records.filter((record): record is FailureRecord => 'error' in record);
-  const totals = totalsOf(records);
-  const doubt = doubtAbout(plan, run, failures.length > 0);
-  const isError = exit.interruption !== undefined;
-  if (!doubt && failures.length === 0)
-    return { text: `PASSED: ${totals}.`, isError, view: { outcome: totals, tone: 'good' } };
+export function emptyTally(): Tally {
+  return { errors: 0, failed: 0, cancelled: 0, passed: 0, skipped: 0 };
+}
 
-  const shown: ReturnType<typeof describeFailure>[] = [];
-  let chars = 0;
-  for (const failure of causesFirst(failures)) {
-    if (chars > MAX_FAILURE_CHARS) break;
-    const described = describeFailure(failure, root, redactor);
-    shown.push(described);
-    chars += described.text.length;
-  }
+export function addToTally(tally: Tally, record: ReportRecord): Tally {
+  if (record.type === 'test') tally[record.status]++;
+  if (record.type === 'error') tally.errors++;
+  return tally;
+}
+
+/** `earlier` gives the ids that failed, and that passed, when each was last run. */
+export function summarize(run: TestRun, redactor: Redactor, earlier?: ReadonlyMap<string, boolean>): Summary {
+  const { scope, parts } = run;
+  const roots = scope.suites.map(({ root }) => root);
+  const tally = parts.flatMap(({ records }) => records).reduce(addToTally, emptyTally());
+  const totals = describeTally(tally);
+  const doubts = doubtsAbout(run);
+  const [doubt] = doubts;
+  const failures = causesFirst(failuresOf(run)).map((failure) => describeFailure(failure, roots, redactor));
+  const failedParts = parts.filter(
+    ({ exit, records }) => exit.code !== 0 || records.some((record) => 'error' in record),
+  );
+  const isPass = !doubt && failures.length === 0;
+
+  const heading = doubt
+    ? [doubt.text, totals && `Results: ${totals}.`].filter(Boolean).join(' ')
+    : `${isPass ? 'PASSED' : 'FAILED'}: ${totals}.`;
+  const excerpts = doubts
+    .slice(0, MAX_EXCERPTS)
+    .map(({ text, part }, index) => `${index > 0 ? `${text}\n` : ''}${part?.excerpt || '[No output.]'}`);
+  const logs = failedParts.slice(0, MAX_LISTED_PACKAGES).map(({ logPath }) => logPath);
   const paragraphs = [
-    doubt ? [doubt.text, totals && `Results: ${totals}.`].filter(Boolean).join(' ') : `FAILED: ${totals}.`,
-    ...shown.map(({ text }) => text),
-    failures.length > shown.length ? `[${failures.length - shown.length} more are in the full log.]` : '',
-    doubt ? output.excerpt() || '[No output.]' : `Full log: ${output.path}`,
+    [heading, ...(isPass ? [] : byPackage(run)), ...news(run, earlier, isPass, redactor)].join('\n'),
+    ...fitting(groupFailures(failures), doubt ? MAX_FAILURE_BYTES / 2 : MAX_FAILURE_BYTES),
+    ...excerpts,
+    ...(failures.length > 0 ? [`Full log: ${logs.join(', ')}`] : []),
   ];
+  const isBad = failedParts.length > 0 && doubt?.kind !== 'stopped';
   return {
-    text: paragraphs.filter(Boolean).join('\n\n'),
-    isError,
+    text: paragraphs.join('\n\n'),
+    isError: parts.some(({ exit }) => exit.interruption),
     view: {
-      outcome: doubt?.outcome ?? totals,
-      tone: exit.interruption !== 'stopped' && (exit.code !== 0 || failures.length > 0) ? 'bad' : undefined,
-      failures: shown.map(({ name, message, location }) => ({ name, message, location })),
+      outcome: doubt ? DOUBT_LABELS[doubt.kind] : totals,
+      tone: isPass ? 'good' : isBad ? 'bad' : undefined,
+      tests: {
+        tally,
+        failures: failures
+          .slice(0, MAX_CARD_FAILURES)
+          .map(({ name, message, location }) => ({ name, message, location })),
+        output: doubt?.part?.excerpt,
+        logPath: (failedParts[0] ?? parts[0])?.logPath,
+        folder: scope.suites.length === 1 ? scope.suites[0]?.cwd : undefined,
+        isNarrowed: isNarrowed(scope.filter),
+      },
     },
   };
 }
 
 /** One broken hook can cancel hundreds of tests, which all say the same. */
-function causesFirst(failures: FailureRecord[]): FailureRecord[] {
-  const ofKind = (kind: string): FailureRecord[] =>
+function causesFirst(failures: Failure[]): Failure[] {
+  const ofKind = (kind: string): Failure[] =>
     failures.filter((failure) => (failure.type === 'test' ? failure.status : failure.type) === kind);
   return [...ofKind('error'), ...ofKind('failed'), ...ofKind('cancelled').slice(0, 1)];
 }
 
-function totalsOf(records: ReportRecord[]): string {
-  const tests = (['failed', 'cancelled', 'passed', 'skipped'] as const).flatMap((status) => {
-    const amount = records.filter((record) => record.type === 'test' && record.status === status).length;
-    return amount > 0 ? [`${amount} ${status}`] : [];
-  });
-  const errors = records.filter((record) => record.type === 'error').length;
-  return [...(errors > 0 ? [count(errors, 'error')] : []), ...tests].join(', ');
+function fitting(groups: { text: string; size: number }[], maxBytes: number): string[] {
+  let bytes = 0;
+  const shown = groups.filter(
+    ({ text }, index) => (bytes += Buffer.byteLength(text)) <= maxBytes || index === 0,
+  );
+  const hidden = groups.slice(shown.length).reduce((sum, { size }) => sum + size, 0);
+  return [...shown.map(({ text }) => text), ...(hidden > 0 ? [`[${hidden} more are in the full log.]`] : [])];
 }
 
-/** Why the totals are not the whole story, if they are not. A run with a doubt is never called a pass. */
-function doubtAbout(
-  plan: TestPlan,
-  { records, exit }: TestRun,
-  hasFailures: boolean,
-): { text: string; outcome: string } | undefined {
-  const amountOf = (type: ReportRecord['type']): number =>
-    records.filter((record) => record.type === type).length;
-  const isFiltered = (plan.path ?? plan.name) !== undefined;
-  const exited = `\`${plan.command.command}\` exited with ${exit.code}`;
+/** The totals of each package that fails, where there are several packages. */
+function byPackage({ parts }: TestRun): string[] {
+  const tallies = new Map<string, Tally>();
+  for (const { suite, records } of parts) {
+    for (const record of records) {
+      if (!('name' in record)) continue;
+      const name = relative(suite.root, record.folder ?? suite.cwd) || '.';
+      tallies.set(name, addToTally(tallies.get(name) ?? emptyTally(), record));
+    }
+  }
+  return [...(tallies.size > 1 ? tallies : [])]
+    .filter(([, { errors, failed }]) => errors + failed > 0)
+    .slice(0, MAX_LISTED_PACKAGES)
+    .map(([name, tally]) => `In ${name}: ${describeTally(tally)}.`);
+}
 
-  if (exit.interruption === 'stopped')
-    return { outcome: 'Stopped', text: 'Stopped by the user before it finished.' };
-  if (exit.interruption === 'timeout') {
-    return {
-      outcome: 'Timed out',
-      text: `TIMED OUT after ${plan.timeoutSeconds} s. Look for a hang, or run fewer tests.`,
-    };
-  }
-  if (records.length === 0) {
-    const scope = isFiltered ? ', and was not narrowed by path or name' : '';
-    return {
-      outcome: `Exit ${exit.code}`,
-      text: `${exited}. It gave no per-test results${scope}, so judge by its output:`,
-    };
-  }
-  if (amountOf('start') > amountOf('end')) {
-    return { outcome: 'Ended early', text: `INCOMPLETE: ${exited} before all the tests had run.` };
-  }
-  const quitter = records.find((record) => record.type === 'exit');
-  if (quitter) {
-    const text = `INCOMPLETE: process.exit() was called while ${quitter.file} ran, so some of its tests may not have.`;
-    return { outcome: 'Ended early', text };
-  }
-  if (hasFailures) return undefined;
-  if (exit.code !== 0)
-    return { outcome: `Exit ${exit.code}`, text: `FAILED: ${exited}, though no test failed.` };
-  if (amountOf('only') > 0)
-    return {
-      outcome: 'Only some ran',
-      text: 'INCOMPLETE: .only in a test file kept the other tests from running.',
-    };
-  if (records.some((record) => record.type === 'test' && record.status === 'passed')) return undefined;
-  const advice = isFiltered
-    ? ` Check path and name (a subtest needs its parent's name alone), or run all of ${plan.command.cwd}.`
-    : '';
-  return { outcome: 'No tests ran', text: `NO TESTS RAN, which is not a pass.${advice}` };
+function news(
+  run: TestRun,
+  earlier: ReadonlyMap<string, boolean> | undefined,
+  isPass: boolean,
+  redactor: Redactor,
+): string[] {
+  const passes = passesById(run);
+  const list = (title: string, passed: boolean): string[] => {
+    const names = testsOf(run)
+      .filter((test) => passes.get(idOf(test)) === passed && earlier?.get(idOf(test)) === !passed)
+      .map(({ name }) => clip(redactor.redact(name), 80));
+    const rest = names.length > MAX_LISTED_NAMES ? `; and ${names.length - MAX_LISTED_NAMES} more` : '';
+    // After a pass, the names would tell nothing.
+    const told = isPass ? names.length : names.slice(0, MAX_LISTED_NAMES).join('; ') + rest;
+    return names.length > 0 ? [`${title}: ${told}.`] : [];
+  };
+  return [...list('Newly fixed', true), ...list('Newly broken', false)];
+}
+
+/** Whether each id that ran passed, every time that it ran. */
+export function passesById(run: TestRun): Map<string, boolean> {
+  const passes = new Map<string, boolean>();
+  for (const test of testsOf(run))
+    if (test.status !== 'skipped')
+      passes.set(idOf(test), test.status === 'passed' && passes.get(idOf(test)) !== false);
+  return passes;
 }

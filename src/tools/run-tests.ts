@@ -1,11 +1,10 @@
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
-import type { CommandPreview } from '../protocol/views';
-import { resolveLinks } from '../system/paths';
+import { contains, resolveLinks } from '../system/paths';
 import { summarize } from '../testing/summary';
-import { findTestCommand } from '../testing/test-command';
-import { runTestCommand, type TestPlan } from '../testing/test-run';
+import { findSuites, type TestSettings } from '../testing/find-suites';
+import { runScope } from '../testing/test-run';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 
@@ -19,7 +18,7 @@ export interface TestSetup {
   injectedFolder: string;
   /** Where the user sets the command, for error messages. */
   commandSetting: string;
-  settingsFor(root: string): { testCommand: string; testTimeout: number };
+  settingsFor(root: string): TestSettings & { testTimeout: number };
 }
 
 export function runTestsTool({ workspace, redactor }: ToolContext, setup: TestSetup): Tool<Input> {
@@ -34,34 +33,34 @@ export function runTestsTool({ workspace, redactor }: ToolContext, setup: TestSe
       const place = await workspace.locate(path);
       const folder = (await statExisting(place)).isDirectory() ? place.real : dirname(place.real);
       const root = await resolveLinks(place.root ?? folder);
-      const { testCommand, testTimeout } = setup.settingsFor(place.root ?? folder);
-      const find = (): Promise<CommandPreview | undefined> => findTestCommand(folder, root, testCommand);
-      const command = await find();
-      if (!command) {
+      const settings = setup.settingsFor(place.root ?? folder);
+      const suites = await findSuites(folder, root, settings);
+      if (suites.length === 0)
         throw new Error(
-          `No package.json in or above ${folder} has a test script. Give the folder of one that has, or ask the user to set ${setup.commandSetting}.`,
+          `No test runner was found for ${folder}. Give a project's folder, or ask the user to set ${setup.commandSetting}.`,
         );
-      }
-
-      const fingerprint = JSON.stringify(command);
-      const plan: TestPlan = {
-        command,
-        path: place.real === command.cwd ? undefined : place.real,
-        name: name || undefined,
-        timeoutSeconds: testTimeout,
-        injectedFolder: setup.injectedFolder,
-        outputFolder: workspace.outputFolder,
-      };
+      const fingerprint = JSON.stringify(suites);
+      const isWhole = suites.every(({ cwd }) => contains(place.real, cwd));
+      const scope = { suites, filter: { paths: isWhole ? [] : [place.real], name: name || undefined } };
       const run = async (signal: AbortSignal): Promise<ToolResult> => {
-        if (JSON.stringify(await find()) !== fingerprint) {
+        if (JSON.stringify(await findSuites(folder, root, settings)) !== fingerprint) {
           throw new Error('Not run: the test script changed while this call waited. Call run_tests again.');
         }
-        return summarize(plan, await runTestCommand(plan, redactor, signal), root, redactor);
+        const options = {
+          timeoutSeconds: settings.testTimeout,
+          injectedFolder: setup.injectedFolder,
+          outputFolder: workspace.outputFolder,
+          redactor,
+          signal,
+          isCopy: false,
+          onRecord: (): void => undefined,
+        };
+        return summarize(await runScope(scope, options), redactor);
       };
       return {
         subject: name ? `${name} in ${place.label}` : place.label,
         place,
-        preview: command,
+        preview: { type: 'command', commands: suites },
         fingerprint,
         run,
       };

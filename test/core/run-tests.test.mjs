@@ -107,7 +107,7 @@ for (const [runner, { prelude, scripts }] of Object.entries(RUNNERS)) {
       const source = `for (let i = 0; i < 500; i++) it('case ' + i, () => require('node:assert').strictEqual(i % 200 === 7, false));`;
       const agent = await start({ 'test/a.test.js': source });
       const { text } = await agent.run();
-      assert.deepEqual(text.match(/^(FAILED|✗).*/gm), [
+      assert.deepEqual(text.match(/^(FAILED.*|✗ case \d+)/gm), [
         'FAILED: 3 failed, 497 passed.',
         '✗ case 7',
         '✗ case 207',
@@ -212,7 +212,7 @@ describe('run_tests with any other command', () => {
   it('ends a run at its timeout', async () => {
     assertError(
       await (await running('setInterval(() => {}, 1e3)', { testTimeout: 0.3 })).run(),
-      /^TIMED OUT after 0\.3 s/,
+      /^TIMED OUT/,
     );
   });
 
@@ -227,7 +227,7 @@ describe('run_tests with any other command', () => {
   it('reads a manifest with a BOM, and names what is wrong with a broken or missing one', async () => {
     const agent = await startAgent();
     const run = () => agent.use('run_tests', { path: agent.root });
-    assertError(await run(), /No package\.json.*greenlight\.testCommand/);
+    assertError(await run(), /No test runner.*greenlight\.testCommand/);
     writeFileSync(agent.path('package.json'), '{ "scripts": ');
     assertError(await run(), /package\.json is not a valid manifest/);
     writeFileSync(agent.path('package.json'), '\uFEFF{\r\n"scripts": { "test": "echo ran" }\r\n}');

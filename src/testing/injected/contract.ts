@@ -10,49 +10,79 @@ export type Stage = 'runner' | 'files';
 
 export const NAME_SEPARATOR = ' > ';
 
-export interface RunRequest {
-  reportFolder: string;
-  /** A test file or folder, with links resolved. */
-  path?: string;
+/** Which tests to run. With neither part, all of them. */
+export interface Filter {
+  /** Test files or folders, with links resolved. */
+  paths: string[];
+  /** Literal text, to be found in a test's name. */
   name?: string;
 }
 
+export interface RunRequest extends Filter {
+  reportFolder: string;
+}
+
 export interface TestError {
+  /** With the expected and the actual value, and no stack. */
   message: string;
-  stack: string;
+  /** Absolute paths, innermost first. Those outside the project are dropped later. */
+  frames: { path: string; line?: number }[];
+  /** What this test printed. */
+  output?: string;
+}
+
+/** `folder`, `file` and `name` identify a test from one run to the next, so they hold no time or line number. */
+export interface Subject {
+  name: string;
+  /** Absolute, and the same whether the test passes or fails. */
+  file?: string;
+  line?: number;
+  /** The package that holds it. By default, the folder that the command ran in. */
+  folder?: string;
+}
+
+export interface TestRecord extends Subject {
+  type: 'test';
+  /** A todo or an expected failure is skipped. A cancelled test was cut short by a failure elsewhere. */
+  status: 'passed' | 'skipped' | 'failed' | 'cancelled';
+  /** Set when it failed or was cancelled. */
+  error?: TestError;
+  /** An example in documentation, so its file is source and not a test file. */
+  isDoctest?: boolean;
+}
+
+/** A build, an import or a hook that broke. It is not a test. */
+export interface ErrorRecord extends Subject {
+  type: 'error';
+  error: TestError;
 }
 
 export type ReportRecord =
+  | TestRecord
+  | ErrorRecord
+  /** A runner that starts and never ends was cut short. */
   | { type: 'start' }
   | { type: 'end' }
   /** A test file ended its own process. */
   | { type: 'exit'; file: string }
   /** `.only` kept other tests from running. */
-  | { type: 'only' }
-  | { type: 'test'; status: 'passed' | 'skipped'; name: string }
-  /** A cancelled test was cut short by a failure elsewhere. */
-  | {
-      type: 'test';
-      status: 'failed' | 'cancelled';
-      name: string;
-      file?: string;
-      line?: number;
-      error: TestError;
-    }
-  /** A file or hook that broke. It is not a test. */
-  | { type: 'error'; name: string; file?: string; line?: number; error: TestError };
+  | { type: 'only' };
 
 export function readRequest(): RunRequest {
   return JSON.parse(process.env[REQUEST_VARIABLE] ?? '') as RunRequest;
 }
 
-export function isRequested({ path }: RunRequest, file: string): boolean {
+export function isNarrowed({ paths, name }: Filter): boolean {
+  return paths.length > 0 || name !== undefined;
+}
+
+export function isRequested({ paths }: Filter, file: string): boolean {
   const fold = (text: string): string => (process.platform === 'linux' ? text : text.toLowerCase());
-  return path === undefined || fold(file + sep).startsWith(fold(path + sep));
+  return paths.length === 0 || paths.some((path) => fold(file + sep).startsWith(fold(path + sep)));
 }
 
 /** Takes a name as we report it, or as the runners do, with spaces between its parts. */
-export function hasRequestedName({ name = '' }: RunRequest, fullName: string): boolean {
+export function hasRequestedName({ name = '' }: Filter, fullName: string): boolean {
   return fullName.includes(name) || fullName.split(NAME_SEPARATOR).join(' ').includes(name);
 }
 

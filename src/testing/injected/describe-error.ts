@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { TestError } from './contract';
@@ -17,7 +18,22 @@ export function describeError(thrown: unknown): TestError {
   }
   if (error.cause instanceof Error) message += `\ncause: ${error.cause.message}`;
   const stack = typeof error.stack === 'string' ? error.stack : '';
-  return { message: message.slice(0, MAX_CHARS), stack: stack.slice(-MAX_CHARS) };
+  return { message: message.slice(0, MAX_CHARS), frames: framesIn(stack.slice(-MAX_CHARS)) };
+}
+
+export function framesIn(stack: string): TestError['frames'] {
+  return [
+    ...stack.matchAll(/^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):\d+\)|(.+):(\d+):\d+)(?: \{)?$/gm),
+  ].map((match) => ({ path: pathOf(match[1] ?? match[3] ?? ''), line: Number(match[2] ?? match[4]) }));
+}
+
+function pathOf(source: string): string {
+  try {
+    return fileURLToPath(source);
+  } catch {
+    // CommonJS frames hold a plain path.
+    return source;
+  }
 }
 
 /** In large values the difference is what matters, and a cut could take it away. */

@@ -1,6 +1,8 @@
 import { realpathSync } from 'node:fs';
+import { inspect } from 'node:util';
 import {
   hasRequestedName,
+  isNarrowed,
   isRequested,
   NAME_SEPARATOR,
   readRequest,
@@ -34,14 +36,14 @@ export = class Reporter {
 
     if (runner.suite.hasOnly?.()) write({ type: 'only' });
     runner.on('start', () => {
-      if (request.path ?? request.name) keepRequested(runner.suite, request);
+      if (isNarrowed(request)) keepRequested(runner.suite, request);
     });
     for (const [event, status] of [
       ['pass', 'passed'],
       ['pending', 'skipped'],
     ] as const) {
       runner.on(event, (test) => {
-        write({ type: 'test', status, name: nameOf(test) });
+        write({ type: 'test', status, name: nameOf(test), file: test.file });
         print(`${status}: ${nameOf(test)}\n`);
       });
     }
@@ -50,7 +52,7 @@ export = class Reporter {
       write(
         test.type === 'hook' ? { type: 'error', ...failure } : { type: 'test', status: 'failed', ...failure },
       );
-      print(`FAILED: ${failure.name}\n${failure.error.message}\n${failure.error.stack}\n`);
+      print(`FAILED: ${failure.name}\n${inspect(thrown)}\n`);
     });
     runner.on('end', () => write({ type: 'end' }));
   }

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { TestEvent } from 'node:test/reporters';
 import { fileURLToPath } from 'node:url';
 import { hasRequestedName, NAME_SEPARATOR, readRequest, reportWriter, type ReportRecord } from './contract';
-import { describeError } from './describe-error';
+import { describeError, framesIn } from './describe-error';
 
 type Outcome = Extract<TestEvent, { type: 'test:pass' | 'test:fail' }>;
 type Failure = Extract<TestEvent, { type: 'test:fail' }>['data']['details']['error'] & {
@@ -70,15 +70,15 @@ function recordOf(
 
   if (skip === FILTERED_OUT) return undefined;
   if (skip !== undefined || todo !== undefined)
-    return isParent ? undefined : { type: 'test', status: 'skipped', name };
-  if (event.type === 'test:pass') return isTest ? { type: 'test', status: 'passed', name } : undefined;
+    return isParent ? undefined : { type: 'test', status: 'skipped', name, file };
+  if (event.type === 'test:pass') return isTest ? { type: 'test', status: 'passed', name, file } : undefined;
 
   const failure: Failure = event.data.details.error;
   if (failure.failureType === 'subtestsFailed') return undefined;
   const error =
     typeof failure.cause === 'object'
       ? describeError(failure.cause)
-      : { message: failure.message, stack: '' };
+      : { message: failure.message, frames: [] };
   const status = failure.failureType === 'cancelledByParent' ? 'cancelled' : 'failed';
   if (isTest) return { type: 'test', status, name, file, line, error };
   if (!isFile) return { type: 'error', name, file, line, error };
@@ -88,6 +88,6 @@ function recordOf(
     type: 'error',
     name: 'The file failed outside any test',
     file,
-    error: { message, stack: printed },
+    error: { message, frames: framesIn(printed) },
   };
 }

@@ -5,6 +5,7 @@ import { realpathSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import {
+  isNarrowed,
   isRequested,
   NAME_SEPARATOR,
   readRequest,
@@ -93,7 +94,7 @@ function extendMocha(): void {
     '--full-trace',
   ];
   // The reporter applies the filters, and cannot reach tests in workers.
-  if (request.path ?? request.name) flags.push('--no-parallel');
+  if (isNarrowed(request)) flags.push('--no-parallel');
   const end = process.argv.indexOf('--');
   process.argv.splice(end === -1 ? process.argv.length : end, 0, ...flags);
 }

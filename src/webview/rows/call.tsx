@@ -15,7 +15,7 @@ export function Call({ row, isAwaiting }: { row: CallRow; isAwaiting: boolean })
   const body = (): JSX.Element => (
     <>
       {preview && !showsPreview && <PreviewView preview={preview} />}
-      {result?.view.failures?.map((failure) => (
+      {result?.view.tests?.failures.map((failure) => (
         <Failure failure={failure} />
       ))}
       <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />

@@ -44,12 +44,16 @@ function Hunk({ lines }: { lines: DiffLine[] }): JSX.Element {
   return <tbody>{lines.map(rowFor)}</tbody>;
 }
 
-function CommandView({ preview: { command, cwd, scripts } }: { preview: CommandPreview }): JSX.Element {
+function CommandView({ preview }: { preview: CommandPreview }): JSX.Element {
   return (
     <div class="preview command">
-      <div>{command}</div>
-      {[...scripts, `in ${cwd}`].map((line) => (
-        <div class="detail">{line}</div>
+      {preview.commands.map(({ command, cwd, scripts }) => (
+        <>
+          <div>{command}</div>
+          {[...scripts, `in ${cwd}`].map((line) => (
+            <div class="detail">{line}</div>
+          ))}
+        </>
       ))}
     </div>
   );

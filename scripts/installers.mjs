@@ -1,0 +1,45 @@
+// Ways to install a program that the tests need. Where one fails, the error gives the command that mends it.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import envPaths from 'env-paths';
+import which from 'which';
+import { run } from './project.mjs';
+
+export const CACHE = envPaths('greenlight', { suffix: '' }).cache;
+
+export const onPath = (...names) => names.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
+
+/** Gives the folder of its programs. */
+export function installFromConda(spec, advice) {
+  const prefix = join(CACHE, spec.replace('=', '-'));
+  const programs = join(prefix, 'bin');
+  if (existsSync(programs)) return programs;
+  const args = ['create', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', spec];
+  const conda = onPath('micromamba', 'mamba', 'conda');
+  install(spec, conda ? [[conda, args]] : [], [
+    `Install micromamba and run:\n  micromamba ${args.join(' ')}`,
+    advice,
+  ]);
+  return programs;
+}
+
+/** Undefined where apt cannot be used unasked. */
+export function aptCommands(...packages) {
+  if (process.getuid?.() !== 0 || !onPath('apt-get')) return undefined;
+  return [
+    ['apt-get', ['update']],
+    ['apt-get', ['install', '-y', '--no-install-recommends', ...packages]],
+  ];
+}
+
+export function install(name, commands, advice) {
+  const problem = [`${name} is missing, and could not be installed.`, ...advice].join('\n');
+  if (commands.length === 0) throw new Error(problem);
+  console.log(`Installing ${name}…`);
+  try {
+    for (const [program, args] of commands)
+      run(program, args, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
+  } catch (cause) {
+    throw new Error(`${cause.message.slice(-2_000)}\n${problem}`, { cause });
+  }
+}

@@ -1,0 +1,4 @@
+import { javascript } from './javascript';
+import type { Runner } from './runner';
+
+export const RUNNERS: Runner[] = [javascript];

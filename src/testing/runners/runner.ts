@@ -1,0 +1,46 @@
+// What Greenlight needs to know about one kind of project.
+import type { Filter, ReportRecord } from '../injected/contract';
+
+/** One command that runs tests. The model never supplies it. */
+export interface Suite {
+  /** A line for the system's shell. */
+  command: string;
+  cwd: string;
+  /** The workspace root that holds it, with links resolved. */
+  root: string;
+  /** The package scripts that the command stands for, as `name: text`. */
+  scripts: string[];
+  /** A glob of the JUnit XML that the command writes, from `cwd`. */
+  report?: string;
+}
+
+/** A run that is about to start. A runner changes `command` and `env` to suit. */
+export interface Launch {
+  /** Starts as the suite's, with its placeholders filled. Add text with `shellWord`. */
+  command: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly suite: Suite;
+  /** Results outside it are kept, so a runner that cannot narrow a run may run more. */
+  readonly filter: Filter;
+  /** Deleted after the run. Each `*.jsonl` in it is read as records while the run goes on. */
+  readonly tempFolder: string;
+  /** Where the build put `injected/`. */
+  readonly injectedFolder: string;
+  /** In a scratch copy, installed dependencies are links to the real ones, and must not be changed. */
+  readonly isCopy: boolean;
+  readonly report: (record: ReportRecord) => void;
+}
+
+export interface Listener {
+  /** Gets each line that the command prints, on either stream. Text that it returns is logged in its place, as it is. */
+  onLine?(line: string): string | undefined;
+  /** Runs when the command has ended, also after Stop or a timeout. */
+  finish?(): Promise<void> | void;
+}
+
+export interface Runner {
+  /** The suites of the project in exactly this folder, if it is of this kind. It runs nothing. */
+  detect?(folder: string, root: string): Promise<Suite[]> | Suite[];
+  /** Called for every run of any suite, since a script or a Makefile can start any runner. */
+  attach(launch: Launch): Promise<Listener | undefined> | Listener | undefined;
+}

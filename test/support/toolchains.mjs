@@ -1,0 +1,45 @@
+// The real test runners. Each is installed the first time that a test needs it.
+import { existsSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { aptCommands, install, installFromConda, onPath } from '../../scripts/installers.mjs';
+import { ROOT, run } from '../../scripts/project.mjs';
+
+const CONDA_PACKAGES = { go: 'go-nocgo', cargo: 'rust', pytest: 'pytest', uv: 'uv', mvn: 'maven' };
+const JAVASCRIPT = join(ROOT, 'test', 'toolchains');
+const DEBIAN_SUREFIRE = '/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin';
+
+export const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
+/** Where this file exists, Maven can work offline from Debian's packages. */
+export const DEBIAN_MAVEN_SETTINGS = '/etc/maven/settings-debian.xml';
+
+const addToPath = (folder) => (process.env.PATH += `${delimiter}${folder}`);
+
+function provide(program) {
+  if (program === 'javascript') {
+    run(process.execPath, [join('scripts', 'install.mjs'), JAVASCRIPT]);
+    if (!onPath('pnpm')) addToPath(join(JAVASCRIPT_PACKAGES, '.bin'));
+    return;
+  }
+  const fromDebian =
+    program === 'mvn' &&
+    !existsSync(DEBIAN_SUREFIRE) &&
+    aptCommands(
+      ...['maven', 'maven-debian-helper', 'default-jdk-headless', 'junit4', 'libsurefire-java'],
+      ...['libmaven-compiler-plugin-java', 'libmaven-resources-plugin-java'],
+    );
+  if (fromDebian) install('Maven', fromDebian, []);
+  if (!onPath(program)) addToPath(installFromConda(CONDA_PACKAGES[program], `Or put ${program} on PATH.`));
+}
+
+/** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm and turbo. */
+export function needs(...programs) {
+  before(function () {
+    this.timeout(600_000);
+    programs.forEach(provide);
+  });
+}
+
+/** Gives a project the `javascript` packages, as if it had installed them. */
+export function linkPackages(folder) {
+  symlinkSync(JAVASCRIPT_PACKAGES, join(folder, 'node_modules'), 'junction');
+}
