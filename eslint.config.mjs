@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   testing: ['protocol', 'system'],
   agent: ['protocol', 'system'],
   tools: ['protocol', 'system', 'testing', 'agent'],
-  conversation: ['protocol', 'system', 'agent', 'tools'],
+  conversation: ['protocol', 'system', 'testing', 'agent', 'tools'],
   terminal: ['protocol', 'system', 'conversation'],
   editor: ['protocol', 'system', 'conversation'],
 };

@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import { KeyStore } from './editor/key-store';
 import { Panels } from './editor/panels';
 import { Session } from './editor/session';
+import { TestCommands } from './editor/test-commands';
 import { Redactor } from './system/redactor';
 
 let session: Session | undefined;
@@ -9,7 +10,8 @@ let session: Session | undefined;
 export function activate(context: vscode.ExtensionContext): void {
   const redactor = new Redactor();
   const keys = new KeyStore(context.secrets, redactor);
-  const current = (session = new Session(context, keys, redactor));
+  const testCommands = new TestCommands(context.workspaceState);
+  const current = (session = new Session(context, keys, testCommands, redactor));
   const panels = new Panels(context.extensionUri, current);
 
   const commands: Record<string, (argument?: unknown) => unknown> = {
@@ -17,6 +19,13 @@ export function activate(context: vscode.ExtensionContext): void {
       await panels.reveal();
       return typeof prompt === 'string' ? current.send(prompt) : undefined;
     },
+    async fixUntilTestsPass(argument) {
+      await panels.reveal();
+      return current.fix(typeof argument === 'string' ? { instructions: argument } : {});
+    },
+    runTests: () => Promise.all([current.runTests(), panels.reveal()]),
+    verify: () => Promise.all([current.verify(), panels.reveal()]),
+    setTestCommand: () => testCommands.choose(),
     openInEditor: () => panels.openTab(),
     newConversation: () => Promise.all([current.startOver(), panels.reveal()]),
     stop: () => current.stop(),

@@ -35,6 +35,10 @@ export class Dispatcher {
     return this.toolFor(call)?.access === 'read';
   }
 
+  approve(fingerprints: string[]): void {
+    for (const fingerprint of fingerprints) this.approved.add(fingerprint);
+  }
+
   async answer(call: ToolUse, signal: AbortSignal): Promise<void> {
     const tool = this.toolFor(call);
     if (!tool) {
@@ -52,14 +56,15 @@ export class Dispatcher {
 
     let prepared: PreparedCall;
     try {
-      prepared = await tool.prepare(parseInput(tool, call.input));
+      prepared = await tool.prepare(parseInput(tool, call.input), signal);
     } catch (error) {
       log.append({ type: 'call', callId: call.id, title });
       return this.logResult(call, failureFrom(error));
     }
 
-    const { subject, place, preview, fingerprint } = prepared;
-    const question = questionFor(mode, tool.access, place, this.approved.has(fingerprint ?? ''));
+    const { subject, preview, fingerprints } = prepared;
+    const wasApproved = fingerprints?.every((fingerprint) => this.approved.has(fingerprint)) ?? false;
+    const question = questionFor(mode, tool.access, prepared, wasApproved);
     log.append({
       type: 'call',
       callId: call.id,
@@ -70,7 +75,7 @@ export class Dispatcher {
     if (!(await this.permit(call, question, signal))) return;
     // The mode can change while a call waits.
     if (isForbidden(this.options.mode(), tool.access)) return this.forbid(call);
-    if (question && fingerprint) this.approved.add(fingerprint);
+    if (question) this.approve(fingerprints ?? []);
 
     const startedAt = performance.now();
     const result = await prepared

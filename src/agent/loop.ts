@@ -16,20 +16,21 @@ export interface Loop {
     answer(call: ToolUse, signal: AbortSignal): Promise<void>;
   };
   limits: { maxSteps: number; maxCostUsd: number };
+  /** Of the whole turn, which in a fix runs the loop several times. */
+  spent: { steps: number; usd: number };
   /** Logs what the user has said, and what has changed, since the last request. */
   takeInput(): void;
 }
 
 /** One turn: ask the model, answer its calls, and repeat until there is nothing to answer. */
 export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> {
-  const { model, log, limits } = loop;
-  let spentUsd = 0;
+  const { model, log, limits, spent } = loop;
   let brokenReplies = 0;
 
-  for (let steps = 0; !signal.aborted; steps++) {
-    if (steps >= limits.maxSteps)
+  while (!signal.aborted) {
+    if (spent.steps >= limits.maxSteps)
       return paused(`Paused at the limit of ${count(limits.maxSteps, 'step')} a turn.`);
-    if (spentUsd >= limits.maxCostUsd) return paused(`Paused at the limit of $${limits.maxCostUsd} a turn.`);
+    if (spent.usd >= limits.maxCostUsd) return paused(`Paused at the limit of $${limits.maxCostUsd} a turn.`);
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
 
@@ -46,9 +47,10 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
       usage,
       costUsd,
     });
+    spent.steps++;
+    spent.usd += costUsd ?? 0;
     if (ending) return ending;
 
-    spentUsd += costUsd ?? 0;
     brokenReplies = correction ? brokenReplies + 1 : 0;
     if (correction) log.append({ type: 'note', text: correction });
     if (kept) await answerAll(callsIn(logged.content), loop.tools, signal);

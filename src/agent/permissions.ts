@@ -1,7 +1,7 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
 import type { Mode } from '../protocol/modes';
 import type { Place } from '../system/workspace';
-import type { Access } from './tool';
+import type { Access, PreparedCall } from './tool';
 
 export interface Question {
   /** For the user. */
@@ -24,10 +24,10 @@ const QUESTIONS: Record<Access, string> = {
 export function questionFor(
   mode: Mode,
   access: Access,
-  place: Place,
+  call: PreparedCall,
   wasApproved: boolean,
 ): Question | undefined {
-  const caution = cautionFor(access, place);
+  const caution = [cautionFor(access, call.place), call.caution].filter(Boolean).join(' ');
   if (caution) return { text: `${caution} ${QUESTIONS[access]}`, caution };
   return mode === 'approve' && access !== 'read' && !wasApproved ? { text: QUESTIONS[access] } : undefined;
 }

@@ -19,8 +19,10 @@ export interface PreparedCall {
   subject: string;
   place: Place;
   preview?: Preview;
-  /** Approving the call approves later calls with the same fingerprint. */
-  fingerprint?: string;
+  /** Why it must ask in every mode, apart from where it reaches. */
+  caution?: string;
+  /** Approving the call approves later calls that have only these fingerprints. */
+  fingerprints?: string[];
   run(signal: AbortSignal): Promise<ToolResult>;
 }
 
@@ -32,7 +34,7 @@ export interface Tool<Input = unknown> {
   access: Access;
   icon: string;
   verb: string;
-  prepare(input: Input): Promise<PreparedCall>;
+  prepare(input: Input, signal: AbortSignal): Promise<PreparedCall>;
 }
 
 /** A failure that the user should be able to tell from the call's row, without opening it. */

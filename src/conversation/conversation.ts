@@ -1,29 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { anthropicModel } from '../agent/anthropic';
 import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
-import { runLoop } from '../agent/loop';
 import { ModelError } from '../agent/model';
-import { withRetries, withSetAside } from '../agent/recovery';
 import { STOPPED } from '../agent/stop-reasons';
-import { definitionOf, type Tool } from '../agent/tool';
-import { LOG_VERSION, type Ending, type Entry } from '../protocol/entries';
-import type { Retry } from '../protocol/events';
+import type { Ending, Entry } from '../protocol/entries';
+import type { TestProgress } from '../protocol/events';
+import type { FixRequest } from '../protocol/verdict';
 import { messageOf } from '../protocol/wording';
 import { LogFile } from '../system/log-file';
+import type { Scope } from '../testing/test-run';
+import { fingerprintsOf } from '../tools/run-tests';
 import { Approvals } from './approvals';
+import { Dialogue } from './dialogue';
+import { describeFix, Fix } from './fix';
 import type { Host } from './host';
-import { Briefing, systemPrompt } from './prompt';
 import { SettingsError } from './settings';
-import { createTools } from './toolbox';
+import { createToolbox, type Toolbox } from './toolbox';
+import { DONE, type Job } from './turn';
 
-const NO_KEY: Ending = {
-  status: 'error',
-  message: 'Enter an API key, and this message will be sent.',
-  remedy: 'setKey',
-};
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
+const FIX_COMMAND = /^\s*\/fix(?:\s+([^]*))?$/i;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
 export class Conversation {
@@ -32,46 +29,88 @@ export class Conversation {
   ending: Ending | undefined;
 
   private readonly log: LogFile;
-  private readonly tools: Tool[];
+  private readonly toolbox: Toolbox;
   private readonly dispatcher: Dispatcher;
+  private readonly dialogue: Dialogue;
   private readonly approvals = new Approvals(() => this.publish());
-  private readonly queued: string[] = [];
-  private briefing: Briefing | undefined;
-  private retry: Retry | undefined;
+  /** `title` is shown as what the user asked for. */
+  private waiting: { job: Job; title?: string }[] = [];
+  private lastJob: Job | undefined;
+  private testing: TestProgress | undefined;
   private turn: AbortController | undefined;
-  private wantsTurn = false;
   private running: Promise<void> = Promise.resolve();
 
   constructor(private readonly host: Host) {
     const folder = join(host.stateFolder, this.id);
     const { redactor, mode } = host;
-    this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>
+    const log = (this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>
       host.onEvent({ type: 'entry', entry }),
-    );
-    this.tools = createTools(host, join(folder, 'output'));
+    ));
+    this.toolbox = createToolbox(host, log, join(folder, 'output'), (progress) => {
+      this.testing = progress;
+      this.publish();
+    });
+    const { tools } = this.toolbox;
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    this.dispatcher = new Dispatcher({ tools: this.tools, log: this.log, redactor, mode, ask });
+    this.dispatcher = new Dispatcher({ tools, log, redactor, mode, ask });
+    this.dialogue = new Dialogue(host, log, tools, this.dispatcher, () => this.publish());
   }
 
   get entries(): readonly Entry[] {
     return this.log.entries;
   }
 
-  /** During a turn, the message joins the next request. Resolves when there is nothing left to do. */
+  /** During a turn, the message joins the next request. This and the others resolve when there is nothing left to do. */
   send(text: string): Promise<void> {
     if (!text.trim()) return this.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
-    this.queued.push(text);
-    return this.requestTurn();
+    const fix = FIX_COMMAND.exec(text);
+    if (fix) return this.fix({ instructions: fix[1]?.trim() });
+    this.dialogue.queued.push(text);
+    return this.start(this.answer);
+  }
+
+  fix(request: FixRequest): Promise<void> {
+    const { bench, referee } = this.toolbox;
+    const fix = new Fix(request, bench, referee, (signal) => this.scopeFor(request.folder, signal));
+    return this.start(
+      this.testJob((turn) => fix.run(turn)),
+      describeFix(request),
+    );
+  }
+
+  runTests(): Promise<void> {
+    return this.start(
+      this.testJob(
+        async ({ signal }) =>
+          void (await this.toolbox.bench.run(await this.scopeFor(undefined, signal), signal, 'Run')),
+      ),
+      'Run the tests',
+    );
+  }
+
+  verify(): Promise<void> {
+    return this.start(
+      this.testJob(({ signal }) =>
+        this.toolbox.referee.verify(() => this.scopeFor(undefined, signal), signal),
+      ),
+    );
+  }
+
+  /** A front end calls this when files may have changed. It does nothing unless a verdict could go stale. */
+  async noticeChanges(): Promise<void> {
+    if ((await this.toolbox.referee.noticeChanges()) && !this.turn) this.log.close();
   }
 
   /** Takes up a turn that was stopped, paused or failed. */
   resume(): Promise<void> {
-    return this.ending && this.ending.status !== 'done' ? this.requestTurn() : this.running;
+    return this.lastJob && this.ending && this.ending.status !== 'done'
+      ? this.start(this.lastJob)
+      : this.running;
   }
 
   stop(): Promise<void> {
-    this.wantsTurn = false;
+    this.waiting = [];
     this.turn?.abort();
     return this.running;
   }
@@ -82,79 +121,65 @@ export class Conversation {
     if (this.approvals.answer(callId, { approved, note: reason }) && approved) void this.send(note);
   }
 
-  private requestTurn(): Promise<void> {
-    this.wantsTurn = true;
+  private readonly answer: Job = (turn) => this.toolbox.referee.oversee(turn);
+
+  private testJob(work: (...turn: Parameters<Job>) => Promise<Ending | void>): Job {
+    return async (turn) => {
+      if (this.host.mode() === 'read')
+        throw new Error('Tests cannot run in Read only mode. Choose another mode, and retry.');
+      // The tests may print the key, and run before any request needs it.
+      this.host.redactor.add((await this.host.apiKey().catch(() => undefined)) ?? '');
+      this.dialogue.begin();
+      return (await work(turn)) ?? DONE;
+    };
+  }
+
+  /** Asking for a run approves its command. */
+  private async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<Scope> {
+    const scope = await this.toolbox.projects.scopeFor(folder, signal);
+    this.dispatcher.approve(fingerprintsOf(scope.suites));
+    return scope;
+  }
+
+  private start(job: Job, title?: string): Promise<void> {
+    this.waiting.push({ job, title });
     if (this.turn) this.publish();
     else this.running = this.runTurns();
     return this.running;
   }
 
   private async runTurns(): Promise<void> {
-    while (this.wantsTurn) {
+    for (let next = this.waiting.shift(); next; next = this.waiting.shift()) {
       const { signal } = (this.turn = new AbortController());
-      this.ending = undefined;
+      [this.ending, this.lastJob] = [undefined, next.job];
       this.publish();
-      const ending = await this.runTurn(signal).catch((error: unknown) =>
+      const ending = await this.runTurn(next.job, next.title, signal).catch((error: unknown) =>
         signal.aborted ? STOPPED : endingFor(error),
       );
-      this.ending = this.finish(ending);
+      // A message that the turn took along needs no turn of its own.
+      if (this.dialogue.queued.length === 0)
+        this.waiting = this.waiting.filter(({ job }) => job !== this.answer);
+      this.ending = await this.finish(ending);
     }
     this.turn = undefined;
     this.publish();
   }
 
-  private async runTurn(signal: AbortSignal): Promise<Ending> {
-    const { host, log } = this;
-    this.wantsTurn = false;
-    const apiKey = await host.apiKey();
-    if (!apiKey) return NO_KEY;
-    host.redactor.add(apiKey);
-
-    const settings = host.settings();
-    const direct = anthropicModel({ ...settings, apiKey, redactor: host.redactor }, (delta) =>
-      host.onEvent({ type: 'delta', delta }),
-    );
-    const patient = withRetries(direct, (retry) => {
-      this.retry = retry;
-      this.publish();
-    });
-    const takeInput = (): void => {
-      this.wantsTurn = false;
-      this.logInput();
-    };
-    return runLoop(
-      { model: withSetAside(patient, log), log, tools: this.dispatcher, limits: settings, takeInput },
-      signal,
-    );
+  private async runTurn(job: Job, title: string | undefined, signal: AbortSignal): Promise<Ending> {
+    if (title !== undefined) {
+      this.dialogue.begin();
+      this.log.append({ type: 'action', text: title });
+    }
+    const spent = { steps: 0, usd: 0 };
+    return job({ signal, converse: (note) => this.dialogue.converse(note, spent, signal) });
   }
 
-  private logInput(): void {
-    const { host, log } = this;
-    if (!this.briefing) {
-      log.append({
-        type: 'start',
-        version: LOG_VERSION,
-        system: systemPrompt(host.roots()),
-        tools: this.tools.map(definitionOf),
-      });
-      this.briefing = new Briefing(host.roots());
-    }
-    // Left over only if the disk failed as the last turn ended.
-    for (const result of missingResults(log.entries)) log.append(result);
-    const news = this.briefing.news(host.roots(), host.mode(), new Date());
-    if (news) log.append({ type: 'note', text: news });
-    while (this.queued[0] !== undefined) {
-      log.append({ type: 'user', text: this.queued[0] });
-      this.queued.shift();
-      this.publish();
-    }
-  }
-
-  private finish(ending: Ending): Ending {
+  private async finish(ending: Ending): Promise<Ending> {
     try {
       for (const result of missingResults(this.log.entries)) this.log.append(result);
+      await this.toolbox.referee.conclude();
       // A message that could not be sent is kept, and goes with the next request.
-      if (this.queued.length > 0 && !this.wantsTurn) this.logInput();
+      if (this.dialogue.queued.length > 0 && this.waiting.length === 0) this.dialogue.logInput();
       const { status, message, remedy } = this.log.append({ type: 'end', ...ending });
       this.log.close();
       return { status, message, remedy };
@@ -169,11 +194,19 @@ export class Conversation {
   }
 
   private publish(): void {
-    const { retry, approvals, host } = this;
-    const queued = this.queued.map((text) => host.redactor.redact(text));
+    const { dialogue, approvals, host, testing } = this;
+    const queued = [...dialogue.queued, ...this.waiting.flatMap(({ title }) => title ?? [])].map((text) =>
+      host.redactor.redact(text),
+    );
     host.onEvent({
       type: 'activity',
-      activity: { busy: this.turn !== undefined, awaiting: approvals.callIds, queued, retry },
+      activity: {
+        busy: this.turn !== undefined,
+        awaiting: approvals.callIds,
+        queued,
+        retry: dialogue.retry,
+        testing,
+      },
     });
   }
 }

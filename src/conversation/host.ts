@@ -13,6 +13,8 @@ export interface Host {
   settings: (root?: string) => Settings;
   /** The name that the user knows a setting by. */
   labelOf: (name: SettingName) => string;
+  /** Asks the user how to run a root's tests. The answer then comes with its `settings`. */
+  askTestCommand?: (root: string, signal: AbortSignal) => Promise<void>;
   findRipgrep: () => Promise<string>;
   onEvent: (event: ConversationEvent) => void;
   files: Files;

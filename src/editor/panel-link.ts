@@ -11,6 +11,8 @@ const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: str
   importKey: ['greenlight.importApiKey'],
   newConversation: ['greenlight.newConversation'],
   settings: ['workbench.action.openSettings', '@ext:greenlight.greenlight-agent'],
+  runTests: ['greenlight.runTests'],
+  verify: ['greenlight.verify'],
   openFolder: ['workbench.action.files.openFolder'],
 };
 
@@ -54,6 +56,8 @@ export class PanelLink {
         return this.onDraft(message.text);
       case 'send':
         return session.send(message.text);
+      case 'fix':
+        return session.fix(message.request);
       case 'stop':
         return session.stop();
       case 'decide':

@@ -5,11 +5,14 @@ import type { ConversationEvent } from '../protocol/events';
 import type { HostMessage, Setup } from '../protocol/messages';
 import type { Mode } from '../protocol/modes';
 import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
+import type { FixRequest, Verdict } from '../protocol/verdict';
 import type { Redactor } from '../system/redactor';
 import { editorFiles, workspaceRoots } from './editor-files';
+import { onFilesChanged } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
 import type { KeyStore } from './key-store';
 import { labelOf, readSettings, settingOrDefault } from './settings';
+import type { TestCommands } from './test-commands';
 
 /** All that a window's panels show. They hold nothing that closing them would lose. */
 export class Session implements vscode.Disposable {
@@ -28,12 +31,14 @@ export class Session implements vscode.Disposable {
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly keys: KeyStore,
+    private readonly testCommands: TestCommands,
     private readonly redactor: Redactor,
   ) {
     this.conversation = this.createConversation();
     this.loaded = this.refreshKey();
     this.subscriptions = vscode.Disposable.from(
       this.messages,
+      onFilesChanged(() => this.conversation.noticeChanges()),
       keys.onDidChange(() => this.refreshKey()),
       vscode.workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
       vscode.workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
@@ -53,6 +58,22 @@ export class Session implements vscode.Disposable {
     const { conversation } = this;
     await conversation.send(text);
     return conversation.ending;
+  }
+
+  /** Resolves with the verdict, if it came to one. */
+  async fix(request: FixRequest): Promise<Verdict | undefined> {
+    const { conversation } = this;
+    const earlier = conversation.entries.length;
+    await conversation.fix(request);
+    return conversation.entries.slice(earlier).findLast((entry) => entry.type === 'verdict')?.verdict;
+  }
+
+  runTests(): Promise<void> {
+    return this.conversation.runTests();
+  }
+
+  verify(): Promise<void> {
+    return this.conversation.verify();
   }
 
   resume(): Promise<void> {
@@ -94,7 +115,8 @@ export class Session implements vscode.Disposable {
       roots: workspaceRoots,
       mode: () => this.setup().mode,
       apiKey: () => this.keys.get(),
-      settings: readSettings,
+      settings: (root) => this.testCommands.addTo(readSettings(root), root),
+      askTestCommand: (root, signal) => this.testCommands.ask(root, signal),
       labelOf,
       findRipgrep,
       onEvent: (event) => {

@@ -5,7 +5,7 @@ export function labelOf(name: SettingName): string {
   return `greenlight.${name}`;
 }
 
-/** The manifest gives all but `testCommand` the application scope, so a workspace cannot set them. */
+/** The manifest gives all but `testCommand` and `testReport` the application scope, so a workspace cannot set them. */
 export function readSettings(root?: string): Settings {
   const configuration = vscode.workspace.getConfiguration('greenlight', root ? vscode.Uri.file(root) : null);
   return parseSettings((name) => configuration.get(name), labelOf);

@@ -1,4 +1,5 @@
 // The conversation log. Requests and the transcript are both derived from these entries alone.
+import type { Unjudged, Verdict } from './verdict';
 import type { CallTitle, Preview, ResultView } from './views';
 import { clip } from './wording';
 
@@ -47,6 +48,8 @@ export interface Ending {
 export type NewEntry =
   | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
   | { type: 'user'; text: string }
+  /** What the user asked of Greenlight itself, such as a fix. It is shown, and not sent. */
+  | { type: 'action'; text: string }
   /** Told to the model by Greenlight, not typed by the user. */
   | { type: 'note'; text: string }
   | {
@@ -72,6 +75,12 @@ export type NewEntry =
       view: ResultView;
       ms?: number;
     }
+  /** A test run that Greenlight started itself. */
+  | { type: 'tests'; title: string; view: ResultView; ms: number }
+  | { type: 'verdict'; verdict: Verdict }
+  | ({ type: 'unjudged' } & Unjudged)
+  /** Files have changed since the last verdict. */
+  | { type: 'stale' }
   /** The one way to rewrite history. It always drops the thinking before it, which was bound to that history. */
   | { type: 'context'; message: string; imagesReplacedBy?: string }
   | ({ type: 'end' } & Ending);

@@ -1,5 +1,6 @@
 // What a conversation tells its front end, in order.
 import type { Entry } from './entries';
+import type { Tally } from './views';
 
 /** A piece of the reply that is arriving. Shown, never stored. */
 export interface Delta {
@@ -14,6 +15,12 @@ export interface Retry {
   at: number;
 }
 
+export interface TestProgress {
+  /** Set for a run that Greenlight started itself. */
+  title?: string;
+  tally: Tally;
+}
+
 /** What is going on right now, which the log cannot tell. */
 export interface Activity {
   busy: boolean;
@@ -22,6 +29,7 @@ export interface Activity {
   /** Messages that the model has not been given yet. */
   queued: string[];
   retry?: Retry;
+  testing?: TestProgress;
 }
 
 export const IDLE: Activity = { busy: false, awaiting: [], queued: [] };

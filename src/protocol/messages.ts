@@ -21,10 +21,17 @@ export type HostMessage =
 
 const lineNumber = z.int().min(0).optional();
 
+const fixRequest = z.object({
+  instructions: z.string().optional(),
+  folder: z.string().optional(),
+  aim: z.array(z.object({ name: z.string(), path: z.string().optional() })).optional(),
+});
+
 export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('ready') }),
   z.object({ type: z.literal('draft'), text: z.string() }),
   z.object({ type: z.literal('send'), text: z.string() }),
+  z.object({ type: z.literal('fix'), request: fixRequest }),
   z.object({ type: z.literal('stop') }),
   z.object({ type: z.literal('decide'), callId: z.string(), approved: z.boolean(), note: z.string() }),
   z.object({ type: z.literal('setMode'), mode: z.enum(MODES) }),
@@ -35,7 +42,17 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('copy'), text: z.string() }),
   z.object({
     type: z.literal('act'),
-    action: z.enum(['continue', 'retry', 'setKey', 'importKey', 'settings', 'newConversation', 'openFolder']),
+    action: z.enum([
+      'continue',
+      'retry',
+      'setKey',
+      'importKey',
+      'settings',
+      'newConversation',
+      'openFolder',
+      'runTests',
+      'verify',
+    ]),
   }),
 ]);
 

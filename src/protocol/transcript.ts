@@ -22,7 +22,21 @@ export interface NoticeRow extends Ending {
   key: string;
 }
 
-export type Row = ProseRow | CallRow | NoticeRow;
+export interface TestsRow {
+  kind: 'tests';
+  key: string;
+  run: EntryOf<'tests'>;
+}
+
+/** What a turn that changed files ends with. */
+export interface OutcomeRow {
+  kind: 'outcome';
+  key: string;
+  outcome: EntryOf<'verdict' | 'unjudged'>;
+  isStale: boolean;
+}
+
+export type Row = ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow;
 
 export interface Transcript {
   rows: Row[];
@@ -74,7 +88,15 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
     case 'note':
       return rows;
     case 'user':
+    case 'action':
       return [...rows, { kind: 'user', key, text: entry.text }];
+    case 'tests':
+      return [...rows, { kind: 'tests', key, run: entry }];
+    case 'verdict':
+    case 'unjudged':
+      return [...rows, { kind: 'outcome', key, outcome: entry, isStale: false }];
+    case 'stale':
+      return rows.map((row) => (row.kind === 'outcome' && !row.isStale ? { ...row, isStale: true } : row));
     case 'reply':
       return [...rows, ...replyRows(transcript, entry)];
     case 'call':

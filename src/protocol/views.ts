@@ -56,6 +56,8 @@ export interface TestCard {
   /** The project that ran, if it was only one. */
   folder?: string;
   isNarrowed: boolean;
+  /** It ran in a scratch copy. */
+  isCopy?: boolean;
 }
 
 /** What a call did. */

@@ -16,6 +16,10 @@ export class Redactor {
     return text;
   }
 
+  isIn(bytes: Buffer): boolean {
+    return [...this.secrets].some((secret) => bytes.includes(secret));
+  }
+
   /** For text that another program has cut, perhaps in the middle of a key. */
   redactCut(cut: string): string {
     const text = this.redact(cut);

@@ -5,13 +5,17 @@ export const HELP = `Usage: greenlight [options] [PROMPT]
 
 Runs Greenlight in the current folder. Without PROMPT, reads it from standard input.
 
+  --fix               fix until the tests pass, and give a verdict. PROMPT is optional, and the
+                      default mode is edit.
+  --aim TEXT          with --fix, only the failing tests whose name holds TEXT; repeatable
   --mode MODE         read, approve (default), edit or auto. A call that would ask is
                       denied, so use edit to let it change files and run tests.
   --model ID          default claude-opus-5-6
   --effort LEVEL      low, medium, high, xhigh or max
   --max-steps N       requests to the model, default 200
   --max-cost USD      at list prices, default 10
-  --test-command CMD  default: the test script of the nearest package.json
+  --test-command CMD  default: the project's own; can hold {file} and {name}
+  --test-report GLOB  the JUnit XML that the command writes
   --test-timeout S    default 1800
   --encoding NAME     of files with no byte order mark, default utf-8
   --state-dir DIR     where conversations are logged
@@ -19,7 +23,8 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --help, --version
 
 Environment: ANTHROPIC_API_KEY (required), ANTHROPIC_BASE_URL.
-Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage.
+Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage;
+3 with --fix, a verdict other than verified.
 `;
 
 const SETTING_FLAGS = {
@@ -35,6 +40,8 @@ const SETTING_FLAGS = {
 
 export interface Flags {
   prompt: string;
+  fix: boolean;
+  aim: string[];
   settings: Settings;
   encoding: string;
   stateDir: string | undefined;
@@ -64,6 +71,8 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       'test-timeout': text,
       encoding: { ...text, default: 'utf-8' },
       'state-dir': text,
+      fix: toggle,
+      aim: { ...text, multiple: true, default: [] },
       json: toggle,
       help: { ...toggle, short: 'h' },
       version: toggle,
@@ -71,14 +80,19 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
   });
   const valueOf = (name: SettingName): unknown => {
     if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
+    if (name === 'mode' && values.fix) return values.mode ?? 'edit';
     const value = values[SETTING_FLAGS[name]];
     return value !== undefined && ['maxSteps', 'maxCostUsd', 'testTimeout'].includes(name)
       ? Number(value)
       : value;
   };
-  const { encoding, json, help, version, 'state-dir': stateDir } = values;
+  const { fix, aim, encoding, json, help, version, 'state-dir': stateDir } = values;
+  if (fix && values.mode === 'read') throw new Error('--fix cannot work with --mode read.');
+  if (!fix && aim.length > 0) throw new Error('--aim needs --fix.');
   return {
     prompt: positionals.join(' '),
+    fix,
+    aim,
     settings: parseSettings(valueOf, labelOf),
     encoding,
     stateDir,

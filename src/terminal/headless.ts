@@ -27,8 +27,9 @@ export async function runHeadless(args: string[], installation: Installation): P
       return 0;
     }
     files = diskFiles(flags.encoding);
-    if (!flags.prompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
-    if (!flags.prompt.trim()) throw new Error('Give a prompt, as an argument or on standard input.');
+    if (!flags.prompt && !flags.fix && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
+    if (!flags.prompt.trim() && !flags.fix)
+      throw new Error('Give a prompt, as an argument or on standard input.');
   } catch (error) {
     printLine(process.stderr, `greenlight: ${messageOf(error)}\nSee greenlight --help.`);
     return 2;
@@ -57,10 +58,22 @@ async function converse(flags: Flags, files: Files, { injectedFolder }: Installa
   // A closed pipe, as after `| head`.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
 
-  await conversation.send(flags.prompt);
+  const aim = flags.aim.map((name) => ({ name }));
+  await (flags.fix
+    ? conversation.fix({ instructions: flags.prompt.trim(), aim })
+    : conversation.send(flags.prompt));
   const { id, entries, ending = { status: 'error' } } = conversation;
-  printer.result({ ...ending, conversation: id, text: finalAnswer(entries), costUsd: costOf(entries) });
-  return ending.status === 'done' ? 0 : 1;
+  const verdict = entries.findLast((entry) => entry.type === 'verdict')?.verdict;
+  printer.result({
+    ...ending,
+    conversation: id,
+    text: finalAnswer(entries),
+    costUsd: costOf(entries),
+    isFix: flags.fix,
+    verdict,
+  });
+  if (ending.status !== 'done') return 1;
+  return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
 }
 
 function keyFromEnvironment(): Promise<string> {

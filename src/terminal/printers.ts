@@ -1,12 +1,16 @@
 // What a headless run prints: text for people, or JSON lines for programs (docs/headless.md).
 import { callsIn, textIn, type Ending, type Entry } from '../protocol/entries';
 import type { ConversationEvent } from '../protocol/events';
+import { describeUnjudged, type Verdict } from '../protocol/verdict';
+import { verdictAsJson, verdictAsText } from './verdict-forms';
 
 interface Outcome extends Ending {
   conversation: string;
   /** The model's final answer. */
   text: string;
   costUsd: number | null;
+  isFix: boolean;
+  verdict: Verdict | undefined;
 }
 
 export interface Printer {
@@ -34,8 +38,16 @@ export function jsonPrinter(): Printer {
         print({ type: 'tool_result', id, name: names.get(id), isError, text });
       }
     },
-    result({ status, conversation, text, costUsd, message }: Outcome): void {
-      print({ type: 'result', status, conversation, text, costUsd, message });
+    result({ status, conversation, text, costUsd, message, isFix, verdict }: Outcome): void {
+      print({
+        type: 'result',
+        status,
+        conversation,
+        text,
+        costUsd,
+        message,
+        ...(isFix && { verdict: verdictAsJson(verdict) }),
+      });
     },
   };
 }
@@ -50,6 +62,9 @@ export function textPrinter(): Printer {
       for (const { id, name } of callsIn(entry.content)) titles.set(id, name);
     }
     if (entry.type === 'call') titles.set(entry.callId, `${entry.title.verb} ${entry.title.subject}`);
+    if (entry.type === 'tests') printLine(process.stderr, `· ${entry.title}: ${entry.view.outcome}`);
+    if (entry.type === 'verdict') printLine(process.stderr, verdictAsText(entry.verdict));
+    if (entry.type === 'unjudged') printLine(process.stderr, describeUnjudged(entry));
     if (entry.type === 'context') printLine(process.stderr, entry.message);
     if (entry.type === 'result') {
       const outcome = entry.isError ? entry.text.split('\n')[0] : entry.view.outcome;

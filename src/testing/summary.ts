@@ -1,17 +1,16 @@
 // A test run in few words: totals and failures for the model, and a card for the panel.
 import { relative } from 'node:path';
 import type { ResultView, Tally } from '../protocol/views';
-import { clip, describeTally } from '../protocol/wording';
+import { describeTally } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import { DOUBT_LABELS, doubtsAbout } from './doubts';
+import { DOUBT_LABELS, doubtsAbout, isGreen } from './doubts';
 import { describeFailure, groupFailures } from './failures';
 import { isNarrowed, type ReportRecord } from './injected/contract';
-import { failuresOf, idOf, testsOf, type Failure, type TestRun } from './test-run';
+import { failuresOf, idOf, type Failure, type TestRun } from './test-run';
 
 const MAX_FAILURE_BYTES = 9_000;
 const MAX_EXCERPTS = 3;
 const MAX_CARD_FAILURES = 100;
-const MAX_LISTED_NAMES = 5;
 const MAX_LISTED_PACKAGES = 20;
 
 export interface Summary {
@@ -30,19 +29,30 @@ export function addToTally(tally: Tally, record: ReportRecord): Tally {
   return tally;
 }
 
-/** `earlier` gives the ids that failed, and that passed, when each was last run. */
-export function summarize(run: TestRun, redactor: Redactor, earlier?: ReadonlyMap<string, boolean>): Summary {
+export function tallyOf({ parts }: TestRun): Tally {
+  return parts.flatMap(({ records }) => records).reduce(addToTally, emptyTally());
+}
+
+/** `news` are lines for below the totals. `hidden` holds the ids of failures that the reader should leave alone. */
+export function summarize(
+  run: TestRun,
+  redactor: Redactor,
+  news: string[],
+  hidden?: ReadonlySet<string>,
+): Summary {
   const { scope, parts } = run;
   const roots = scope.suites.map(({ root }) => root);
-  const tally = parts.flatMap(({ records }) => records).reduce(addToTally, emptyTally());
+  const tally = tallyOf(run);
   const totals = describeTally(tally);
   const doubts = doubtsAbout(run);
   const [doubt] = doubts;
-  const failures = causesFirst(failuresOf(run)).map((failure) => describeFailure(failure, roots, redactor));
+  const failures = causesFirst(failuresOf(run).filter((failure) => !hidden?.has(idOf(failure)))).map(
+    (failure) => describeFailure(failure, roots, redactor),
+  );
   const failedParts = parts.filter(
     ({ exit, records }) => exit.code !== 0 || records.some((record) => 'error' in record),
   );
-  const isPass = !doubt && failures.length === 0;
+  const isPass = isGreen(run);
 
   const heading = doubt
     ? [doubt.text, totals && `Results: ${totals}.`].filter(Boolean).join(' ')
@@ -52,7 +62,7 @@ export function summarize(run: TestRun, redactor: Redactor, earlier?: ReadonlyMa
     .map(({ text, part }, index) => `${index > 0 ? `${text}\n` : ''}${part?.excerpt || '[No output.]'}`);
   const logs = failedParts.slice(0, MAX_LISTED_PACKAGES).map(({ logPath }) => logPath);
   const paragraphs = [
-    [heading, ...(isPass ? [] : byPackage(run)), ...news(run, earlier, isPass, redactor)].join('\n'),
+    [heading, ...(isPass ? [] : byPackage(run)), ...news].join('\n'),
     ...fitting(groupFailures(failures), doubt ? MAX_FAILURE_BYTES / 2 : MAX_FAILURE_BYTES),
     ...excerpts,
     ...(failures.length > 0 ? [`Full log: ${logs.join(', ')}`] : []),
@@ -108,32 +118,4 @@ function byPackage({ parts }: TestRun): string[] {
     .filter(([, { errors, failed }]) => errors + failed > 0)
     .slice(0, MAX_LISTED_PACKAGES)
     .map(([name, tally]) => `In ${name}: ${describeTally(tally)}.`);
-}
-
-function news(
-  run: TestRun,
-  earlier: ReadonlyMap<string, boolean> | undefined,
-  isPass: boolean,
-  redactor: Redactor,
-): string[] {
-  const passes = passesById(run);
-  const list = (title: string, passed: boolean): string[] => {
-    const names = testsOf(run)
-      .filter((test) => passes.get(idOf(test)) === passed && earlier?.get(idOf(test)) === !passed)
-      .map(({ name }) => clip(redactor.redact(name), 80));
-    const rest = names.length > MAX_LISTED_NAMES ? `; and ${names.length - MAX_LISTED_NAMES} more` : '';
-    // After a pass, the names would tell nothing.
-    const told = isPass ? names.length : names.slice(0, MAX_LISTED_NAMES).join('; ') + rest;
-    return names.length > 0 ? [`${title}: ${told}.`] : [];
-  };
-  return [...list('Newly fixed', true), ...list('Newly broken', false)];
-}
-
-/** Whether each id that ran passed, every time that it ran. */
-export function passesById(run: TestRun): Map<string, boolean> {
-  const passes = new Map<string, boolean>();
-  for (const test of testsOf(run))
-    if (test.status !== 'skipped')
-      passes.set(idOf(test), test.status === 'passed' && passes.get(idOf(test)) !== false);
-  return passes;
 }

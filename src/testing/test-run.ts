@@ -4,6 +4,9 @@ import type { ErrorRecord, Filter, Subject, TestError, TestRecord } from './inje
 import type { Suite } from './runners/runner';
 import { runSuite, type RunOptions, type SuiteRun } from './suite-run';
 
+/** They travel in a command line or a variable, and Windows keeps both short. */
+const MAX_NARROWED_FILES = 25;
+
 export interface Scope {
   suites: Suite[];
   filter: Filter;
@@ -48,6 +51,32 @@ export function failuresOf({ parts }: TestRun): Failure[] {
   return parts.flatMap(({ records }) =>
     records.filter((record): record is Failure => 'error' in record && record.error !== undefined),
   );
+}
+
+/** Whether each id that ran passed, every time that it ran. */
+export function passesById(run: TestRun): Map<string, boolean> {
+  const passes = new Map<string, boolean>();
+  for (const test of testsOf(run))
+    if (test.status !== 'skipped')
+      passes.set(idOf(test), test.status === 'passed' && passes.get(idOf(test)) !== false);
+  return passes;
+}
+
+export function isSameScope(a: Scope, b: Scope): boolean {
+  const keyOf = ({ suites, filter }: Scope): string => JSON.stringify([suites, filter.paths, filter.name]);
+  return keyOf(a) === keyOf(b);
+}
+
+/** The same scope, cut down to the files of `tests`. Undefined where that would save nothing. */
+export function narrowedTo(tests: Subject[], run: TestRun): Scope | undefined {
+  const { suites, filter } = run.scope;
+  const files = new Set(tests.map(({ file }) => file));
+  const paths = [...files].filter((file) => file !== undefined);
+  const canNarrow = suites.every(({ report, command }) => !report || command.includes('{file}'));
+  const isWorthIt = paths.length <= MAX_NARROWED_FILES && testsOf(run).some(({ file }) => !files.has(file));
+  return canNarrow && isWorthIt && paths.length === files.size && paths.length > 0
+    ? { suites, filter: { ...filter, paths } }
+    : undefined;
 }
 
 /** The file of a test, or its package where the runner names no file. */

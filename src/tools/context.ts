@@ -1,7 +1,16 @@
 import type { Files } from '../system/files';
 import type { Redactor } from '../system/redactor';
-import type { Workspace } from '../system/workspace';
+import type { Place, Workspace } from '../system/workspace';
 import type { SeenFiles } from './seen-files';
+
+/** Whoever keeps the baseline. `before` is undefined for a new file. */
+export interface EditWatcher {
+  /** Why the edit must ask in every mode, if it must. */
+  cautionFor(place: Place, before: Uint8Array | undefined, after: Uint8Array): Promise<string | undefined>;
+  beforeEdit(signal: AbortSignal): Promise<void>;
+  /** An edit with a caution was made. */
+  approved(place: Place, before: Uint8Array | undefined, after: Uint8Array): Promise<void>;
+}
 
 /** What the tools of one conversation share. */
 export interface ToolContext {
@@ -9,4 +18,5 @@ export interface ToolContext {
   files: Files;
   redactor: Redactor;
   seen: SeenFiles;
+  watcher: EditWatcher;
 }

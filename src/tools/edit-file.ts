@@ -5,10 +5,10 @@ import { BLANK, type Redactor } from '../system/redactor';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { openForChange, prepareChange } from './file-change';
-import { withPlainEndings } from './text/line-endings';
-import { lineAt, occurrences } from './text/lines';
-import { nearestLines } from './text/nearest';
-import { splice } from './text/splice';
+import { withPlainEndings } from '../system/text/line-endings';
+import { lineAt, occurrences } from '../system/text/lines';
+import { nearestLines } from '../system/text/nearest';
+import { splice } from '../system/text/splice';
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),

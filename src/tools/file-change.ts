@@ -4,7 +4,7 @@ import { readBytes, writeBytes } from '../system/files';
 import { BLANK } from '../system/redactor';
 import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
-import { diffPreview } from './text/diff-preview';
+import { diffPreview } from '../system/text/diff-preview';
 
 export interface Original {
   bytes: Buffer;
@@ -45,7 +45,10 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
   const bytes = await encodeExactly(context, change);
   const preview = diffPreview(context.redactor.redact(before), context.redactor.redact(text));
 
-  const run = async (): Promise<ToolResult> => {
+  const caution = await context.watcher.cautionFor(place, original?.bytes, bytes);
+
+  const run = async (signal: AbortSignal): Promise<ToolResult> => {
+    await context.watcher.beforeEdit(signal);
     await refuseUnsaved(context, place);
     const now = await readBytes(place.real);
     const isSame = now && original ? now.equals(original.bytes) : now === original;
@@ -57,11 +60,12 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     }
     const report = await change.beforeWrite(bytes);
     await writeBytes(place.real, bytes);
+    if (caution) await context.watcher.approved(place, original?.bytes, bytes);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
     const outcome = `+${preview.added} −${preview.removed}`;
     return { text: report, view: { outcome, location: { path: place.path, line } } };
   };
-  return { subject: place.label, place, preview, run };
+  return { subject: place.label, place, preview, caution, run };
 }
 
 async function encodeExactly({ files }: ToolContext, { place, original, text }: Change): Promise<Uint8Array> {

@@ -7,8 +7,8 @@ import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { imageResult, isImage } from './images';
 import { missingError, statExisting } from './missing';
-import { withPlainEndings } from './text/line-endings';
-import { pageOf } from './text/page';
+import { withPlainEndings } from '../system/text/line-endings';
+import { pageOf } from '../system/text/page';
 
 const MAX_FOLDER_ENTRIES = 500;
 

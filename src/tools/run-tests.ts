@@ -1,10 +1,9 @@
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
-import { contains, resolveLinks } from '../system/paths';
-import { summarize } from '../testing/summary';
-import { findSuites, type TestSettings } from '../testing/find-suites';
-import { runScope } from '../testing/test-run';
+import { contains } from '../system/paths';
+import type { Bench } from '../testing/bench';
+import type { Suite } from '../testing/runners/runner';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 
@@ -14,14 +13,13 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export interface TestSetup {
-  injectedFolder: string;
-  /** Where the user sets the command, for error messages. */
-  commandSetting: string;
-  settingsFor(root: string): TestSettings & { testTimeout: number };
+type FindSuites = (folder: string, root: string | undefined, signal: AbortSignal) => Promise<Suite[]>;
+
+export function fingerprintsOf(suites: Suite[]): string[] {
+  return suites.map((suite) => JSON.stringify(suite));
 }
 
-export function runTestsTool({ workspace, redactor }: ToolContext, setup: TestSetup): Tool<Input> {
+export function runTestsTool({ workspace }: ToolContext, bench: Bench, findSuites: FindSuites): Tool<Input> {
   return {
     name: 'run_tests',
     description: "Run tests with the project's own command. Returns the totals and each failure.",
@@ -29,39 +27,24 @@ export function runTestsTool({ workspace, redactor }: ToolContext, setup: TestSe
     access: 'test',
     icon: 'beaker',
     verb: 'Test',
-    async prepare({ path, name }: Input): Promise<PreparedCall> {
+    async prepare({ path, name }: Input, signal: AbortSignal): Promise<PreparedCall> {
       const place = await workspace.locate(path);
       const folder = (await statExisting(place)).isDirectory() ? place.real : dirname(place.real);
-      const root = await resolveLinks(place.root ?? folder);
-      const settings = setup.settingsFor(place.root ?? folder);
-      const suites = await findSuites(folder, root, settings);
-      if (suites.length === 0)
-        throw new Error(
-          `No test runner was found for ${folder}. Give a project's folder, or ask the user to set ${setup.commandSetting}.`,
-        );
-      const fingerprint = JSON.stringify(suites);
+      const suites = await findSuites(folder, place.root, signal);
+      const fingerprints = fingerprintsOf(suites);
       const isWhole = suites.every(({ cwd }) => contains(place.real, cwd));
-      const scope = { suites, filter: { paths: isWhole ? [] : [place.real], name: name || undefined } };
-      const run = async (signal: AbortSignal): Promise<ToolResult> => {
-        if (JSON.stringify(await findSuites(folder, root, settings)) !== fingerprint) {
+      const filter = { paths: isWhole ? [] : [place.real], name: name || undefined };
+
+      const run = async (): Promise<ToolResult> => {
+        if (fingerprintsOf(await findSuites(folder, place.root, signal)).join() !== fingerprints.join())
           throw new Error('Not run: the test script changed while this call waited. Call run_tests again.');
-        }
-        const options = {
-          timeoutSeconds: settings.testTimeout,
-          injectedFolder: setup.injectedFolder,
-          outputFolder: workspace.outputFolder,
-          redactor,
-          signal,
-          isCopy: false,
-          onRecord: (): void => undefined,
-        };
-        return summarize(await runScope(scope, options), redactor);
+        return bench.summarize(await bench.run({ suites, filter }, signal));
       };
       return {
         subject: name ? `${name} in ${place.label}` : place.label,
         place,
         preview: { type: 'command', commands: suites },
-        fingerprint,
+        fingerprints,
         run,
       };
     },

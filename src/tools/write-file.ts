@@ -6,7 +6,7 @@ import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { openForChange, prepareChange, type Original } from './file-change';
-import { withEndingsOf, withPlainEndings } from './text/line-endings';
+import { withEndingsOf, withPlainEndings } from '../system/text/line-endings';
 
 const schema = z.strictObject({ path: z.string().describe('Absolute'), content: z.string() });
 type Input = z.infer<typeof schema>;

@@ -24,7 +24,7 @@ export function App({ transcript, setup, draft, onDraft }: Props): JSX.Element {
         followAgainOn={rows.findLast((row) => row.kind === 'user')?.key}
       >
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
-        <Rows transcript={transcript} hasKey={hasKey} />
+        <Rows transcript={transcript} setup={setup} />
         <Status transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>

@@ -37,7 +37,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
       <textarea
         id="message"
         aria-label="Message"
-        placeholder={busy ? 'Add to the task' : 'Ask about this repo, or for a fix'}
+        placeholder={busy ? 'Add to the task' : 'Ask about this repo, or type /fix'}
         rows={1}
         value={draft}
         onInput={(event) => onDraft(event.currentTarget.value)}

@@ -4,10 +4,11 @@ import type { Retry } from '../protocol/events';
 import { isUpcoming, type Transcript } from '../protocol/transcript';
 import { count } from '../protocol/wording';
 import { Icon } from './controls';
+import { TallyView } from './rows/test-card';
 
 /** What is going on right now, below the last row. */
 export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
-  const { busy, awaiting, queued, retry } = transcript.activity;
+  const { busy, awaiting, queued, retry, testing } = transcript.activity;
   // A call in progress has a spinner of its own.
   const last = transcript.rows.at(-1);
   const isCalling = last?.kind === 'call' && !last.result;
@@ -20,11 +21,12 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
         {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
         {busy && !retry && !isCalling && awaiting.length === 0 && (
           <p class="notice">
-            <Icon name="loading" spin /> Working…
+            <Icon name="loading" spin /> {testing?.title ? `Testing: ${testing.title}` : 'Working…'}
           </p>
         )}
         {!busy && last && <span class="unseen">Finished.</span>}
       </div>
+      {testing && <TallyView tally={testing.tally} />}
       {queued.map((text) => (
         <div class="user queued">
           {text}

@@ -1,11 +1,13 @@
 // What the panel shows before there is a conversation, or a key.
 import type { JSX } from 'preact';
-import type { Setup } from '../protocol/messages';
+import type { PanelMessage, Setup } from '../protocol/messages';
 import { ActionButton, Icon, postAndRefocus } from './controls';
 
-const STARTERS = [
-  { icon: 'book', text: 'Explain how this project is laid out', changesFiles: false },
-  { icon: 'beaker', text: 'Run the tests and fix what fails', changesFiles: true },
+const QUESTION = 'Explain how this project is laid out';
+const STARTERS: { icon: string; text: string; message: PanelMessage }[] = [
+  { icon: 'verified', text: 'Fix Until Tests Pass', message: { type: 'fix', request: {} } },
+  { icon: 'beaker', text: 'Run the tests', message: { type: 'act', action: 'runTests' } },
+  { icon: 'book', text: QUESTION, message: { type: 'send', text: QUESTION } },
 ];
 
 export function Welcome({ setup }: { setup: Setup }): JSX.Element {
@@ -23,11 +25,13 @@ export function Welcome({ setup }: { setup: Setup }): JSX.Element {
       <h1>Greenlight</h1>
       <p>Ask about this repo, or have a failing test fixed. Every tool call shows here for you to review.</p>
       {!setup.trusted && <p>This workspace is in Restricted Mode, so Greenlight only reads.</p>}
-      {STARTERS.filter(({ changesFiles }) => !changesFiles || setup.mode !== 'read').map(({ icon, text }) => (
-        <button class="starter" onClick={() => postAndRefocus({ type: 'send', text })}>
-          <Icon name={icon} /> {text}
-        </button>
-      ))}
+      {STARTERS.filter(({ message }) => message.type === 'send' || setup.mode !== 'read').map(
+        ({ icon, text, message }) => (
+          <button class="starter" onClick={() => postAndRefocus(message)}>
+            <Icon name={icon} /> {text}
+          </button>
+        ),
+      )}
     </section>
   );
 }

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { chmodSync, linkSync, lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { withPlainEndings } from '../../src/tools/text/line-endings.ts';
-import { splice } from '../../src/tools/text/splice.ts';
+import { withPlainEndings } from '../../src/system/text/line-endings.ts';
+import { splice } from '../../src/system/text/splice.ts';
 import { assertError, startAgent } from '../support/agent.mjs';
 
 const utf16 = (text) => Buffer.from(`\uFEFF${text}`, 'utf16le');

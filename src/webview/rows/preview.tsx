@@ -18,9 +18,7 @@ function DiffView({ diff }: { diff: Diff }): JSX.Element {
         ))}
       </table>
       {diff.hunks.length === 0 && <p>No lines change.</p>}
-      {diff.hiddenLines > 0 && (
-        <p>{count(diff.hiddenLines, 'more line')}. Open this row for the exact input.</p>
-      )}
+      {diff.hiddenLines > 0 && <p>{count(diff.hiddenLines, 'more line')}, not shown here.</p>}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { Remedy } from '../../protocol/entries';
+import type { Setup } from '../../protocol/messages';
 import {
   isUpcoming,
   type NoticeRow,
@@ -11,6 +12,8 @@ import {
 import { ActionButton, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { Call } from './call';
+import { OwnRun } from './test-card';
+import { Outcome } from './verdict-card';
 
 const REMEDY_LABELS: Record<Remedy, string> = {
   continue: 'Continue',
@@ -26,22 +29,42 @@ const NOTICE_ICONS: Record<NoticeRow['status'], string> = {
   error: 'error',
 };
 
-export function Rows({ transcript, hasKey }: { transcript: Transcript; hasKey: boolean }): JSX.Element {
+export function Rows({ transcript, setup }: { transcript: Transcript; setup: Setup }): JSX.Element {
   const { rows, streaming, activity } = transcript;
   const needsUser = (row: Row): boolean =>
     row.kind === 'call'
       ? activity.awaiting.includes(row.use.id)
-      : row === rows.at(-1) && !activity.busy && hasKey;
+      : row === rows.at(-1) && !activity.busy && setup.key === 'set';
+  const lastOutcome = rows.findLast((row) => row.kind === 'outcome');
+  const lastRun = rows.findLast((row) =>
+    row.kind === 'tests' ? !row.run.view.tests?.isCopy : row.kind === 'call' && row.result?.view.tests,
+  );
+  const isNewest = (row: Row): boolean => row === lastRun || row === lastOutcome;
+  const canTest = !activity.busy && setup.mode !== 'read';
   return (
     <section class="rows" aria-label="Conversation">
       {[...rows.filter((row) => !isUpcoming(row)), ...streaming].map((row) => (
-        <RowView key={row.key} row={row} needsUser={needsUser(row)} />
+        <RowView
+          key={row.key}
+          row={row}
+          needsUser={needsUser(row)}
+          isNewest={isNewest(row)}
+          canTest={canTest && isNewest(row)}
+        />
       ))}
     </section>
   );
 }
 
-function RowView({ row, needsUser }: { row: Row; needsUser: boolean }): JSX.Element {
+interface RowProps {
+  row: Row;
+  needsUser: boolean;
+  /** Whether it is the last test run, or the last verdict. */
+  isNewest: boolean;
+  canTest: boolean;
+}
+
+function RowView({ row, needsUser, isNewest, canTest }: RowProps): JSX.Element {
   // Preact skips an element that it has drawn before, so a delta redraws one row.
   return useMemo(() => {
     switch (row.kind) {
@@ -52,11 +75,15 @@ function RowView({ row, needsUser }: { row: Row; needsUser: boolean }): JSX.Elem
       case 'thinking':
         return <Thinking row={row} />;
       case 'call':
-        return <Call row={row} isAwaiting={needsUser} />;
+        return <Call row={row} isAwaiting={needsUser} isNewest={isNewest} canFix={canTest} />;
+      case 'tests':
+        return <OwnRun row={row} isNewest={isNewest} canFix={canTest} />;
+      case 'outcome':
+        return <Outcome row={row} canVerify={canTest} />;
       case 'notice':
         return <Notice row={row} offersRemedy={needsUser} />;
     }
-  }, [row, needsUser]);
+  }, [row, needsUser, isNewest, canTest]);
 }
 
 /** The model narrates its work here, so the first line shows even when folded. */

@@ -1,0 +1,191 @@
+// Keeps the baseline of the work in hand, and ends each turn that changed files with a word on the tests.
+import type { Log } from '../protocol/entries';
+import type { Mode } from '../protocol/modes';
+import type { Verdict } from '../protocol/verdict';
+import type { Snapshot } from '../system/snapshots';
+import type { Place } from '../system/workspace';
+import type { Bench, RecordedRun } from '../testing/bench';
+import { isGreen } from '../testing/doubts';
+import { isOutput } from '../testing/file-history';
+import { isNarrowed } from '../testing/injected/contract';
+import { isSameScope, passesById, type Scope } from '../testing/test-run';
+import { Baseline } from '../testing/verdict/baseline';
+import { checkAgainst } from '../testing/verdict/check';
+import type { EditWatcher } from '../tools/context';
+import { verdictNote } from './prompt';
+import type { Turn } from './turn';
+
+/** One piece of work: a turn, or a fix, with the turns that take it up again. */
+interface Work {
+  /** The runs from this index on are its own. */
+  firstRun: number;
+  beforeFirstEdit?: { files: Snapshot | undefined; generation: number };
+  baseline?: Baseline;
+  isFix?: boolean;
+  /** Whether the next turn goes on with it. */
+  isOpen?: boolean;
+}
+
+const UNSTOPPABLE = new AbortController().signal;
+
+export class Referee implements EditWatcher {
+  private work: Work = { firstRun: 0 };
+  /** What the last card at the end of a turn was about. */
+  private shown: { work: Work; generation: number; isVerdict: boolean; isStale?: boolean } | undefined;
+
+  constructor(
+    private readonly bench: Bench,
+    private readonly log: Log,
+    private readonly mode: () => Mode,
+  ) {}
+
+  async cautionFor(
+    { real, label }: Place,
+    before: Uint8Array | undefined,
+    after: Uint8Array,
+  ): Promise<string | undefined> {
+    const isGuarded = this.work.isFix && (await this.work.baseline?.isGuardedEdit(real, before, after));
+    return isGuarded
+      ? `${label} decides what the tests check, so a change to it changes the baseline.`
+      : undefined;
+  }
+
+  async beforeEdit(signal: AbortSignal): Promise<void> {
+    const { history } = this.bench;
+    this.work.beforeFirstEdit ??= { files: await history.look(signal), generation: history.generation };
+  }
+
+  async approved({ real }: Place, before: Uint8Array | undefined, after: Uint8Array): Promise<void> {
+    await this.work.baseline?.approve(real, before, after);
+  }
+
+  /** Starts the work of a fix. Undefined when its files cannot be traced. */
+  startFix(run: RecordedRun): Baseline | undefined {
+    this.work = {
+      firstRun: this.bench.runs.length,
+      baseline: this.baselineFrom(run),
+      isFix: true,
+      isOpen: true,
+    };
+    return this.work.baseline;
+  }
+
+  /** The job of answering a message. */
+  async oversee(turn: Turn): ReturnType<Turn['converse']> {
+    const { bench } = this;
+    if (!this.work.isOpen) {
+      bench.runs = bench.runs.filter(({ generation }) => generation === bench.history.generation);
+      this.work = { firstRun: bench.runs.length };
+    }
+    const { work } = this;
+    work.isOpen = true;
+    const ending = await turn.converse();
+    if (ending.status !== 'done') return ending;
+    const baseline = await this.baselineIfChanged(turn.signal);
+    if (baseline && this.mode() !== 'read')
+      this.announce((await checkAgainst(baseline, bench, turn.signal)).verdict);
+    work.isOpen = false;
+    return ending;
+  }
+
+  /** Checks the last work again. Work that began with no run gets its baseline now, from a copy as it was then. */
+  async verify(findScope: () => Promise<Scope>, signal: AbortSignal): Promise<void> {
+    const { bench } = this;
+    const work = (this.work = this.shown?.work ?? this.work);
+    const files = work.beforeFirstEdit?.files;
+    await bench.history.look(signal);
+    if (!work.baseline && files) {
+      const run = await bench.runInCopy(
+        await findScope(),
+        bench.history.undoing(files),
+        signal,
+        'Baseline, in a copy',
+      );
+      work.baseline = new Baseline(run, files, new Set(), bench.history.store);
+    }
+    if (!work.baseline) await bench.run(await findScope(), signal, 'Run');
+    else this.announce((await checkAgainst(work.baseline, bench, signal, false)).verdict);
+  }
+
+  announce(verdict: Verdict): void {
+    const { work } = this;
+    this.log.append({ type: 'verdict', verdict });
+    const note = verdictNote(verdict);
+    if (note && this.log.entries.some(({ type }) => type === 'reply'))
+      this.log.append({ type: 'note', text: note });
+    this.shown = { work, generation: this.bench.history.generation, isVerdict: true };
+    // The model may have stopped to say that a test is wrong, and the user's answer belongs to the same fix.
+    work.isOpen = work.isFix && verdict.status === 'failing';
+  }
+
+  /** Runs as any job ends, however it ended. */
+  async conclude(): Promise<void> {
+    const { bench, work } = this;
+    const from = work.baseline?.files ?? work.beforeFirstEdit?.files;
+    await this.noticeChanges();
+    if (!work.beforeFirstEdit || (this.shown?.work === work && !this.shown.isStale)) return;
+    await bench.history.look(UNSTOPPABLE);
+    const { generation, problem } = bench.history;
+    const changedFiles =
+      from &&
+      bench.history.changesSince(from).filter((change) => !change.isByTests && !isOutput(change)).length;
+    if (!changedFiles && !problem) return;
+    const run = bench.runs.findLast((earlier) => earlier.generation === generation);
+    const tested =
+      run &&
+      `${bench.summarize(run).view.outcome}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
+    work.baseline ??= this.baselineOfWork();
+    this.log.append({ type: 'unjudged', changedFiles, tested });
+    this.shown = { work, generation, isVerdict: false };
+  }
+
+  /** A verdict belongs to exact files. Resolves with whether this made it stale. */
+  async noticeChanges(): Promise<boolean> {
+    const { shown } = this;
+    if (!shown || shown.isStale) return false;
+    await this.bench.history.look(UNSTOPPABLE);
+    if (this.shown !== shown || shown.isStale || shown.generation === this.bench.history.generation)
+      return false;
+    shown.isStale = true;
+    this.log.append({ type: 'stale' });
+    return true;
+  }
+
+  /** Changes count however they were made. But with green tests and no edit of ours, they are the user's own. */
+  private async baselineIfChanged(signal: AbortSignal): Promise<Baseline | undefined> {
+    const { work, shown, bench } = this;
+    const baseline = (work.baseline ??= this.baselineOfWork());
+    if (!baseline || (!work.beforeFirstEdit && isGreen(baseline.run))) return undefined;
+    if (!(await bench.history.hasChangedSince(baseline.files, signal))) return undefined;
+    return shown?.work === work && shown.isVerdict && shown.generation === bench.history.generation
+      ? undefined
+      : baseline;
+  }
+
+  /** The last run before the first change. One of the whole suite, and one of this work, go first. */
+  private baselineOfWork(): Baseline | undefined {
+    const { firstRun, beforeFirstEdit } = this.work;
+    const { runs } = this.bench;
+    const generation = Math.min(
+      runs[firstRun]?.generation ?? Infinity,
+      beforeFirstEdit?.generation ?? Infinity,
+    );
+    const candidates = runs.filter(
+      (run, index) =>
+        run.generation === generation && run.isInWorkspace && (index >= firstRun || !isGreen(run)),
+    );
+    const run = candidates.findLast(({ scope }) => !isNarrowed(scope.filter)) ?? candidates.at(-1);
+    return run && this.baselineFrom(run);
+  }
+
+  private baselineFrom(run: RecordedRun): Baseline | undefined {
+    if (!run.files) return undefined;
+    const baseline = new Baseline(run, run.files, run.written, this.bench.history.store);
+    const passes = passesById(run);
+    for (const other of this.bench.runs) {
+      if (other.generation !== run.generation || !isSameScope(other.scope, run.scope)) continue;
+      for (const [id, passed] of passesById(other)) if (passes.get(id) === !passed) baseline.flaky.add(id);
+    }
+    return baseline;
+  }
+}

@@ -1,0 +1,135 @@
+// Lists a project's own files, apart from what it has installed and what its tools have cached.
+import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import ignore, { type Ignore } from 'ignore';
+import { readText } from './files';
+
+const MAX_FILES = 500_000;
+const SLICE_MS = 15;
+const DEPENDENCY_NAMES = /^(node_modules|bower_components|site-packages|\.tox|\.nox)$/;
+const CACHE_NAMES =
+  /^(\.(git|hg|svn|jj|idea|cache|turbo|nx|next|nuxt|vite(st|-temp)?|nyc_output|hypothesis|gradle|DS_Store|eslintcache|coverage(\..+)?|[\w-]+[_-]cache)|__pycache__|.+\.tsbuildinfo)$/;
+
+export interface TreeFile {
+  path: string;
+  /** From the root, with forward slashes. */
+  name: string;
+  /** Of a link itself, not of its target. */
+  stats: Stats;
+  isIgnored: boolean;
+}
+
+export interface Tree {
+  files: TreeFile[];
+  folders: string[];
+  dependencyFolders: string[];
+}
+
+interface Rules {
+  prefix: string;
+  patterns: Ignore;
+}
+
+/** Synchronous calls are several times faster here. Await this between them, and the editor stays responsive. */
+export function pacer(signal: AbortSignal): () => Promise<void> | undefined {
+  let pausedAt = performance.now();
+  return () => {
+    signal.throwIfAborted();
+    if (performance.now() - pausedAt < SLICE_MS) return undefined;
+    return yieldToOthers().then(() => void (pausedAt = performance.now()));
+  };
+}
+
+/** Ignored files are listed too, and marked. Links are not followed. */
+export async function listTree(root: string, leftOut: string, signal: AbortSignal): Promise<Tree> {
+  const tree: Tree = { files: [], folders: [], dependencyFolders: [] };
+  const pace = pacer(signal);
+  const visit = async (
+    folder: string,
+    prefix: string,
+    inherited: Rules[],
+    isInIgnored: boolean,
+  ): Promise<void> => {
+    tree.folders.push(folder);
+    const entries = entriesOf(folder);
+    const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
+    const rules = own ? [...inherited, await rulesIn(folder, prefix)] : inherited;
+    for (const entry of entries) {
+      await pace();
+      const [path, name] = [join(folder, entry.name), prefix + entry.name];
+      if (path === leftOut) continue;
+      const isIgnored = isInIgnored || ignores(rules, entry.isDirectory() ? `${name}/` : name);
+      if (!entry.isFile() && holdsDependencies(path, entry.name, isIgnored))
+        tree.dependencyFolders.push(path);
+      else if (CACHE_NAMES.test(entry.name) || isBuildCache(entry.name, entries)) continue;
+      else if (entry.isDirectory()) await visit(path, `${name}/`, rules, isIgnored);
+      else {
+        const stats = lstatSync(path, { throwIfNoEntry: false });
+        if (stats?.isFile() || stats?.isSymbolicLink()) tree.files.push({ path, name, stats, isIgnored });
+        if (tree.files.length > MAX_FILES) throw new Error(`${root} holds more than ${MAX_FILES} files.`);
+      }
+    }
+  };
+  await visit(root, '', [], false);
+  return tree;
+}
+
+/** The files in dependency folders whose time of last change `isWanted`, caches aside. */
+export async function changedDependencies(
+  folders: string[],
+  isWanted: (time: number) => boolean,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const changed: string[] = [];
+  const pace = pacer(signal);
+  const waiting = [...folders];
+  for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
+    await pace();
+    for (const entry of entriesOf(folder)) {
+      const path = join(folder, entry.name);
+      if (CACHE_NAMES.test(entry.name) || /node_modules[\\/]\.(?!(pnpm|bin|store|bun)$)[^\\/]+$/.test(path))
+        continue;
+      if (entry.isDirectory()) waiting.push(path);
+      const stats = entry.isDirectory() ? undefined : lstatSync(path, { throwIfNoEntry: false });
+      // ctime cannot be set back. But it also moves when another project links the file from a shared store.
+      if (stats && isWanted(stats.nlink > 1 ? stats.mtimeMs : stats.ctimeMs)) changed.push(path);
+    }
+  }
+  return changed.sort();
+}
+
+/** A folder that is gone or closed to us is closed to the tests too. */
+export function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+export function isCache(name: string): boolean {
+  return CACHE_NAMES.test(name);
+}
+
+async function rulesIn(folder: string, prefix: string): Promise<Rules> {
+  return {
+    prefix,
+    patterns: ignore({ allowRelativePaths: true }).add(await readText(join(folder, '.gitignore'))),
+  };
+}
+
+/** The innermost rule that speaks of the name decides. */
+function ignores(rules: Rules[], name: string): boolean {
+  const answers = rules.map(({ prefix, patterns }) => patterns.test(name.slice(prefix.length)));
+  return answers.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
+}
+
+function holdsDependencies(path: string, name: string, isIgnored: boolean): boolean {
+  if (DEPENDENCY_NAMES.test(name) || (name === 'vendor' && isIgnored)) return true;
+  return ['pyvenv.cfg', 'conda-meta'].some((mark) => existsSync(join(path, mark)));
+}
+
+function isBuildCache(name: string, siblings: Dirent[]): boolean {
+  return name === 'target' && siblings.some((sibling) => /^(Cargo\.toml|pom\.xml)$/.test(sibling.name));
+}

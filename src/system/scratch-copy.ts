@@ -1,0 +1,87 @@
+// A copy of a project to run tests in, so that no experiment touches the user's files.
+import fs from 'node:fs';
+import { basename, dirname, join, parse, relative } from 'node:path';
+import { entriesOf, isCache, listTree, pacer } from './file-tree';
+import { contains, foldersUpTo } from './paths';
+
+/** Larger files, such as data sets, are linked. */
+const MAX_COPIED_BYTES = 32 * 2 ** 20;
+
+/** What a path holds in the copy. Undefined leaves it out. */
+export type Replacements = ReadonlyMap<string, { bytes: Uint8Array; mode: number } | undefined>;
+
+/** Copies `root` to somewhere in `scratch`, and gives that place. */
+export async function copyProject(
+  root: string,
+  scratch: string,
+  replacements: Replacements,
+  leftOut: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const above = [...foldersUpTo(root, parse(root).root)];
+  const repo = above.find((folder) => fs.existsSync(join(folder, '.git'))) ?? root;
+  const inCopy = (path: string): string => join(scratch, basename(repo), relative(repo, path));
+  const tree = await listTree(root, leftOut, signal);
+  const pace = pacer(signal);
+
+  for (const folder of tree.folders) fs.mkdirSync(inCopy(folder), { recursive: true });
+  // These go first, so that none is written through a link.
+  for (const [path, file] of replacements) {
+    if (!file || !contains(root, path)) continue;
+    fs.mkdirSync(dirname(inCopy(path)), { recursive: true });
+    if ((file.mode & fs.constants.S_IFMT) === fs.constants.S_IFLNK)
+      fs.symlinkSync(Buffer.from(file.bytes), inCopy(path));
+    else fs.writeFileSync(inCopy(path), file.bytes, { mode: file.mode });
+  }
+  for (const { path, stats } of tree.files) {
+    await pace();
+    if (replacements.has(path) || fs.existsSync(inCopy(path))) continue;
+    if (stats.isSymbolicLink()) copyLink(path, inCopy(path), repo);
+    else if (stats.size > MAX_COPIED_BYTES) link(path, inCopy(path));
+    else {
+      fs.copyFileSync(path, inCopy(path), fs.constants.COPYFILE_FICLONE);
+      // Build tools compare times, and must find the replaced files newest.
+      fs.utimesSync(inCopy(path), stats.atime, stats.mtime);
+    }
+  }
+  for (const folder of tree.dependencyFolders) {
+    if (basename(folder) === 'node_modules' && !fs.lstatSync(folder).isSymbolicLink())
+      linkPackages(folder, inCopy(folder), repo);
+    else link(folder, inCopy(folder));
+  }
+  // A package that is opened alone still needs the rest of its repo.
+  for (const folder of above.slice(1, above.indexOf(repo) + 1)) {
+    for (const { name } of entriesOf(folder))
+      if (!isCache(name) && !above.includes(join(folder, name)))
+        link(join(folder, name), inCopy(join(folder, name)));
+  }
+  return inCopy(root);
+}
+
+/** One link for each package, so that those of the workspace itself lead into the copy. */
+function linkPackages(folder: string, copy: string, repo: string): void {
+  fs.mkdirSync(copy);
+  for (const entry of entriesOf(folder)) {
+    const [from, to] = [join(folder, entry.name), join(copy, entry.name)];
+    if (isCache(entry.name)) continue;
+    if (entry.isSymbolicLink()) copyLink(from, to, repo);
+    else if (entry.name.startsWith('@')) linkPackages(from, to, repo);
+    else link(from, to);
+  }
+}
+
+function copyLink(from: string, to: string, repo: string): void {
+  if (!fs.existsSync(from)) return;
+  const target = fs.realpathSync(from);
+  const place = contains(repo, target) ? join(dirname(to), relative(dirname(from), target)) : target;
+  if (fs.statSync(target).isDirectory() || process.platform !== 'win32')
+    fs.symlinkSync(place, to, 'junction');
+  else fs.copyFileSync(target, to);
+}
+
+/** Windows lets anyone link a folder, but not a file. */
+function link(from: string, to: string): void {
+  if (process.platform === 'win32' && fs.statSync(from, { throwIfNoEntry: false })?.isFile())
+    fs.copyFileSync(from, to);
+  else fs.symlinkSync(from, to, 'junction');
+}

@@ -1,0 +1,119 @@
+// How the workspace's files have changed, and whether the tests themselves did it.
+import { messageOf } from '../protocol/wording';
+import { changedDependencies } from '../system/file-tree';
+import type { Replacements } from '../system/scratch-copy';
+import { changesBetween, type FileChange, type Snapshot, type SnapshotStore } from '../system/snapshots';
+import { isBuilt, isCode, isLitter, roleByName } from './verdict/roles';
+
+/** A file's time comes from a coarser clock than ours, and can lie this much in the past. */
+const CLOCK_LAG_MS = 20;
+
+export interface TrackedChange extends FileChange {
+  /** It changed only while tests ran. */
+  isByTests: boolean;
+}
+
+export class FileHistory {
+  /** Goes up with each change that could alter a test's result. Runs of one generation saw the same files. */
+  generation = 0;
+  /** Why there are no snapshots. It is not tried again until this is cleared, since finding out is slow. */
+  problem: string | undefined;
+
+  private latest: Snapshot | undefined;
+  private readonly editedAt = new Map<string, number>();
+  private lastWritten: ReadonlySet<string> = new Set();
+  private readonly runTimes: [from: number, to: number][] = [];
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly store: SnapshotStore,
+    readonly roots: () => readonly string[],
+  ) {}
+
+  /** Waits for a test run that is going on. Undefined when there is a `problem`. */
+  look(signal: AbortSignal): Promise<Snapshot | undefined> {
+    return this.alone(() => this.take(false, signal));
+  }
+
+  /** What changes during `runTests` is put down to the tests. */
+  around<Result>(
+    runTests: () => Promise<Result>,
+    signal: AbortSignal,
+  ): Promise<{ result: Result; generation: number; files?: Snapshot; written: ReadonlySet<string> }> {
+    return this.alone(async () => {
+      await this.take(false, signal);
+      const [{ generation }, startedAt] = [this, Date.now()];
+      const result = await runTests();
+      this.runTimes.push([startedAt, Date.now() - CLOCK_LAG_MS]);
+      // Also after Stop, or what the tests wrote would pass for edits.
+      const files = await this.take(true, new AbortController().signal);
+      return { result, generation, files, written: this.lastWritten };
+    });
+  }
+
+  changesSince(from: Snapshot): TrackedChange[] {
+    return changesBetween(from, this.latest ?? from).map((change) => ({
+      ...change,
+      isByTests: (this.editedAt.get(change.path) ?? 0) <= from.at,
+    }));
+  }
+
+  /** An edit that was undone does not count. */
+  async hasChangedSince(from: Snapshot, signal: AbortSignal): Promise<boolean> {
+    await this.look(signal);
+    if (this.changesSince(from).some((change) => !change.isByTests && !isOutput(change))) return true;
+    return (await this.dependenciesChangedSince(from, signal)).length > 0;
+  }
+
+  /** What turns a copy of the files back into `from`, as far as their bytes were kept. */
+  undoing(from: Snapshot): Replacements {
+    return new Map(
+      this.changesSince(from).flatMap(({ path, before }) => {
+        const bytes = before && this.store.read(before);
+        return before && !bytes ? [] : [[path, bytes && { bytes, mode: before.mode }] as const];
+      }),
+    );
+  }
+
+  /** Those that a test run installs or generates are left out. */
+  dependenciesChangedSince({ at }: Snapshot, signal: AbortSignal): Promise<string[]> {
+    const isEdit = (time: number): boolean =>
+      time > at && !this.runTimes.some(([from, to]) => time > from && time < to);
+    return changedDependencies(this.latest?.dependencyFolders ?? [], isEdit, signal);
+  }
+
+  private alone<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private async take(isByTests: boolean, signal: AbortSignal): Promise<Snapshot | undefined> {
+    const previous = this.latest;
+    try {
+      this.latest = this.problem ? undefined : await this.store.take(this.roots(), signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      [this.latest, this.problem] = [undefined, messageOf(error)];
+    }
+    if (!previous || !this.latest) {
+      this.generation++;
+      return this.latest;
+    }
+    const changes = changesBetween(previous, this.latest);
+    const isRoutine = (path: string): boolean =>
+      isByTests && this.lastWritten.has(path) && !this.editedAt.has(path);
+    if (changes.some((change) => !isOutput({ ...change, isByTests }) && !isRoutine(change.path)))
+      this.generation++;
+    if (isByTests)
+      this.lastWritten = new Set(changesBetween(previous, this.latest, 'stamp').map(({ path }) => path));
+    else for (const { path } of changes) this.editedAt.set(path, this.latest.at);
+    return this.latest;
+  }
+}
+
+/** Whether a change is a by-product, such as coverage, a build or a log. */
+export function isOutput({ name, isIgnored, isByTests, before }: TrackedChange): boolean {
+  if (!isByTests) return isIgnored && isLitter(name);
+  return isIgnored || !before || isBuilt(name) || (!isCode(name) && roleByName(name) === 'source');
+}

@@ -1,0 +1,147 @@
+import type { JSX } from 'preact';
+import type { TestsRow } from '../../protocol/transcript';
+import type { FailedTest, Tally, TestCard } from '../../protocol/views';
+import { count } from '../../protocol/wording';
+import { FileLink, Fold, Icon, postAndRefocus } from '../controls';
+import { useRemembered } from '../host';
+import { CodeBlock } from '../markdown/code-block';
+import { StepSummary } from './step-summary';
+
+const FAILURES_AT_FIRST = 5;
+
+interface Props {
+  card: TestCard;
+  /** Names what the reader has chosen in it. */
+  name: string;
+  canFix: boolean;
+}
+
+/** A run that Greenlight started itself. The newest shows its card, and older ones open to it. */
+export function OwnRun({
+  row,
+  isNewest,
+  canFix,
+}: {
+  row: TestsRow;
+  isNewest: boolean;
+  canFix: boolean;
+}): JSX.Element {
+  const { title, view, ms } = row.run;
+  const card = view.tests && <TestCardView card={view.tests} name={row.key} canFix={canFix} />;
+  const isShown = isNewest && view.tone !== 'good';
+  const log = view.tests?.logPath;
+  const body = (): JSX.Element => (
+    <>
+      {!isShown && card}
+      {log && <FileLink location={{ path: log }}>Full log</FileLink>}
+    </>
+  );
+  return (
+    <div class="step call">
+      <Fold
+        name={row.key}
+        summary={<StepSummary icon="beaker" verb="Test" subject={title} view={view} ms={ms} />}
+        body={body}
+      />
+      {isShown && card}
+    </div>
+  );
+}
+
+export function TestCardView({ card, name, canFix }: Props): JSX.Element {
+  const { tally, failures, output, folder } = card;
+  const [leftOut, setLeftOut] = useRemembered<number[]>(`left out ${name}`, []);
+  const [showsAll, setShowsAll] = useRemembered(`all ${name}`, false);
+  const shown = showsAll ? failures : failures.slice(0, FAILURES_AT_FIRST);
+  const unlisted = tally.errors + tally.failed - failures.length;
+  const offersFix = canFix && !card.isCopy && (failures.length > 0 || output !== undefined);
+  const canChoose = offersFix && failures.length > 1;
+  const chosen = failures.filter((_, index) => !leftOut.includes(index));
+  const isAimed = leftOut.length > 0 || card.isNarrowed;
+  const toggle = (index: number): void =>
+    setLeftOut(leftOut.includes(index) ? leftOut.filter((other) => other !== index) : [...leftOut, index]);
+  const fix = (): void => {
+    const aim = isAimed
+      ? chosen.map((failure) => ({ name: failure.name, path: failure.location?.path }))
+      : undefined;
+    postAndRefocus({ type: 'fix', request: { folder, aim } });
+  };
+
+  return (
+    <div class="card tests" role="group" aria-label="Test results">
+      <TallyView tally={tally} />
+      {shown.map((failure, index) => (
+        <Failure failure={failure}>
+          {canChoose && (
+            <input
+              type="checkbox"
+              aria-label={`Fix ${failure.name}`}
+              checked={!leftOut.includes(index)}
+              onChange={() => toggle(index)}
+            />
+          )}
+        </Failure>
+      ))}
+      {shown.length < failures.length && (
+        <button class="link" onClick={() => setShowsAll(true)}>
+          Show {failures.length - shown.length} more
+        </button>
+      )}
+      {showsAll && unlisted > 0 && <p class="quiet">{unlisted} more are in the full log.</p>}
+      {output && <CodeBlock label="Output" code={output} />}
+      {offersFix && (
+        <div class="buttons">
+          <button class="button" disabled={failures.length > 0 && chosen.length === 0} onClick={fix}>
+            {leftOut.length > 0 ? `Fix ${count(chosen.length, 'test')}` : 'Fix Until Tests Pass'}
+          </button>
+          {canChoose && (
+            <button
+              class="button secondary"
+              onClick={() => setLeftOut(chosen.length > 0 ? [...failures.keys()] : [])}
+            >
+              {chosen.length > 0 ? 'Select none' : 'Select all'}
+            </button>
+          )}
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function TallyView({ tally }: { tally: Tally }): JSX.Element {
+  const parts = [
+    { kind: 'failed', amount: tally.errors, text: count(tally.errors, 'error') },
+    { kind: 'failed', amount: tally.failed, text: `${tally.failed} failed` },
+    { kind: 'passed', amount: tally.passed, text: `${tally.passed} passed` },
+    { kind: 'skipped', amount: tally.skipped, text: `${tally.skipped} skipped` },
+    { kind: 'skipped', amount: tally.cancelled, text: `${tally.cancelled} cancelled` },
+  ].filter(({ amount }) => amount > 0);
+  return (
+    <div class="tally">
+      <div class="bar" aria-hidden="true">
+        {parts.map(({ kind, amount }) => (
+          <span class={kind} style={{ flexGrow: amount }} />
+        ))}
+      </div>
+      {parts.map(({ text }) => text).join(' · ')}
+    </div>
+  );
+}
+
+function Failure({
+  failure: { name, message, location },
+  children,
+}: {
+  failure: FailedTest;
+  children: JSX.Element | false;
+}): JSX.Element {
+  return (
+    <div class="failure">
+      {children || <Icon name="error" />}
+      <div>
+        {location ? <FileLink location={location}>{name}</FileLink> : name}
+        <pre tabIndex={0}>{message}</pre>
+      </div>
+    </div>
+  );
+}
