@@ -1,4 +1,4 @@
-const { rmSync } = require('node:fs');
+const { cpSync, rmSync } = require('node:fs');
 const { join } = require('node:path');
 const { build } = require('esbuild');
 const { dependencies } = require('./package.json');
@@ -7,6 +7,9 @@ const shared = { absWorkingDir: __dirname, bundle: true, minify: true, logLevel:
 const node = { ...shared, platform: 'node', target: 'node20' };
 
 rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
+cpSync(join(__dirname, 'src/testing/injected/python'), join(__dirname, 'dist/injected/python'), {
+  recursive: true,
+});
 Promise.all([
   build({
     ...node,

@@ -115,7 +115,7 @@ describe('headless, installed outside the checkout', function () {
     'npm pack'(folder) {
       const [{ filename, files }] = JSON.parse(npm(`pack --json --pack-destination "${folder}"`, ROOT));
       assert.deepEqual(
-        files.filter(({ path }) => !/^(dist\/(cli|injected\/.*)\.js|[^/]+)$/.test(path)),
+        files.filter(({ path }) => !/^(dist\/(cli|injected\/.*)\.(js|py)|[^/]+)$/.test(path)),
         [],
       );
       return join(folder, filename);

@@ -1,4 +1,5 @@
 import { javascript } from './javascript';
+import { python } from './python';
 import type { Runner } from './runner';
 
-export const RUNNERS: Runner[] = [javascript];
+export const RUNNERS: Runner[] = [javascript, python];

@@ -1,0 +1,84 @@
+// pytest and unittest. They report through injected/python/sitecustomize.py.
+import { mkdir, writeFile } from 'node:fs/promises';
+import { delimiter, join, relative, resolve } from 'node:path';
+import which from 'which';
+import { readText } from '../../system/files';
+import { runProcess } from '../../system/process';
+import { prependPath } from '../../system/shell';
+import { STAGE_VARIABLE, type Stage } from '../injected/contract';
+import { pythonCommands } from './python-project';
+import type { Launch, Runner, Suite } from './runner';
+
+const DETECTED_COMMAND = /^pytest$| -m (pytest|unittest( discover .*)?)$/;
+const LAUNCHERS = ['python', 'python3', 'pytest', 'coverage', 'uv', 'poetry'];
+const POETRY_TIMEOUT_MS = 30_000;
+
+const SHIM = `#!/bin/sh
+PATH="\${PATH%%"$GREENLIGHT_SHIMS":*}\${PATH#*"$GREENLIGHT_SHIMS":}"
+export PYTHONPATH="$GREENLIGHT_PYTHONPATH\${PYTHONPATH:+:$PYTHONPATH}"
+exec "\${0##*/}" "$@"
+`;
+
+export const python: Runner = {
+  async detect(folder: string, root: string): Promise<Suite[]> {
+    const commands = await pythonCommands(folder, root);
+    return commands.map((command) => ({ command, cwd: folder, root, scripts: [] }));
+  },
+
+  async attach(launch: Launch): Promise<undefined> {
+    const { suite, env, injectedFolder, isCopy } = launch;
+    const injected = join(injectedFolder, 'python');
+    prependPath(env, 'PYTHONPATH', injected);
+    env[STAGE_VARIABLE] = 'runner' satisfies Stage;
+    env.PYTHONDONTWRITEBYTECODE = '1';
+    // So that a project's code is found without having been installed.
+    if (DETECTED_COMMAND.test(suite.command))
+      env.GREENLIGHT_SOURCE_FOLDERS = [suite.cwd, join(suite.cwd, 'src')].join(delimiter);
+    if (isCopy) await shareEnvironment(launch);
+    if (process.platform === 'win32') return;
+    const scripts = await scriptsOf(suite);
+    if (scripts.includes('PYTHONPATH')) await shimLaunchers(launch, injected);
+  },
+};
+
+/** Has a scratch copy use the original's environment as it is, but import its own code. */
+async function shareEnvironment({ suite, env }: Launch): Promise<void> {
+  Object.assign(env, { UV_NO_SYNC: '1', POETRY_VIRTUALENVS_CREATE: 'false' });
+  const { root, originalRoot } = suite;
+  if (originalRoot === undefined) return;
+  Object.assign(env, { GREENLIGHT_ORIGINAL_ROOT: originalRoot, GREENLIGHT_COPY_ROOT: root });
+  if (!/\bpoetry\b/.test(await scriptsOf(suite))) return;
+  // Poetry names an environment after the path of its project.
+  let printed = '';
+  const { code } = await runProcess({
+    command: 'poetry env info --path',
+    cwd: join(originalRoot, relative(root, suite.cwd)),
+    env: { ...env, POETRY_VIRTUALENVS_CREATE: undefined },
+    timeoutMs: POETRY_TIMEOUT_MS,
+    signal: new AbortController().signal,
+    onStdout: (text) => (printed += text),
+    onStderr: () => undefined,
+  });
+  if (code === 0) env.VIRTUAL_ENV = printed.trim();
+}
+
+/** The command, with the text of the scripts and the Makefile that it starts. */
+async function scriptsOf({ command, scripts, cwd }: Suite): Promise<string> {
+  const text = [command, ...scripts].join('\n');
+  const files = [
+    ...(text.match(/[\w./-]+\.sh\b|\.\/[\w./-]+/g) ?? []),
+    ...(/\bmake\b/.test(text) ? ['Makefile'] : []),
+  ];
+  const texts = await Promise.all(files.map((file) => readText(resolve(cwd, file)).catch(() => '')));
+  return [text, ...texts].join('\n');
+}
+
+/** A script that sets PYTHONPATH drops our folder, so launchers that add it back go first on PATH. */
+async function shimLaunchers({ env, tempFolder }: Launch, injected: string): Promise<void> {
+  const folder = join(tempFolder, 'python-shims');
+  await mkdir(folder);
+  for (const name of LAUNCHERS)
+    if (await which(name, { nothrow: true })) await writeFile(join(folder, name), SHIM, { mode: 0o755 });
+  Object.assign(env, { GREENLIGHT_SHIMS: folder, GREENLIGHT_PYTHONPATH: injected });
+  prependPath(env, 'PATH', folder);
+}
