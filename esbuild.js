@@ -4,7 +4,8 @@ const { build } = require('esbuild');
 const { dependencies } = require('./package.json');
 
 const shared = { absWorkingDir: __dirname, bundle: true, minify: true, logLevel: 'warning' };
-const node = { ...shared, platform: 'node', target: 'node20' };
+// The bundles are CommonJS, and fdir passes `import.meta.url` to `createRequire`, which takes a path too.
+const node = { ...shared, platform: 'node', target: 'node20', define: { 'import.meta.url': '__filename' } };
 
 rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
 cpSync(join(__dirname, 'src/testing/injected/python'), join(__dirname, 'dist/injected/python'), {
