@@ -19,9 +19,14 @@ Promise.all([
   // These run inside the user's test processes, on whichever Node the project uses.
   build({
     ...node,
-    entryPoints: ['preload', 'node-reporter', 'mocha-reporter'].map(
-      (name) => `src/testing/injected/${name}.ts`,
-    ),
+    entryPoints: [
+      'preload',
+      'node-reporter',
+      'mocha-reporter',
+      'jest-reporter',
+      'jest-filter',
+      'vitest-reporter',
+    ].map((name) => `src/testing/injected/${name}.ts`),
     outdir: 'dist/injected',
     target: 'node14',
     minify: false,

@@ -110,10 +110,13 @@ describe('the installed VSIX', () => {
     const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
     assert.deepEqual(scripts.map(({ name }) => name).sort(), [
       'extension.js',
+      'jest-filter.js',
+      'jest-reporter.js',
       'main.js',
       'mocha-reporter.js',
       'node-reporter.js',
       'preload.js',
+      'vitest-reporter.js',
     ]);
     for (const { parentPath, name } of scripts)
       assert.doesNotMatch(readFileSync(join(parentPath, name), 'utf8'), /scripted.demo/i);

@@ -1,10 +1,13 @@
-import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { TestError } from './contract';
+import { originalPlace } from './sources';
 
 /** Only a bound on the report's size. What the model sees is cut later, once any key is blanked. */
-const MAX_CHARS = 20_000;
+export const MAX_CHARS = 20_000;
+const FRAME = /^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):(\d+)\)|(.+):(\d+):(\d+))(?: \{)?$/gm;
+// eslint-disable-next-line no-control-regex
+const COLOUR = /\x1b\[[\d;]*m/g;
 const MAX_PLAIN_COMPARISON_CHARS = 300;
 
 export function describeError(thrown: unknown): TestError {
@@ -21,19 +24,21 @@ export function describeError(thrown: unknown): TestError {
   return { message: message.slice(0, MAX_CHARS), frames: framesIn(stack.slice(-MAX_CHARS)) };
 }
 
-export function framesIn(stack: string): TestError['frames'] {
-  return [
-    ...stack.matchAll(/^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):\d+\)|(.+):(\d+):\d+)(?: \{)?$/gm),
-  ].map((match) => ({ path: pathOf(match[1] ?? match[3] ?? ''), line: Number(match[2] ?? match[4]) }));
+/** For an error that a runner has already put into words, with its stack. */
+export function describeText(text: string): TestError {
+  const plain = text.replace(COLOUR, '');
+  const message = plain.replace(/^[ \t]+at .*(:\d+|\)|<anonymous>)( \{)?$\n?|^Node\.js v.*/gm, '').trim();
+  return { message: message.slice(0, MAX_CHARS), frames: framesIn(plain) };
 }
 
-function pathOf(source: string): string {
-  try {
-    return fileURLToPath(source);
-  } catch {
-    // CommonJS frames hold a plain path.
-    return source;
-  }
+export function framesIn(stack: string): TestError['frames'] {
+  // The place of a syntax error stands above its message, and in no frame.
+  const [, broken, brokenLine] = /^(.+):(\d+)\n.*\n *\^/m.exec(stack) ?? [];
+  const frames = [...stack.matchAll(FRAME)].map((match) => {
+    const [path = '', line, column] = match.slice(match[1] ? 1 : 4);
+    return originalPlace(path, Number(line), Number(column));
+  });
+  return broken ? [originalPlace(broken, Number(brokenLine)), ...frames] : frames;
 }
 
 /** In large values the difference is what matters, and a cut could take it away. */

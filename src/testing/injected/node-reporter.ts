@@ -1,25 +1,28 @@
 import { resolve } from 'node:path';
 import type { TestEvent } from 'node:test/reporters';
-import { fileURLToPath } from 'node:url';
-import { hasRequestedName, NAME_SEPARATOR, readRequest, reportWriter, type ReportRecord } from './contract';
-import { describeError, framesIn } from './describe-error';
+import { NAME_SEPARATOR, type ReportRecord } from './contract';
+import { describeError, describeText, MAX_CHARS } from './describe-error';
+import { fileError, recordWriter } from './records';
+import { originalPlace, pathOf } from './sources';
 
 type Outcome = Extract<TestEvent, { type: 'test:pass' | 'test:fail' }>;
 type Failure = Extract<TestEvent, { type: 'test:fail' }>['data']['details']['error'] & {
   failureType?: string;
+  /** Added by node-test-file.ts. */
+  printed?: string;
 };
 
-const MAX_STDERR_CHARS = 20_000;
 /** How Node 20 reports a test that the name filter left out. */
 const FILTERED_OUT = 'test name does not match pattern';
 
 export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerator<string> {
-  const request = readRequest();
-  const write = reportWriter(request);
+  const write = recordWriter();
   const ancestors: { name: string; hasChildren: boolean }[] = [];
   const stderr = new Map<string, string>();
   let lateError = '';
   write({ type: 'start' });
+  if ([...process.execArgv, ...(process.env.NODE_OPTIONS ?? '').split(' ')].includes('--test-only'))
+    write({ type: 'only' });
 
   for await (const event of events) {
     // A throw after its test has ended comes as a diagnostic, just before its file fails.
@@ -28,7 +31,7 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
     if (event.type === 'test:stderr') {
       const file = resolve(event.data.file);
       const earlier = stderr.get(file) ?? '';
-      if (earlier.length < MAX_STDERR_CHARS) stderr.set(file, earlier + event.data.message);
+      if (earlier.length < MAX_CHARS) stderr.set(file, earlier + event.data.message);
     }
     // The whole run's plan follows its last result. Under --test-force-exit, the events never end.
     if (event.type === 'test:plan' && event.data.nesting === 0 && !event.data.file) write({ type: 'end' });
@@ -49,8 +52,7 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
         (file) => `${lateError}\n${stderr.get(file) ?? ''}`,
       );
       lateError = '';
-      // Node also runs namesakes in other suites, and their passing says nothing about the test asked for.
-      if (record && ('error' in record || hasRequestedName(request, fullName))) write(record);
+      if (record) write(record);
     }
   }
   yield '';
@@ -62,8 +64,8 @@ function recordOf(
   isParent: boolean,
   printedBy: (file: string) => string,
 ): ReportRecord | undefined {
-  const { nesting, line, skip, todo, details } = event.data;
-  const file = event.data.file?.startsWith('file:') ? fileURLToPath(event.data.file) : event.data.file;
+  const { nesting, skip, todo, details } = event.data;
+  const file = event.data.file && pathOf(event.data.file);
   // Node reports a file as a test when it has none, or when it breaks outside of one.
   const isFile = nesting === 0 && resolve(name) === file;
   const isTest = !isFile && !isParent && details.type !== 'suite';
@@ -75,19 +77,16 @@ function recordOf(
 
   const failure: Failure = event.data.details.error;
   if (failure.failureType === 'subtestsFailed') return undefined;
-  const error =
-    typeof failure.cause === 'object'
+  const error = {
+    ...(typeof failure.cause === 'object'
       ? describeError(failure.cause)
-      : { message: failure.message, frames: [] };
+      : { message: failure.message, frames: [] }),
+    output: failure.printed,
+  };
+  const line =
+    file && event.data.line ? originalPlace(file, event.data.line, event.data.column).line : undefined;
   const status = failure.failureType === 'cancelledByParent' ? 'cancelled' : 'failed';
   if (isTest) return { type: 'test', status, name, file, line, error };
   if (!isFile) return { type: 'error', name, file, line, error };
-  const printed = printedBy(file).trim() || error.message;
-  const message = printed.replace(/^\s+at .*\n|^Node\.js v.*/gm, '').trim();
-  return {
-    type: 'error',
-    name: 'The file failed outside any test',
-    file,
-    error: { message, frames: framesIn(printed) },
-  };
+  return fileError(file, describeText(printedBy(file).trim() || error.message));
 }

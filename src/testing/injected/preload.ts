@@ -1,41 +1,56 @@
 // Loaded into every Node process of a test run. It lets the project's own script start the
 // runner, with all its flags and pre-steps, and then adds our reporter and filters.
 import { spawnSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import {
   isNarrowed,
-  isRequested,
   NAME_SEPARATOR,
   readRequest,
   reportWriter,
   STAGE_VARIABLE,
   type Stage,
 } from './contract';
+import { watchForJest } from './jest-config';
+import { enterTestFile } from './node-test-file';
+import { literalPattern } from './records';
 
 const REPORTER_FLAG = /^--test-reporter(-destination)?$/;
 
+const TURBO_FLAG =
+  /^--(force|continue|env-mode|cache|no-cache|remote-only|remote-cache-read-only|affected)(=|$)/;
+const TURBO_COMMAND =
+  /^(bin|boundaries|daemon|gen|generate|info|link|login|logout|ls|prune|query|telemetry|unlink|--version)$/;
+
 const stage = process.env[STAGE_VARIABLE] as Stage | undefined;
-const script = process.argv[1] ?? '';
+const [, script = '', ...args] = process.argv;
+const program = basename(script).replace(/(-[\d.]+)?\.[cm]?js$/, '');
 const isNodeRunner =
   process.execArgv.includes('--test') && process.allowedNodeEnvironmentFlags.has('--test-reporter');
 
-if (stage === 'runner' && isNodeRunner) restartNodeRunner();
-if (stage === 'runner' && /^_?mocha(\.[cm]?js)?$/.test(basename(script))) extendMocha();
-if (stage === 'files' && process.env.NODE_TEST_CONTEXT) enterTestFile();
+if (stage === 'files' && process.env.NODE_TEST_CONTEXT) enterTestFile(script);
+if (stage === 'runner') {
+  if (isNodeRunner) restartNodeRunner();
+  else if (program === 'mocha' || program === '_mocha') extendMocha();
+  else if (program === 'vitest') extendVitest();
+  else if (program === 'turbo') extendTurbo();
+  else if (program === 'pnpm') extendPnpm();
+  else if (program === 'yarn') extendYarn();
+  else watchForJest();
+}
 
 /** Node has read its flags by now, so changing them takes a new process. */
 function restartNodeRunner(): never {
   const { name } = readRequest();
   const ownFlags = process.execArgv.filter(
     (flag, index, all) =>
-      !/^--(test-reporter|watch)/.test(flag) &&
+      !/^--(test-reporter|watch|test-update-snapshots|test-rerun-failures=)/.test(flag) &&
       !REPORTER_FLAG.test(all[index - 1] ?? '') &&
       !(name && isNameFlag(all, index)),
   );
   const reporters = ['spec', pathToFileURL(join(__dirname, 'node-reporter.js')).href];
-  const args = [
+  const flags = [
     ...ownFlags,
     ...reporters.flatMap((reporter) => [`--test-reporter=${reporter}`, '--test-reporter-destination=stdout']),
     ...(name ? [`--test-name-pattern=${patternFor(name)}`] : []),
@@ -47,7 +62,7 @@ function restartNodeRunner(): never {
     // Node crashes unless reporters and destinations pair up.
     NODE_OPTIONS: process.env.NODE_OPTIONS?.replace(/--test-reporter(-destination)?[= ]("[^"]*"|\S+)/g, ''),
   };
-  process.exit(spawnSync(process.execPath, args, { stdio: 'inherit', env }).status ?? 1);
+  process.exit(spawnSync(process.execPath, flags, { stdio: 'inherit', env }).status ?? 1);
 }
 
 /** Patterns add up, so the script's own would widen ours. */
@@ -57,35 +72,14 @@ function isNameFlag(flags: string[], index: number): boolean {
 
 /** Node matches a test's own name, while we report it after its suites: accept both. */
 function patternFor(name: string): string {
-  const literal = (text: string): string =>
-    text.replace(/[^\w ]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const parts = name.split(NAME_SEPARATOR);
   const endings = parts
     .slice(1)
-    .map((_, index) => `^${literal(parts.slice(index + 1).join(NAME_SEPARATOR))}$`);
-  return [literal(name), ...endings].join('|');
-}
-
-function enterTestFile(): void {
-  delete process.env[STAGE_VARIABLE];
-  const request = readRequest();
-  if (!isRequested(request, realpathSync(script))) process.exit(0);
-
-  // Node takes a file that exits with 0 for a pass, and drops the tests that had not finished.
-  let ranOut = false;
-  process.once('beforeExit', () => (ranOut = true));
-  process.once('exit', (code) => {
-    // Under --test-force-exit, Node itself exits when the file is done.
-    const isForced = /process\.exit .*\n.*node:internal\/test_runner/.test(new Error().stack ?? '');
-    if (code === 0 && !ranOut && !isForced) reportWriter(request)({ type: 'exit', file: script });
-  });
+    .map((_, index) => `^${literalPattern(parts.slice(index + 1).join(NAME_SEPARATOR))}$`);
+  return [literalPattern(name), ...endings].join('|');
 }
 
 function extendMocha(): void {
-  delete process.env[STAGE_VARIABLE];
-  const request = readRequest();
-  // Not left to the reporter, which never starts if a test file fails to load.
-  reportWriter(request)({ type: 'start' });
   const flags = [
     '--reporter',
     join(__dirname, 'mocha-reporter.js'),
@@ -94,7 +88,64 @@ function extendMocha(): void {
     '--full-trace',
   ];
   // The reporter applies the filters, and cannot reach tests in workers.
-  if (isNarrowed(request)) flags.push('--no-parallel');
+  if (isNarrowed(readRequest())) flags.push('--no-parallel');
+  startRunner(flags);
+}
+
+function extendVitest(): void {
+  if (/^(bench|list|init)$/.test(args[0] ?? '')) return;
+  // Vitest takes only an ES module for a reporter.
+  const reporter = join(readRequest().reportFolder, `vitest-${process.pid}.mjs`);
+  const path = JSON.stringify(join(__dirname, 'vitest-reporter.js'));
+  writeFileSync(
+    reporter,
+    `import { createRequire } from 'node:module'; export default createRequire(${path})(${path});`,
+  );
+  const hasReporter = args.some((arg) => arg.startsWith('--reporter'));
+  startRunner([...(hasReporter ? [] : ['--reporter=default']), `--reporter=${reporter}`]);
+}
+
+function startRunner(flags: string[]): void {
+  if (args.includes('--version')) return;
+  delete process.env[STAGE_VARIABLE];
+  // Not left to the reporter, which never starts if the runner's set-up fails.
+  reportWriter(readRequest())({ type: 'start' });
+  changeFlags((own) => [...own, ...flags]);
+}
+
+function extendTurbo(): void {
+  if (TURBO_COMMAND.test(args[0] ?? '')) return;
+  if (args[0] === 'watch') process.argv[2] = 'run';
+  const isOverruled = (flag: string, index: number, all: string[]): boolean =>
+    TURBO_FLAG.test(flag) || /^--(env-mode|cache)$/.test(all[index - 1] ?? '');
+  // Nor may it write its cache: the user's next run would replay our narrowed one as a pass.
+  const flags = ['--force', '--no-cache', '--continue', '--env-mode=loose'];
+  changeFlags((own) => [...own.filter((...each) => !isOverruled(...each)), ...flags]);
+}
+
+function extendPnpm(): void {
+  const isRecursive = args.some((arg) => /^(-r$|-F|(--)?recursive$|--filter)/.test(arg));
+  // Only then: with bail off, a lone script that fails exits with 0.
+  if (isRecursive) changeFlags((own) => ['--config.bail=false', ...own.filter((flag) => flag !== '--bail')]);
+}
+
+function extendYarn(): void {
+  // Yarn puts a `node` of its own first on PATH, which has to lead to our shim.
+  if (process.platform !== 'win32') process.execPath = process.env.GREENLIGHT_SHIM ?? process.execPath;
+  if (args[0] !== 'workspaces' || args[1] !== 'run') return;
+  // Yarn 1 stops at the first package that fails, and has no flag to go on.
+  const info = spawnSync(process.execPath, [script, '--silent', 'workspaces', 'info'], { encoding: 'utf8' });
+  if (info.status !== 0) return;
+  const codes = Object.keys(JSON.parse(info.stdout) as object).map(
+    (name) =>
+      spawnSync(process.execPath, [script, 'workspace', name, ...args.slice(1)], { stdio: 'inherit' }).status,
+  );
+  process.exit(codes.every((code) => code === 0) ? 0 : 1);
+}
+
+/** What follows `--` is not the program's own. */
+function changeFlags(change: (own: string[]) => string[]): void {
   const end = process.argv.indexOf('--');
-  process.argv.splice(end === -1 ? process.argv.length : end, 0, ...flags);
+  const own = process.argv.slice(2, end === -1 ? undefined : end);
+  process.argv.splice(2, own.length, ...change(own));
 }

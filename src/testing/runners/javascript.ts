@@ -1,47 +1,67 @@
-// Projects with a package.json. Their runners report through injected/preload.ts.
+// JavaScript projects. Their runners report through injected/preload.ts.
+import { readdir, writeFile } from 'node:fs/promises';
 import { existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { glob } from 'tinyglobby';
 import which from 'which';
-import * as z from 'zod';
-import { messageOf } from '../../protocol/wording';
-import { readBytes } from '../../system/files';
+import { readText } from '../../system/files';
 import { foldersUpTo } from '../../system/paths';
 import { prependPath } from '../../system/shell';
 import { STAGE_VARIABLE, type Stage } from '../injected/contract';
+import { SUITE_FOLDER_VARIABLE } from '../injected/sources';
+import {
+  packageManagerFor,
+  packagesOf,
+  readManifest,
+  scriptsBehind,
+  type Manifest,
+  type PackageManager,
+} from './package-json';
 import type { Launch, Runner, Suite } from './runner';
 
-const LOCK_FILES = {
-  'package-lock.json': 'npm',
-  'pnpm-lock.yaml': 'pnpm',
-  'yarn.lock': 'yarn',
-  'bun.lock': 'bun',
-  'bun.lockb': 'bun',
+const CONFIG_FILES = {
+  vitest: /^vitest\.(config|workspace)\./,
+  jest: /^jest\.config\./,
+  mocha: /^\.mocharc\./,
 };
-
-const manifestSchema = z.object({
-  scripts: z.record(z.string(), z.unknown()).catch({}),
-  packageManager: z.string().catch(''),
-});
-type Manifest = z.infer<typeof manifestSchema>;
+/** Each starts an installed program, and never downloads one. */
+const EXEC: Record<PackageManager, string> = {
+  npm: 'npm exec --no --offline --',
+  pnpm: 'pnpm exec',
+  yarn: 'yarn run',
+  bun: 'bun run',
+};
+/** What `node --test` finds by itself. */
+const NODE_TEST_FILES = ['test/**/*', '{test,test-*,*[._-]test}'].map(
+  (name) => `${name}.{js,cjs,mjs,ts,cts,mts}`,
+);
 
 export const javascript: Runner = {
   async detect(folder: string, root: string): Promise<Suite[]> {
     const manifest = await readManifest(folder);
-    const script = manifest?.scripts.test;
-    if (!manifest || typeof script !== 'string' || script.includes('no test specified')) return [];
-    const manager = await packageManagerFor(folder, root);
-    const command = manager === 'bun' ? 'bun run test' : `${manager} test`;
-    return [{ command, cwd: folder, root, scripts: scriptsBehind('test', manifest) }];
+    if (!manifest && folder !== root) return [];
+    if (!hasTestScript(manifest)) {
+      for (const above of foldersUpTo(dirname(folder), root))
+        if (hasTestScript(await readManifest(above))) return [];
+      const suites: Suite[] = [];
+      for (const member of manifest ? await packagesOf(folder, manifest) : [])
+        suites.push(...(await ownSuite(member, root)));
+      if (suites.length > 0) return suites;
+    }
+    return ownSuite(folder, root);
   },
 
-  async attach({ suite, env, tempFolder, injectedFolder }: Launch): Promise<undefined> {
+  async attach({ suite, env, tempFolder, injectedFolder, isCopy }: Launch): Promise<undefined> {
     // These describe our own process, and would change how the project's Electron or Node behaves.
     delete env.ELECTRON_RUN_AS_NODE;
     delete env.NODE_TEST_CONTEXT;
     const preload = join(injectedFolder, 'preload.js');
     env.NODE_OPTIONS = `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`;
     env[STAGE_VARIABLE] = 'runner' satisfies Stage;
+    env[SUITE_FOLDER_VARIABLE] = suite.cwd;
+    env.NX_SKIP_NX_CACHE = 'true';
+    // pnpm would find a copy's dependencies out of place, and install them again through the link.
+    if (isCopy) env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
     if ([suite.command, ...suite.scripts].some((text) => text.includes('NODE_OPTIONS')))
       await shimNode(tempFolder, preload, env);
   },
@@ -51,7 +71,51 @@ export const javascript: Runner = {
 export async function scriptsOf(command: string, folder: string): Promise<string[]> {
   // A broken manifest is no reason to refuse a command that may never read it.
   const manifest = await readManifest(folder).catch(() => undefined);
-  return manifest && /\b(p?npm|yarn|bun)\b/.test(command) ? scriptsBehind(command, manifest) : [];
+  return manifest && /\b(p?npm|yarn|bun|turbo)\b/.test(command)
+    ? scriptsBehind(command, folder, manifest)
+    : [];
+}
+
+function hasTestScript(manifest: Manifest | undefined): boolean {
+  const script = manifest?.scripts.test;
+  return typeof script === 'string' && script !== '' && !script.includes('no test specified');
+}
+
+async function ownSuite(cwd: string, root: string): Promise<Suite[]> {
+  const manifest = await readManifest(cwd);
+  const manager = await packageManagerFor(cwd, root);
+  if (manifest && hasTestScript(manifest)) {
+    const command = manager === 'bun' ? 'bun run test' : `${manager} test`;
+    return [{ command, cwd, root, scripts: await scriptsBehind('test', cwd, manifest) }];
+  }
+  const runner = manifest && (await runnerOf(cwd, manifest));
+  if (runner) return [{ command: `${EXEC[manager]} ${runner}`, cwd, root, scripts: [] }];
+  return (await usesNodeTest(cwd, manifest)) ? [{ command: 'node --test', cwd, root, scripts: [] }] : [];
+}
+
+/** One that is configured comes before one that is only installed. */
+async function runnerOf(folder: string, manifest: Manifest): Promise<string | undefined> {
+  const files = await readdir(folder);
+  const [configured] =
+    Object.entries(CONFIG_FILES).find(
+      ([name, pattern]) => name in manifest || files.some((file) => pattern.test(file)),
+    ) ?? [];
+  const installed = { ...manifest.dependencies, ...manifest.devDependencies };
+  return configured ?? Object.keys(CONFIG_FILES).find((name) => name in installed);
+}
+
+async function usesNodeTest(cwd: string, manifest: Manifest | undefined): Promise<boolean> {
+  // With no manifest this may be any kind of project, of any size, so the search stays shallow.
+  const folders = manifest ? ['**/'] : ['', '{src,lib,tests}/'];
+  const patterns = folders.flatMap((folder) => NODE_TEST_FILES.map((pattern) => folder + pattern));
+  for (const name of await glob(patterns, { cwd, ignore: '**/node_modules', followSymbolicLinks: false })) {
+    const file = join(cwd, name);
+    const home = [...foldersUpTo(dirname(file), cwd)].find((folder) =>
+      existsSync(join(folder, 'package.json')),
+    );
+    if ((home ?? cwd) === cwd && /['"]node:test['"]/.test(await readText(file))) return true;
+  }
+  return false;
 }
 
 /** A script that sets NODE_OPTIONS drops our preload, so a `node` that adds it back goes first on PATH. */
@@ -61,45 +125,10 @@ async function shimNode(folder: string, preload: string, env: NodeJS.ProcessEnv)
   const posix = '#!/bin/sh\nexec "$GREENLIGHT_NODE" --require "$GREENLIGHT_PRELOAD" "$@"\n';
   await writeFile(join(folder, 'node'), posix, { mode: 0o755 });
   await writeFile(join(folder, 'node.cmd'), '@"%GREENLIGHT_NODE%" --require "%GREENLIGHT_PRELOAD%" %*\r\n');
-  Object.assign(env, { GREENLIGHT_NODE: node, GREENLIGHT_PRELOAD: preload });
+  Object.assign(env, {
+    GREENLIGHT_NODE: node,
+    GREENLIGHT_PRELOAD: preload,
+    GREENLIGHT_SHIM: join(folder, 'node'),
+  });
   prependPath(env, 'PATH', folder);
-}
-
-async function readManifest(folder: string): Promise<Manifest | undefined> {
-  const path = join(folder, 'package.json');
-  const bytes = await readBytes(path);
-  try {
-    return bytes && manifestSchema.parse(JSON.parse(new TextDecoder().decode(bytes)));
-  } catch (cause) {
-    const reason = cause instanceof SyntaxError ? messageOf(cause) : 'it is not an object';
-    throw new Error(`${path} is not a valid manifest (${reason}). Fix it first.`, { cause });
-  }
-}
-
-async function packageManagerFor(start: string, root: string): Promise<string> {
-  for (const folder of foldersUpTo(start, root)) {
-    const declared = /^(npm|pnpm|yarn|bun)@/.exec((await readManifest(folder))?.packageManager ?? '')?.[1];
-    const manager =
-      declared ?? Object.entries(LOCK_FILES).find(([file]) => existsSync(join(folder, file)))?.[1];
-    if (manager) return manager;
-  }
-  return 'npm';
-}
-
-/** The scripts that a command can reach, as `name: text`. They are what the user really approves. */
-function scriptsBehind(command: string, { scripts }: Manifest): string[] {
-  const reached = new Map<string, string>();
-  const visit = (text: string): void => {
-    for (const word of text.match(/[\w:.*-]+/g) ?? []) {
-      const prefix = /^(.+:)\*+$/.exec(word)?.[1];
-      for (const [name, script] of Object.entries(scripts)) {
-        const isNamed = prefix ? name.startsWith(prefix) : [word, `pre${word}`, `post${word}`].includes(name);
-        if (!isNamed || typeof script !== 'string' || reached.has(name)) continue;
-        reached.set(name, script);
-        if (/\b(p?npm|yarn|bun|run-[sp]|--run)\b/.test(script)) visit(script);
-      }
-    }
-  };
-  visit(command);
-  return [...reached].map(([name, script]) => `${name}: ${script}`);
 }
