@@ -1,6 +1,7 @@
 import { NAME_SEPARATOR, type TestRecord } from './contract';
 import { describeText, framesIn, MAX_CHARS } from './describe-error';
 import { fileError, hasOnly, recordWriter } from './records';
+import { textOf } from './sources';
 
 // The little that we use of jest, which is the project's own copy, of any version.
 interface TestFile {
@@ -67,7 +68,11 @@ function recordOf({ path }: TestFile, test: Case): TestRecord {
   const subject = { type: 'test', name, file: path, line: test.location?.line } as const;
   if (test.status === 'failed')
     return { ...subject, status: 'failed', error: describeText(test.failureMessages.join('\n')) };
-  return { ...subject, status: test.status === 'passed' && !test.failing ? 'passed' : 'skipped' };
+  // Before version 30, only the test's own line tells that it is expected to fail.
+  const isFailing =
+    test.failing ??
+    /^\s*(it|test)(\.\w+)*\.failing\b/.test(textOf(path).split('\n')[(subject.line ?? 0) - 1] ?? '');
+  return { ...subject, status: test.status === 'passed' && !isFailing ? 'passed' : 'skipped' };
 }
 
 /** Jest keeps a file's logs in one list. Each goes to the test that starts last above the line that led to it. */

@@ -4,7 +4,7 @@ import { hasRequestedName, isNarrowed, NAME_SEPARATOR, readRequest } from './con
 import { describeError, MAX_CHARS } from './describe-error';
 import { onPrint } from './printed';
 import { fileError, recordWriter } from './records';
-import { homeOf, isRequestedFile } from './sources';
+import { originOf, isRequestedFile } from './sources';
 
 // The little that we use of mocha, which is the project's own copy, of any version.
 interface Runnable {
@@ -86,7 +86,7 @@ function surviveBrokenFiles(prototype: Mocha): void {
     this.run = (done) => run.call(this, (failures) => done(failures + broken));
     const { files, suite } = this;
     // Looked up now, before a test can mock the file system.
-    for (const file of files) homeOf(resolve(file));
+    for (const file of files) originOf(resolve(file));
     for (const file of files) {
       const before = { tests: [...suite.tests], suites: [...suite.suites] };
       this.files = [file];

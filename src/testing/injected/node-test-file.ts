@@ -2,7 +2,7 @@
 import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { readRequest, reportWriter, STAGE_VARIABLE } from './contract';
 import { onPrint } from './printed';
-import { homeOf, isRequestedFile } from './sources';
+import { originOf, isRequestedFile } from './sources';
 
 const MAX_PRINTED_CHARS = 20_000;
 
@@ -25,7 +25,7 @@ export function enterTestFile(script: string): void {
     // Under --test-force-exit, Node itself exits when the file is done.
     const isForced = /process\.exit .*\n.*node:internal\/test_runner/.test(new Error().stack ?? '');
     if (code === 0 && !ranOut && !isForced)
-      reportWriter(request)({ type: 'exit', file: homeOf(script).file });
+      reportWriter(request)({ type: 'exit', file: originOf(script).file });
   });
 }
 

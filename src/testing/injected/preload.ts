@@ -36,7 +36,7 @@ if (stage === 'runner') {
   else if (program === 'vitest') extendVitest();
   else if (program === 'turbo') extendTurbo();
   else if (program === 'pnpm') extendPnpm();
-  else if (program === 'yarn') extendYarn();
+  else if (program === 'yarn' || script.endsWith(join('yarn', 'lib', 'cli.js'))) extendYarn();
   else watchForJest();
 }
 

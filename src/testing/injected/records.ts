@@ -8,7 +8,7 @@ import {
   type ReportRecord,
   type TestError,
 } from './contract';
-import { homeOf, textOf } from './sources';
+import { originOf, textOf } from './sources';
 
 /** Gives each record its source file and its package. */
 export function recordWriter(): (record: ReportRecord) => void {
@@ -17,7 +17,7 @@ export function recordWriter(): (record: ReportRecord) => void {
   return (record) => {
     // Runners match names more loosely than we do, and a namesake's pass says nothing about the test asked for.
     if (record.type === 'test' && !record.error && !hasRequestedName(request, record.name)) return;
-    write('name' in record && record.file ? { ...record, ...homeOf(record.file) } : record);
+    write('name' in record && record.file ? { ...record, ...originOf(record.file) } : record);
   };
 }
 

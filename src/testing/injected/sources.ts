@@ -14,7 +14,7 @@ const OUTPUT_FOLDER = /^[._]?(dist|build|built|out|lib|compiled|te?mp)\b|-(dist|
 const { existsSync, readFileSync, realpathSync } = fs;
 const suiteFolder = process.env[SUITE_FOLDER_VARIABLE] ?? '';
 
-export const homeOf = remembered((ran): { file: string; folder?: string } => {
+export const originOf = remembered((ran): { file: string; folder?: string } => {
   const real = existsSync(ran) ? realpathSync.native(ran) : ran;
   const [source, ...others] = sourceMapOf(real)?.payload.sources ?? [];
   const file = source && others.length === 0 && existsSync(source) ? source : (sourceByName(real) ?? real);
@@ -25,7 +25,7 @@ export function isRequestedFile(filter: Filter, ran: string): boolean {
   return (
     filter.paths.length === 0 ||
     isRequested(filter, realpathSync.native(ran)) ||
-    isRequested(filter, homeOf(ran).file)
+    isRequested(filter, originOf(ran).file)
   );
 }
 
