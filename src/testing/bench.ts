@@ -95,7 +95,9 @@ export class Bench {
               signal,
             ),
           );
-        const result = await this.execute(moved(scope, [...places]), true, onRecord, signal);
+        const copied = moved(scope, [...places]);
+        copied.suites.forEach((suite, index) => (suite.originalRoot = scope.suites[index]?.root));
+        const result = await this.execute(copied, true, onRecord, signal);
         return moved(
           result,
           [...places].map(([root, copy]) => [copy, root]),
