@@ -26,6 +26,7 @@ Promise.all([
     target: 'node14',
     minify: false,
   }),
+  build({ ...node, entryPoints: ['src/testing/injected/shim.ts'], outdir: 'dist/injected' }),
   build({
     ...shared,
     entryPoints: { main: 'src/webview/main.tsx', style: 'src/webview/styles/index.css' },

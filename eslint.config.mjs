@@ -59,6 +59,9 @@ export default defineConfig(
   })),
   { files: ['src/agent/anthropic.ts'], rules: importRules('agent', { mayUse: ['sdk'] }) },
   { files: ['src/system/process.ts'], rules: importRules('system', { mayUse: ['processes'] }) },
-  // It runs in the user's test process, not in ours.
-  { files: ['src/testing/injected/preload.ts'], rules: importRules('testing', { mayUse: ['processes'] }) },
+  // They run in the user's test processes, not in ours.
+  {
+    files: ['src/testing/injected/{preload,shim}.ts'],
+    rules: importRules('testing', { mayUse: ['processes'] }),
+  },
 );

@@ -1,4 +1,5 @@
+import { cargo } from './cargo';
+import { go } from './go';
 import { javascript } from './javascript';
 import type { Runner } from './runner';
 
-export const RUNNERS: Runner[] = [javascript];
