@@ -7,6 +7,7 @@ export const DOUBT_LABELS = {
   stopped: 'Stopped',
   timeout: 'Timed out',
   noResults: 'No results',
+  noReport: 'No report',
   endedEarly: 'Ended early',
   badExit: 'Command failed',
   only: 'Only some ran',
@@ -53,6 +54,7 @@ function doubtAbout(part: SuiteRun): Doubt | undefined {
   const doubt = (kind: Doubt['kind'], text: string, file?: string): Doubt => ({ kind, text, part, file });
   const exited = `\`${suite.command}\`${suite.cwd === suite.root ? '' : ` in ${suite.cwd}`} exited with ${exit.code}`;
   const quitter = records.find((record) => record.type === 'exit');
+  const unread = records.find((record) => record.type === 'noReport');
 
   if (exit.interruption === 'stopped') return doubt('stopped', 'Stopped by the user before it finished.');
   if (exit.interruption === 'timeout')
@@ -66,6 +68,7 @@ function doubtAbout(part: SuiteRun): Doubt | undefined {
     const unnarrowed = isNarrowed(filter) ? ', and may not have been narrowed by path or name' : '';
     return doubt('noResults', `${exited}. It gave no per-test results${unnarrowed}, so judge by its output:`);
   }
+  if (unread) return doubt('noReport', `NO REPORT: ${exited}. ${unread.reason}`);
   if (amountOf('start') > amountOf('end'))
     return doubt('endedEarly', `INCOMPLETE: ${exited} before all the tests had run.`);
   if (quitter) {

@@ -17,3 +17,9 @@ export function fillPlaceholders(command: string, { paths, name }: Filter, env: 
     },
   );
 }
+
+/** The part of a filter that the command has no placeholder for, which is left to the runners. */
+export function withoutPlaceholders(command: string, { paths, name }: Filter): Filter {
+  const kinds = [...command.matchAll(PLACEHOLDER)].map((match) => match.at(-1));
+  return { paths: kinds.includes('file') ? [] : paths, name: kinds.includes('name') ? undefined : name };
+}

@@ -9,7 +9,7 @@ import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
 import { withErrorsInOutput } from '../system/shell';
 import { REQUEST_VARIABLE, type Filter, type ReportRecord, type RunRequest } from './injected/contract';
-import { fillPlaceholders } from './placeholders';
+import { fillPlaceholders, withoutPlaceholders } from './placeholders';
 import { followReports } from './report-folder';
 import { RUNNERS } from './runners';
 import type { Launch, Listener, Suite } from './runners/runner';
@@ -49,15 +49,16 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
   const tempFolder = await mkdtemp(join(tmpdir(), 'greenlight-'));
   const output = new OutputFile(join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`));
   try {
+    const rest = withoutPlaceholders(suite.command, filter);
     const env = {
       ...redactor.childEnvironment(),
       // Runners take this to mean: no watching, no prompts, and no rewriting of snapshots.
       CI: 'true',
-      [REQUEST_VARIABLE]: JSON.stringify({ ...filter, reportFolder: tempFolder } satisfies RunRequest),
+      [REQUEST_VARIABLE]: JSON.stringify({ ...rest, reportFolder: tempFolder } satisfies RunRequest),
     };
     const command = fillPlaceholders(suite.command, filter, env);
-    const launch: Launch = { command, env, suite, filter, tempFolder, injectedFolder, isCopy, report };
-    const exit = await watch(launch, output, options);
+    const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
+    const exit = await watch(launch, records, output, options);
     return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };
   } finally {
     output.close();
@@ -65,7 +66,12 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
   }
 }
 
-async function watch(launch: Launch, output: OutputFile, options: RunOptions): Promise<Exit> {
+async function watch(
+  launch: Launch,
+  records: ReportRecord[],
+  output: OutputFile,
+  options: RunOptions,
+): Promise<Exit> {
   const listeners: Listener[] = [];
   for (const runner of RUNNERS) listeners.push((await runner.attach(launch)) ?? {});
   const lines = lineByLine((line) =>
@@ -90,7 +96,7 @@ async function watch(launch: Launch, output: OutputFile, options: RunOptions): P
   printed.end();
   output.write(lines.end());
   await collect();
-  for (const listener of listeners) await listener.finish?.();
+  for (const listener of listeners) await listener.finish?.(records);
   return running;
 }
 

@@ -65,6 +65,8 @@ export type ReportRecord =
   | { type: 'end' }
   /** A test file ended its own process. */
   | { type: 'exit'; file: string }
+  /** A report that the command was to write is missing or unreadable. */
+  | { type: 'noReport'; reason: string }
   /** `.only` kept other tests from running. */
   | { type: 'only' };
 

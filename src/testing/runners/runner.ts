@@ -20,7 +20,7 @@ export interface Launch {
   command: string;
   readonly env: NodeJS.ProcessEnv;
   readonly suite: Suite;
-  /** Results outside it are kept, so a runner that cannot narrow a run may run more. */
+  /** What no placeholder has taken. Results outside it are kept, so a runner that cannot narrow a run may run more. */
   readonly filter: Filter;
   /** Deleted after the run. Each `*.jsonl` in it is read as records while the run goes on. */
   readonly tempFolder: string;
@@ -34,8 +34,8 @@ export interface Launch {
 export interface Listener {
   /** Gets each line that the command prints, on either stream. Text that it returns is logged in its place, as it is. */
   onLine?(line: string): string | undefined;
-  /** Runs when the command has ended, also after Stop or a timeout. */
-  finish?(): Promise<void> | void;
+  /** Runs when the command has ended, also after Stop or a timeout, with all that has been reported. */
+  finish?(records: readonly ReportRecord[]): Promise<void> | void;
 }
 
 export interface Runner {
