@@ -20,8 +20,8 @@ export interface TestCommand {
 /** Undefined for a line that is other text. */
 export function parseJsonLine<Shape>(line: string, key: keyof Shape & string): Shape | undefined {
   try {
-    const value: unknown = line.startsWith('{') && JSON.parse(line);
-    return value && key in value ? (value as Shape) : undefined;
+    const value = line.startsWith('{') ? (JSON.parse(line) as object) : {};
+    return key in value ? (value as Shape) : undefined;
   } catch {
     return undefined;
   }
