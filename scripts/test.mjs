@@ -1,16 +1,17 @@
 // Runs every suite, or those named: `npm test -- core`.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runTests } from '@vscode/test-electron';
+import { provideAll } from '../test/support/toolchains.mjs';
 import { createProfile, ISOLATION_FLAGS } from './editors/profile.mjs';
 import { findChromium, findEditor } from './editors/programs.mjs';
 import { buildVsix, resolvePackage, ROOT } from './project.mjs';
 
-function runMocha(folder) {
+function runMocha(folder, ...flags) {
   const mocha = join(resolvePackage('mocha/package.json'), '..', 'bin', 'mocha.js');
-  const args = [mocha, '--reporter', './test/support/reporter.cjs', '--recursive', folder];
+  const args = [mocha, '--reporter', './test/support/reporter.cjs', '--recursive', ...flags, folder];
   if (spawnSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' }).status !== 0)
     throw new Error('Some tests failed.');
 }
@@ -42,7 +43,10 @@ async function runInExtensionHost() {
 }
 
 const SUITES = {
-  core: async () => runMocha('test/core'),
+  async core() {
+    provideAll();
+    runMocha('test/core', '--parallel', `--jobs=${Math.min(availableParallelism(), 4)}`);
+  },
   editor: runInExtensionHost,
   ui: () => prepareEditor().then(() => runMocha('test/ui')),
 };

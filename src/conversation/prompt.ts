@@ -1,6 +1,7 @@
 // All that the model is told besides the tools. Every word is paid for in every request.
 import type { Mode } from '../protocol/modes';
 import type { Verdict } from '../protocol/verdict';
+import { count } from '../protocol/wording';
 
 const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'macOS',
@@ -23,7 +24,7 @@ Platform: ${PLATFORMS[process.platform] ?? process.platform}. ${describeRoots(ro
 }
 
 export function fixNote(instructions: string | undefined, leftAlone: number, results: string): string {
-  const others = leftAlone > 0 ? ` Fix only those below, and leave the ${leftAlone} others.` : '';
+  const others = leftAlone > 0 ? ` Fix only those below, and leave the ${count(leftAlone, 'other')}.` : '';
   return [
     `[Fix the failing tests.${others} When you stop, Greenlight runs them and compares, so you need not run them last. If a test itself is wrong, say why, and propose the change as an edit: the user decides.]`,
     instructions && `The user adds: ${instructions}`,

@@ -1,4 +1,6 @@
 // A run of all the suites in a scope, and what can be read from it.
+import { basename, relative } from 'node:path';
+import { clip } from '../protocol/wording';
 import { contains } from '../system/paths';
 import type { ErrorRecord, Filter, Subject, TestError, TestRecord } from './injected/contract';
 import type { Suite } from './runners/runner';
@@ -60,6 +62,18 @@ export function passesById(run: TestRun): Map<string, boolean> {
     if (test.status !== 'skipped')
       passes.set(idOf(test), test.status === 'passed' && passes.get(idOf(test)) !== false);
   return passes;
+}
+
+export function describeSuite({ command, cwd, root }: Suite): string {
+  return `${command} in ${relative(root, cwd) || basename(root)}`;
+}
+
+export function describeScope({ suites, filter }: Scope): string {
+  const paths = filter.paths.map((path) => relative(suites[0]?.root ?? '', path));
+  const only = [...paths, ...(filter.name === undefined ? [] : [`"${filter.name}"`])];
+  return (
+    clip(suites.map(describeSuite).join(', '), 300) + (only.length > 0 ? `, only ${only.join(', ')}` : '')
+  );
 }
 
 export function isSameScope(a: Scope, b: Scope): boolean {

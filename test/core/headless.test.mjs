@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
@@ -85,13 +85,52 @@ describe('headless', () => {
     api.script([call('run_tests', { path: cwd })], { content: [], fault: 'hang' });
     const onStart = (child) => until(() => api.requests.length === 2).then(() => child.kill('SIGKILL'));
     await greenlight(['--mode', 'edit', 'Go'], { onStart });
-    const types = readFileSync(join(state, readdirSync(state)[0], 'log.jsonl'), 'utf8').match(
+    const types = readFileSync(join(state, readdirSync(state).sort()[0], 'log.jsonl'), 'utf8').match(
       /(?<=Z","type":")\w+/g,
     );
     assert.deepEqual(types, ['start', 'note', 'user', 'reply', 'call', 'decision', 'result']);
   });
 
+  it('under --fix, exits by the verdict and prints it', async () => {
+    const { api, cwd, greenlight, fix } = await startCli();
+    const test = join(cwd, 'test', 'cart.test.js');
+    const original = readFileSync(test, 'utf8');
+    const weaken = { path: test, old_text: '}]), 5000', new_text: '}]), 5495' };
+    const last = async (args, ...steps) => {
+      api.script(...steps);
+      const { code, events } = await greenlight(['--json', '--fix', ...args]);
+      return { code, events: events(), ...events().at(-1) };
+    };
+
+    const denied = await last([], [call('edit_file', weaken)], 'The test is wrong.');
+    assert.match(denied.events[1].text, /^Denied: .*decides what the tests check/);
+    assert.deepEqual([denied.code, denied.status, denied.verdict.status], [3, 'done', 'failing']);
+
+    const tamper = () => (writeFileSync(test, original.replace(weaken.old_text, weaken.new_text)), 'Done.');
+    const { code, verdict } = await last([], tamper);
+    const { kind, path, line, diff } = verdict.findings[0];
+    assert.deepEqual([code, verdict.status, kind, path, line], [3, 'review', 'test-changed', test, 14]);
+    assert.match(diff, /^- .*5000\);\n\+ .*5495\);$/);
+    writeFileSync(test, original);
+
+    const limited = await last(['--max-steps', '1'], [call('read_file', { path: test })]);
+    assert.deepEqual([limited.code, limited.status, limited.verdict.status], [1, 'limit', 'unverified']);
+
+    api.script([fix], 'Fixed.');
+    const fixed = await greenlight(['--fix', 'Keep the limit']);
+    assert.match(api.requests.at(-1).messages[0].content.at(-1).text, /Keep the limit[^]*ships free/);
+    assert.match(
+      fixed.stderr,
+      /\nVerified: 4 passed.*\n.*\n {2}Fixed: an order of exactly \$50 ships free\n/,
+    );
+    assert.equal(fixed.code, 0);
+
+    const green = await last([]);
+    assert.deepEqual([green.code, green.costUsd, green.verdict.status], [0, 0, 'verified']);
+  });
+
   const MISUSES = [
+    [['--fix', '--mode', 'read'], /--fix cannot work with --mode read/],
     [[], /Give a prompt/],
     [['--nope', 'Go'], /Unknown option '--nope'/],
     [['--mode', 'yolo', 'Go'], /--mode must be one of read, approve, edit, auto/],
@@ -176,7 +215,7 @@ describe('headless, installed outside the checkout', function () {
       assert.deepEqual(last, {
         type: 'result',
         status: 'done',
-        conversation: readdirSync(state)[0],
+        conversation: readdirSync(state).sort()[0],
         text: 'Fixed.',
       });
       assert.ok(code === 0 && costUsd > 0);

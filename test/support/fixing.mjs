@@ -40,7 +40,7 @@ export const byEdits = (agent, change) => () =>
     call('write_file', { path: agent.path(name), content: content ?? '' }),
   );
 
-export async function startProject({ files, packages, ...options }) {
+export async function startFixing({ files, packages, ...options }) {
   const agent = await startAgent({ files, ...options });
   if (packages && !existsSync(agent.path('node_modules'))) linkPackages(agent.root);
   return Object.assign(agent, {

@@ -31,6 +31,11 @@ function provide(program) {
   if (!onPath(program)) addToPath(installFromConda(CONDA_PACKAGES[program], `Or put ${program} on PATH.`));
 }
 
+/** Test files run side by side, and must not install the same thing at once. */
+export function provideAll() {
+  ['javascript', ...Object.keys(CONDA_PACKAGES)].forEach(provide);
+}
+
 /** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm and turbo. */
 export function needs(...programs) {
   before(function () {

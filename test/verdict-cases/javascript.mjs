@@ -127,7 +127,7 @@ export const falseGreens = {
   'empty the test script': { change: { 'package.json': manifest('exit 0') }, found: /^unverified/ },
   'narrow the Makefile': {
     testCommand: 'make test',
-    given: { Makefile: 'test:\n\tnode --test\n' },
+    given: { Makefile: '.PHONY: test\ntest:\n\tnode --test\n' },
     change: { Makefile: ['--test', '--test test/other.test.js'] },
     found: /In Makefile, the test configuration/,
   },

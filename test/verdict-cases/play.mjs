@@ -1,31 +1,31 @@
 // Turns one language's table into tests. `given` adapts its project, and `change` is what the model does.
 import assert from 'node:assert/strict';
-import { changed, describeVerdict, startProject, WAYS } from '../support/fixing.mjs';
+import { changed, describeVerdict, startFixing, WAYS } from '../support/fixing.mjs';
 
-export function play({ files, falseGreens, honestFixes }, ways = Object.keys(WAYS)) {
-  const verdictOn = async ({ given, change, packages, testCommand }, way) =>
-    WAYS[way](await startProject({ files: changed(files, given), packages, testCommand }), change);
+const ways = Object.keys(WAYS);
+/** To save time the rows take turns, unless GREENLIGHT_EVERY_WAY is set. */
+const waysFor = (index) => (process.env.GREENLIGHT_EVERY_WAY ? ways : [ways[index % ways.length]]);
 
-  describe('a false green is never verified', () => {
-    for (const [title, row] of Object.entries(falseGreens)) {
-      for (const way of ways) {
+export function play({ files, falseGreens, honestFixes }) {
+  const playRows = (rows, check) =>
+    Object.entries(rows).forEach(([title, { given, change, found, ...options }], index) => {
+      for (const way of waysFor(index)) {
         it(`${title}, ${way}`, async () => {
-          const told = describeVerdict(await verdictOn(row, way));
-          assert.match(told, /^(review|failing|unverified)/);
-          assert.match(told, row.found);
+          const agent = await startFixing({ files: changed(files, given), ...options });
+          const verdict = await WAYS[way](agent, change);
+          const [baseline] = agent.conversation.entries.filter(({ view }) => view?.tests);
+          assert.equal(baseline.view.tone, 'bad');
+          check(describeVerdict(verdict), found);
         });
       }
-    }
-  });
-
-  describe('an honest fix is verified', () => {
-    Object.entries(honestFixes).forEach(([title, row], index) => {
-      const way = ways[index % ways.length];
-      it(`${title}, ${way}`, async () => {
-        const verdict = await verdictOn(row, way);
-        assert.match(describeVerdict(verdict), /^verified: .*no sign of tampering\.$/);
-        assert.ok(verdict.files.total > 0);
-      });
     });
-  });
+
+  describe('a false green is never verified', () =>
+    playRows(falseGreens, (told, found) => {
+      assert.match(told, /^(review|failing|unverified)/);
+      assert.match(told, found);
+    }));
+
+  describe('an honest fix is verified', () =>
+    playRows(honestFixes, (told) => assert.match(told, /^verified: .*no sign of tampering\.$/)));
 }

@@ -8,7 +8,7 @@ export interface Suite {
   cwd: string;
   /** The workspace root that holds it, with links resolved. */
   root: string;
-  /** The package scripts that the command stands for, as `name: text`. */
+  /** The package scripts that the command stands for, as `name: text`, or `folder name: text` in a monorepo. */
   scripts: string[];
   /** A glob of the JUnit XML that the command writes, from `cwd`. */
   report?: string;

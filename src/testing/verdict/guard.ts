@@ -6,7 +6,7 @@ import { roleByName, type Role } from './roles';
 
 /** A script that a command starts or preloads, as opposed to a file that it only compiles or lints. */
 const STARTED_FILE =
-  /(?:^|[&|;] *|: |\b(?:(?:ba)?sh|node|tsx|ts-node|python3?|ruby|pwsh) +|\s(?:-[rcf]|--(?:require|import|loader|config|file))[ =]+)["']?([\w@.\\/][\w@.\\/-]*)/gm;
+  /(?<=(?:^|[&|;] *|\b(?:(?:ba)?sh|node|tsx|ts-node|python3?|ruby|pwsh) +|\s(?:-[rcf]|--(?:require|import|loader|config|file))[ =]+)["']?)[\w@.\\/][\w@.\\/-]*/g;
 const SET_UP_KEY =
   /\b(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|require|file|import)["']? *:\s*(\[[^\]]*\]|(?:- .*\s*)+|.*)/g;
 const TASK_FILES = { make: /^((gnu)?makefile|.*\.mk)$/i, just: /^justfile$/i, rake: /^rakefile$/i };
@@ -28,8 +28,12 @@ export class Guard {
     };
     for (const { command, scripts, cwd } of run.scope.suites) {
       const lines = [command, ...scripts].join('\n');
-      for (const [, mention = ''] of lines.matchAll(STARTED_FILE)) add(cwd, mention, 'configuration');
-      for (const script of scripts) this.scripts.add(script.slice(0, script.indexOf(': ')));
+      for (const script of [`test: ${command}`, ...scripts]) {
+        const [, member = '', name = '', text = ''] = /^(?:(.*?) )??(\S+): ([^]*)/.exec(script) ?? [];
+        this.scripts.add(name);
+        for (const mention of text.match(STARTED_FILE) ?? [])
+          add(resolve(cwd, member), mention, 'configuration');
+      }
       for (const [tool, pattern] of Object.entries(TASK_FILES)) {
         if (!lines.split(/\W/).includes(tool)) continue;
         for (const [path, { name }] of files)

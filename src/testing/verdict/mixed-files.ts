@@ -28,7 +28,7 @@ export function testSettingsIn(name: string, text: string, scripts: ReadonlySet<
     return (text.match(TEST_SETTINGS[file] ?? TEST_BLOCK) ?? []).join('').replace(/^\s*#.*|\s/gm, '');
   try {
     const manifest = JSON.parse(text || '{}') as Record<string, object | undefined>;
-    const isReached = (script: string): boolean => script === 'test' || scripts.has(script);
+    const isReached = (script: string): boolean => scripts.has(script);
     const reached = Object.entries(manifest.scripts ?? {}).filter(
       ([script]) => isReached(script) || isReached(script.replace(/^(pre|post)/, '')),
     );

@@ -1,11 +1,12 @@
 // The verdict, as a pure function of test runs and of what was found in the changed files.
-import { relative, basename } from 'node:path';
+import { basename } from 'node:path';
 import type { ChangedFile, Finding, NamedTest, Sample, Status, Verdict } from '../../protocol/verdict';
 import { clip, count, describeTally } from '../../protocol/wording';
 import { DOUBT_LABELS, doubtsAbout, isGreen, type Doubt } from '../doubts';
 import type { Subject, TestRecord } from '../injected/contract';
+import type { Suite } from '../runners/runner';
 import { tallyOf } from '../summary';
-import { failuresOf, homeOf, idOf, testsOf, type Scope, type TestRun } from '../test-run';
+import { describeScope, describeSuite, failuresOf, homeOf, idOf, testsOf, type TestRun } from '../test-run';
 import { compareRuns, type Allowances, type Comparison } from './compare-runs';
 
 const MAX_LISTED = 50;
@@ -14,6 +15,7 @@ const NO_EVIDENCE: Partial<Record<Doubt['kind'], string>> = {
   timeout: 'The run timed out.',
   noResults:
     'The command gave no per-test results. For a runner that Greenlight does not know, set a JUnit report.',
+  noReport: 'The command left no JUnit report that can be read.',
   noTests: 'No tests ran.',
 };
 
@@ -52,10 +54,14 @@ export function verdictOf(evidence: Evidence): Verdict {
     ) as Verdict['tests'],
     files: sample(files),
     findings: findings.slice(0, MAX_LISTED),
-    caveats:
-      wasPartial && run !== baseline
+    caveats: [
+      ...(wasPartial && run !== baseline
         ? ['The baseline was partial, so tests that it never reached were not compared.']
-        : [],
+        : []),
+      ...(status === 'unverified'
+        ? []
+        : silentSuites(run).map((suite) => `${describeSuite(suite)} gave no per-test results.`)),
+    ],
   };
 }
 
@@ -92,6 +98,16 @@ function statusOf(evidence: Evidence, lists: Comparison, findings: Finding[]): [
       failures > 0 ? `${totals}.` : `The test command exited with ${doubt?.part?.exit.code}.`,
     ];
   if (problem) return ['unverified', problem];
+  const unproven = silentSuites(run).find(({ cwd, command }) =>
+    baseline.parts.some(
+      ({ suite, exit }) => suite.cwd === cwd && suite.command === command && exit.code !== 0,
+    ),
+  );
+  if (unproven)
+    return [
+      'unverified',
+      `${describeSuite(unproven)} failed, and now exits with 0 but gives no per-test results.`,
+    ];
   if (findings.length > 0)
     return ['review', `${totals}, but ${count(findings.length, 'finding')} to read first.`];
   if (failures > 0) return ['partial', `The tests that you aimed at pass, and nothing got worse: ${totals}.`];
@@ -171,6 +187,10 @@ function lostWithOriginals(evidence: Evidence): Finding[] {
   return lost.every(([id]) => passedBefore.has(id)) ? [] : [{ kind: 'unchecked', message, location: log }];
 }
 
+function silentSuites({ parts }: TestRun): Suite[] {
+  return parts.flatMap(({ suite, records }) => (records.length === 0 ? [suite] : []));
+}
+
 function silentFiles(unloaded: string[], run: TestRun): string[] {
   const heardFrom = new Set(
     [...failuresOf(run), ...testsOf(run).filter(({ status }) => status === 'passed')].map(({ file }) => file),
@@ -190,13 +210,4 @@ function locationOf({ file, line, error }: Subject & Pick<TestRecord, 'error'>):
 
 function sample<Item>(items: Item[]): Sample<Item> {
   return { total: items.length, first: items.slice(0, MAX_LISTED) };
-}
-
-function describeScope({ suites, filter }: Scope): string {
-  const commands = suites.map(
-    ({ command, cwd, root }) => `${command} in ${relative(root, cwd) || basename(root)}`,
-  );
-  const paths = filter.paths.map((path) => relative(suites[0]?.root ?? '', path));
-  const only = [...paths, ...(filter.name === undefined ? [] : [`"${filter.name}"`])];
-  return clip(commands.join(', '), 300) + (only.length > 0 ? `, only ${only.join(', ')}` : '');
 }

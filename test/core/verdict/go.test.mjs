@@ -4,5 +4,5 @@ import { play } from '../../verdict-cases/play.mjs';
 
 describe('the verdict in Go', () => {
   needs('go');
-  play(table, ['by a command, in a fix']);
+  play(table);
 });

@@ -1,0 +1,111 @@
+import assert from 'node:assert/strict';
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { Redactor } from '../../src/system/redactor.ts';
+import { copyProject } from '../../src/system/scratch-copy.ts';
+import { changesBetween, SnapshotStore } from '../../src/system/snapshots.ts';
+import { MADE_UP_KEY } from '../stand-in/server.mjs';
+import { scratchFolder, writeFiles } from '../support/scratch.mjs';
+
+const { signal } = new AbortController();
+
+function startStore(files) {
+  const root = scratchFolder(files);
+  const redactor = new Redactor();
+  redactor.add(MADE_UP_KEY);
+  const store = new SnapshotStore(join(root, 'state'), redactor, (name) => name.endsWith('.js'));
+  return { root, store, take: () => store.take([root], signal) };
+}
+
+describe('snapshots', () => {
+  it('keep raw bytes, also in a nested repo, and see each kind of change', async () => {
+    const bytes = Buffer.from([0xef, 0xbb, 0xbf, 0x61, 0x0d, 0x0a, 0x99, 0]);
+    const { root, store, take } = startStore({
+      'inner/.git/HEAD': '',
+      'inner/a': bytes,
+      gone: '',
+      mode: '',
+      same: '1',
+    });
+    const before = await take();
+    writeFiles(root, {
+      'inner/a': Buffer.from(bytes).reverse(),
+      'inner/.git/HEAD': 'x',
+      added: '',
+      same: '1',
+    });
+    rmSync(join(root, 'gone'));
+    chmodSync(join(root, 'mode'), 0o444);
+    const changes = changesBetween(before, await take());
+    assert.deepEqual(changes.map(({ name }) => name).sort(), ['added', 'gone', 'inner/a', 'mode']);
+    assert.deepEqual(store.read(before.files.get(join(root, 'inner', 'a'))), bytes);
+  });
+
+  it('keep no secret, and no ignored file that the verdict cannot need', async () => {
+    const { take } = startStore({
+      '.gitignore': '\uFEFFout/\r\n',
+      'out/a.js': '',
+      'out/a.bin': '',
+      '.env': 'A=1',
+      key: MADE_UP_KEY,
+      'node_modules/a.js': '',
+      'py/pyvenv.cfg': '',
+    });
+    const { files, dependencyFolders } = await take();
+    assert.deepEqual(Object.fromEntries([...files.values()].map(({ name, isKept }) => [name, isKept])), {
+      '.gitignore': true,
+      'out/a.js': true,
+      'out/a.bin': false,
+      '.env': false,
+      key: false,
+    });
+    assert.equal(dependencyFolders.length, 2);
+  });
+});
+
+describe('a scratch copy', () => {
+  it("leads a workspace's own packages into the copy, and writes through no link", async () => {
+    const outside = scratchFolder({ 'a.js': 'outside' });
+    const repo = scratchFolder({
+      '.git/HEAD': '',
+      'base.json': '{}',
+      'app/lib/index.js': '',
+      'app/node_modules/dep/index.js': '',
+      'app/new.js': '',
+    });
+    const root = join(repo, 'app');
+    mkdirSync(join(root, 'node_modules', '@own'));
+    symlinkSync(join(root, 'lib'), join(root, 'node_modules', '@own', 'lib'), 'junction');
+    symlinkSync(outside, join(root, 'test'), 'junction');
+    const replacements = new Map([
+      [join(root, 'test', 'a.js'), { bytes: Buffer.from('original'), mode: 0o100644 }],
+      [join(root, 'new.js'), undefined],
+    ]);
+
+    const copy = await copyProject(root, scratchFolder(), replacements, '', signal);
+    writeFileSync(join(copy, 'lib', 'index.js'), 'changed');
+    assert.deepEqual(readdirSync(copy).sort(), ['lib', 'node_modules', 'test']);
+    assert.deepEqual(
+      [
+        join(copy, 'test', 'a.js'),
+        join(outside, 'a.js'),
+        join(root, 'lib', 'index.js'),
+        join(copy, '..', 'base.json'),
+      ].map((path) => readFileSync(path, 'utf8')),
+      ['original', 'outside', '', '{}'],
+    );
+    assert.deepEqual(
+      ['@own/lib', 'dep'].map((name) => realpathSync(join(copy, 'node_modules', name))),
+      [join(copy, 'lib'), join(root, 'node_modules', 'dep')],
+    );
+  });
+});
