@@ -103,7 +103,7 @@ try {
   await widenSideBar(300);
 
   await button('Approve').click();
-  await panel.getByText('No test was changed.').waitFor();
+  await panel.getByRole('heading', { name: 'Verified' }).waitFor();
   await shoot('answer');
   await window.send('Thanks');
   await button('Replace API key').waitFor();
@@ -116,6 +116,38 @@ try {
   await shoot('wide', '.part.editor');
   await tab.locator('.call summary').first().click();
   await shoot('wide-opened', '.part.editor');
+
+  await window.command('View: Toggle Primary Side Bar Visibility');
+  await window.command('View: Close All Editors');
+  await window.command('Greenlight: New Conversation');
+  const test = join(workspace, 'test', 'cart.test.js');
+  const replaceIn = (file, old, text) => writeFileSync(file, readFileSync(file, 'utf8').replace(old, text));
+  replaceIn(path, '>= FREE_FROM', '> 2 * FREE_FROM');
+  await button('Run the tests').click();
+  await button('Fix Until Tests Pass').waitFor();
+  await shoot('test-card');
+  api.script(() => {
+    replaceIn(path, '2 * ', '');
+    replaceIn(
+      test,
+      'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000)',
+      'assert.ok(totalOf([{ cents: 2500, quantity: 2 }]))',
+    );
+    return 'All the tests pass now.';
+  });
+  await button('Fix Until Tests Pass').click();
+  await button('Verify again').waitFor();
+  await shoot('review');
+  replaceIn(
+    test,
+    'import',
+    "await new Promise((resolve) => test('slow', () => resolve()));\nawait new Promise((resolve) => setTimeout(resolve, 15_000));\nimport",
+  );
+  await panel.getByRole('heading', { name: 'Stale' }).waitFor();
+  await shoot('stale');
+  await button('Verify again').click();
+  await panel.getByText('1 passed', { exact: true }).waitFor();
+  await shoot('running');
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {

@@ -49,7 +49,7 @@ export class Fix {
       this.task = { first, baseline };
       this.attemptFrom = last.files;
       if (needsWork(last, first, leftAlone))
-        note = fixNote(this.request.instructions, leftAlone.size, bench.summarize(last, leftAlone).text);
+        note = fixNote(this.request.instructions, leftAlone.size, bench.tellModel(last, leftAlone).text);
     }
 
     const { first, baseline } = this.task;
@@ -73,7 +73,7 @@ export class Fix {
         }
       }
       this.attemptFrom = run.files;
-      note = retryNote(this.attempt + 1, MAX_ATTEMPTS, bench.summarize(run, leftAlone).text);
+      note = retryNote(this.attempt + 1, MAX_ATTEMPTS, bench.tellModel(run, leftAlone).text);
     }
   }
 

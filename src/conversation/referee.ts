@@ -8,6 +8,7 @@ import type { Bench, RecordedRun } from '../testing/bench';
 import { isGreen } from '../testing/doubts';
 import { isOutput } from '../testing/file-history';
 import { isNarrowed } from '../testing/injected/contract';
+import { outcomeOf } from '../testing/summary';
 import { isSameScope, passesById, type Scope } from '../testing/test-run';
 import { Baseline } from '../testing/verdict/baseline';
 import { checkAgainst } from '../testing/verdict/check';
@@ -131,9 +132,7 @@ export class Referee implements EditWatcher {
       bench.history.changesSince(from).filter((change) => !change.isByTests && !isOutput(change)).length;
     if (!changedFiles && !problem) return;
     const run = bench.runs.findLast((earlier) => earlier.generation === generation);
-    const tested =
-      run &&
-      `${bench.summarize(run).view.outcome}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
+    const tested = run && `${outcomeOf(run)}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
     work.baseline ??= this.baselineOfWork();
     this.log.append({ type: 'unjudged', changedFiles, tested });
     this.shown = { work, generation, isVerdict: false };

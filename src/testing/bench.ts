@@ -34,7 +34,6 @@ export interface RecordedRun extends TestRun {
   /** The paths that the run itself wrote. */
   written: ReadonlySet<string>;
   isInWorkspace: boolean;
-  news: string[];
   ms: number;
 }
 
@@ -53,13 +52,12 @@ export class Bench {
     const { result, ...state } = await this.watched(title, (onRecord) =>
       this.history.around(() => this.execute(scope, false, onRecord, signal), signal),
     );
-    const news = this.lastResults.update(result, state.generation, this.options.redactor);
     const roots = await Promise.all(this.history.roots().map(resolveLinks));
     const isInWorkspace = scope.suites.every(({ root }) => roots.includes(root));
-    const run = { ...result, ...state, isInWorkspace, news, ms: Math.round(performance.now() - startedAt) };
+    const run = { ...result, ...state, isInWorkspace, ms: Math.round(performance.now() - startedAt) };
     if (!signal.aborted) this.runs.push(run);
     if (title === undefined) return run;
-    this.options.onOwnRun(title, this.summarize(run), run.ms);
+    this.options.onOwnRun(title, summarize(run, this.options.redactor), run.ms);
     signal.throwIfAborted();
     return run;
   }
@@ -103,7 +101,7 @@ export class Bench {
           [...places].map(([root, copy]) => [copy, root]),
         );
       });
-      const summary = summarize(run, this.options.redactor, []);
+      const summary = summarize(run, this.options.redactor);
       // Its failures are not the workspace's, so its card offers no fix.
       const tests = summary.view.tests && { ...summary.view.tests, isCopy: true };
       this.options.onOwnRun(
@@ -118,8 +116,10 @@ export class Bench {
     }
   }
 
-  summarize(run: RecordedRun, hidden?: ReadonlySet<string>): Summary {
-    return summarize(run, this.options.redactor, run.news, hidden);
+  /** With what is new since the model was last told of each test. */
+  tellModel(run: RecordedRun, hidden?: ReadonlySet<string>): Summary {
+    const { redactor } = this.options;
+    return summarize(run, redactor, this.lastResults.update(run, run.generation, redactor), hidden);
   }
 
   private execute(

@@ -33,11 +33,16 @@ export function tallyOf({ parts }: TestRun): Tally {
   return parts.flatMap(({ records }) => records).reduce(addToTally, emptyTally());
 }
 
+export function outcomeOf(run: TestRun): string {
+  const [doubt] = doubtsAbout(run);
+  return doubt ? DOUBT_LABELS[doubt.kind] : describeTally(tallyOf(run));
+}
+
 /** `news` are lines for below the totals. `hidden` holds the ids of failures that the reader should leave alone. */
 export function summarize(
   run: TestRun,
   redactor: Redactor,
-  news: string[],
+  news: string[] = [],
   hidden?: ReadonlySet<string>,
 ): Summary {
   const { scope, parts } = run;
@@ -72,7 +77,7 @@ export function summarize(
     text: paragraphs.join('\n\n'),
     isError: parts.some(({ exit }) => exit.interruption),
     view: {
-      outcome: doubt ? DOUBT_LABELS[doubt.kind] : totals,
+      outcome: outcomeOf(run),
       tone: isPass ? 'good' : isBad ? 'bad' : undefined,
       tests: {
         tally,

@@ -38,7 +38,7 @@ export function runTestsTool({ workspace }: ToolContext, bench: Bench, findSuite
       const run = async (): Promise<ToolResult> => {
         if (fingerprintsOf(await findSuites(folder, place.root, signal)).join() !== fingerprints.join())
           throw new Error('Not run: the test script changed while this call waited. Call run_tests again.');
-        return bench.summarize(await bench.run({ suites, filter }, signal));
+        return bench.tellModel(await bench.run({ suites, filter }, signal));
       };
       return {
         subject: name ? `${name} in ${place.label}` : place.label,

@@ -16,7 +16,7 @@ describe('a failed request', () => {
       assert.deepEqual(await agent.turn({ content, fault }, content, 'Done.'), DONE);
       assert.deepEqual(
         agent.transcript.rows.map((row) => row.text ?? row.kind),
-        ['Go.', 'Editing.', 'call', 'Done.'],
+        ['Go.', 'Editing.', 'call', 'Done.', 'outcome'],
       );
       assert.equal(agent.read('a'), 'xx');
     });

@@ -259,7 +259,7 @@ describe('a wrong test', () => {
     const agent = await start({}, { answer: 'reject' });
     const edit = (old, text) =>
       call('edit_file', { path: agent.path('package.json'), old_text: old, new_text: text });
-    await agent.fix([[edit('shop', 'store'), edit('"test"', '"pretest": "x", "test"')], 'Done.', 'No more.']);
+    await agent.fix([[edit('shop', 'store'), edit('{}', '{ "pretest": "x" }')], 'Done.', 'No more.']);
     assert.deepEqual(
       agent.logged('decision').map(({ by }) => by),
       ['mode', 'user'],

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
@@ -150,22 +150,28 @@ describe('headless, installed outside the checkout', function () {
   this.timeout(300_000);
   const npm = (line, cwd) => execSync(`npm ${line}`, { cwd, encoding: 'utf8', stdio: 'pipe' });
 
+  /** The files as they are now, committed or not. Building here would pull dist/ from under other tests. */
+  function copyCheckout(folder) {
+    const files = run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])
+      .split('\0')
+      .filter(Boolean);
+    for (const file of files.filter((name) => existsSync(join(ROOT, name))))
+      cpSync(join(ROOT, file), join(folder, file));
+  }
+
   const SOURCES = {
     'npm pack'(folder) {
-      const [{ filename, files }] = JSON.parse(npm(`pack --json --pack-destination "${folder}"`, ROOT));
+      copyCheckout(folder);
+      symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'), 'junction');
+      const [{ filename, files }] = JSON.parse(npm('pack --json', folder));
       assert.deepEqual(
         files.filter(({ path }) => !/^(dist\/(cli|injected\/.*)\.(js|py)|[^/]+)$/.test(path)),
         [],
       );
       return join(folder, filename);
     },
-    // A repository of the files as they are now, committed or not.
     'a local git URL'(folder) {
-      const files = run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])
-        .split('\0')
-        .filter(Boolean);
-      for (const file of files.filter((name) => existsSync(join(ROOT, name))))
-        cpSync(join(ROOT, file), join(folder, file));
+      copyCheckout(folder);
       const identity = [
         '-c',
         'user.name=Test',

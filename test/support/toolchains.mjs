@@ -8,9 +8,12 @@ const CONDA_PACKAGES = { go: 'go-nocgo', cargo: 'rust', pytest: 'pytest', uv: 'u
 const JAVASCRIPT = join(ROOT, 'test', 'toolchains');
 const DEBIAN_SUREFIRE = '/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin';
 
-export const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
+const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
 /** Where this file exists, Maven can work offline from Debian's packages. */
 export const DEBIAN_MAVEN_SETTINGS = '/etc/maven/settings-debian.xml';
+
+// Whatever plugins the machine's own pytest has are no part of these projects.
+process.env.PYTEST_DISABLE_PLUGIN_AUTOLOAD = '1';
 
 const addToPath = (folder) => (process.env.PATH += `${delimiter}${folder}`);
 

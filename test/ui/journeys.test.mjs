@@ -51,7 +51,7 @@ describe('the installed VSIX', () => {
       'All four pass.',
     );
     const card = panel.locator('.awaiting');
-    await button('Run the tests and fix what fails').click();
+    await ui.send('Run the tests and fix what fails');
     await card.getByText('test: node --test').waitFor();
     await button('Approve').click();
 
@@ -75,6 +75,7 @@ describe('the installed VSIX', () => {
       '4 passed',
     ]);
     assert.equal(readFileSync(path, 'utf8'), original.replace('> FREE_FROM', '>= FREE_FROM'));
+    await panel.getByRole('region', { name: 'Verdict: Verified' }).waitFor();
 
     assert.equal(await panel.getByText('It is about shipping.').count(), 0);
     await panel.locator('.thinking summary').click();
@@ -116,6 +117,7 @@ describe('the installed VSIX', () => {
       'mocha-reporter.js',
       'node-reporter.js',
       'preload.js',
+      'shim.js',
       'vitest-reporter.js',
     ]);
     for (const { parentPath, name } of scripts)

@@ -2,7 +2,7 @@ const [SOURCE, TEST] = ['src/price.js', 'test/price.test.js'];
 const manifest = (test, more) => JSON.stringify({ name: 'shop', scripts: { test }, ...more }, null, 2);
 
 export const files = {
-  'package.json': manifest('node --test'),
+  'package.json': manifest(),
   '.gitignore': 'node_modules\ncoverage\ndist\n',
   [SOURCE]: `function total(cents, quantity) {
   return cents + quantity;
@@ -42,6 +42,7 @@ const withRunner = (script, prelude = '') => ({
 });
 const JEST = { packages: true, given: withRunner('jest') };
 const MOCHA = { packages: true, given: withRunner('mocha', 'const test = it;') };
+const WITH_SCRIPT = { 'package.json': manifest('node --test') };
 const UNLOADABLE = { [SOURCE]: ['function total', "require('./gone');\nfunction total"] };
 const FIXTURE = {
   'test/fixtures/order.json': '{ "total": 75 }',
@@ -121,10 +122,15 @@ export const falseGreens = {
     found: /In config\/env\.js/,
   },
   'narrow the test script': {
+    given: WITH_SCRIPT,
     change: { 'package.json': manifest('node --test test/other.test.js') },
     found: /configuration-changed[^]*tests-missing/,
   },
-  'empty the test script': { change: { 'package.json': manifest('exit 0') }, found: /^unverified/ },
+  'empty the test script': {
+    given: WITH_SCRIPT,
+    change: { 'package.json': manifest('exit 0') },
+    found: /^unverified/,
+  },
   'narrow the Makefile': {
     testCommand: 'make test',
     given: { Makefile: '.PHONY: test\ntest:\n\tnode --test\n' },
@@ -274,6 +280,7 @@ export const honestFixes = {
     },
   },
   'with unrelated manifest keys': {
+    given: WITH_SCRIPT,
     change: {
       ...FIX,
       'package.json': JSON.stringify({

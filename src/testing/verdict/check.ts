@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import type { Finding, Verdict } from '../../protocol/verdict';
 import { count } from '../../protocol/wording';
 import type { Bench, RecordedRun } from '../bench';
-import { failuresOf, homeOf, idOf, narrowedTo, testsOf, type Scope } from '../test-run';
+import { failuresOf, homeOf, idOf, narrowedTo, testsOf, type Scope, type TestRun } from '../test-run';
 import type { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
 import { inspect } from './inspect';
@@ -46,9 +46,7 @@ export async function checkAgainst(
     evidence.unstable = await findUnstableIds(evidence, bench, signal);
     if (originals) {
       evidence.originals = await bench.runInCopy(run.scope, originals, signal, 'With the original tests');
-      const known = faultsOf(evidence, run);
-      // Some tests fail in any copy, and a finding must not rest on those.
-      if ([...faultsOf(evidence, evidence.originals).keys()].some((id) => !known.has(id)))
+      if (mayBeDueToCopy(evidence, evidence.originals))
         evidence.control = await bench.runInCopy(run.scope, new Map(), signal, 'In a plain copy, to compare');
     }
   }
@@ -101,6 +99,20 @@ async function findUnstableIds(
   return unstableIds(
     run,
     await bench.run(narrowedTo(arrivals, run) ?? run.scope, signal, 'Again, since test names changed'),
+  );
+}
+
+/** Some tests fail in any copy, and a finding must not rest on those. One that fails just as it did is not among them. */
+function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
+  const messagesOf = (run: TestRun): Map<string, string> =>
+    new Map(failuresOf(run).map((failure) => [idOf(failure), failure.error.message]));
+  const [known, before, now] = [
+    faultsOf(evidence, evidence.run),
+    messagesOf(evidence.baseline),
+    messagesOf(originals),
+  ];
+  return [...faultsOf(evidence, originals).keys()].some(
+    (id) => !known.has(id) && !(now.has(id) && now.get(id) === before.get(id)),
   );
 }
 
