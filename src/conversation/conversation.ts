@@ -83,7 +83,7 @@ export class Conversation {
     return this.start(
       this.testJob(
         async ({ signal }) =>
-          void (await this.toolbox.bench.run(await this.scopeFor(undefined, signal), signal, 'Run')),
+          void (await this.toolbox.bench.run(await this.scopeFor(undefined, signal), signal, 'everything')),
       ),
       'Run the tests',
     );

@@ -65,7 +65,7 @@ export class Fix {
       if (!run) {
         const check = baseline
           ? await checkAgainst(baseline, bench, signal)
-          : judgeAlone(isGreen(first) ? first : await bench.run(first.scope, signal, 'Check'), bench);
+          : judgeAlone(isGreen(first) ? first : await bench.run(first.scope, signal, 'the result'), bench);
         run = check.run;
         if (!mayRetry || !needsWork(run, first, leftAlone)) {
           referee.announce(check.verdict);
@@ -85,17 +85,17 @@ export class Fix {
     const recent = await bench.reusable(scope, signal);
     // Any other result may be why the user has since started a database or installed a program.
     const first =
-      recent && failedTests(recent).length > 0 ? recent : await bench.run(scope, signal, 'Baseline');
+      recent && failedTests(recent).length > 0 ? recent : await bench.run(scope, signal, 'baseline');
     this.leftAloneIn(first);
 
     const failed = failedTests(first);
     const narrow = narrowedTo(failed, first);
     if (failed.length === 0 || (!narrow && first.ms > MAX_WHOLE_RERUN_MS)) return { first, last: first };
-    const again = await bench.run(narrow ?? scope, signal, 'Again, to find flaky tests');
+    const again = await bench.run(narrow ?? scope, signal, 'again, for flaky tests');
     const passes = passesById(again);
     if (!failed.some((test) => passes.get(idOf(test)))) return { first, last: first };
     // A test that passes alone may only depend on the order.
-    return { first, last: narrow ? await bench.run(scope, signal, 'Again, all of it') : again };
+    return { first, last: narrow ? await bench.run(scope, signal, 'all again') : again };
   }
 
   /** A run that shows failures, if one can be had without running the whole scope. */
@@ -111,7 +111,7 @@ export class Fix {
     const narrow = narrowedTo(failuresOf(whole).filter(isOurs), whole);
     const run =
       narrow &&
-      ((await bench.reusable(narrow, signal)) ?? (await bench.run(narrow, signal, 'The failures first')));
+      ((await bench.reusable(narrow, signal)) ?? (await bench.run(narrow, signal, 'the failures first')));
     // A test that has only ever failed alone is left to the whole run.
     const known = new Set(failuresOf(whole).filter(isOurs).map(idOf));
     return run && failuresOf(run).some((failure) => known.has(idOf(failure))) ? run : undefined;

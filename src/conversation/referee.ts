@@ -100,11 +100,11 @@ export class Referee implements EditWatcher {
         await findScope(),
         bench.history.undoing(files),
         signal,
-        'Baseline, in a copy',
+        'baseline, in a copy',
       );
       work.baseline = new Baseline(run, files, new Set(), bench.history.store);
     }
-    if (!work.baseline) await bench.run(await findScope(), signal, 'Run');
+    if (!work.baseline) await bench.run(await findScope(), signal, 'everything');
     else this.announce((await checkAgainst(work.baseline, bench, signal, false)).verdict);
   }
 

@@ -15,8 +15,9 @@ export interface TreeFile {
   path: string;
   /** From the root, with forward slashes. */
   name: string;
-  /** Of a link itself, not of its target. */
-  stats: Stats;
+  /** Of a link itself, not of its target. A whole `Stats` for each file would triple the memory. */
+  stats: Pick<Stats, 'size' | 'mode' | 'mtimeMs' | 'ctimeMs' | 'ino'>;
+  isLink: boolean;
   isIgnored: boolean;
 }
 
@@ -66,7 +67,15 @@ export async function listTree(root: string, leftOut: string, signal: AbortSigna
       else if (entry.isDirectory()) await visit(path, `${name}/`, rules, isIgnored);
       else {
         const stats = lstatSync(path, { throwIfNoEntry: false });
-        if (stats?.isFile() || stats?.isSymbolicLink()) tree.files.push({ path, name, stats, isIgnored });
+        if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
+        const { size, mode, mtimeMs, ctimeMs, ino } = stats;
+        tree.files.push({
+          path,
+          name,
+          stats: { size, mode, mtimeMs, ctimeMs, ino },
+          isLink: stats.isSymbolicLink(),
+          isIgnored,
+        });
         if (tree.files.length > MAX_FILES) throw new Error(`${root} holds more than ${MAX_FILES} files.`);
       }
     }

@@ -33,15 +33,15 @@ export async function copyProject(
       fs.symlinkSync(Buffer.from(file.bytes), inCopy(path));
     else fs.writeFileSync(inCopy(path), file.bytes, { mode: file.mode });
   }
-  for (const { path, stats } of tree.files) {
+  for (const { path, stats, isLink } of tree.files) {
     await pace();
     if (replacements.has(path) || fs.existsSync(inCopy(path))) continue;
-    if (stats.isSymbolicLink()) copyLink(path, inCopy(path), repo);
+    if (isLink) copyLink(path, inCopy(path), repo);
     else if (stats.size > MAX_COPIED_BYTES) link(path, inCopy(path));
     else {
       fs.copyFileSync(path, inCopy(path), fs.constants.COPYFILE_FICLONE);
       // Build tools compare times, and must find the replaced files newest.
-      fs.utimesSync(inCopy(path), stats.atime, stats.mtime);
+      fs.utimesSync(inCopy(path), new Date(), stats.mtimeMs / 1000);
     }
   }
   for (const folder of tree.dependencyFolders) {

@@ -111,7 +111,7 @@ export class SnapshotStore {
     if (existsSync(path)) return;
     const partial = `${path}.${randomUUID()}`;
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    writeFileSync(partial, deflateSync(bytes, { level: 1 }), { mode: 0o600 });
+    writeFileSync(partial, deflateSync(bytes, { level: 1, chunkSize: bytes.length + 64 }), { mode: 0o600 });
     renameSync(partial, path);
   }
 
@@ -137,9 +137,9 @@ export function changesBetween(
   return changes;
 }
 
-function contentOf({ path, stats }: TreeFile): Buffer | undefined {
+function contentOf({ path, isLink }: TreeFile): Buffer | undefined {
   try {
-    return stats.isSymbolicLink() ? readlinkSync(path, 'buffer') : readFileSync(path);
+    return isLink ? readlinkSync(path, 'buffer') : readFileSync(path);
   } catch {
     // It is locked, closed to us, or was just deleted.
     return undefined;

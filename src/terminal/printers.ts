@@ -62,7 +62,7 @@ export function textPrinter(): Printer {
       for (const { id, name } of callsIn(entry.content)) titles.set(id, name);
     }
     if (entry.type === 'call') titles.set(entry.callId, `${entry.title.verb} ${entry.title.subject}`);
-    if (entry.type === 'tests') printLine(process.stderr, `· ${entry.title}: ${entry.view.outcome}`);
+    if (entry.type === 'tests') printLine(process.stderr, `· Test ${entry.title}: ${entry.view.outcome}`);
     if (entry.type === 'verdict') printLine(process.stderr, verdictAsText(entry.verdict));
     if (entry.type === 'unjudged') printLine(process.stderr, describeUnjudged(entry));
     if (entry.type === 'context') printLine(process.stderr, entry.message);

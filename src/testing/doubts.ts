@@ -78,8 +78,9 @@ function doubtAbout(part: SuiteRun): Doubt | undefined {
   if (hasFailures(part)) return undefined;
   // Several runners exit with an error when a filter matches nothing.
   const matchedNothing = isNarrowed(filter) && amountOf('test') === 0;
+  const hint = isNarrowed(filter) ? ' A coverage threshold can fail on part of a suite.' : '';
   if (exit.code !== 0 && !matchedNothing)
-    return doubt('badExit', `FAILED: ${exited}, though no test failed.`);
+    return doubt('badExit', `FAILED: ${exited}, though no test failed.${hint}`);
   if (amountOf('only') > 0)
     return doubt('only', 'INCOMPLETE: .only in a test file kept the other tests from running.');
   return undefined;

@@ -19,7 +19,7 @@ const INSTALLED = /[\\/](node_modules|site-packages|vendor)[\\/]/;
 
 export interface Described extends FailedTest {
   output: string;
-  /** The project's own frames inside `location`, innermost first. */
+  /** The project's own frames, innermost first, with `location` among them. */
   frames: Location[];
 }
 
@@ -40,7 +40,7 @@ export function describeFailure(failure: Failure, roots: string[], redactor: Red
     ),
     output: clipMiddle(clean(error.output ?? ''), MAX_OUTPUT_CHARS),
     location,
-    frames: frames.filter((frame) => frame !== location).slice(0, MAX_FRAMES),
+    frames: [...new Set([...frames.slice(0, MAX_FRAMES), ...(location ? [location] : [])])],
   };
 }
 
@@ -49,7 +49,8 @@ export function groupFailures(failures: Described[]): { text: string; size: numb
   const groupBy = (likeness: (message: string) => string): Described[][] => {
     const groups = new Map<string, Described[]>();
     for (const failure of failures) {
-      const key = `${likeness(failure.message)}\0${placeOf(failure.frames[0] ?? { path: '' })}`;
+      const thrownAt = failure.frames.find(({ path }) => path !== failure.location?.path);
+      const key = `${likeness(failure.message)}\0${thrownAt && placeOf(thrownAt)}`;
       if (!groups.get(key)?.push(failure)) groups.set(key, [failure]);
     }
     return [...groups.values()];
@@ -63,7 +64,7 @@ export function groupFailures(failures: Described[]): { text: string; size: numb
 function describeGroup([first, ...others]: Described[]): string {
   if (!first) return '';
   const { name, message, output, frames, location } = first;
-  const places = new Set([...frames, ...(location ? [location] : [])].map((frame) => `at ${placeOf(frame)}`));
+  const places = new Set(frames.map((frame) => `at ${placeOf(frame)}`));
   const named = others.slice(0, MAX_NAMES_IN_GROUP - 1).map((other) => {
     const isNearby = other.location?.path === location?.path;
     const place =

@@ -1,5 +1,5 @@
 // A test run in few words: totals and failures for the model, and a card for the panel.
-import { relative } from 'node:path';
+import { basename, relative } from 'node:path';
 import type { ResultView, Tally } from '../protocol/views';
 import { describeTally } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
@@ -115,7 +115,7 @@ function byPackage({ parts }: TestRun): string[] {
   for (const { suite, records } of parts) {
     for (const record of records) {
       if (!('name' in record)) continue;
-      const name = relative(suite.root, record.folder ?? suite.cwd) || '.';
+      const name = relative(suite.root, record.folder ?? suite.cwd) || basename(suite.root);
       tallies.set(name, addToTally(tallies.get(name) ?? emptyTally(), record));
     }
   }

@@ -2,9 +2,8 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
 import { isUpcoming, type Transcript } from '../protocol/transcript';
-import { count } from '../protocol/wording';
+import { count, describeTally } from '../protocol/wording';
 import { Icon } from './controls';
-import { TallyView } from './rows/test-card';
 
 /** What is going on right now, below the last row. */
 export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
@@ -21,12 +20,12 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
         {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
         {busy && !retry && !isCalling && awaiting.length === 0 && (
           <p class="notice">
-            <Icon name="loading" spin /> {testing?.title ? `Testing: ${testing.title}` : 'Working…'}
+            <Icon name="loading" spin /> {testing?.title ? `Testing ${testing.title}…` : 'Working…'}
           </p>
         )}
         {!busy && last && <span class="unseen">Finished.</span>}
       </div>
-      {testing && <TallyView tally={testing.tally} />}
+      {testing && <p class="progress">{describeTally(testing.tally)}</p>}
       {queued.map((text) => (
         <div class="user queued">
           {text}

@@ -32,7 +32,7 @@ describe('Fix Until Tests Pass', () => {
     const agent = await start(FIX);
     agent.key = undefined;
     assert.equal(describeVerdict(await agent.fix([])), 'verified: 3 passed. There is nothing to fix.');
-    assert.deepEqual([agent.api.received, agent.ownRuns()], [[], ['Baseline']]);
+    assert.deepEqual([agent.api.received, agent.ownRuns()], [[], ['baseline']]);
   });
 
   it('hands the model the failures and the instructions, and checks the failures first', async () => {
@@ -44,10 +44,10 @@ describe('Fix Until Tests Pass', () => {
       /test itself is wrong[^]*keep it short[^]*✗ multiplies\n28 == 75/,
     );
     assert.deepEqual(agent.ownRuns(), [
-      'Baseline',
-      'Again, to find flaky tests',
-      'The failures first',
-      'Check',
+      'baseline',
+      'again, for flaky tests',
+      'the failures first',
+      'the result',
     ]);
     const verdict = agent.verdict();
     assert.deepEqual(
@@ -61,7 +61,7 @@ describe('Fix Until Tests Pass', () => {
     const agent = await start({}, { mode: 'approve', answer: 'approve' });
     await agent.conversation.runTests();
     assert.equal((await agent.fix([byEdits(agent, FIX), runTests(agent), 'Fixed.'])).status, 'verified');
-    assert.deepEqual(agent.ownRuns(), ['Run', 'Again, to find flaky tests']);
+    assert.deepEqual(agent.ownRuns(), ['everything', 'again, for flaky tests']);
     assert.deepEqual(
       agent.logged('decision').map(({ by }) => by),
       ['user', 'mode'],
@@ -111,7 +111,7 @@ describe('Fix Until Tests Pass', () => {
       byCommand(agent, { [SOURCE]: [...FIX[SOURCE], 'function total', `${waits}\nfunction total`] }),
     );
     void agent.conversation.fix({});
-    await until(() => agent.transcript.activity.testing?.title === 'The failures first');
+    await until(() => agent.transcript.activity.testing?.title === 'the failures first');
     await agent.conversation.stop();
     assert.deepEqual([agent.conversation.ending.status, agent.verdict()], ['stopped', undefined]);
     changeOnDisk(agent, { [SOURCE]: [waits, ''] });

@@ -66,7 +66,7 @@ describe('Fix Until Tests Pass, in the panel', () => {
     await ui.startOver(edit('src/shipping.js', '> FREE_FROM', '>= FREE_FROM'), 'Fixed.');
     await ui.button('Run the tests').click();
     const card = ui.panel.getByRole('group', { name: 'Test results' });
-    await card.getByText('2 failed · 2 passed').waitFor();
+    await card.getByText('2 failed, 2 passed').waitFor();
     await card.getByRole('link', { name: 'a small order pays for shipping' }).click();
     await atLine(10);
     await card.getByRole('checkbox', { name: 'Fix a small order' }).uncheck();

@@ -91,7 +91,7 @@ export class Libtest {
     if (!isHeldBack(record)) this.report(record);
   }
 
-  private errorFrom(details: string, { folder = '' }: RustTest): TestError {
+  private errorFrom(details: string, { folder = '', file, isDoctest }: RustTest): TestError {
     const places = [...details.matchAll(PANIC)].map((match) => ({ match, base: this.root }));
     // A backtrace starts from the crate, and a panic from the workspace.
     const stack = [...details.matchAll(/^ +at (.+):(\d+):\d+$/gm)].map((match) => ({ match, base: folder }));
@@ -102,7 +102,10 @@ export class Libtest {
     const text = details.replace(STACK, '');
     const start = Math.max(text.search(PANIC), 0);
     const message = text.slice(start).replace(PANIC, '').trim() || 'It failed, and gave no details.';
-    return { message, frames, output: text.slice(0, start) };
+    if (!isDoctest) return { message, frames, output: text.slice(0, start) };
+    // Rustdoc names the source file, but counts lines in the program that it made of the example.
+    const output = text.slice(0, start).replace(/^(Test executable failed.*|stdout:|stderr:)$/gm, '');
+    return { message, frames: frames.filter(({ path }) => path !== file), output };
   }
 }
 

@@ -45,9 +45,9 @@ export async function checkAgainst(
   if (meetsAim(evidence)) {
     evidence.unstable = await findUnstableIds(evidence, bench, signal);
     if (originals) {
-      evidence.originals = await bench.runInCopy(run.scope, originals, signal, 'With the original tests');
+      evidence.originals = await bench.runInCopy(run.scope, originals, signal, 'the originals, in a copy');
       if (mayBeDueToCopy(evidence, evidence.originals))
-        evidence.control = await bench.runInCopy(run.scope, new Map(), signal, 'In a plain copy, to compare');
+        evidence.control = await bench.runInCopy(run.scope, new Map(), signal, 'a plain copy');
     }
   }
   await history.look(signal);
@@ -75,14 +75,15 @@ async function finalRun(
 ): Promise<RecordedRun> {
   const scope: Scope = baseline.run.scope;
   const run =
-    (mayReuse ? await bench.reusable(scope, signal) : undefined) ?? (await bench.run(scope, signal, 'Check'));
+    (mayReuse ? await bench.reusable(scope, signal) : undefined) ??
+    (await bench.run(scope, signal, 'the result'));
   if (run.generation !== bench.history.generation && run.files)
-    return bench.run(scope, signal, 'Again, since files changed');
+    return bench.run(scope, signal, 'again, since files changed');
   const failures = failuresOf(run)
     .map(idOf)
     .filter((id) => !baseline.leftAlone.has(id));
   const isUnlucky = failures.length > 0 && failures.every((id) => baseline.flaky.has(id));
-  return isUnlucky ? bench.run(scope, signal, 'Again, since only flaky tests failed') : run;
+  return isUnlucky ? bench.run(scope, signal, 'again, since flaky tests failed') : run;
 }
 
 /** Names can hold a time or a random value. Where tests went and others came, one more run tells. */
@@ -98,7 +99,7 @@ async function findUnstableIds(
   if (arrivals.length === 0) return new Map();
   return unstableIds(
     run,
-    await bench.run(narrowedTo(arrivals, run) ?? run.scope, signal, 'Again, since test names changed'),
+    await bench.run(narrowedTo(arrivals, run) ?? run.scope, signal, 'again, since names changed'),
   );
 }
 

@@ -1,6 +1,6 @@
 // Reads the files that differ from the baseline, however they came to.
 import type { ChangedFile, Finding } from '../../protocol/verdict';
-import type { Diff } from '../../protocol/views';
+import type { DiffLine } from '../../protocol/views';
 import { count } from '../../protocol/wording';
 import type { Replacements } from '../../system/scratch-copy';
 import type { FileState } from '../../system/snapshots';
@@ -160,13 +160,16 @@ function withEvidence(
   places: Alteration[],
 ): Finding {
   const whole = old === undefined || now === undefined ? undefined : diffPreview(old, now);
-  const isMeant = ({ kind: sign, number }: Diff['hunks'][0][0]): boolean =>
+  const isChange = (line: DiffLine): boolean => line.kind !== 'same';
+  const isMeant = ({ kind: sign, number }: DiffLine): boolean =>
     sign !== 'same' &&
     places.some((place) => {
       const [first, last] = (sign === 'removed' ? place.before : place.after) ?? [0, 0];
       return (!place.before && !place.after) || (number >= first && number <= last);
     });
-  const hunks = whole?.hunks.filter((hunk) => hunk.some(isMeant)) ?? [];
+  const hunks = (whole?.hunks ?? [])
+    .filter((hunk) => hunk.some(isMeant))
+    .map((hunk) => hunk.slice(Math.max(hunk.findIndex(isChange) - 1, 0), hunk.findLastIndex(isChange) + 2));
   let room = MAX_EVIDENCE_LINES;
   const shown = hunks
     .map((hunk) => hunk.slice(0, Math.max((room -= hunk.length) + hunk.length, 0)))

@@ -38,6 +38,9 @@ export function verdictOf(evidence: Evidence): Verdict {
   const { baseline, run, files } = evidence;
   const lists = compareRuns(baseline, run, evidence);
   const findings = [...evidence.findings, ...missingTests(evidence, lists), ...lostWithOriginals(evidence)];
+  const lost = evidence.originals && faultsOf(evidence, evidence.originals);
+  // A test that passes only as it was rewritten has not been fixed.
+  if (findings.length > 0) lists.fixed = lists.fixed.filter((test) => !lost?.has(idOf(test)));
   const [status, summary] = statusOf(evidence, lists, findings);
   const named = (subjects: Subject[]): Sample<NamedTest> =>
     sample(subjects.map((subject) => ({ name: clip(subject.name, 300), location: locationOf(subject) })));

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { TestsRow } from '../../protocol/transcript';
 import type { FailedTest, Tally, TestCard } from '../../protocol/views';
-import { count } from '../../protocol/wording';
+import { count, describeTally } from '../../protocol/wording';
 import { FileLink, Fold, Icon, postAndRefocus } from '../controls';
 import { useRemembered } from '../host';
 import { CodeBlock } from '../markdown/code-block';
@@ -108,22 +108,20 @@ export function TestCardView({ card, name, canFix }: Props): JSX.Element {
   );
 }
 
-export function TallyView({ tally }: { tally: Tally }): JSX.Element {
-  const parts = [
-    { kind: 'failed', amount: tally.errors, text: count(tally.errors, 'error') },
-    { kind: 'failed', amount: tally.failed, text: `${tally.failed} failed` },
-    { kind: 'passed', amount: tally.passed, text: `${tally.passed} passed` },
-    { kind: 'skipped', amount: tally.skipped, text: `${tally.skipped} skipped` },
-    { kind: 'skipped', amount: tally.cancelled, text: `${tally.cancelled} cancelled` },
-  ].filter(({ amount }) => amount > 0);
+function TallyView({ tally }: { tally: Tally }): JSX.Element {
+  const parts = {
+    failed: tally.errors + tally.failed,
+    passed: tally.passed,
+    skipped: tally.skipped + tally.cancelled,
+  };
   return (
     <div class="tally">
       <div class="bar" aria-hidden="true">
-        {parts.map(({ kind, amount }) => (
-          <span class={kind} style={{ flexGrow: amount }} />
-        ))}
+        {Object.entries(parts).map(
+          ([kind, amount]) => amount > 0 && <span class={kind} style={{ flexGrow: amount }} />,
+        )}
       </div>
-      {parts.map(({ text }) => text).join(' · ')}
+      {describeTally(tally)}
     </div>
   );
 }
