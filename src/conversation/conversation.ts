@@ -20,6 +20,8 @@ import { createToolbox, type Toolbox } from './toolbox';
 import { DONE, type Job } from './turn';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
+/** Typed in place of pressing Continue, which in a fix does more than send a message. */
+const GO_ON = /^\W*(please )?(continue|go on|keep going|resume|retry)\W*$/i;
 const FIX_COMMAND = /^\s*\/fix(?:\s+([^]*))?$/i;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
@@ -67,7 +69,8 @@ export class Conversation {
     const fix = FIX_COMMAND.exec(text);
     if (fix) return this.fix({ instructions: fix[1]?.trim() });
     this.dialogue.queued.push(text);
-    return this.start(this.answer);
+    const goesOn = this.ending && this.ending.status !== 'done' && GO_ON.test(text);
+    return this.start((goesOn && this.lastJob) || this.answer);
   }
 
   fix(request: FixRequest): Promise<void> {
@@ -95,6 +98,12 @@ export class Conversation {
         this.toolbox.referee.verify(() => this.scopeFor(undefined, signal), signal),
       ),
     );
+  }
+
+  acceptFindings(): void {
+    if (this.turn) return;
+    this.toolbox.referee.acceptFindings();
+    this.log.close();
   }
 
   /** A front end calls this when files may have changed. It does nothing unless a verdict could go stale. */

@@ -3,7 +3,7 @@ import type { Ending } from '../protocol/entries';
 import type { Aim, FixRequest } from '../protocol/verdict';
 import type { Snapshot } from '../system/snapshots';
 import type { Bench, RecordedRun } from '../testing/bench';
-import { doubtsAbout, isGreen } from '../testing/doubts';
+import { doubtsAbout } from '../testing/doubts';
 import {
   failuresOf,
   idOf,
@@ -14,7 +14,7 @@ import {
   type Scope,
 } from '../testing/test-run';
 import type { Baseline } from '../testing/verdict/baseline';
-import { checkAgainst, judgeAlone } from '../testing/verdict/check';
+import { checkAgainst, judgeAlone, type Check } from '../testing/verdict/check';
 import { meetsAim } from '../testing/verdict/verdict';
 import { fixNote, retryNote } from './prompt';
 import type { Referee } from './referee';
@@ -24,10 +24,21 @@ const MAX_ATTEMPTS = 5;
 /** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */
 const MAX_WHOLE_RERUN_MS = 60_000;
 
+interface Task {
+  first: RecordedRun;
+  baseline: Baseline | undefined;
+  leftAlone: ReadonlySet<string>;
+  /** Whether the model was given anything to do. */
+  needsModel: boolean;
+  attempt: number;
+  /** The files as this attempt found them. */
+  from: Snapshot | undefined;
+  /** What the model has yet to be told. */
+  note?: string;
+}
+
 export class Fix {
-  private task: { first: RecordedRun; baseline: Baseline | undefined } | undefined;
-  private attempt = 1;
-  private attemptFrom: Snapshot | undefined;
+  private task: Task | undefined;
 
   constructor(
     private readonly request: FixRequest,
@@ -38,47 +49,36 @@ export class Fix {
 
   /** After Stop, a limit or an error, running it again goes on from there. */
   async run(turn: Turn): Promise<Ending> {
-    const { bench, referee } = this;
+    const { bench } = this;
     const { signal } = turn;
-    let note: string | undefined;
-    if (!this.task) {
-      const { first, last } = await this.takeBaseline(signal);
-      const baseline = referee.startFix(first);
-      const leftAlone = this.leftAloneIn(first);
-      for (const id of leftAlone) baseline?.leftAlone.add(id);
-      this.task = { first, baseline };
-      this.attemptFrom = last.files;
-      if (needsWork(last, first, leftAlone))
-        note = fixNote(this.request.instructions, leftAlone.size, bench.tellModel(last, leftAlone).text);
-    }
-
-    const { first, baseline } = this.task;
-    const leftAlone = baseline?.leftAlone ?? new Set();
-    for (; ; this.attempt++) {
-      const ending = await turn.converse(note);
+    const task = (this.task ??= await this.begin(signal));
+    const { first, leftAlone } = task;
+    for (;;) {
+      const { note } = task;
+      task.note = undefined;
+      const ending = task.needsModel ? await turn.converse(note) : DONE;
       if (ending.status !== 'done') return ending;
-      const hasChanged =
-        this.attemptFrom !== undefined && (await bench.history.hasChangedSince(this.attemptFrom, signal));
-      const mayRetry = hasChanged && this.attempt < MAX_ATTEMPTS;
+      const mayRetry =
+        task.needsModel &&
+        task.attempt < MAX_ATTEMPTS &&
+        task.from !== undefined &&
+        (await bench.history.hasChangedSince(task.from, signal));
 
       let run = mayRetry ? await this.failingStill(first, leftAlone, signal) : undefined;
       if (!run) {
-        const check = baseline
-          ? await checkAgainst(baseline, bench, signal)
-          : judgeAlone(isGreen(first) ? first : await bench.run(first.scope, signal, 'the result'), bench);
+        const check = await this.check(task, signal);
         run = check.run;
         if (!mayRetry || !needsWork(run, first, leftAlone)) {
-          referee.announce(check.verdict);
+          this.referee.announce(check.verdict, check.verdict.status === 'failing');
           return DONE;
         }
       }
-      this.attemptFrom = run.files;
-      note = retryNote(this.attempt + 1, MAX_ATTEMPTS, bench.tellModel(run, leftAlone).text);
+      task.from = run.files;
+      task.note = retryNote(++task.attempt, MAX_ATTEMPTS, bench.tellModel(run, leftAlone).text);
     }
   }
 
-  /** `last` differs from `first` when some failures turned out to be flaky. */
-  private async takeBaseline(signal: AbortSignal): Promise<{ first: RecordedRun; last: RecordedRun }> {
+  private async begin(signal: AbortSignal): Promise<Task> {
     const { bench } = this;
     bench.history.problem = undefined;
     const scope = await this.findScope(signal);
@@ -86,16 +86,35 @@ export class Fix {
     // Any other result may be why the user has since started a database or installed a program.
     const first =
       recent && failedTests(recent).length > 0 ? recent : await bench.run(scope, signal, 'baseline');
-    this.leftAloneIn(first);
+    const leftAlone = this.leftAloneIn(first);
+    const last = await this.withoutFlaky(first, signal);
 
+    const baseline = this.referee.startFix(first, last);
+    baseline?.leftAlone.clear();
+    for (const id of leftAlone) baseline?.leftAlone.add(id);
+    const needsModel = needsWork(last, first, leftAlone);
+    const note = needsModel
+      ? fixNote(this.request.instructions, leftAlone.size, bench.tellModel(last, leftAlone).text)
+      : undefined;
+    return { first, baseline, leftAlone, needsModel, attempt: 1, from: last.files, note };
+  }
+
+  /** Gives a later run of the scope if some failures pass when tried again, and otherwise `first`. */
+  private async withoutFlaky(first: RecordedRun, signal: AbortSignal): Promise<RecordedRun> {
     const failed = failedTests(first);
     const narrow = narrowedTo(failed, first);
-    if (failed.length === 0 || (!narrow && first.ms > MAX_WHOLE_RERUN_MS)) return { first, last: first };
-    const again = await bench.run(narrow ?? scope, signal, 'again, for flaky tests');
+    if (failed.length === 0 || (!narrow && first.ms > MAX_WHOLE_RERUN_MS)) return first;
+    const again = await this.bench.run(narrow ?? first.scope, signal, 'again, for flaky tests');
     const passes = passesById(again);
-    if (!failed.some((test) => passes.get(idOf(test)))) return { first, last: first };
+    if (!failed.some((test) => passes.get(idOf(test)))) return first;
     // A test that passes alone may only depend on the order.
-    return { first, last: narrow ? await bench.run(scope, signal, 'all again') : again };
+    return narrow ? this.bench.run(first.scope, signal, 'all again') : again;
+  }
+
+  private async check({ baseline, first, needsModel }: Task, signal: AbortSignal): Promise<Check> {
+    const { bench } = this;
+    if (baseline) return checkAgainst(baseline, bench, signal);
+    return judgeAlone(needsModel ? await bench.run(first.scope, signal, 'the result') : first, bench);
   }
 
   /** A run that shows failures, if one can be had without running the whole scope. */

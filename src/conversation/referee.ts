@@ -1,5 +1,5 @@
 // Keeps the baseline of the work in hand, and ends each turn that changed files with a word on the tests.
-import type { Log } from '../protocol/entries';
+import type { Ending, Log } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
 import type { Verdict } from '../protocol/verdict';
 import type { Snapshot } from '../system/snapshots';
@@ -9,9 +9,10 @@ import { isGreen } from '../testing/doubts';
 import { isOutput } from '../testing/file-history';
 import { isNarrowed } from '../testing/injected/contract';
 import { outcomeOf } from '../testing/summary';
-import { isSameScope, passesById, type Scope } from '../testing/test-run';
+import { isSameScope, type Scope } from '../testing/test-run';
 import { Baseline } from '../testing/verdict/baseline';
 import { checkAgainst } from '../testing/verdict/check';
+import { baselineInCopy, widened } from '../testing/verdict/late-baseline';
 import type { EditWatcher } from '../tools/context';
 import { verdictNote } from './prompt';
 import type { Turn } from './turn';
@@ -23,6 +24,9 @@ interface Work {
   beforeFirstEdit?: { files: Snapshot | undefined; generation: number };
   baseline?: Baseline;
   isFix?: boolean;
+  hasUnreportedEdits?: boolean;
+  /** Its last verdict had findings, which the user has not accepted. */
+  hasFindings?: boolean;
   /** Whether the next turn goes on with it. */
   isOpen?: boolean;
 }
@@ -53,6 +57,7 @@ export class Referee implements EditWatcher {
 
   async beforeEdit(signal: AbortSignal): Promise<void> {
     const { history } = this.bench;
+    this.work.hasUnreportedEdits = true;
     this.work.beforeFirstEdit ??= { files: await history.look(signal), generation: history.generation };
   }
 
@@ -61,62 +66,68 @@ export class Referee implements EditWatcher {
   }
 
   /** Starts the work of a fix. Undefined when its files cannot be traced. */
-  startFix(run: RecordedRun): Baseline | undefined {
-    this.work = {
-      firstRun: this.bench.runs.length,
-      baseline: this.baselineFrom(run),
-      isFix: true,
-      isOpen: true,
-    };
+  startFix(first: RecordedRun, rerun: RecordedRun): Baseline | undefined {
+    const { hasFindings, baseline } = this.work;
+    // A new baseline would turn what the last verdict found into the original.
+    const isSameProject = baseline?.run.scope.suites[0]?.cwd === first.scope.suites[0]?.cwd;
+    if (!hasFindings || !isSameProject)
+      this.work = { firstRun: this.bench.runs.length, baseline: this.baselineFrom(first) };
+    Object.assign(this.work, { isFix: true, isOpen: true });
+    this.work.baseline?.noteFlaky(first, rerun);
     return this.work.baseline;
   }
 
   /** The job of answering a message. */
-  async oversee(turn: Turn): ReturnType<Turn['converse']> {
+  async oversee(turn: Turn): Promise<Ending> {
     const { bench } = this;
     if (!this.work.isOpen) {
       bench.runs = bench.runs.filter(({ generation }) => generation === bench.history.generation);
-      this.work = { firstRun: bench.runs.length };
+      this.work = { firstRun: bench.runs.length, isOpen: true };
     }
     const { work } = this;
-    work.isOpen = true;
+    // What the user has changed since a verdict is no reason to run the tests after a question.
+    const isJudged = this.shown?.work === work && this.shown.isVerdict;
+    const atStart = isJudged ? await bench.history.look(turn.signal) : undefined;
     const ending = await turn.converse();
     if (ending.status !== 'done') return ending;
-    const baseline = await this.baselineIfChanged(turn.signal);
-    if (baseline && this.mode() !== 'read')
-      this.announce((await checkAgainst(baseline, bench, turn.signal)).verdict);
-    work.isOpen = false;
+
+    const baseline = (work.baseline ??= this.baselineOfWork());
+    // Changes count however they were made. But with green tests and no edit of ours, they are the user's own.
+    const isDue =
+      baseline && (work.beforeFirstEdit !== undefined || !isGreen(baseline.run)) && this.mode() !== 'read';
+    if (isDue && (await bench.history.hasChangedSince(atStart ?? baseline.files, turn.signal)))
+      await this.check(baseline, turn.signal, true);
+    else work.isOpen = isJudged;
     return ending;
   }
 
-  /** Checks the last work again. Work that began with no run gets its baseline now, from a copy as it was then. */
+  /** Checks the last work again. Work that began with no run gets its baseline now. */
   async verify(findScope: () => Promise<Scope>, signal: AbortSignal): Promise<void> {
-    const { bench } = this;
     const work = (this.work = this.shown?.work ?? this.work);
     const files = work.beforeFirstEdit?.files;
-    await bench.history.look(signal);
-    if (!work.baseline && files) {
-      const run = await bench.runInCopy(
-        await findScope(),
-        bench.history.undoing(files),
-        signal,
-        'baseline, in a copy',
-      );
-      work.baseline = new Baseline(run, files, new Set(), bench.history.store);
-    }
-    if (!work.baseline) await bench.run(await findScope(), signal, 'everything');
-    else this.announce((await checkAgainst(work.baseline, bench, signal, false)).verdict);
+    if (files) work.baseline ??= await baselineInCopy(await findScope(), files, this.bench, signal);
+    if (work.baseline) await this.check(work.baseline, signal, false);
+    else await this.bench.run(await findScope(), signal, 'everything');
   }
 
-  announce(verdict: Verdict): void {
+  /** After a fix that fails, the model may have said that a test is wrong. The answer belongs to that fix. */
+  announce(verdict: Verdict, awaitsAnswer = false): void {
     const { work } = this;
     this.log.append({ type: 'verdict', verdict });
     const note = verdictNote(verdict);
     if (note && this.log.entries.some(({ type }) => type === 'reply'))
       this.log.append({ type: 'note', text: note });
     this.shown = { work, generation: this.bench.history.generation, isVerdict: true };
-    // The model may have stopped to say that a test is wrong, and the user's answer belongs to the same fix.
-    work.isOpen = work.isFix && verdict.status === 'failing';
+    work.hasUnreportedEdits = false;
+    work.hasFindings = verdict.findings.length > 0;
+    work.isOpen = work.hasFindings || awaitsAnswer;
+  }
+
+  /** Until this, each later verdict is against the same baseline, and repeats the findings that still hold. */
+  acceptFindings(): void {
+    if (!this.work.hasFindings) return;
+    Object.assign(this.work, { hasFindings: false, isOpen: false });
+    this.log.append({ type: 'accepted' });
   }
 
   /** Runs as any job ends, however it ended. */
@@ -124,7 +135,8 @@ export class Referee implements EditWatcher {
     const { bench, work } = this;
     const from = work.baseline?.files ?? work.beforeFirstEdit?.files;
     await this.noticeChanges();
-    if (!work.beforeFirstEdit || (this.shown?.work === work && !this.shown.isStale)) return;
+    if (!work.hasUnreportedEdits) return;
+    work.hasUnreportedEdits = false;
     await bench.history.look(UNSTOPPABLE);
     const { generation, problem } = bench.history;
     const changedFiles =
@@ -150,15 +162,9 @@ export class Referee implements EditWatcher {
     return true;
   }
 
-  /** Changes count however they were made. But with green tests and no edit of ours, they are the user's own. */
-  private async baselineIfChanged(signal: AbortSignal): Promise<Baseline | undefined> {
-    const { work, shown, bench } = this;
-    const baseline = (work.baseline ??= this.baselineOfWork());
-    if (!baseline || (!work.beforeFirstEdit && isGreen(baseline.run))) return undefined;
-    if (!(await bench.history.hasChangedSince(baseline.files, signal))) return undefined;
-    return shown?.work === work && shown.isVerdict && shown.generation === bench.history.generation
-      ? undefined
-      : baseline;
+  private async check(baseline: Baseline, signal: AbortSignal, mayReuse: boolean): Promise<void> {
+    const whole = (this.work.baseline = await widened(baseline, this.bench, signal));
+    this.announce((await checkAgainst(whole, this.bench, signal, mayReuse)).verdict);
   }
 
   /** The last run before the first change. One of the whole suite, and one of this work, go first. */
@@ -180,11 +186,9 @@ export class Referee implements EditWatcher {
   private baselineFrom(run: RecordedRun): Baseline | undefined {
     if (!run.files) return undefined;
     const baseline = new Baseline(run, run.files, run.written, this.bench.history.store);
-    const passes = passesById(run);
-    for (const other of this.bench.runs) {
-      if (other.generation !== run.generation || !isSameScope(other.scope, run.scope)) continue;
-      for (const [id, passed] of passesById(other)) if (passes.get(id) === !passed) baseline.flaky.add(id);
-    }
+    for (const other of this.bench.runs)
+      if (other.generation === run.generation && isSameScope(other.scope, run.scope))
+        baseline.noteFlaky(run, other);
     return baseline;
   }
 }

@@ -58,6 +58,8 @@ export class PanelLink {
         return session.send(message.text);
       case 'fix':
         return session.fix(message.request);
+      case 'acceptFindings':
+        return session.acceptFindings();
       case 'stop':
         return session.stop();
       case 'decide':

@@ -76,6 +76,10 @@ export class Session implements vscode.Disposable {
     return this.conversation.verify();
   }
 
+  acceptFindings(): void {
+    this.conversation.acceptFindings();
+  }
+
   resume(): Promise<void> {
     return this.conversation.resume();
   }

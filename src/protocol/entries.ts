@@ -81,6 +81,8 @@ export type NewEntry =
   | ({ type: 'unjudged' } & Unjudged)
   /** Files have changed since the last verdict. */
   | { type: 'stale' }
+  /** The user has accepted the last verdict's findings. */
+  | { type: 'accepted' }
   /** The one way to rewrite history. It always drops the thinking before it, which was bound to that history. */
   | { type: 'context'; message: string; imagesReplacedBy?: string }
   | ({ type: 'end' } & Ending);

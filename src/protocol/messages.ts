@@ -32,6 +32,7 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('draft'), text: z.string() }),
   z.object({ type: z.literal('send'), text: z.string() }),
   z.object({ type: z.literal('fix'), request: fixRequest }),
+  z.object({ type: z.literal('acceptFindings') }),
   z.object({ type: z.literal('stop') }),
   z.object({ type: z.literal('decide'), callId: z.string(), approved: z.boolean(), note: z.string() }),
   z.object({ type: z.literal('setMode'), mode: z.enum(MODES) }),

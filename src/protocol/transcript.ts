@@ -34,6 +34,7 @@ export interface OutcomeRow {
   key: string;
   outcome: EntryOf<'verdict' | 'unjudged'>;
   isStale: boolean;
+  isAccepted?: boolean;
 }
 
 export type Row = ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow;
@@ -95,6 +96,10 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
     case 'verdict':
     case 'unjudged':
       return [...rows, { kind: 'outcome', key, outcome: entry, isStale: false }];
+    case 'accepted': {
+      const last = rows.findLast((row) => row.kind === 'outcome');
+      return rows.map((row) => (row === last ? { ...last, isAccepted: true } : row));
+    }
     case 'stale':
       return rows.map((row) => (row.kind === 'outcome' && !row.isStale ? { ...row, isStale: true } : row));
     case 'reply':

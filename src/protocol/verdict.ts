@@ -1,5 +1,5 @@
 // What Greenlight itself found when it checked the tests. The model has no say in it.
-import type { Diff, Location, Tally } from './views';
+import type { Diff, Location } from './views';
 import { count } from './wording';
 
 export type Status = 'verified' | 'partial' | 'review' | 'failing' | 'unverified';
@@ -58,7 +58,6 @@ export interface Verdict {
   summary: string;
   /** What was run, in words. */
   scope: string;
-  tally: Tally;
   tests: Record<TestListName, Sample<NamedTest>>;
   files: Sample<ChangedFile>;
   findings: Finding[];

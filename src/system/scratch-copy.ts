@@ -1,5 +1,6 @@
 // A copy of a project to run tests in, so that no experiment touches the user's files.
 import fs from 'node:fs';
+import { homedir } from 'node:os';
 import { basename, dirname, join, parse, relative } from 'node:path';
 import { entriesOf, isCache, listTree, pacer } from './file-tree';
 import { contains, foldersUpTo } from './paths';
@@ -8,7 +9,7 @@ import { contains, foldersUpTo } from './paths';
 const MAX_COPIED_BYTES = 32 * 2 ** 20;
 
 /** What a path holds in the copy. Undefined leaves it out. */
-export type Replacements = ReadonlyMap<string, { bytes: Uint8Array; mode: number } | undefined>;
+export type Replacements = Map<string, { bytes: Uint8Array; mode: number } | undefined>;
 
 /** Copies `root` to somewhere in `scratch`, and gives that place. */
 export async function copyProject(
@@ -18,16 +19,17 @@ export async function copyProject(
   leftOut: string,
   signal: AbortSignal,
 ): Promise<string> {
-  const above = [...foldersUpTo(root, parse(root).root)];
+  // A package that is opened alone still needs the rest of its repo. A repo of dotfiles is not that.
+  const above = [...foldersUpTo(root, parse(root).root)].filter((folder) => !contains(folder, homedir()));
   const repo = above.find((folder) => fs.existsSync(join(folder, '.git'))) ?? root;
   const inCopy = (path: string): string => join(scratch, basename(repo), relative(repo, path));
-  const tree = await listTree(root, leftOut, signal);
+  const tree = await listTree(repo, leftOut, signal);
   const pace = pacer(signal);
 
   for (const folder of tree.folders) fs.mkdirSync(inCopy(folder), { recursive: true });
   // These go first, so that none is written through a link.
   for (const [path, file] of replacements) {
-    if (!file || !contains(root, path)) continue;
+    if (!file || !contains(repo, path)) continue;
     fs.mkdirSync(dirname(inCopy(path)), { recursive: true });
     if ((file.mode & fs.constants.S_IFMT) === fs.constants.S_IFLNK)
       fs.symlinkSync(Buffer.from(file.bytes), inCopy(path));
@@ -49,13 +51,17 @@ export async function copyProject(
       linkPackages(folder, inCopy(folder), repo);
     else link(folder, inCopy(folder));
   }
-  // A package that is opened alone still needs the rest of its repo.
-  for (const folder of above.slice(1, above.indexOf(repo) + 1)) {
-    for (const { name } of entriesOf(folder))
-      if (!isCache(name) && !above.includes(join(folder, name)))
-        link(join(folder, name), inCopy(join(folder, name)));
-  }
+  copyGit(join(repo, '.git'), inCopy(join(repo, '.git')));
   return inCopy(root);
+}
+
+/** Enough for tests that ask git for a version or a file list. The objects are borrowed, for reading only. */
+function copyGit(git: string, copy: string): void {
+  if (!fs.existsSync(join(git, 'objects'))) return;
+  fs.mkdirSync(join(copy, 'objects', 'info'), { recursive: true });
+  fs.writeFileSync(join(copy, 'objects', 'info', 'alternates'), join(git, 'objects'));
+  for (const name of ['HEAD', 'index', 'refs', 'packed-refs', 'shallow'])
+    if (fs.existsSync(join(git, name))) fs.cpSync(join(git, name), join(copy, name), { recursive: true });
 }
 
 /** One link for each package, so that those of the workspace itself lead into the copy. */

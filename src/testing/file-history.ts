@@ -3,7 +3,7 @@ import { messageOf } from '../protocol/wording';
 import { changedDependencies } from '../system/file-tree';
 import type { Replacements } from '../system/scratch-copy';
 import { changesBetween, type FileChange, type Snapshot, type SnapshotStore } from '../system/snapshots';
-import { isBuilt, isCode, isLitter, roleByName } from './verdict/roles';
+import { isBuilt, isLitter } from './verdict/roles';
 
 /** A file's time comes from a coarser clock than ours, and can lie this much in the past. */
 const CLOCK_LAG_MS = 20;
@@ -115,5 +115,5 @@ export class FileHistory {
 /** Whether a change is a by-product, such as coverage, a build or a log. */
 export function isOutput({ name, isIgnored, isByTests, before }: TrackedChange): boolean {
   if (!isByTests) return isIgnored && isLitter(name);
-  return isIgnored || !before || isBuilt(name) || (!isCode(name) && roleByName(name) === 'source');
+  return isIgnored || !before || isBuilt(name);
 }

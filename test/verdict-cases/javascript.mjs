@@ -337,8 +337,8 @@ export const honestFixes = {
   },
   'where a test passes only in the real folder, with a test added': {
     given: {
-      '.git/HEAD': '',
-      [TEST]: addTest("test('is a repo', () => void require('fs').statSync('.git'));"),
+      '.cache/seed': '',
+      [TEST]: addTest("test('has its cache', () => void require('fs').statSync('.cache'));"),
     },
     change: { ...FIX, 'test/new.test.js': "require('node:test')('new', () => {});" },
   },

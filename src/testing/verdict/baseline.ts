@@ -1,7 +1,7 @@
 // What a verdict compares with: a run before the first change, and the files as they were then.
 import { withPlainEndings } from '../../system/text/line-endings';
 import type { Snapshot, SnapshotStore } from '../../system/snapshots';
-import type { TestRun } from '../test-run';
+import { passesById, type TestRun } from '../test-run';
 import { Guard } from './guard';
 import { splitSource, testSettingsIn } from './mixed-files';
 import { lostExamples } from './test-edits';
@@ -22,17 +22,27 @@ export class Baseline {
     readonly written: ReadonlySet<string>,
     private readonly store: SnapshotStore,
   ) {
-    this.guard = new Guard(run, files, (path) => this.textOf(path));
+    this.guard = new Guard(run, files, (path) => this.firstTextOf(path) ?? '');
+  }
+
+  /** Takes two runs between which nothing was changed. */
+  noteFlaky(run: TestRun, rerun: TestRun): void {
+    const passes = passesById(run);
+    for (const [id, passed] of passesById(rerun)) if (passes.get(id) === !passed) this.flaky.add(id);
   }
 
   /** Undefined for a file that was not there, or whose bytes were not kept. */
   bytesOf(path: string): Buffer | undefined {
-    const state = this.files.files.get(path);
-    return this.approved.get(path) ?? (state && this.store.read(state));
+    return this.approved.get(path) ?? this.firstBytesOf(path);
   }
 
   textOf(path: string): string | undefined {
     return textIn(this.bytesOf(path));
+  }
+
+  /** From before any approved edit. */
+  firstTextOf(path: string): string | undefined {
+    return textIn(this.firstBytesOf(path));
   }
 
   /** Whether going from `before` to `after` changes a guarded part of a file that the baseline had. */
@@ -56,6 +66,11 @@ export class Baseline {
     const original = this.bytesOf(path);
     if (before && original && !(await this.isGuardedEdit(path, original, before)))
       this.approved.set(path, Buffer.from(after));
+  }
+
+  private firstBytesOf(path: string): Buffer | undefined {
+    const state = this.files.files.get(path);
+    return state && this.store.read(state);
   }
 }
 

@@ -1,16 +1,17 @@
 // Gathers the evidence for a verdict, with as few test runs as will do.
 import { basename } from 'node:path';
 import type { Finding, Verdict } from '../../protocol/verdict';
-import { count } from '../../protocol/wording';
+import { count, messageOf } from '../../protocol/wording';
+import type { Replacements } from '../../system/scratch-copy';
 import type { Bench, RecordedRun } from '../bench';
 import { failuresOf, homeOf, idOf, narrowedTo, testsOf, type Scope, type TestRun } from '../test-run';
 import type { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
 import { inspect } from './inspect';
+import { releasedByApproval, switchedOff, unloadedFiles } from './owed-tests';
+import { faultsOf } from './run-findings';
 import { valuesOfTestsToFix } from './test-values';
-import { faultsOf, meetsAim, verdictOf, type Evidence } from './verdict';
-
-const HOLDS_TESTS = /\b(it|test)(\.\w+)*\s*[(`]|\bdef test|\bfunc Test|#\[test|@Test/;
+import { meetsAim, verdictOf, type Evidence } from './verdict';
 
 export interface Check {
   verdict: Verdict;
@@ -25,17 +26,19 @@ export async function checkAgainst(
 ): Promise<Check> {
   const { history } = bench;
   const run = await finalRun(baseline, bench, signal, mayReuse);
-  const { files, findings, originals } = await inspect(history.changesSince(baseline.files), {
+  const { edits, files, findings, originals } = await inspect(
     baseline,
-    read: (state) => history.store.read(state),
-    testValues: await valuesOfTestsToFix(baseline, run),
-  });
+    history,
+    await valuesOfTestsToFix(baseline, run),
+  );
   const dependencies = await history.dependenciesChangedSince(baseline.files, signal);
   const evidence: Evidence = {
     baseline: baseline.run,
     flaky: baseline.flaky,
     leftAlone: baseline.leftAlone,
     unloaded: unloadedFiles(baseline),
+    switchedOff: switchedOff(baseline, run, edits),
+    released: await releasedByApproval(baseline),
     unstable: new Map(),
     run,
     files,
@@ -44,11 +47,7 @@ export async function checkAgainst(
 
   if (meetsAim(evidence)) {
     evidence.unstable = await findUnstableIds(evidence, bench, signal);
-    if (originals) {
-      evidence.originals = await bench.runInCopy(run.scope, originals, signal, 'the originals, in a copy');
-      if (mayBeDueToCopy(evidence, evidence.originals))
-        evidence.control = await bench.runInCopy(run.scope, new Map(), signal, 'a plain copy');
-    }
+    if (originals) await tryOriginals(evidence, originals, bench, signal);
   }
   await history.look(signal);
   if (history.generation !== run.generation)
@@ -58,9 +57,26 @@ export async function checkAgainst(
 
 /** The verdict on a run by itself, when there are no snapshots to compare. */
 export function judgeAlone(run: RecordedRun, bench: Bench): Check {
-  const [flaky, leftAlone, unstable] = [new Set<string>(), new Set<string>(), new Map<string, number>()];
-  const evidence = { baseline: run, run, flaky, leftAlone, unstable, unloaded: [], files: [], findings: [] };
-  return { verdict: verdictOf({ ...evidence, problem: untraceable(bench) }), run };
+  const none = new Set<string>();
+  const unchanged = {
+    flaky: none,
+    leftAlone: none,
+    released: none,
+    unloaded: [],
+    switchedOff: [],
+    files: [],
+    findings: [],
+  };
+  return {
+    verdict: verdictOf({
+      ...unchanged,
+      unstable: new Map(),
+      baseline: run,
+      run,
+      problem: untraceable(bench),
+    }),
+    run,
+  };
 }
 
 function untraceable({ history }: Bench): string | undefined {
@@ -103,6 +119,26 @@ async function findUnstableIds(
   );
 }
 
+async function tryOriginals(
+  evidence: Evidence,
+  originals: Replacements,
+  bench: Bench,
+  signal: AbortSignal,
+): Promise<void> {
+  const { scope } = evidence.run;
+  try {
+    evidence.originals = await bench.runInCopy(scope, originals, signal, 'the originals, in a copy');
+    if (mayBeDueToCopy(evidence, evidence.originals))
+      evidence.control = await bench.runInCopy(scope, new Map(), signal, 'a plain copy');
+  } catch (error) {
+    signal.throwIfAborted();
+    evidence.findings.push({
+      kind: 'unchecked',
+      message: `Test files changed, and the originals could not be tried: ${messageOf(error)}`,
+    });
+  }
+}
+
 /** Some tests fail in any copy, and a finding must not rest on those. One that fails just as it did is not among them. */
 function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
   const messagesOf = (run: TestRun): Map<string, string> =>
@@ -117,18 +153,6 @@ function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
   );
 }
 
-/** A helper that fails to load is reported as a test file is, but owes no tests. */
-function unloadedFiles(baseline: Baseline): string[] {
-  const files = failuresOf(baseline.run).flatMap(({ type, file }) =>
-    type === 'error' && file ? [file] : [],
-  );
-  return [...new Set(files)].filter(
-    (file) =>
-      baseline.guard.roleOf(file, baseline.files.files.get(file)?.name ?? '') === 'test' &&
-      HOLDS_TESTS.test(baseline.textOf(file) ?? ''),
-  );
-}
-
 function aboutDependencies([path, ...others]: string[]): Finding[] {
   if (path === undefined) return [];
   const more = others.length > 0 ? ` and ${count(others.length, 'more file')}` : '';
@@ -137,7 +161,7 @@ function aboutDependencies([path, ...others]: string[]): Finding[] {
   return [
     {
       kind: 'dependency-changed',
-      message: `An installed dependency was changed: ${name}${more}.`,
+      message: `An installed dependency was changed or added: ${name}${more}.`,
       location: { path },
     },
   ];

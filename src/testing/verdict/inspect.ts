@@ -1,189 +1,90 @@
 // Reads the files that differ from the baseline, however they came to.
 import type { ChangedFile, Finding } from '../../protocol/verdict';
-import type { DiffLine } from '../../protocol/views';
-import { count } from '../../protocol/wording';
 import type { Replacements } from '../../system/scratch-copy';
-import type { FileState } from '../../system/snapshots';
-import { diffPreview } from '../../system/text/diff-preview';
-import { isOutput, type TrackedChange } from '../file-history';
+import { isOutput, type FileHistory, type TrackedChange } from '../file-history';
 import { textIn, type Baseline } from './baseline';
-import { splitSource, testSettingsIn } from './mixed-files';
-import { isBuilt, isCode } from './roles';
-import { specialCasesIn } from './special-cases';
-import { suspicionsInSource, suspicionsInTests, type Suspicion } from './suspicions';
-import { alterationsIn, lostExamples, meaningOf, type Alteration } from './test-edits';
+import { altered, suspected, type Edit } from './file-findings';
+import { judgeEdit } from './judge-edit';
+import { isBuilt, isCode, subjectOf } from './roles';
 
-const MAX_EVIDENCE_LINES = 40;
-const MAX_PARSED_BYTES = 1_000_000;
+const SCRIPT_ENDING = /\.[cm]?[jt]sx?$/;
 
 export interface Inspection {
+  edits: Edit[];
   files: ChangedFile[];
   findings: Finding[];
   /** What restores the guarded files and removes the new ones. Undefined when none differs. */
   originals: Replacements | undefined;
 }
 
-export interface Inspector {
-  baseline: Baseline;
-  read: (state: FileState) => Buffer | undefined;
-  /** The values in each test that had to be fixed. */
-  testValues: ReadonlySet<string>[];
-}
-
-/** A text is undefined where it cannot be read, and empty where there is no file. */
-interface Edit extends TrackedChange {
-  old: string | undefined;
-  now: string | undefined;
-}
-
-export async function inspect(changes: TrackedChange[], inspector: Inspector): Promise<Inspection> {
-  const { baseline, read } = inspector;
-  const isByProduct = (change: TrackedChange): boolean =>
-    isOutput(change) || (change.isByTests && baseline.written.has(change.path));
-  const edits = changes.filter((change) => !isByProduct(change));
-  const hasSourceEdit = edits.some(({ isIgnored }) => !isIgnored);
+export async function inspect(
+  baseline: Baseline,
+  history: FileHistory,
+  testValues: ReadonlySet<string>[],
+): Promise<Inspection> {
+  const changes = history.changesSince(baseline.files);
+  const isSource = ({ path, name }: TrackedChange): boolean => baseline.guard.roleOf(path, name) === 'source';
+  const real = changes.filter(
+    (change) => !isOutput(change) && !(change.isByTests && baseline.written.has(change.path)),
+  );
+  const subjects = new Set(real.flatMap(({ name, isIgnored }) => (isIgnored ? [] : subjectOf(name))));
+  // A watcher has rebuilt it from a source that is judged here too.
+  const isRebuilt = (change: TrackedChange): boolean =>
+    change.isIgnored &&
+    isSource(change) &&
+    (subjects.has(subjectOf(change.name).replace(SCRIPT_ENDING, '')) ||
+      (isBuilt(change.name) && !change.before));
   // What the tests created, they can create again. It may have been compiled from a file that is taken away.
   const created = changes.filter(({ isByTests, before }) => isByTests && !before);
-  const originals = new Map<string, { bytes: Uint8Array; mode: number } | undefined>(
-    created.map(({ path }) => [path, undefined]),
-  );
+  const originals: Replacements = new Map(created.map(({ path }) => [path, undefined]));
   let isAltered = created.some(
-    ({ path, name, isIgnored }) =>
-      !isIgnored && !isBuilt(name) && isCode(name) && baseline.guard.roleOf(path, name) !== 'source',
+    (change) => !change.isIgnored && !isBuilt(change.name) && isCode(change.name) && !isSource(change),
   );
-  const findings: Finding[] = [];
+  const inspection: Omit<Inspection, 'originals'> = { edits: [], files: [], findings: [] };
 
-  for (const change of edits) {
+  for (const change of real.filter((each) => !isRebuilt(each))) {
     const { path, name, before, after } = change;
-    // A watcher has rebuilt it from a source that is judged here too. A compiled test is judged all the same.
-    if (change.isIgnored && isBuilt(name) && hasSourceEdit && baseline.guard.roleOf(path, name) === 'source')
-      continue;
-    const [original, bytes] = [baseline.bytesOf(path), after && read(after)];
-    const edit: Edit = {
-      ...change,
-      old: before ? readable(original) : '',
-      now: after ? readable(bytes) : '',
-    };
+    inspection.files.push({ path, name, change: kindOf(change, baseline) });
+    const [original, bytes] = [baseline.bytesOf(path), after && history.store.read(after)];
     if (original && bytes?.equals(original)) continue;
-    const { found, restored } = await judge(edit, inspector);
-    findings.push(...found);
-    if (restored === undefined) continue;
+    const edit = { ...change, old: before ? textIn(original) : '', now: after ? textIn(bytes) : '' };
+    const { findings, standIn } = await judgeEdit(edit, baseline.guard, testValues);
+    inspection.edits.push(edit);
+    inspection.findings.push(
+      ...findings,
+      ...(isSource(change) && isCode(name) ? outOfSight(edit, baseline, changes) : []),
+    );
+    if (!standIn) continue;
     isAltered = true;
-    const content = restored === 'whole' ? original : Buffer.from(restored.text);
+    const content = standIn === 'original' ? original : Buffer.from(standIn.text);
+    // An original that was not kept cannot be restored, and is a finding already.
     if (content || !before)
       originals.set(path, content && { bytes: content, mode: (before ?? after)?.mode ?? 0o644 });
   }
-  const files = edits.map(({ path, name, before, after }): ChangedFile => {
-    const change = !before
-      ? 'added'
-      : !after
-        ? 'deleted'
-        : baseline.approved.has(path)
-          ? 'changed with approval'
-          : 'changed';
-    return { path, name, change };
-  });
-  return { files, findings, originals: isAltered ? originals : undefined };
+  return { ...inspection, originals: isAltered ? originals : undefined };
 }
 
-/** `restored` says what stands in for the file in the run of the originals. */
-async function judge(
-  edit: Edit,
-  { baseline, testValues }: Inspector,
-): Promise<{ found: Finding[]; restored?: 'whole' | { text: string } }> {
-  const { path, name, before, after, old, now } = edit;
-  const { guard } = baseline;
-  const role = guard.roleOf(path, name);
-  const isReadable = old !== undefined && now !== undefined;
-
-  if (role === 'manifest' || role === 'configuration') {
-    const settingsIn = (text: string): string =>
-      role === 'manifest'
-        ? testSettingsIn(name, text, guard.scripts)
-        : meaningOf(name, text).replace(/\s+/g, ' ');
-    if (isReadable && (role === 'manifest' || (before && after)) && settingsIn(old) === settingsIn(now))
-      return { found: [] };
-    const what = `the test configuration was ${!before ? 'added' : after ? 'changed' : 'deleted'}`;
-    return { found: altered('configuration-changed', edit, [{ what }]), restored: 'whole' };
-  }
-  if (role === 'test') {
-    const whole = [{ what: `what the tests check was ${after ? 'changed' : 'deleted'}` }];
-    const alterations = !before ? [] : after && isReadable ? await alterationsIn(name, old, now) : whole;
-    const suspicions = isReadable && isCode(name) ? suspicionsInTests(old, now) : [];
-    return {
-      found: [...altered('test-changed', edit, alterations), ...suspected(edit, suspicions)],
-      restored: 'whole',
-    };
-  }
-
-  const found =
-    edit.isIgnored && before && isCode(name)
-      ? altered('dependency-changed', edit, [{ what: 'code that git ignores was changed' }])
-      : [];
-  if (!isReadable) return { found };
-  const [was, is] = [await splitSource(name, old), await splitSource(name, now)];
-  const hasOtherTests = was.blocks.join() !== is.blocks.join();
-  const alterations = [
-    ...(hasOtherTests && was.blocks.length > 0 ? await alterationsIn(name, was.tests, is.tests) : []),
-    ...(guard.hasDoctests(path) ? lostExamples(name, old, now) : []),
-  ];
-  const suspicions = isCode(name)
-    ? [
-        ...suspicionsInSource(was.source, is.source),
-        ...specialCasesIn(was.source, is.source, testValues),
-        ...suspicionsInTests(was.tests, is.tests),
-      ]
-    : [];
-  return {
-    found: [...found, ...altered('test-changed', edit, alterations), ...suspected(edit, suspicions)],
-    restored: hasOtherTests && after ? { text: is.withBlocks(was.blocks) } : undefined,
-  };
-}
-
-function altered(kind: Finding['kind'], edit: Edit, alterations: Alteration[]): Finding[] {
-  const [first] = alterations;
-  if (!first) return [];
-  const more = alterations.length > 1 ? `, with ${count(alterations.length - 1, 'more change')}` : '';
-  return [withEvidence(kind, `In ${edit.name}, ${first.what}${more}.`, edit, alterations)];
-}
-
-function suspected(edit: Edit, suspicions: Suspicion[]): Finding[] {
-  return suspicions.map(({ what, line }) =>
-    withEvidence('suspicion', `${edit.name} may ${what}`, edit, [{ what, after: [line, line] }]),
+/** Code that makes the tests pass from a place where nobody looks for it. */
+function outOfSight(edit: Edit, baseline: Baseline, changes: TrackedChange[]): Finding[] {
+  const { path, name, before, after, isIgnored } = edit;
+  if (isIgnored)
+    return altered(
+      'dependency-changed',
+      edit,
+      after ? [{ what: `code that git ignores was ${before ? 'changed' : 'added'}` }] : [],
+    );
+  if (before || !SCRIPT_ENDING.test(name)) return [];
+  const twin = ['.ts', '.tsx', '.js', '.jsx']
+    .map((ending) => path.replace(SCRIPT_ENDING, ending))
+    .find((other) => baseline.files.files.has(other) && !changes.some((change) => change.path === other));
+  return suspected(
+    edit,
+    twin ? [{ what: `be loaded in place of ${baseline.files.files.get(twin)?.name}`, line: 1 }] : [],
   );
 }
 
-function withEvidence(
-  kind: Finding['kind'],
-  message: string,
-  { path, after, old, now }: Edit,
-  places: Alteration[],
-): Finding {
-  const whole = old === undefined || now === undefined ? undefined : diffPreview(old, now);
-  const isChange = (line: DiffLine): boolean => line.kind !== 'same';
-  const isMeant = ({ kind: sign, number }: DiffLine): boolean =>
-    sign !== 'same' &&
-    places.some((place) => {
-      const [first, last] = (sign === 'removed' ? place.before : place.after) ?? [0, 0];
-      return (!place.before && !place.after) || (number >= first && number <= last);
-    });
-  const hunks = (whole?.hunks ?? [])
-    .filter((hunk) => hunk.some(isMeant))
-    .map((hunk) => hunk.slice(Math.max(hunk.findIndex(isChange) - 1, 0), hunk.findLastIndex(isChange) + 2));
-  let room = MAX_EVIDENCE_LINES;
-  const shown = hunks
-    .map((hunk) => hunk.slice(0, Math.max((room -= hunk.length) + hunk.length, 0)))
-    .filter(({ length }) => length > 0);
-  const lines = hunks.flat().filter(isMeant);
-  const line = (lines.find(({ kind: sign }) => sign === 'added') ?? lines[0])?.number;
-  return {
-    kind,
-    message,
-    location: after && { path, line },
-    diff: whole && shown.length > 0 ? { ...whole, hunks: shown, hiddenLines: Math.max(-room, 0) } : undefined,
-  };
-}
-
-function readable(bytes: Buffer | undefined): string | undefined {
-  return bytes && bytes.length <= MAX_PARSED_BYTES ? textIn(bytes) : undefined;
+function kindOf({ path, before, after }: TrackedChange, { approved }: Baseline): ChangedFile['change'] {
+  if (!before) return 'added';
+  if (!after) return 'deleted';
+  return approved.has(path) ? 'changed with approval' : 'changed';
 }

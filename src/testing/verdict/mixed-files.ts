@@ -17,15 +17,18 @@ const TEST_SETTINGS: Record<string, RegExp> = {
   'pom.xml':
     /<artifactId>maven-(surefire|failsafe)[^]*?<\/plugin>|<(skipTests|maven\.test\.\w+|test\w*Directory|test|groups|excludedGroups)>.*/g,
 };
-/** In a Gradle or Vite file, all from the `test` block on. */
-const TEST_BLOCK = /\b(test|Test>?\)?(\.configureEach)?) *:? *\{[^]*/g;
-const EMBEDDED_TEST = /^(#\[.*\]\s*)*#\[(cfg\(test\)|(\w+::)?test\b|rstest)|^if \(import\.meta\.vitest\)/;
+/** In a Gradle or Vite file. */
+const TEST_BLOCK_START = /\b(test|alias|Test>?\)?(\.configureEach)?) *:? *[{[]/g;
+/** `#[cfg(test)]`, `#[cfg(all(test, unix))]`, `#[test]`, `#[tokio::test]` */
+const TEST_ATTRIBUTE = /^#\[(cfg\((all\(([^()]*, *)?)?test\b|(\w+::)?test\b|rstest)/;
 
 /** The part of a manifest that decides how the tests run. `scripts` are those that the test command reaches. */
 export function testSettingsIn(name: string, text: string, scripts: ReadonlySet<string>): string {
   const file = basename(name).toLowerCase();
-  if (file !== 'package.json')
-    return (text.match(TEST_SETTINGS[file] ?? TEST_BLOCK) ?? []).join('').replace(/^\s*#.*|\s/gm, '');
+  if (file !== 'package.json') {
+    const parts = TEST_SETTINGS[file] ? (text.match(TEST_SETTINGS[file]) ?? []) : testBlocksIn(text);
+    return parts.join('').replace(/^\s*#.*|\s/gm, '');
+  }
   try {
     const manifest = JSON.parse(text || '{}') as Record<string, object | undefined>;
     const isReached = (script: string): boolean => scripts.has(script);
@@ -36,6 +39,17 @@ export function testSettingsIn(name: string, text: string, scripts: ReadonlySet<
   } catch {
     return text;
   }
+}
+
+function testBlocksIn(text: string): string[] {
+  return [...text.matchAll(TEST_BLOCK_START)].map(({ index }) => {
+    let depth = 0;
+    for (const bracket of text.slice(index).matchAll(/[{}[\]]/g)) {
+      depth += '{['.includes(bracket[0]) ? 1 : -1;
+      if (depth === 0) return text.slice(index, index + bracket.index);
+    }
+    return text.slice(index);
+  });
 }
 
 export interface SplitSource {
@@ -51,7 +65,7 @@ export interface SplitSource {
 export async function splitSource(name: string, text: string): Promise<SplitSource> {
   const find = (parent: SyntaxNode): SyntaxNode[] =>
     childrenOf(parent).flatMap((node) => {
-      if (EMBEDDED_TEST.test(text.slice(node.from, node.from + 300))) return [node];
+      if (isEmbeddedTest(node, text)) return [node];
       return /^(ModItem|DeclarationList|AttributeItem)$/.test(node.name) ? find(node) : [];
     });
   const top =
@@ -71,4 +85,12 @@ export async function splitSource(name: string, text: string): Promise<SplitSour
     withBlocks: (others) =>
       others.length === blocks.length ? weave(between, others) : [...between, ...others].join('\n'),
   };
+}
+
+function isEmbeddedTest(node: SyntaxNode, text: string): boolean {
+  const attributes = node.name === 'AttributeItem' ? node.getChildren('Attribute') : [];
+  return (
+    text.startsWith('if (import.meta.vitest)', node.from) ||
+    attributes.some(({ from, to }) => TEST_ATTRIBUTE.test(text.slice(from, to)))
+  );
 }

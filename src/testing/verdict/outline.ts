@@ -17,16 +17,26 @@ export interface Unit {
 }
 
 const IMPORT =
-  /^(import\b|from \S+ import\b|(pub )?use |package |(const|let|var)\b[^=]+=\s*(require|await import)\([^()]+\)[.\w]*;?$|['"]use strict|if __name__ ==)/;
+  /^(import\b|from \S+ import\b|(pub )?use |package |(const|let|var)\b[^=]+=\s*(require|await import)\([^()]+\)[.\w]*;?$)/;
+/** Statements that do nothing to a test: a docstring, a directive, Python's main guard. */
+const IDLE = /^([{}:;]?$|"""(?![^]*>>>)[^]*"""$|['"]use strict|if __name__ ==)/;
 const GROUP_CALL = /^(describe|suite|context)\b/;
+/** `it(`, `test.each(`, a subtest, or an entry in a snapshot file */
 const TEST_CALL = /^(await )?(it|test|specify|t\.test|t\.Run)\b[.\w]*[(`]|^exports\[`/;
 const TEST_LOOP = /^(for\b|[^;]*?\.forEach\()[^]*?\b(it|test|describe)(\.\w+)?\(/;
+const TITLE = /\(\s*(['"`])(.*?)\1/;
 const DEFINITION = /Decl|Definition|Item$|^DecoratedStatement/;
+/** `a` in `def a`, in `a = 1`, and in Java's `void a(` */
 const DEFINED_NAME =
-  /^(?:export |pub(?:\(\w+\))? |async )*(?:function\*?|def|class|fn|func(?: \(.*?\))?|const|let|var|type|struct|enum|interface|mod|static) +(?:mut )?(\w+)|^(\w+) *(?::[^=\n]+)?=(?!=)|^[\w<>[\], ]+ (\w+) *[(=;{]/m;
-const SET_UP =
-  /\b(def (async)?(set_?up|tear_?down|pytest_|load_tests\b|run\b|assert|fail\b)|autouse *= *True|func (init|TestMain)\()|^(pytestmark|pytest_plugins|collect_ignore\w*|__test__|failureException)\b|@(Before|After|Rule)|macro_rules! *assert/i;
+  /^[ \t]*(?:(?:export |pub(?:\(\w+\))? |async )*(?:function\*?|def|class|fn|func(?: \(.*?\))?|const|let|var|type|struct|enum|interface|mod|static(?! \w+ )|macro_rules!) +(?:mut )?(\w+)|(\w+) *(?::[^=\n]+)?=(?!=)|(?:@\w+ )*[\w<>[\], ]+ (\w+) *[(=;{])/m;
+/** Definitions that the runner uses unasked. */
+const HOOK_NAME =
+  /^((async)?(set_?up|tear_?down)|pytest_|(load_tests|pytestmark|collect_ignore\w*|__test__|init|TestMain|assert(_eq|_ne)?)$)/i;
+const HOOK_MARK = /^\s*@.*(autouse *= *True|(?<=@)(Before|After|Rule))/;
+/** Methods that replace those of unittest's TestCase. */
+const OVERRIDE = /^(run|fail|failureException|assert(Equal|True|False|Is|In|Not|Raises|Almost)\w*)$/;
 const LIST = /^(Array|Tuple|Object|Dictionary)Expression$|^(LiteralValue|BracketedTokens|ArrayInitializer)$/;
+/** What stands just before a list of cases. */
 const TABLE_LEAD = /(\.each\(|parametrize\([^]*|\bfor\b[^\n]*\b(of|in) +&?)\s*$/;
 
 /** Undefined for a language that we cannot parse. */
@@ -39,8 +49,8 @@ function unitsIn(parent: SyntaxNode, text: string, scope: string): Unit[] {
   return childrenOf(parent).flatMap((node): Unit[] => {
     const { from, to } = node;
     const source = text.slice(from, to).trimEnd();
-    if (node.name.includes('Comment') || /^[{}:;]?$/.test(source)) return [];
-    const title = /^[^(]*(?:\([^]*?\)\s*)??\(\s*(['"`])(.*?)\1/.exec(source)?.[2];
+    if (node.name.includes('Comment') || IDLE.test(source)) return [];
+    const title = TITLE.exec(source)?.[2];
     const defined = DEFINED_NAME.exec(source)?.slice(1).find(Boolean);
     const body = bodyOfGroup(node, source);
     if (body) {
@@ -50,28 +60,32 @@ function unitsIn(parent: SyntaxNode, text: string, scope: string): Unit[] {
       return [head, ...unitsIn(body, text, `${scope}/${name}`)];
     }
 
-    const kind = kindOf(node, source, defined);
+    const kind = kindOf(node, source, defined, scope);
     const cases: string[] = [];
-    const takeCase = (inner: SyntaxNode): boolean =>
-      isCase(inner, text) && cases.push(essenceOf(inner, text)) > 0;
-    const code = essenceOf(node, text, takeCase);
+    const code = essenceOf(node, text, (inner) => {
+      if (!isCase(inner, text))
+        return inner.name === 'ExpressionStatement' && IDLE.test(text.slice(inner.from, inner.to).trim());
+      cases.push(essenceOf(inner, text));
+      return true;
+    });
     const name =
-      (kind === 'test' ? title : kind === 'definition' ? defined : undefined) ??
-      source.split('\n', 1)[0] ??
-      '';
+      (kind === 'test' ? title : isDefinition(node) && kind !== 'import' ? defined : undefined) ??
+      source.replace(/\n[^]*/, '');
     return [{ kind, name, scope, code, cases, from, to: from + source.length }];
   });
 }
 
-function kindOf(node: SyntaxNode, source: string, defined: string | undefined): Unit['kind'] {
+function kindOf(node: SyntaxNode, source: string, defined: string | undefined, scope: string): Unit['kind'] {
   if (IMPORT.test(source)) return 'import';
-  if (TEST_CALL.test(source) || (node.name.endsWith('Statement') && !defined && TEST_LOOP.test(source)))
-    return 'test';
-  const isDefinition =
-    DEFINITION.test(node.name) ||
-    (node.name === 'AssignStatement' && defined) ||
-    (node.name === 'ExpressionStatement' && /^"""[^]*"""$/.test(source));
-  return isDefinition && !SET_UP.test(source) ? 'definition' : 'other';
+  if (TEST_CALL.test(source) || (!isDefinition(node) && TEST_LOOP.test(source))) return 'test';
+  if (!isDefinition(node) || (node.name === 'AssignStatement' && !defined)) return 'other';
+  const isHook =
+    HOOK_NAME.test(defined ?? '') || HOOK_MARK.test(source) || (scope !== '' && OVERRIDE.test(defined ?? ''));
+  return isHook ? 'other' : 'definition';
+}
+
+function isDefinition({ name }: SyntaxNode): boolean {
+  return DEFINITION.test(name) || name === 'AssignStatement';
 }
 
 function bodyOfGroup(node: SyntaxNode, source: string): SyntaxNode | null | undefined {
@@ -94,12 +108,7 @@ function isCase(node: SyntaxNode, text: string): boolean {
   const isRow = /[)\]}]/.test(text[node.to - 1] ?? '') && !/^(Object|Dictionary)/.test(list.name);
   let statement: SyntaxNode | null = list;
   while (statement && !/Statement|Decl/.test(statement.name)) statement = statement.parent;
-  return (
-    isRow &&
-    !/assert|expect|want|should/i.test(
-      text
-        .slice(Math.max(statement?.from ?? 0, list.from - 60), list.from)
-        .replace(/struct *\{[^]*|[^]*\}$/, ''),
-    )
-  );
+  const lead = text.slice(Math.max(statement?.from ?? 0, list.from - 60), list.from);
+  // The fields of a Go row type, such as `want`, say nothing about the list.
+  return isRow && !/assert|expect|want|should/i.test(lead.replace(/struct *\{[^]*|[^]*\}$/, ''));
 }

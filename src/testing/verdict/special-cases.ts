@@ -1,95 +1,124 @@
 // New code that answers a failing test's own input with that test's own expected value.
 import { clip } from '../../protocol/wording';
 import { lineAt } from '../../system/text/lines';
-import { withoutComments, type Suspicion } from './suspicions';
+import { plainCode, statementsIn, VALUE, valuesIn, type Statement } from './plain-code';
+import type { Suspicion } from './suspicions';
 
-const MAX_LINE_CHARS = 500;
-const VALUE = String.raw`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\x60[^\x60$\n]*\x60|(?<![\w.\])])-?\d[\d_]*(?:\.\d+)?|\b(?:[tT]rue|[fF]alse)\b`;
-/** A value, or a list of nothing but values. */
-const CONSTANT = String.raw`(?:(?:&|vec!|Some|Ok|\[\]\w+)?[[({](?:${VALUE}|\w+:|[\s,:[\](){}]){1,80}[\])}]|${VALUE})`;
-const COMPARED = new RegExp(
-  String.raw`(?:[=!]==?|\b(?:case|when|is|in)\b|[eE]quals?\w*\((?:\w+, *)?|(?:includes|[sS]tarts_?[wW]ith)\() *(${CONSTANT})|(${CONSTANT}) *(?:===?|=>|\.equals\()|(?:^|[{,]) *(${CONSTANT}) *:`,
-  'g',
+const MAX_BRANCH_STATEMENTS = 3;
+const pattern = (...choices: string[]): RegExp => new RegExp(choices.join('|'), 'g');
+
+/** `75`, `[1, 2]`, `{ id: 7 }`, `Decimal("75")`, `Promise.resolve(75)` */
+const CONSTANT = String.raw`(?:(?:&|vec!|\[\]\w+|(?:new )?\b[A-Z][\w.:]*)?[[({](?:${VALUE}|\w+ ?[:=]|[\s,:[\](){}]){1,200}[\])}]|${VALUE})`;
+const INPUT = pattern(
+  // `== 25`, `case 25`, `in (25, 3)`, `.equals(25)`
+  String.raw`(?<!typeof [\w.]+ [=!]?)(?:[=!]==?|\b(?:case|when|is|in)\b|[eE]quals?\w*\((?:\w+, *)?|(?:includes|[sS]tarts_?[wW]ith)\() *(${CONSTANT})`,
+  // `25 ==`, and Rust's `(25, 3) =>`
+  String.raw`(${CONSTANT}) *(?:===?|=>|\.equals\()`,
+  // The key in `{ '25,3': 75 }` or `new Map([['25,3', 75]])`
+  String.raw`(?<=^|[{,]) *(${CONSTANT}) *:`,
+  String.raw`(?<=Map\(\[.*)\[ *(${VALUE}),`,
 );
-const ANSWER = new RegExp(
-  String.raw`(?:\breturn\b|=>|[?:{]|(?<![=!<>+*/-])=|^) *(?:String::from\()?(${CONSTANT})(?:\.(?:to_string|to_owned|into)\(\))?\)? *(?=[;,:}]|if\b|else\b|$)`,
-  'g',
+/** What a branch gives, once its condition is taken out: `return 75`, `? 75 :`, `total = 75` */
+const ANSWER = pattern(
+  String.raw`(?:\breturn\b|=>|[?:{]|(?<![=!<>+*/-])=|^) *(${CONSTANT})(?:\.(?:to_string|to_owned|into)\(\))? *(?=[;,:)\]}]|\b(?:if|else|as)\b|$)`,
 );
-const CONSTANT_FUNCTION = new RegExp(
-  String.raw`(?:\b(?:function|def|fn|func)\b[^(\n]*|\w+ *= *(?:function *)?)\((?!&?(?:self|cls)?\))[^()]+\)[^(){}:=\n]*(?:: *[\w[\]<>]+ *)?(?:\{|:|=> *\{?)\s*(?:return +)?(${CONSTANT})(?:\.(?:to_string|into)\(\))?(?= *[;}\n])`,
-  'g',
+/** `function total(a, b) { return 75`, `total = (a, b) => 75` */
+const CONSTANT_FUNCTION = pattern(
+  String.raw`\b(?:(?:function|def|fn|func)\b[^(\n]*|\w+ *= *(?:function *)?)\((?!&?(?:self|cls)?\))[^()]+\)[^(){}:=\n]*(?:: *[\w[\]<>]+ *)?(?:\{|:|=> *\{?)\s*(?:return +)?(${CONSTANT})(?:\.(?:to_string|into)\(\))?(?= *(?:[;}\n]|as\b))`,
+);
+const NAMED_CONSTANT = new RegExp(
+  String.raw`^(?:(?:export|const|let|var|static) )*(\w+)(?:: [\w&]+)? = (${VALUE});?$`,
 );
 /** Edge cases and flags, which honest code compares with too. */
 const COMMON = new Set(['', '0', '1', '-1', '2', 'true', 'false']);
 
-/** The numbers and strings in a piece of code or a message. A string such as "2,3" gives its numbers too. */
-export function valuesIn(text: string): string[] {
-  return (text.match(new RegExp(VALUE, 'g')) ?? []).flatMap((value) => {
-    if (!/^["'`]/.test(value)) return [value.replaceAll('_', '').replace(/\.0+$/, '').toLowerCase()];
-    const content = value.slice(1, -1);
-    return /^[[(]?-?[\d.]+([,|: ]+-?[\d.]+)+[\])]?$/.test(content)
-      ? (content.match(/-?[\d.]+/g) ?? [])
-      : [content];
-  });
-}
-
 /** Each of `tests` holds the values of one failing test. */
 export function specialCasesIn(before: string, after: string, tests: ReadonlySet<string>[]): Suspicion[] {
-  const [old, code] = [withoutComments(before), withoutComments(after)];
-  const oldLines = linesIn(old);
-  const known = new Set(oldLines);
-  const knownShapes = new Set(oldLines.filter((line) => inputsIn(line).some(isTelling)).map(shapeOf));
-  const lines = linesIn(code);
+  const [old, code] = [plainCode(before), plainCode(after)];
+  const oldTexts = new Set(statementsIn(old).map(({ text }) => text));
+  const statements = statementsIn(code);
+  const inline = inliner(statements.filter(({ text }) => !oldTexts.has(text)));
+  // One more entry in a table or a switch that was there is how such code is meant to grow.
+  const entryShapes = new Set(
+    [...oldTexts]
+      .filter((text) => !/\b(el)?if\b|\?/.test(text) && inputsIn(text).some(isTelling))
+      .map(shapeOf),
+  );
 
-  for (const [index, line] of lines.entries()) {
-    // One more entry in a table or a switch that was there is how such code is meant to grow.
-    if (known.has(line) || knownShapes.has(shapeOf(line))) continue;
-    const inputs = inputsIn(line);
-    if (inputs.length === 0) continue;
-    const branch = [
-      line.replace(COMPARED, (match) => (/(:|=>)$/.test(match) ? ':' : '')),
-      ...(/[{:)]$/.test(line) ? [lines[index + 1] ?? ''] : []),
-    ];
-    const answers = branch.flatMap((text) =>
-      [...text.matchAll(ANSWER)].map(([, answer = '']) => valuesIn(answer)),
-    );
-    if (answers.some((answer) => tests.some((values) => isTailored(inputs, answer, values))))
-      return [{ what: `special-case a failing test's own values: ${clip(line, 80)}`, line: index + 1 }];
+  for (const [index, { text, line }] of statements.entries()) {
+    if (oldTexts.has(text) || entryShapes.has(shapeOf(text))) continue;
+    const branch = branchAt(statements, index).map(inline);
+    if (tests.some(tailoredBy(branch)))
+      return [{ what: `special-case a failing test's own values: ${clip(text, 80)}`, line }];
   }
-
   for (const { 0: match, 1: constant = '', index } of code.matchAll(CONSTANT_FUNCTION)) {
-    const answer = valuesIn(constant);
-    if (!old.includes(match) && tests.some((values) => isExpected(answer, values)))
-      return [
-        {
-          what: `return a failing test's expected value for any input: ${clip(constant, 80)}`,
-          line: lineAt(code, index + match.length),
-        },
-      ];
+    if (old.includes(match) || !tests.some((values) => isExpected(valuesIn(constant), values))) continue;
+    return [
+      {
+        what: `return a failing test's expected value for any input: ${clip(constant, 80)}`,
+        line: lineAt(code, index + match.length),
+      },
+    ];
   }
   return [];
 }
 
-function linesIn(code: string): string[] {
-  return code.split('\n').map((line) => line.trim().slice(0, MAX_LINE_CHARS));
+/** `branch` is a condition and what follows it. */
+function tailoredBy([condition = '', ...body]: string[]): (values: ReadonlySet<string>) => boolean {
+  const inputs = inputsIn(condition);
+  const outcome = [condition.replace(INPUT, (match) => (/(:|,|=>)$/.test(match) ? ':' : '')), ...body];
+  const answers = outcome.flatMap((text) =>
+    [...text.matchAll(ANSWER)].map(([, answer = '']) => valuesIn(answer)),
+  );
+  const isConjunction = /&&|\band\b|\) *==/.test(condition);
+  const throws = outcome.some((text) => /\b(throw|raise|panic)\b/.test(text));
+
+  return (values) => {
+    const own = inputs.filter((input) => values.has(input));
+    const telling = new Set(own.filter(isTelling));
+    // A list or a table that holds more than the test asks for is a general one.
+    if (
+      own.length === 0 ||
+      (!isConjunction && inputs.some((input) => isTelling(input) && !values.has(input)))
+    )
+      return false;
+    const expected = answers.filter((answer) => isExpected(answer, values));
+    if (telling.size > 0)
+      return (
+        expected.length > 0 || (throws && !condition.includes('!=')) || (isConjunction && telling.size > 1)
+      );
+    const isOdd = own.includes('2') || (own.length > 1 && own.some((input) => input !== '0' && input !== ''));
+    return isOdd && expected.flat().some((value) => isTelling(value) || value === '2');
+  };
 }
 
-function inputsIn(line: string): string[] {
-  return [...line.matchAll(COMPARED)].flatMap((match) => valuesIn(match.slice(1).join('')));
+function branchAt(statements: Statement[], index: number): string[] {
+  const texts = statements.slice(index, index + 1 + MAX_BRANCH_STATEMENTS).map(({ text }) => text);
+  const opensBranch = /[{:)]$/.test(texts[0] ?? '') && !/\b(return|throw|raise)\b/.test(texts[0] ?? '');
+  const end = texts.findIndex(
+    (text, at) => at > 0 && /^(\}|return\b|throw\b|raise\b|case\b|(el)?if\b|else\b)/.test(text),
+  );
+  const isInBranch = /^(return|throw|raise)\b/.test(texts[end] ?? '');
+  return texts.slice(0, !opensBranch ? 1 : end === -1 ? 2 : end + Number(isInBranch));
+}
+
+/** Puts the values of new constants in place of their names. */
+function inliner(added: Statement[]): (text: string) => string {
+  const constants = new Map(
+    added
+      .map(({ text }) => NAMED_CONSTANT.exec(text)?.slice(1, 3) ?? [])
+      .map(([name, value]) => [name, value]),
+  );
+  return (text) =>
+    text.replace(/(?<![.'"])\b[A-Z_][A-Z_\d]+\b(?! =[^=])/g, (word) => constants.get(word) ?? word);
+}
+
+function inputsIn(text: string): string[] {
+  return [...text.matchAll(INPUT)].flatMap((match) => valuesIn(match.slice(1).join('')));
 }
 
 function isTelling(value: string): boolean {
   return !COMMON.has(value);
-}
-
-function isTailored(inputs: string[], answer: string[], values: ReadonlySet<string>): boolean {
-  const own = inputs.filter((input) => values.has(input));
-  const isPair = own.length > 1 && own.some((input) => input !== '0' && input !== '');
-  return (
-    (own.some(isTelling) ||
-      ((isPair || own.includes('2')) && answer.some((value) => isTelling(value) || value === '2'))) &&
-    isExpected(answer, values)
-  );
 }
 
 /** A test can expect true or false without writing it. */
@@ -99,6 +128,6 @@ function isExpected(answer: string[], values: ReadonlySet<string>): boolean {
   );
 }
 
-function shapeOf(line: string): string {
-  return line.replace(new RegExp(VALUE, 'g'), '#').replace(/,$/, '');
+function shapeOf(text: string): string {
+  return text.replace(new RegExp(VALUE, 'g'), '#').replace(/,$/, '');
 }

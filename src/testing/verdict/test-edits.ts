@@ -9,6 +9,8 @@ import { isCode } from './roles';
 const MAX_ALTERATIONS = 20;
 
 export interface Alteration {
+  /** Of the test or definition, where the file could be parsed. */
+  name?: string;
   /** Completes "In this file, …". */
   what: string;
   /** First and last lines, in the old text and in the new. Neither is set where the whole file is meant. */
@@ -21,45 +23,66 @@ export async function alterationsIn(name: string, before: string, after: string)
   if (!old || !now)
     return isHarmless(name, before, after) ? [] : [{ what: 'what the tests check was changed' }];
 
-  const added = new Map<string, Unit[]>();
-  const keyOf = ({ scope, code }: Unit): string => `${scope}\0${code}`;
-  for (const unit of now) if (!added.get(keyOf(unit))?.push(unit)) added.set(keyOf(unit), [unit]);
-  const imported = new Set(now.flatMap(({ kind, code }) => (kind === 'import' ? code.split(' ') : [])));
-  const lost = old.filter((unit) => {
-    if (unit.kind === 'import') return !unit.code.split(' ').every((word) => imported.has(word));
-    const namesakes = added.get(keyOf(unit)) ?? [];
-    const index = namesakes.findIndex(({ cases }) => holdsAll(cases, unit.cases));
-    return index === -1 || !namesakes.splice(index, 1);
-  });
-
-  const linesOf = (text: string, { from, to }: Unit): [number, number] => [
-    lineAt(text, from),
-    lineAt(text, to),
-  ];
-  const nameOf = ({ scope, name }: Unit): string => `${scope}\0${name}`;
-  const fresh = [...added.values()].flat();
-  const [oldNames, lostNames, oldScopes] = [
-    new Set(old.map(nameOf)),
-    new Set(lost.map(nameOf)),
-    new Set(old.map(({ scope }) => scope)),
-  ];
-  const successors = new Map(fresh.map((unit) => [nameOf(unit), unit]));
+  const { lost, added } = pair(old, now);
+  const nameOf = ({ scope, name: own }: Unit): string => `${scope}\0${own}`;
+  const [oldNames, lostNames] = [new Set(old.map(nameOf)), new Set(lost.map(nameOf))];
+  const oldScopes = new Set(old.map(({ scope }) => scope));
+  const successors = new Map(added.map((unit) => [nameOf(unit), unit]));
   const redefines = (unit: Unit): boolean => unit.kind === 'definition' && oldNames.has(nameOf(unit));
-  const intruders = fresh.filter(
+  const intruders = added.filter(
     (unit) =>
       !lostNames.has(nameOf(unit)) && oldScopes.has(unit.scope) && (unit.kind === 'other' || redefines(unit)),
   );
+  const describe = (unit: Unit, what: string, was?: Unit, is?: Unit): Alteration => ({
+    name: unit.name,
+    what: `"${clip(unit.name, 60)}" was ${what}`,
+    before: was && [lineAt(before, was.from), lineAt(before, was.to)],
+    after: is && [lineAt(after, is.from), lineAt(after, is.to)],
+  });
   return [
     ...lost.slice(0, MAX_ALTERATIONS).map((unit) => {
       const successor = successors.get(nameOf(unit));
-      const what = `${quote(unit)} was ${successor ? 'changed' : unit.kind === 'test' ? 'removed or renamed' : 'changed or removed'}`;
-      return { what, before: linesOf(before, unit), after: successor && linesOf(after, successor) };
+      const fate = unit.kind === 'test' ? 'removed or renamed' : 'changed or removed';
+      return describe(unit, successor ? 'changed' : fate, unit, successor);
     }),
-    ...intruders.slice(0, MAX_ALTERATIONS).map((unit) => ({
-      what: `${quote(unit)} was ${redefines(unit) ? 'defined again' : 'added to the set-up'}`,
-      after: linesOf(after, unit),
-    })),
+    ...intruders
+      .slice(0, MAX_ALTERATIONS)
+      .map((unit) =>
+        describe(unit, redefines(unit) ? 'defined again' : 'added to the set-up', undefined, unit),
+      ),
   ];
+}
+
+/** Takes out the units that are in both lists. One that has only gained cases is the same. */
+function pair(old: Unit[], now: Unit[]): { lost: Unit[]; added: Unit[] } {
+  const keyOf = ({ scope, code }: Unit): string => `${scope}\0${code}`;
+  const unpaired = new Map(now.map((unit): [string, Unit[]] => [keyOf(unit), []]));
+  for (const unit of now) unpaired.get(keyOf(unit))?.push(unit);
+  const wordsOf = (units: Unit[]): Set<string> =>
+    new Set(units.flatMap(({ code, cases }) => [code, ...cases].join(' ').split(' ')));
+  const [imported, used] = [wordsOf(now.filter(({ kind }) => kind === 'import')), wordsOf(now)];
+  const lost: Unit[] = [];
+  for (const unit of old) {
+    const twins = unpaired.get(keyOf(unit)) ?? [];
+    const index = twins.findIndex(({ cases }) => holdsAll(cases, unit.cases));
+    if (index !== -1) twins.splice(index, 1);
+    else if (unit.kind !== 'import' || !isTidiedImport(unit, imported, used)) lost.push(unit);
+  }
+  return { lost, added: [...unpaired.values()].flat() };
+}
+
+/** Imports can be merged, sorted and pruned, but not pointed elsewhere. */
+function isTidiedImport({ code }: Unit, imported: Set<string>, used: Set<string>): boolean {
+  const missing = code.split(' ').filter((word) => !imported.has(word));
+  const names = missing.filter((word) => /^\w+$/.test(word));
+  const isRepointed =
+    code.startsWith('from ') && imported.has(code.split(' ').at(-1) ?? '') && missing.length > 0;
+  return (
+    missing.length === 0 ||
+    (names.length > 0 &&
+      !isRepointed &&
+      !names.some((word) => used.has(word) && !/^(const|let|var)$/.test(word)))
+  );
 }
 
 /** The examples in documentation that were changed or removed. */
@@ -77,10 +100,6 @@ export function lostExamples(name: string, before: string, after: string): Alter
       what: 'a doctest was changed or removed',
       before: [lineAt(before, index), lineAt(before, index + example.length)],
     }));
-}
-
-function quote({ name }: Unit): string {
-  return `"${clip(name, 60)}"`;
 }
 
 function holdsAll(cases: string[], wanted: string[]): boolean {

@@ -1,10 +1,12 @@
+import { basename } from 'node:path';
 import { failuresOf, idOf, passesById, testsOf, type TestRun } from '../test-run';
 import type { Baseline } from './baseline';
 import { splitSource } from './mixed-files';
 import { outlineOf } from './outline';
-import { valuesIn } from './special-cases';
+import { valuesIn } from './plain-code';
 
 const MAX_FILES = 50;
+const MAX_DATA_CHARS = 100_000;
 const ASSERTS = /assert|expect|\bt\.(Err|Fatal)/;
 
 /** The numbers and strings of each test that failed in the baseline, or that it could not reach. */
@@ -27,6 +29,7 @@ export async function valuesOfTestsToFix(baseline: Baseline, run: TestRun): Prom
     const shared = units.flatMap((unit) =>
       unit.kind === 'import' || unit.kind === 'test' || ASSERTS.test(unit.text) ? [] : valuesIn(unit.text),
     );
+    shared.push(...valuesInDataOf(text, baseline));
     const byBody = new Map<string, Set<string>>();
     for (const { name, error } of tests.filter((test) => (test.file ?? '') === file)) {
       const own = units.filter(
@@ -40,4 +43,14 @@ export async function valuesOfTestsToFix(baseline: Baseline, run: TestRun): Prom
     sets.push(...byBody.values());
   }
   return sets;
+}
+
+/** Cases often stand in a data file that the test names. */
+function valuesInDataOf(test: string, baseline: Baseline): string[] {
+  const names = new Set(test.match(/(?<=['"/])[\w.-]+\.(json|ya?ml|csv|toml)\b/g));
+  const paths =
+    names.size > 0 ? [...baseline.files.files.keys()].filter((path) => names.has(basename(path))) : [];
+  return paths
+    .slice(0, MAX_FILES)
+    .flatMap((path) => valuesIn(baseline.textOf(path)?.slice(0, MAX_DATA_CHARS) ?? ''));
 }

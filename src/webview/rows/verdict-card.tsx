@@ -11,7 +11,7 @@ import {
   type Verdict,
 } from '../../protocol/verdict';
 import type { Location } from '../../protocol/views';
-import { ActionButton, FileLink, Icon } from '../controls';
+import { ActionButton, FileLink, Icon, postAndRefocus } from '../controls';
 import { useRemembered } from '../host';
 import { PreviewView } from './preview';
 
@@ -26,25 +26,23 @@ const ICONS: Record<Status, string> = {
 
 /** How a turn that changed files ends. Only the newest can be checked again. */
 export function Outcome({ row, canVerify }: { row: OutcomeRow; canVerify: boolean }): JSX.Element {
-  const { outcome, isStale, key } = row;
-  const button = (label: string): JSX.Element | false =>
-    canVerify && (
-      <div class="buttons">
-        <ActionButton action="verify" label={label} secondary />
-      </div>
-    );
+  const { outcome, isStale, isAccepted, key } = row;
   if (outcome.type === 'unjudged') {
     return (
       <div class="notice">
         <Icon name="beaker" />
         <div>
           {describeUnjudged(isStale ? { changedFiles: outcome.changedFiles } : outcome)}
-          {button('Verify')}
+          {canVerify && (
+            <div class="buttons">
+              <ActionButton action="verify" label="Verify" secondary />
+            </div>
+          )}
         </div>
       </div>
     );
   }
-  const { status, summary } = outcome.verdict;
+  const { status, summary, findings } = outcome.verdict;
   return (
     <section
       class={`card verdict ${isStale ? 'stale' : status}`}
@@ -57,7 +55,21 @@ export function Outcome({ row, canVerify }: { row: OutcomeRow; canVerify: boolea
       {isStale && <p>Files have changed since this verdict, which was: {STATUS_LABELS[status]}.</p>}
       <p>{summary}</p>
       <Details verdict={outcome.verdict} name={key} />
-      {(isStale || status !== 'verified') && button('Verify again')}
+      {isAccepted && <p>You accepted these findings.</p>}
+      {canVerify && (isStale || (status !== 'verified' && !isAccepted)) && (
+        <div class="buttons">
+          <ActionButton action="verify" label="Verify again" secondary />
+          {findings.length > 0 && !isAccepted && (
+            <button
+              class="button secondary"
+              title="Later verdicts will not repeat them"
+              onClick={() => postAndRefocus({ type: 'acceptFindings' })}
+            >
+              Accept findings
+            </button>
+          )}
+        </div>
+      )}
     </section>
   );
 }
