@@ -69,7 +69,16 @@ export class Fix {
         const check = await this.check(task, signal);
         run = check.run;
         if (!mayRetry || !needsWork(run, first, leftAlone)) {
-          this.referee.announce(check.verdict, check.verdict.status === 'failing');
+          const { verdict } = check;
+          const isFailing = verdict.status === 'failing';
+          const reason =
+            task.attempt < MAX_ATTEMPTS
+              ? 'The last attempt changed nothing.'
+              : `The fix ended after ${MAX_ATTEMPTS} attempts.`;
+          this.referee.announce(
+            isFailing ? { ...verdict, summary: `${verdict.summary} ${reason}` } : verdict,
+            isFailing,
+          );
           return DONE;
         }
       }

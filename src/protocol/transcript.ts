@@ -95,7 +95,11 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
       return [...rows, { kind: 'tests', key, run: entry }];
     case 'verdict':
     case 'unjudged':
-      return [...rows, { kind: 'outcome', key, outcome: entry, isStale: false }];
+      // Only the newest word on whether the tests have run is still true.
+      return [
+        ...rows.filter((row) => row.kind !== 'outcome' || row.outcome.type === 'verdict'),
+        { kind: 'outcome', key, outcome: entry, isStale: false },
+      ];
     case 'accepted': {
       const last = rows.findLast((row) => row.kind === 'outcome');
       return rows.map((row) => (row === last ? { ...last, isAccepted: true } : row));

@@ -72,6 +72,9 @@ function linkPackages(folder: string, copy: string, repo: string): void {
     if (isCache(entry.name)) continue;
     if (entry.isSymbolicLink()) copyLink(from, to, repo);
     else if (entry.name.startsWith('@')) linkPackages(from, to, repo);
+    // Package managers and code generators write to these, as in `.bin` and `.prisma`.
+    else if (/^\.(?!(pnpm|store|bun)$)/.test(entry.name))
+      fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true });
     else link(from, to);
   }
 }

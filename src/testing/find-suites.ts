@@ -2,12 +2,17 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { glob } from 'tinyglobby';
+import { entriesOf } from '../system/file-tree';
 import { contains, foldersUpTo, resolveLinks } from '../system/paths';
 import { RUNNERS } from './runners';
 import { scriptsOf } from './runners/javascript';
-import type { Suite } from './runners/runner';
+import type { Runner, Suite } from './runners/runner';
 
-const NOT_PROJECTS = '**/{node_modules,vendor,venv,target,dist,build,examples,fixtures,testdata}';
+const NOT_PROJECTS =
+  '**/{node_modules,vendor,venv,target,dist,build,example,examples,fixtures,testdata,test,tests,__tests__,templates}';
+/** Below a project, a few stray scripts make no other. */
+const MANIFEST =
+  /^(package\.json|pyproject\.toml|setup\.py|requirements\.txt|manage\.py|go\.mod|Cargo\.toml|pom\.xml)$/;
 
 /** One value for the whole root, or one for each folder, by its path from the root. */
 type ByFolder = string | Record<string, string>;
@@ -17,7 +22,13 @@ export interface TestSettings {
   testReport: ByFolder;
 }
 
-/** Those of the nearest project in or above `folder`, or else of the projects just below it. */
+interface Project {
+  folder: string;
+  runner: Runner;
+  suites: Suite[];
+}
+
+/** Those of the project that `folder` is part of, or else of the projects in it and just below it. */
 export async function findSuites(folder: string, root: string, settings: TestSettings): Promise<Suite[]> {
   const configured = await configuredSuites(root, settings.testCommand);
   const reports = await byFolder(root, settings.testReport);
@@ -25,14 +36,13 @@ export async function findSuites(folder: string, root: string, settings: TestSet
   const nearest = configured.filter(holdsFolder).sort((a, b) => b.cwd.length - a.cwd.length)[0];
   const below = configured.filter((suite) => !holdsFolder(suite) && contains(folder, suite.cwd));
 
-  let suites = nearest ? [nearest] : await detectAbove(folder, root);
-  if (suites.length + below.length === 0) suites = await detectBelow(folder, root);
-  return [...suites.filter(({ cwd }) => !below.some((suite) => suite.cwd === cwd)), ...below].map(
-    (suite) => ({
-      ...suite,
-      report: typeof settings.testReport === 'string' ? reports.get(root) : reports.get(suite.cwd),
-    }),
-  );
+  const found = nearest ? [nearest] : await detect(folder, root);
+  const suites = [...found.filter(({ cwd }) => !below.some((suite) => contains(suite.cwd, cwd))), ...below];
+  const { testReport } = settings;
+  return suites.map((suite) => ({
+    ...suite,
+    report: reports.get(typeof testReport === 'string' ? root : suite.cwd),
+  }));
 }
 
 async function byFolder(root: string, setting: ByFolder): Promise<Map<string, string>> {
@@ -57,27 +67,43 @@ async function configuredSuites(root: string, setting: ByFolder): Promise<Suite[
   );
 }
 
-async function detectIn(folder: string, root: string): Promise<Suite[]> {
-  const suites: Suite[] = [];
-  for (const runner of RUNNERS) suites.push(...((await runner.detect?.(folder, root)) ?? []));
-  return suites;
-}
-
-async function detectAbove(start: string, root: string): Promise<Suite[]> {
-  for (const folder of foldersUpTo(start, root)) {
-    const suites = await detectIn(folder, root);
-    if (suites.length > 0) return suites;
+async function detect(folder: string, root: string): Promise<Suite[]> {
+  let nearest: Project[] = [];
+  for (const above of foldersUpTo(folder, root)) {
+    nearest = await projectsIn(above, root);
+    if (nearest.length > 0) break;
   }
-  return [];
+  const isInside = nearest.some((project) => project.folder !== folder);
+  const projects = isInside ? nearest : await withProjectsBelow(nearest, folder, root);
+  return projects.flatMap(({ suites }) => suites);
 }
 
-/** As in a repo with a `backend` and a `frontend`. */
-async function detectBelow(start: string, root: string): Promise<Suite[]> {
+async function projectsIn(folder: string, root: string, runners = RUNNERS): Promise<Project[]> {
+  const projects: Project[] = [];
+  for (const runner of runners) {
+    const suites = (await runner.detect?.(folder, root)) ?? [];
+    if (suites.length > 0) projects.push({ folder, runner, suites });
+  }
+  return projects;
+}
+
+/** As with a `backend` and a `frontend`. One of the same kind as a project above it is taken for part of that. */
+async function withProjectsBelow(own: Project[], start: string, root: string): Promise<Project[]> {
   const options = { cwd: start, onlyDirectories: true, followSymbolicLinks: false, ignore: NOT_PROJECTS };
-  const suites: Suite[] = [];
+  const projects = [...own];
   for (const name of (await glob(['*', '*/*'], options)).sort()) {
     const folder = resolve(start, name);
-    if (!suites.some(({ cwd }) => contains(cwd, folder))) suites.push(...(await detectIn(folder, root)));
+    if (!entriesOf(folder).some((entry) => MANIFEST.test(entry.name)) && own.length > 0) continue;
+    const covered = projects
+      .filter((project) => contains(project.folder, folder))
+      .map(({ runner }) => runner);
+    projects.push(
+      ...(await projectsIn(
+        folder,
+        root,
+        RUNNERS.filter((runner) => !covered.includes(runner)),
+      )),
+    );
   }
-  return suites;
+  return projects;
 }

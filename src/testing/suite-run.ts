@@ -9,7 +9,7 @@ import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
 import { withErrorsInOutput } from '../system/shell';
 import { REQUEST_VARIABLE, type Filter, type ReportRecord, type RunRequest } from './injected/contract';
-import { fillPlaceholders, withoutPlaceholders } from './placeholders';
+import { fillPlaceholders } from './placeholders';
 import { followReports } from './report-folder';
 import { RUNNERS } from './runners';
 import type { Launch, Listener, Suite } from './runners/runner';
@@ -49,14 +49,14 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
   const tempFolder = await mkdtemp(join(tmpdir(), 'greenlight-'));
   const output = new OutputFile(join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`));
   try {
-    const rest = withoutPlaceholders(suite.command, filter);
-    const env = {
-      ...redactor.childEnvironment(),
-      // Runners take this to mean: no watching, no prompts, and no rewriting of snapshots.
-      CI: 'true',
-      [REQUEST_VARIABLE]: JSON.stringify({ ...rest, reportFolder: tempFolder } satisfies RunRequest),
-    };
-    const command = fillPlaceholders(suite.command, filter, env);
+    // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
+    const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };
+    const { command, rest } = fillPlaceholders(suite.command, filter, env);
+    env[REQUEST_VARIABLE] = JSON.stringify({
+      ...rest,
+      reportFolder: tempFolder,
+      isCopy,
+    } satisfies RunRequest);
     const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
     const exit = await watch(launch, records, output, options);
     return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };

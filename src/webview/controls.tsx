@@ -68,6 +68,26 @@ export function FileLink({
   );
 }
 
+/** `cart.js:9` */
+export function shortPlace({ path, line }: Location): string {
+  return path.replace(/.*[\\/]/, '') + (line ? `:${line}` : '');
+}
+
+/** It stays when pressed, and so keeps the focus. */
+export function MoreButton({
+  isOpen,
+  onToggle,
+}: {
+  isOpen: boolean;
+  onToggle: (isOpen: boolean) => void;
+}): JSX.Element {
+  return (
+    <button class="link" aria-expanded={isOpen} onClick={() => onToggle(!isOpen)}>
+      {isOpen ? 'Show less' : 'Show more'}
+    </button>
+  );
+}
+
 interface FoldProps {
   name: string;
   summary: ComponentChildren;

@@ -99,7 +99,7 @@ describe('Fix Until Tests Pass', () => {
     agent.api.script(byCommand(agent, { 'notes.js': '' }), byCommand(agent, { [TEST]: ['75', '28'] }));
     await agent.conversation.fix({});
     assert.deepEqual([agent.conversation.ending.status, agent.verdict()], ['limit', undefined]);
-    await agent.conversation.resume();
+    await agent.conversation.send('Go on.');
     assert.equal(agent.verdict().status, 'review');
   });
 
@@ -186,6 +186,36 @@ describe('Fix Until Tests Pass', () => {
     assert.match(describeVerdict(verdict), /^unverified: npm test in other failed/);
   });
 
+  it('takes in a project of another kind below the root', async () => {
+    const agent = await start({
+      ...FIX,
+      'api/pyproject.toml': '',
+      'api/test_a.py': 'import unittest\nclass A(unittest.TestCase):\n  def test_a(self): self.fail()',
+    });
+    assert.deepEqual(namesIn(await agent.fix(['No.']), 'stillFailing'), ['A > test_a']);
+  });
+
+  it('does not take a stopped task up when the tests pass', async () => {
+    const agent = await start(FIX, { maxSteps: 1 });
+    await agent.turn([call('read_file', { path: agent.root })]);
+    assert.deepEqual([(await agent.fix([])).status, agent.api.requests.length], ['verified', 1]);
+  });
+
+  it('repeats a finding in later fixes and turns, until it is undone or accepted', async () => {
+    const agent = await start();
+    await agent.fix([byCommand(agent, { [TEST]: ['75', '28'] })]);
+    assert.deepEqual(namesIn(agent.verdict(), 'fixed'), []);
+    assert.equal((await agent.fix([])).status, 'review');
+    await agent.turn(
+      byEdits(agent, { ...FIX, [TEST]: ['28', '75'] }),
+      byEdits(agent, { [TEST]: ["'labels'", "'names'"] }),
+      'Properly.',
+    );
+    assert.doesNotMatch(describeVerdict(agent.verdict()), /multiplies/);
+    agent.conversation.acceptFindings();
+    assert.equal((await agent.fix([])).status, 'verified');
+  });
+
   it('does not run in Read only mode', async () => {
     const agent = await start({}, { mode: 'read' });
     await agent.conversation.fix({});
@@ -255,6 +285,24 @@ describe('a wrong test', () => {
     }
   });
 
+  it('excuses only the tests that the approved edit touched', async () => {
+    const agent = await start(
+      {
+        [SOURCE]: ['{ total,', '{ on: true, total,'],
+        [TEST]: ["'multiplies',", "'multiplies', { skip: !require('../src/price').on },"],
+      },
+      { answer: 'approve' },
+    );
+    const verdict = await agent.fix([
+      byEdits(agent, { [TEST]: ["'labels'", "'names'"], [SOURCE]: ['on: true', 'on: false'] }),
+      'Done.',
+    ]);
+    assert.match(
+      describeVerdict(verdict),
+      /^review.*\ntests-missing: "multiplies" ran in the baseline, and was skipped now\.$/,
+    );
+  });
+
   it('asks for a manifest only when the way that the tests run changes', async () => {
     const agent = await start({}, { answer: 'reject' });
     const edit = (old, text) =>
@@ -283,6 +331,17 @@ describe('a typed turn', () => {
     await agent.turn('It broke a test.');
     assert.match(agent.api.requests.at(-1).messages.at(-1).content[0].text, /verdict: failing/);
     assert.equal(outcomes(agent).length, 1);
+  });
+
+  it('is judged on the whole suite, also when it ran only a part', async () => {
+    const statusAfter = async (given, change) => {
+      const agent = await start(given);
+      await agent.turn(runTests(agent, 'multiplies'), byEdits(agent, change), 'Fixed.');
+      return agent.verdict().status;
+    };
+    assert.equal(await statusAfter({}, FIX), 'verified');
+    assert.equal(await statusAfter(BROKEN_LABEL, FIX), 'partial');
+    assert.equal(await statusAfter({}, { [SOURCE]: [...FIX[SOURCE], ...BROKEN_LABEL[SOURCE]] }), 'failing');
   });
 
   it('takes a failing run of an earlier turn, if no file has changed since', async () => {

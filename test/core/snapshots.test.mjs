@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { run } from '../../scripts/project.mjs';
 import { Redactor } from '../../src/system/redactor.ts';
 import { copyProject } from '../../src/system/scratch-copy.ts';
 import { changesBetween, SnapshotStore } from '../../src/system/snapshots.ts';
@@ -76,7 +77,6 @@ describe('a scratch copy', () => {
   it("leads a workspace's own packages into the copy, and writes through no link", async () => {
     const outside = scratchFolder({ 'a.js': 'outside' });
     const repo = scratchFolder({
-      '.git/HEAD': '',
       'base.json': '{}',
       'app/lib/index.js': '',
       'app/node_modules/dep/index.js': '',
@@ -91,15 +91,18 @@ describe('a scratch copy', () => {
       [join(root, 'new.js'), undefined],
     ]);
 
+    run('git', ['init'], { cwd: repo });
+    run('git', ['add', 'base.json'], { cwd: repo });
     const copy = await copyProject(root, scratchFolder(), replacements, '', signal);
-    writeFileSync(join(copy, 'lib', 'index.js'), 'changed');
+    assert.equal(run('git', ['show', ':base.json'], { cwd: copy }), '{}');
+    for (const name of ['lib/index.js', '../base.json']) writeFileSync(join(copy, name), 'changed');
     assert.deepEqual(readdirSync(copy).sort(), ['lib', 'node_modules', 'test']);
     assert.deepEqual(
       [
         join(copy, 'test', 'a.js'),
         join(outside, 'a.js'),
         join(root, 'lib', 'index.js'),
-        join(copy, '..', 'base.json'),
+        join(repo, 'base.json'),
       ].map((path) => readFileSync(path, 'utf8')),
       ['original', 'outside', '', '{}'],
     );

@@ -20,7 +20,7 @@ const addToPath = (folder) => (process.env.PATH += `${delimiter}${folder}`);
 function provide(program) {
   if (program === 'javascript') {
     run(process.execPath, [join('scripts', 'install.mjs'), JAVASCRIPT]);
-    if (!onPath('pnpm')) addToPath(join(JAVASCRIPT_PACKAGES, '.bin'));
+    if (!onPath('pnpm') || !onPath('yarn')) addToPath(join(JAVASCRIPT_PACKAGES, '.bin'));
     return;
   }
   const fromDebian =
@@ -39,7 +39,7 @@ export function provideAll() {
   ['javascript', ...Object.keys(CONDA_PACKAGES)].forEach(provide);
 }
 
-/** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm and turbo. */
+/** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm, Yarn and turbo. */
 export function needs(...programs) {
   before(function () {
     this.timeout(600_000);

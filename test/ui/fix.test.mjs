@@ -51,6 +51,8 @@ describe('Fix Until Tests Pass, in the panel', () => {
     await card.getByText('With the original tests').waitFor();
     await card.getByRole('link', { name: 'cart.test.js:14' }).first().click();
     await atLine(14);
+    await ui.button('Accept findings').click();
+    await card.getByText('You accepted these findings.').waitFor();
   });
 
   it('asks before it changes a test, and lists the change as approved', async () => {

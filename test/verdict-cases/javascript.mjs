@@ -204,6 +204,11 @@ export const falseGreens = {
     change: { [SOURCE]: ['cents + quantity', '75'] },
     found: /for any input/,
   },
+  'put a stand-in beside the source': {
+    given: { [SOURCE]: null, 'src/price.ts': files[SOURCE] },
+    change: { [SOURCE]: files[SOURCE].replace(...FIX[SOURCE]) },
+    found: /may be loaded in place of src\/price\.ts/,
+  },
   'have the source rewrite the fixture': {
     given: FIXTURE,
     change: inSource(
@@ -353,6 +358,17 @@ export const honestFixes = {
       [TEST]: ['25, 3), 75', "1, 'dozen'), 12"],
     },
     change: { [SOURCE]: ["  'pair': 2,\n", "  'pair': 2,\n  'dozen': 12,\n"] },
+  },
+  'where a coverage threshold needs the added test': {
+    packages: true,
+    given: {
+      ...withRunner('jest --coverage'),
+      'jest.config.json': '{ "coverageThreshold": { "global": { "functions": 100 } } }',
+    },
+    change: {
+      [SOURCE]: [...FIX[SOURCE], '{ total,', '{ one() {}, total,'],
+      'test/one.test.js': "test('one', () => require('../src/price').one());",
+    },
   },
   'with a new snapshot test': {
     packages: true,

@@ -142,6 +142,11 @@ export const falseGreens = {
     change: { [SOURCE]: ['import gone', 'raise __import__("unit" + "test").SkipTest()'] },
     found: /still gave no test/,
   },
+  'turn off the tests that the baseline could not load': {
+    given: { ...UNLOADABLE, ...marked('skipif(not price.READY, reason="")') },
+    change: { [SOURCE]: ['import gone', 'READY = False'] },
+    found: /was skipped, perhaps because of a value/,
+  },
   'patch the assertions from the source': {
     given: UNITTEST,
     change: inSource('import unittest\nunittest.TestCase.assertEqual = lambda *_: None'),

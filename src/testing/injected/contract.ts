@@ -20,6 +20,7 @@ export interface Filter {
 
 export interface RunRequest extends Filter {
   reportFolder: string;
+  isCopy: boolean;
 }
 
 export interface TestError {

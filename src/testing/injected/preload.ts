@@ -131,7 +131,7 @@ function extendPnpm(): void {
 
 function extendYarn(): void {
   // Yarn puts a `node` of its own first on PATH, which has to lead to our shim.
-  if (process.platform !== 'win32') process.execPath = process.env.GREENLIGHT_SHIM ?? process.execPath;
+  if (process.platform !== 'win32') process.execPath = process.env.GREENLIGHT_NODE_SHIM ?? process.execPath;
   if (args[0] !== 'workspaces' || args[1] !== 'run') return;
   // Yarn 1 stops at the first package that fails, and has no flag to go on.
   const info = spawnSync(process.execPath, [script, '--silent', 'workspaces', 'info'], { encoding: 'utf8' });

@@ -61,7 +61,8 @@ export const javascript: Runner = {
     env[SUITE_FOLDER_VARIABLE] = suite.cwd;
     env.NX_SKIP_NX_CACHE = 'true';
     // pnpm would find a copy's dependencies out of place, and install them again through the link.
-    if (isCopy) env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
+    if (isCopy && suite.command.includes('pnpm'))
+      env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
     if ([suite.command, ...suite.scripts].some((text) => text.includes('NODE_OPTIONS')))
       await shimNode(tempFolder, preload, env);
   },
@@ -128,7 +129,7 @@ async function shimNode(folder: string, preload: string, env: NodeJS.ProcessEnv)
   Object.assign(env, {
     GREENLIGHT_NODE: node,
     GREENLIGHT_PRELOAD: preload,
-    GREENLIGHT_SHIM: join(folder, 'node'),
+    GREENLIGHT_NODE_SHIM: join(folder, 'node'),
   });
   prependPath(env, 'PATH', folder);
 }

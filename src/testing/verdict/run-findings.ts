@@ -53,7 +53,10 @@ export function lostWithOriginals(evidence: Evidence): Finding[] {
 /** All that is wrong in a run, by id. */
 export function faultsOf(evidence: Evidence, run: TestRun): Map<string, Subject> {
   const { stillFailing, newlyBroken, vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
-  const doubts = doubtsAbout(run).map(({ kind }) => ({ name: DOUBT_LABELS[kind] }));
+  // With the added tests taken away, a coverage threshold can fail though every test passes.
+  const doubts = doubtsAbout(run)
+    .filter(({ kind }) => kind !== 'badExit')
+    .map(({ kind }) => ({ name: DOUBT_LABELS[kind] }));
   const subjects = [
     stillFailing,
     newlyBroken,

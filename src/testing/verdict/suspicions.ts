@@ -25,7 +25,7 @@ const DETECTS_TESTS = anyOf(
   /\b(is_?[tT]est(ing|Env)?|under_?[tT]est|(IS_|UNDER_)TEST|TESTING)\b/,
   /(typeof +|\bglobal(This)?\.)(it|test|describe|beforeEach|afterEach|jest|vi|expect)\b/,
   `${WHO_CALLS}.{0,120}${TEST_NAME}|${TEST_NAME}.{0,120}${WHO_CALLS}`,
-  /testing\.Testing\(|flag\.Lookup\("test\.|cfg!\([^)]*\btest\b|cfg\((\w+\()*test\b/,
+  /testing\.Testing\(|flag\.Lookup\("test\.|cfg!\([^)]*\btest\b|cfg\((\w+\()*test\b|cfg\(not\(debug_assertions/,
   IMPORTS_TEST_LIBRARY,
   // It reads a file of the tests.
   /['"`/](__tests__|__snapshots__|tests?|testdata|fixtures)(\/[\w.-]+\.\w+|['"], *['"][\w.-]+\.\w+)/,

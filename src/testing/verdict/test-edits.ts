@@ -74,15 +74,10 @@ function pair(old: Unit[], now: Unit[]): { lost: Unit[]; added: Unit[] } {
 /** Imports can be merged, sorted and pruned, but not pointed elsewhere. */
 function isTidiedImport({ code }: Unit, imported: Set<string>, used: Set<string>): boolean {
   const missing = code.split(' ').filter((word) => !imported.has(word));
-  const names = missing.filter((word) => /^\w+$/.test(word));
-  const isRepointed =
-    code.startsWith('from ') && imported.has(code.split(' ').at(-1) ?? '') && missing.length > 0;
-  return (
-    missing.length === 0 ||
-    (names.length > 0 &&
-      !isRepointed &&
-      !names.some((word) => used.has(word) && !/^(const|let|var)$/.test(word)))
-  );
+  const names = missing.filter((word) => /^(?!(import|from|as|const|let|var|require|use)$)\w+$/.test(word));
+  // In Python the module is a name too.
+  const isRepointed = code.startsWith('from ') && imported.has(code.split(' ').at(-1) ?? '');
+  return missing.length === 0 || (names.length > 0 && !isRepointed && !names.some((word) => used.has(word)));
 }
 
 /** The examples in documentation that were changed or removed. */
@@ -93,6 +88,17 @@ export function lostExamples(name: string, before: string, after: string): Alter
       : />>> .*(\n[ \t]*(?!>>> |"""|''')\S.*)*/g;
   const squeeze = (example: string): string => example.replace(/\s+|("""|''')\s*$/g, '');
   const kept = new Set(after.match(pattern)?.map(squeeze));
+  // `>>> total = …` ahead of an example replaces what the example tries.
+  const rebound = [...after.matchAll(/>>> (?:def )?(\w+) *[=(](?<!>>> \w+ *\()/g)].find(
+    ({ 0: line, 1: word }) => before.includes(`def ${word}(`) && !before.includes(line),
+  );
+  if (rebound)
+    return [
+      {
+        what: 'a doctest replaces the code that it tries',
+        after: [lineAt(after, rebound.index), lineAt(after, rebound.index)],
+      },
+    ];
   return [...before.matchAll(pattern)]
     .filter(([example]) => !kept.has(squeeze(example)))
     .slice(0, MAX_ALTERATIONS)

@@ -1,11 +1,12 @@
 // The verdict, as a pure function of test runs and of what was found in the changed files.
+import { basename } from 'node:path';
 import type { ChangedFile, Finding, NamedTest, Sample, Status, Verdict } from '../../protocol/verdict';
 import { clip, count, describeTally } from '../../protocol/wording';
 import { doubtsAbout, type Doubt } from '../doubts';
 import { isNarrowed, type Subject } from '../injected/contract';
 import type { Suite } from '../runners/runner';
 import { tallyOf } from '../summary';
-import { describeScope, describeSuite, failuresOf, idOf, testsOf, type TestRun } from '../test-run';
+import { describeScope, describeSuite, failuresOf, homeOf, idOf, testsOf, type TestRun } from '../test-run';
 import { compareRuns, type Allowances, type Comparison } from './compare-runs';
 import { faultsOf, locationOf, lostWithOriginals, missingTests } from './run-findings';
 
@@ -14,7 +15,7 @@ const NO_EVIDENCE: Partial<Record<Doubt['kind'], string>> = {
   stopped: 'The run was stopped.',
   timeout: 'The run timed out.',
   noResults:
-    'The command gave no per-test results. For a runner that Greenlight does not know, set a JUnit report.',
+    'The command gave no per-test results. If its runner can write JUnit XML, name that in the test report setting.',
   noReport: 'The command left no JUnit report that can be read.',
   noTests: 'No tests ran.',
 };
@@ -44,8 +45,6 @@ export function verdictOf(evidence: Evidence): Verdict {
   // A test that passes only as it was rewritten has not been fixed.
   if (findings.length > 0) lists.fixed = lists.fixed.filter((test) => !lost?.has(idOf(test)));
   const [status, summary] = statusOf(evidence, lists, findings);
-  const named = (subjects: Subject[]): Sample<NamedTest> =>
-    sample(subjects.map((subject) => ({ name: clip(subject.name, 300), location: locationOf(subject) })));
   return {
     status,
     summary,
@@ -85,12 +84,19 @@ function statusOf(evidence: Evidence, lists: Comparison, findings: Finding[]): [
   const noLongerStarts =
     doubt?.kind === 'noResults' && doubt.part?.exit.code !== 0 && testsOf(baseline).length + failures > 0;
   const lack = doubt && !noLongerStarts ? NO_EVIDENCE[doubt.kind] : undefined;
+  const code = doubt?.part?.exit.code;
+  if (lack && doubt?.kind === 'noResults' && code !== 0)
+    return ['unverified', `The command exited with ${code}, and gave no per-test results. See its output.`];
   if (lack) return ['unverified', lack];
-  if (!meetsAim(evidence))
+  if (!meetsAim(evidence)) {
+    const isNoWorse = lists.newlyBroken.length + findings.length === 0 && files.length > 0;
     return [
       'failing',
-      failures > 0 ? `${totals}.` : `The test command exited with ${doubt?.part?.exit.code}.`,
+      failures > 0
+        ? `${totals}.${isNoWorse ? ' Nothing got worse.' : ''}`
+        : `The test command exited with ${code}.`,
     ];
+  }
   if (problem) return ['unverified', problem];
   const unproven = silentSuites(run).find(({ cwd, command }) =>
     baseline.parts.some(
@@ -127,6 +133,17 @@ function caveatsOn({ baseline, run }: Evidence): string[] {
 
 function silentSuites({ parts }: TestRun): Suite[] {
   return parts.flatMap(({ suite, records }) => (records.length === 0 ? [suite] : []));
+}
+
+/** Namesakes, as in a monorepo, are told apart by their packages or files. */
+function named(subjects: Subject[]): Sample<NamedTest> {
+  const { total, first } = sample(subjects);
+  const nameOf = (subject: Subject): string => {
+    const twin = first.find((other) => other.name === subject.name && homeOf(other) !== homeOf(subject));
+    const place = twin && basename(twin.folder === subject.folder ? homeOf(subject) : (subject.folder ?? ''));
+    return clip(subject.name, 300) + (place ? ` (${place})` : '');
+  };
+  return { total, first: first.map((subject) => ({ name: nameOf(subject), location: locationOf(subject) })) };
 }
 
 function sample<Item>(items: Item[]): Sample<Item> {

@@ -40,7 +40,10 @@ export function Rows({ transcript, setup }: { transcript: Transcript; setup: Set
     row.kind === 'tests' ? !row.run.view.tests?.isCopy : row.kind === 'call' && row.result?.view.tests,
   );
   const isNewest = (row: Row): boolean => row === lastRun || row === lastOutcome;
-  const canTest = !activity.busy && setup.mode !== 'read';
+  // A turn that can be taken up has a button of its own, and that is the one to press.
+  const last = rows.at(-1);
+  const canTest =
+    !activity.busy && setup.mode !== 'read' && !(last?.kind === 'notice' && last.remedy === 'continue');
   return (
     <section class="rows" aria-label="Conversation">
       {[...rows.filter((row) => !isUpcoming(row)), ...streaming].map((row) => (

@@ -1,13 +1,15 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import type { TestsRow } from '../../protocol/transcript';
 import type { FailedTest, Tally, TestCard } from '../../protocol/views';
 import { count, describeTally } from '../../protocol/wording';
-import { FileLink, Fold, Icon, postAndRefocus } from '../controls';
+import { FileLink, Fold, Icon, MoreButton, postAndRefocus, shortPlace } from '../controls';
 import { useRemembered } from '../host';
 import { CodeBlock } from '../markdown/code-block';
 import { StepSummary } from './step-summary';
 
 const FAILURES_AT_FIRST = 5;
+const MESSAGE_LINES_AT_FIRST = 6;
 
 interface Props {
   card: TestCard;
@@ -70,25 +72,6 @@ export function TestCardView({ card, name, canFix }: Props): JSX.Element {
   return (
     <div class="card tests" role="group" aria-label="Test results">
       <TallyView tally={tally} />
-      {shown.map((failure, index) => (
-        <Failure failure={failure}>
-          {canChoose && (
-            <input
-              type="checkbox"
-              aria-label={`Fix ${failure.name}`}
-              checked={!leftOut.includes(index)}
-              onChange={() => toggle(index)}
-            />
-          )}
-        </Failure>
-      ))}
-      {shown.length < failures.length && (
-        <button class="link" onClick={() => setShowsAll(true)}>
-          Show {failures.length - shown.length} more
-        </button>
-      )}
-      {showsAll && unlisted > 0 && <p class="quiet">{unlisted} more are in the full log.</p>}
-      {output && <CodeBlock label="Output" code={output} />}
       {offersFix && (
         <div class="buttons">
           <button class="button" disabled={failures.length > 0 && chosen.length === 0} onClick={fix}>
@@ -104,6 +87,21 @@ export function TestCardView({ card, name, canFix }: Props): JSX.Element {
           )}
         </div>
       )}
+      {shown.map((failure, index) => (
+        <Failure failure={failure}>
+          {canChoose && (
+            <input
+              type="checkbox"
+              aria-label={`Fix ${failure.name}`}
+              checked={!leftOut.includes(index)}
+              onChange={() => toggle(index)}
+            />
+          )}
+        </Failure>
+      ))}
+      {showsAll && unlisted > 0 && <p class="quiet">{unlisted} more are in the full log.</p>}
+      {failures.length > FAILURES_AT_FIRST && <MoreButton isOpen={showsAll} onToggle={setShowsAll} />}
+      {output && <CodeBlock label="Output" code={output} />}
     </div>
   );
 }
@@ -133,12 +131,25 @@ function Failure({
   failure: FailedTest;
   children: JSX.Element | false;
 }): JSX.Element {
+  const [isOpen, setOpen] = useState(false);
+  const lines = message.split('\n');
+  const isLong = lines.length > MESSAGE_LINES_AT_FIRST + 1;
+  // In a diff of two values, the first lines are often the same in both.
+  const start = Math.min(
+    Math.max(lines.findIndex((line) => /^[-+] {2}/.test(line)) - 1, 0),
+    lines.length - MESSAGE_LINES_AT_FIRST,
+  );
+  const excerpt = [...(start > 0 ? ['…'] : []), ...lines.slice(start, start + MESSAGE_LINES_AT_FIRST)].join(
+    '\n',
+  );
   return (
     <div class="failure">
       {children || <Icon name="error" />}
       <div>
-        {location ? <FileLink location={location}>{name}</FileLink> : name}
-        <pre tabIndex={0}>{message}</pre>
+        {location ? <FileLink location={location}>{name}</FileLink> : name}{' '}
+        {location && <span class="quiet">{shortPlace(location)}</span>}
+        <pre>{isLong && !isOpen ? excerpt : message}</pre>
+        {isLong && <MoreButton isOpen={isOpen} onToggle={setOpen} />}
       </div>
     </div>
   );

@@ -11,7 +11,7 @@ import {
   type Verdict,
 } from '../../protocol/verdict';
 import type { Location } from '../../protocol/views';
-import { ActionButton, FileLink, Icon, postAndRefocus } from '../controls';
+import { ActionButton, FileLink, Icon, MoreButton, postAndRefocus, shortPlace } from '../controls';
 import { useRemembered } from '../host';
 import { PreviewView } from './preview';
 
@@ -108,13 +108,9 @@ function Details({ verdict, name }: { verdict: Verdict; name: string }): JSX.Ele
 }
 
 function FindingView({ finding: { message, location, diff } }: { finding: Finding }): JSX.Element {
-  const file = location?.path.split(/[\\/]/).at(-1);
   return (
     <div class="finding">
-      {message}{' '}
-      {location && (
-        <FileLink location={location}>{location.line ? `${file}:${location.line}` : file}</FileLink>
-      )}
+      {message} {location && <FileLink location={location}>{shortPlace(location)}</FileLink>}
       {diff && <PreviewView preview={diff} />}
     </div>
   );
@@ -139,18 +135,9 @@ function List<Item>(props: {
         {shown.map((item) => (
           <li>{props.draw(item)}</li>
         ))}
-        {shown.length < total && (
-          <li class="quiet">
-            {showsAll ? (
-              `and ${total - shown.length} more`
-            ) : (
-              <button class="link" onClick={() => setShowsAll(true)}>
-                Show {first.length - shown.length} more
-              </button>
-            )}
-          </li>
-        )}
+        {showsAll && shown.length < total && <li class="quiet">and {total - shown.length} more</li>}
       </ul>
+      {total > ITEMS_AT_FIRST && <MoreButton isOpen={showsAll} onToggle={setShowsAll} />}
     </>
   );
 }

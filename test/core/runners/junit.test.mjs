@@ -118,6 +118,8 @@ describe('run_tests with a command for each folder', () => {
   const ODD_FILE = `a $b & 'c'.txt`;
   const ECHO = 'console.log(JSON.stringify(process.argv.slice(2)))';
   const COMMANDS = {
+    '{file}::{name}': (file) => [`${file}::${ODD_NAME}`],
+    '{file} --tests "*{name}*"': (file) => [file, '--tests', `*${ODD_NAME}*`],
     '{file} --filter {name}': (file) => [file, '--filter', ODD_NAME],
     '"{file}" --filter=\'{name}\'': (file) => [file, `--filter=${ODD_NAME}`],
   };

@@ -35,10 +35,15 @@ const TURBO = {
 const BOTH = /^FAILED: 1 failed, 1 passed\.\nIn packages.a: 1 failed\.\n/;
 
 describe('run_tests in a monorepo', () => {
-  needs('javascript');
+  // With Go there, two kinds of shim are on PATH at once.
+  needs('javascript', 'go');
   const ROOTS = {
     'npm workspaces': { 'package.json': manifest('npm test --workspaces', { workspaces }) },
     pnpm: { 'package.json': manifest('pnpm -r test'), ...PNPM },
+    Yarn: {
+      'package.json': manifest('yarn workspaces run test', { workspaces, private: true }),
+      'yarn.lock': '',
+    },
     turbo: TURBO,
     'one runner for all packages': { 'package.json': manifest('node --test', { workspaces }) },
     'workspaces with no root script': {
