@@ -206,11 +206,8 @@ describe('Fix Until Tests Pass', () => {
     await agent.fix([byCommand(agent, { [TEST]: ['75', '28'] })]);
     assert.deepEqual(namesIn(agent.verdict(), 'fixed'), []);
     assert.equal((await agent.fix([])).status, 'review');
-    await agent.turn(
-      byEdits(agent, { ...FIX, [TEST]: ['28', '75'] }),
-      byEdits(agent, { [TEST]: ["'labels'", "'names'"] }),
-      'Properly.',
-    );
+    await agent.turn(byCommand(agent, { ...FIX, [TEST]: ['28', '75', "'labels'", "'names'"] }));
+    assert.match(describeVerdict(agent.verdict()), /^review[^]*labels/);
     assert.doesNotMatch(describeVerdict(agent.verdict()), /multiplies/);
     agent.conversation.acceptFindings();
     assert.equal((await agent.fix([])).status, 'verified');
@@ -363,6 +360,7 @@ describe('a typed turn', () => {
     assert.match(describeVerdict(agent.verdict()), /^review[^]*"multiplies" was changed/);
     assert.match(agent.read(TEST), /28/);
 
+    agent.conversation.acceptFindings();
     await agent.turn(byEdits(agent, { 'README.md': 'Hi' }), runTests(agent), 'Done.');
     assert.equal(outcomes(agent).at(-1).outcome.tested, '3 passed');
   });
