@@ -10,6 +10,20 @@ const { Redactor } = require('../../src/system/redactor.ts');
 const { findSuites } = require('../../src/testing/find-suites.ts');
 const { runScope, testsOf } = require('../../src/testing/test-run.ts');
 
+/** What a verdict compares. The model never sees the tests that pass. */
+export async function testsIn(suites, agent, isCopy) {
+  const options = {
+    timeoutSeconds: 600,
+    injectedFolder: join(ROOT, 'dist', 'injected'),
+    outputFolder: agent.stateFolder,
+    redactor: new Redactor(),
+    signal: new AbortController().signal,
+    isCopy,
+    onRecord() {},
+  };
+  return testsOf(await runScope({ suites, filter: { paths: [] } }, options));
+}
+
 export async function startProject(files, settings = {}) {
   const agent = await startAgent({ files, ...settings });
   const { root } = agent;
@@ -30,16 +44,7 @@ export async function startProject(files, settings = {}) {
     /** Each test as `folder | file | name | status`, sorted. */
     async ids({ isCopy = false } = {}) {
       const suites = await findSuites(root, root, { testCommand: '', testReport: '', ...settings });
-      const options = {
-        timeoutSeconds: 600,
-        injectedFolder: join(ROOT, 'dist', 'injected'),
-        outputFolder: agent.stateFolder,
-        redactor: new Redactor(),
-        signal: new AbortController().signal,
-        isCopy,
-        onRecord() {},
-      };
-      return testsOf(await runScope({ suites, filter: { paths: [] } }, options))
+      return (await testsIn(suites, agent, isCopy))
         .map(({ folder, file, name, status }) => [short(folder), short(file), name, status].join(' | '))
         .sort();
     },
