@@ -1,7 +1,7 @@
 // Why a run's totals may not be the whole story. A run with a doubt is never called a pass.
 import { isNarrowed, type ReportRecord } from './injected/contract';
 import type { SuiteRun } from './suite-run';
-import { testsOf, type TestRun } from './test-run';
+import { hasFailures, testsOf, type TestRun } from './test-run';
 
 export const DOUBT_LABELS = {
   stopped: 'Stopped',
@@ -41,10 +41,6 @@ export function doubtsAbout(run: TestRun): Doubt[] {
 
 export function isGreen(run: TestRun): boolean {
   return doubtsAbout(run).length === 0 && !run.parts.some(hasFailures);
-}
-
-function hasFailures({ records }: SuiteRun): boolean {
-  return records.some((record) => 'error' in record && record.error !== undefined);
 }
 
 function doubtAbout(part: SuiteRun): Doubt | undefined {

@@ -6,7 +6,7 @@ import type { Redactor } from '../system/redactor';
 import { DOUBT_LABELS, doubtsAbout, isGreen } from './doubts';
 import { describeFailure, groupFailures } from './failures';
 import { isNarrowed, type ReportRecord } from './injected/contract';
-import { failuresOf, idOf, type Failure, type TestRun } from './test-run';
+import { failuresOf, hasFailures, idOf, type Failure, type TestRun } from './test-run';
 
 const MAX_FAILURE_BYTES = 9_000;
 const MAX_EXCERPTS = 3;
@@ -54,9 +54,7 @@ export function summarize(
   const failures = causesFirst(failuresOf(run).filter((failure) => !hidden?.has(idOf(failure)))).map(
     (failure) => describeFailure(failure, roots, redactor),
   );
-  const failedParts = parts.filter(
-    ({ exit, records }) => exit.code !== 0 || records.some((record) => 'error' in record),
-  );
+  const failedParts = parts.filter((part) => part.exit.code !== 0 || hasFailures(part));
   const isPass = isGreen(run);
 
   const heading = doubt

@@ -2,7 +2,7 @@
 import { basename, relative } from 'node:path';
 import { clip } from '../protocol/wording';
 import { contains } from '../system/paths';
-import type { ErrorRecord, Filter, Subject, TestError, TestRecord } from './injected/contract';
+import type { ErrorRecord, Filter, ReportRecord, Subject, TestError, TestRecord } from './injected/contract';
 import type { Suite } from './runners/runner';
 import { runSuite, type RunOptions, type SuiteRun } from './suite-run';
 
@@ -50,9 +50,15 @@ export function testsOf({ parts }: TestRun): TestRecord[] {
 }
 
 export function failuresOf({ parts }: TestRun): Failure[] {
-  return parts.flatMap(({ records }) =>
-    records.filter((record): record is Failure => 'error' in record && record.error !== undefined),
-  );
+  return parts.flatMap(({ records }) => records.filter(isFailure));
+}
+
+export function hasFailures({ records }: SuiteRun): boolean {
+  return records.some(isFailure);
+}
+
+function isFailure(record: ReportRecord): record is Failure {
+  return 'error' in record && record.error !== undefined;
 }
 
 /** Whether each id that ran passed, every time that it ran. */

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, stripVTControlCharacters } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { TestError } from './contract';
 import { originalPlace } from './sources';
@@ -6,8 +6,6 @@ import { originalPlace } from './sources';
 /** Only a bound on the report's size. What the model sees is cut later, once any key is blanked. */
 export const MAX_CHARS = 20_000;
 const FRAME = /^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):(\d+)\)|(.+):(\d+):(\d+))(?: \{)?$/gm;
-// eslint-disable-next-line no-control-regex
-const COLOUR = /\x1b\[[\d;]*m/g;
 const MAX_PLAIN_COMPARISON_CHARS = 300;
 
 export function describeError(thrown: unknown): TestError {
@@ -26,7 +24,7 @@ export function describeError(thrown: unknown): TestError {
 
 /** For an error that a runner has already put into words, with its stack. */
 export function describeText(text: string): TestError {
-  const plain = text.replace(COLOUR, '');
+  const plain = stripVTControlCharacters(text);
   const message = plain.replace(/^[ \t]+at .*(:\d+|\)|<anonymous>)( \{)?$\n?|^Node\.js v.*/gm, '').trim();
   return { message: message.slice(0, MAX_CHARS), frames: framesIn(plain) };
 }
