@@ -10,10 +10,11 @@ const MAY_IMPORT = {
   system: ['protocol'],
   testing: ['protocol', 'system'],
   agent: ['protocol', 'system'],
-  tools: ['protocol', 'system', 'testing', 'agent'],
-  conversation: ['protocol', 'system', 'testing', 'agent', 'tools'],
+  changes: ['protocol', 'system'],
+  tools: ['protocol', 'system', 'testing', 'agent', 'changes'],
+  conversation: ['protocol', 'system', 'testing', 'agent', 'changes', 'tools'],
   terminal: ['protocol', 'system', 'conversation'],
-  editor: ['protocol', 'system', 'conversation'],
+  editor: ['protocol', 'system', 'changes', 'conversation'],
 };
 
 function importRules(folder, { mayUse = [] } = {}) {

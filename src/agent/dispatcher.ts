@@ -1,82 +1,111 @@
-import type * as z from 'zod';
-import { pathIn, type Log, type ToolUse } from '../protocol/entries';
-import type { Mode } from '../protocol/modes';
+import { subjectIn, type Log, type ToolUse } from '../protocol/entries';
+import type { Answer } from '../protocol/events';
 import type { ResultView } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import { INVALID_JSON } from './model';
-import { isForbidden, questionFor, type Question } from './permissions';
+import type { Denial, Permissions, Question } from './permissions';
 import { ToolError, type PreparedCall, type Tool, type ToolResult } from './tool';
+import { parseInput } from './tool-input';
 
 /** A backstop. Each tool keeps well below it, and cuts more cleverly. */
 const MAX_RESULT_CHARS = 40_000;
 
-export interface Answer {
-  approved: boolean;
-  note?: string;
+export interface Asking {
+  call: ToolUse;
+  prepared: PreparedCall;
+  question: Question;
 }
 
 export interface DispatcherOptions {
   tools: Tool[];
   log: Log;
   redactor: Redactor;
-  mode: () => Mode;
+  permissions: Permissions;
   /** Rejects when `signal` aborts. Without it there is nobody to ask, and the answer is no. */
-  ask?: (callId: string, signal: AbortSignal) => Promise<Answer>;
+  ask?: (asking: Asking, signal: AbortSignal) => Promise<Answer>;
 }
 
 /** Takes a call from the model to its result: validates, asks, runs, catches errors and bounds the output. */
 export class Dispatcher {
-  private readonly approved = new Set<string>();
-
   constructor(private readonly options: DispatcherOptions) {}
 
   isReadOnly(call: ToolUse): boolean {
     return this.toolFor(call)?.access === 'read';
   }
 
-  approve(fingerprints: string[]): void {
-    for (const fingerprint of fingerprints) this.approved.add(fingerprint);
-  }
-
   async answer(call: ToolUse, signal: AbortSignal): Promise<void> {
+    const { tools, log, permissions } = this.options;
     const tool = this.toolFor(call);
     if (!tool) {
-      const names = this.options.tools.map(({ name }) => name).join(', ');
+      const names = tools.map(({ name }) => name).join(', ');
       return this.logResult(call, failure(`There is no tool named ${call.name}. Use one of: ${names}.`));
     }
-    const title = { icon: tool.icon, verb: tool.verb, subject: pathIn(call) };
-    const { log } = this.options;
-    const mode = this.options.mode();
-
-    if (isForbidden(mode, tool.access)) {
-      log.append({ type: 'call', callId: call.id, title });
-      return this.forbid(call);
+    const denial = permissions.denialOf(tool);
+    if (denial) {
+      this.logCall(tool, call);
+      return this.deny(call, denial);
     }
+    const prepared = await this.prepare(tool, call, signal);
+    if (!prepared) return;
 
-    let prepared: PreparedCall;
+    const ruling = permissions.judge(tool, prepared, call);
+    this.logCall(tool, call, prepared, ruling.type === 'ask' ? ruling : undefined);
+    // A call that is stopped before it starts gets its result with the others that the turn left open.
+    if (signal.aborted) return;
+    if (ruling.type === 'deny') return this.deny(call, ruling);
+    if (ruling.type === 'ask') return this.runIfApproved(tool, { call, prepared, question: ruling }, signal);
+    log.append({ type: 'decision', callId: call.id, allowed: true, by: ruling.by, rule: ruling.rule });
+    await this.run(call, prepared, signal);
+  }
+
+  /** Gives undefined when it has logged an error as the result. */
+  private async prepare(tool: Tool, call: ToolUse, signal: AbortSignal): Promise<PreparedCall | undefined> {
     try {
-      prepared = await tool.prepare(parseInput(tool, call.input), signal);
+      return await tool.prepare(parseInput(tool, call.input), signal);
     } catch (error) {
-      log.append({ type: 'call', callId: call.id, title });
-      return this.logResult(call, failureFrom(error));
+      this.logCall(tool, call);
+      this.logResult(call, failureFrom(error));
+      return undefined;
+    }
+  }
+
+  private async runIfApproved(tool: Tool, asking: Asking, signal: AbortSignal): Promise<void> {
+    const { log, ask, permissions } = this.options;
+    const { call, question } = asking;
+    if (!ask) return this.deny(call, { type: 'deny', by: 'mode', reason: nobodyToAsk(tool, question) });
+    const { approved, note, command, takes } = await ask(asking, signal);
+    const decision = {
+      type: 'decision',
+      callId: call.id,
+      allowed: approved,
+      by: 'user',
+      note,
+      takes,
+    } as const;
+    if (!approved) {
+      log.append(decision);
+      const guidance = note
+        ? `Their note: ${note}`
+        : 'Do not repeat it: try another way, or ask what they want.';
+      const text = [question.caution, 'The user rejected this call, so it did not run.', guidance];
+      return this.logResult(call, failure(text.filter(Boolean).join(' '), { outcome: 'Rejected' }));
     }
 
-    const { subject, preview, fingerprints } = prepared;
-    const wasApproved = fingerprints?.every((fingerprint) => this.approved.has(fingerprint)) ?? false;
-    const question = questionFor(mode, tool.access, prepared, wasApproved);
-    log.append({
-      type: 'call',
-      callId: call.id,
-      title: { ...title, subject },
-      preview,
-      question: question?.text,
-    });
-    if (!(await this.permit(call, question, signal))) return;
-    // The mode can change while a call waits.
-    if (isForbidden(this.options.mode(), tool.access)) return this.forbid(call);
-    if (question) this.approve(fingerprints ?? []);
+    const isEdited = command !== undefined && tool.access === 'command';
+    const prepared = isEdited
+      ? await this.prepare(tool, { ...call, input: { ...(call.input as object), command } }, signal)
+      : asking.prepared;
+    if (!prepared) return;
+    if (isEdited) this.logCall(tool, call, prepared);
+    // The mode and the rules can change while a call waits.
+    const denial = permissions.denialOf(tool, prepared);
+    if (denial) return this.deny(call, denial);
+    log.append(decision);
+    permissions.approve(prepared.fingerprints ?? []);
+    await this.run(call, prepared, signal, isEdited ? `[The user changed the command to: ${command}]\n` : '');
+  }
 
+  private async run(call: ToolUse, prepared: PreparedCall, signal: AbortSignal, preface = ''): Promise<void> {
     const startedAt = performance.now();
     const result = await prepared
       .run(signal)
@@ -85,48 +114,27 @@ export class Dispatcher {
           ? failure('Stopped by the user before it finished.', { outcome: 'Stopped' })
           : failureFrom(error),
       );
-    this.logResult(call, result, Math.round(performance.now() - startedAt));
-  }
-
-  /** A call that is stopped before it starts gets its result with the others that the turn left open. */
-  private async permit(call: ToolUse, question: Question | undefined, signal: AbortSignal): Promise<boolean> {
-    const { log, ask } = this.options;
-    if (signal.aborted) return false;
-    if (!question) {
-      log.append({ type: 'decision', callId: call.id, allowed: true, by: 'mode' });
-      return true;
-    }
-    if (!ask) {
-      const reason = question.caution ?? 'The mode is "approve" (--mode edit allows edits and tests).';
-      this.deny(
-        call,
-        `${reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`,
-      );
-      return false;
-    }
-    const { approved, note } = await ask(call.id, signal);
-    log.append({ type: 'decision', callId: call.id, allowed: approved, by: 'user', note });
-    if (approved) return true;
-    const guidance = note
-      ? `Their note: ${note}`
-      : 'Do not repeat it: try another way, or ask what they want.';
-    const text = [question.caution, 'The user rejected this call, so it did not run.', guidance]
-      .filter(Boolean)
-      .join(' ');
-    this.logResult(call, failure(text, { outcome: 'Rejected' }));
-    return false;
-  }
-
-  private forbid(call: ToolUse): void {
-    this.deny(
+    this.logResult(
       call,
-      `${call.name} is off in Read only mode. Describe what you would do instead; the user can change the mode.`,
+      { ...result, text: preface + result.text },
+      Math.round(performance.now() - startedAt),
     );
   }
 
-  private deny(call: ToolUse, reason: string): void {
-    this.options.log.append({ type: 'decision', callId: call.id, allowed: false, by: 'mode' });
+  private deny(call: ToolUse, { by, rule, reason }: Denial): void {
+    this.options.log.append({ type: 'decision', callId: call.id, allowed: false, by, rule });
     this.logResult(call, failure(`Denied: ${reason}`, { outcome: 'Denied' }));
+  }
+
+  private logCall({ icon, verb }: Tool, call: ToolUse, prepared?: PreparedCall, question?: Question): void {
+    this.options.log.append({
+      type: 'call',
+      callId: call.id,
+      title: { icon, verb, subject: prepared?.subject ?? subjectIn(call) },
+      preview: prepared?.preview,
+      question: question?.text,
+      offer: question?.offer,
+    });
   }
 
   private logResult(call: ToolUse, { text, isError = false, image, view }: ToolResult, ms?: number): void {
@@ -157,21 +165,10 @@ function failureFrom(error: unknown): ToolResult {
   return failure(messageOf(error));
 }
 
-function parseInput(tool: Tool, input: unknown): unknown {
-  const fields = Object.entries(input as Record<string, unknown>);
-  if (fields.some(([name]) => name === INVALID_JSON)) {
-    throw new Error(`The input was not a valid JSON object. Call ${tool.name} again.`);
-  }
-  // Models write null for an option that they mean to leave out.
-  const given = Object.fromEntries(fields.filter(([, value]) => value !== null));
-  const parsed = tool.schema.safeParse(given);
-  if (parsed.success) return parsed.data;
-  const describe = ({ path, message }: z.core.$ZodIssue): string => {
-    const name = path.join('.');
-    if (!name) return message;
-    return name in given ? `${name}: ${message.replace('Invalid input: ', '')}` : `${name} is required`;
-  };
-  throw new Error(
-    `Invalid input for ${tool.name}: ${parsed.error.issues.map(describe).join('; ')}. Correct it and call again.`,
-  );
+function nobodyToAsk({ access }: Tool, { caution }: Question): string {
+  const reason =
+    access === 'command'
+      ? 'No rule allows this command (--allow bash:PREFIX or --mode auto would).'
+      : 'The mode is "approve" (--mode edit allows edits and tests).';
+  return `${caution ?? reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`;
 }

@@ -1,43 +1,126 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
+import { EDIT_TOOLS, type ToolUse } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
+import type { Offer } from '../protocol/views';
 import type { Place } from '../system/workspace';
-import type { Access, PreparedCall } from './tool';
+import { commandRuleFor, folderRuleFor } from './rule-offers';
+import { ruleAllowing, ruleDenying, ruleForFolder, type Rules } from './rules';
+import type { Access, PreparedCall, Tool } from './tool';
+
+export interface Denial {
+  type: 'deny';
+  by: 'mode' | 'rule';
+  rule?: string;
+  /** For the model. */
+  reason: string;
+}
 
 export interface Question {
+  type: 'ask';
   /** For the user. */
   text: string;
   /** Set when the call asks in every mode: why it does. */
   caution?: string;
+  offer?: Offer;
 }
 
-export function isForbidden(mode: Mode, access: Access): boolean {
-  return mode === 'read' && access !== 'read';
-}
+export type Ruling = { type: 'allow'; by: 'user' | 'mode' | 'rule'; rule?: string } | Denial | Question;
 
 const QUESTIONS: Record<Access, string> = {
   read: 'Let the model read this?',
   edit: 'Make this change?',
   test: 'Run the tests with this command?',
+  command: 'Run this command?',
 };
 
-/** Undefined when the call may run unasked. */
-export function questionFor(
-  mode: Mode,
-  access: Access,
-  call: PreparedCall,
-  wasApproved: boolean,
-): Question | undefined {
-  const caution = [cautionFor(access, call.place), call.caution].filter(Boolean).join(' ');
-  if (caution) return { text: `${caution} ${QUESTIONS[access]}`, caution };
-  return mode === 'approve' && access !== 'read' && !wasApproved ? { text: QUESTIONS[access] } : undefined;
+export class Permissions {
+  /** Allow rules that end with the conversation. */
+  readonly passingRules = new Set<string>();
+  /** Edits that were approved together with an earlier one of their reply. */
+  readonly approvedEdits = new WeakSet<ToolUse>();
+  private readonly approved = new Set<string>();
+
+  constructor(
+    private readonly mode: () => Mode,
+    private readonly storedRules: () => Rules,
+  ) {}
+
+  approve(fingerprints: string[]): void {
+    for (const fingerprint of fingerprints) this.approved.add(fingerprint);
+  }
+
+  /** Without `call`, only what can be told from the tool. */
+  denialOf(tool: Tool, call?: PreparedCall): Denial | undefined {
+    const { deny } = this.storedRules();
+    const rule =
+      deny.find((name) => name === tool.name) ??
+      ruleDenying(call?.commands?.all ?? [], deny) ??
+      (call && [call.place.real, call.place.path].map((path) => ruleForFolder(path, deny)).find(Boolean));
+    if (rule) {
+      const reason = `The user's rule "${rule}" forbids this. Do not work around it: go on without it, or say what you need.`;
+      return { type: 'deny', by: 'rule', rule, reason };
+    }
+    if (this.mode() !== 'read' || tool.access === 'read') return undefined;
+    if (tool.access === 'command' && (!call || call.commands?.needingRule?.length === 0)) return undefined;
+    const limit =
+      tool.access === 'command'
+        ? 'Read only mode runs no command but a plain git status, log, show, diff or blame, with no pipe or cd, in a trusted workspace.'
+        : `${tool.name} is off in Read only mode.`;
+    const advice = 'Describe what you would do instead; the user can change the mode.';
+    return { type: 'deny', by: 'mode', reason: [call?.caution, limit, advice].filter(Boolean).join(' ') };
+  }
+
+  judge(tool: Tool, call: PreparedCall, use: ToolUse): Ruling {
+    const denial = this.denialOf(tool, call);
+    if (denial) return denial;
+    const { access } = tool;
+    const { place, commands, fingerprints } = call;
+    const allow = [...this.storedRules().allow, ...this.passingRules];
+    const isOutsideRead = access === 'read' && place.root === undefined && !place.isSecret && !place.isOutput;
+    const folderRule = isOutsideRead ? ruleForFolder(place.real, allow) : undefined;
+    if (folderRule) return { type: 'allow', by: 'rule', rule: folderRule };
+
+    const caution = [cautionFor(access, place), call.caution].filter(Boolean).join(' ');
+    if (caution) {
+      const offer = isOutsideRead ? offerOf([folderRuleFor(place)]) : undefined;
+      return { type: 'ask', text: `${caution} ${QUESTIONS[access]}`, caution, offer };
+    }
+    const mode = this.mode();
+    const isFree = access === 'read' || mode === 'auto' || (mode === 'edit' && access !== 'command');
+    if (
+      isFree ||
+      commands?.needingRule?.length === 0 ||
+      fingerprints?.every((mark) => this.approved.has(mark))
+    )
+      return { type: 'allow', by: 'mode' };
+    if (access === 'edit' && this.approvedEdits.has(use)) return { type: 'allow', by: 'user' };
+    if (allow.includes(tool.name)) return { type: 'allow', by: 'rule', rule: tool.name };
+
+    const question = { type: 'ask', text: QUESTIONS[access] } as const;
+    if (access === 'edit') return { ...question, offer: { rules: EDIT_TOOLS, lasts: 'conversation' } };
+    if (!commands?.needingRule) return question;
+    const matched = commands.needingRule.map((words) => ruleAllowing(words, allow));
+    const unmatched = commands.needingRule.filter((_words, index) => !matched[index]);
+    return unmatched.length === 0
+      ? { type: 'allow', by: 'rule', rule: [...new Set(matched)].join(', ') }
+      : { ...question, offer: offerOf(unmatched.map(commandRuleFor)) };
+  }
+}
+
+/** An offer that left a part of the call out would not spare the next question. */
+function offerOf(rules: (string | undefined)[]): Offer | undefined {
+  return rules.every((rule) => rule !== undefined)
+    ? { rules: [...new Set(rules)], lasts: 'workspace' }
+    : undefined;
 }
 
 function cautionFor(access: Access, place: Place): string | undefined {
   if (access === 'read' && place.isOutput) return undefined;
   if (place.root === undefined) {
+    const secrets = place.isSecret ? ' It may hold secrets.' : '';
     return place.real === place.path
-      ? `${place.path} is outside the workspace.`
-      : `${place.path} leads through a link to ${place.real}, outside the workspace.`;
+      ? `${place.path} is outside the workspace.${secrets}`
+      : `${place.path} leads through a link to ${place.real}, outside the workspace.${secrets}`;
   }
   if (place.isSecret) return `${place.label} may hold secrets.`;
   if (access === 'edit' && place.isConfiguration)

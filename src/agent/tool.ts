@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import type { Image, ToolDefinition } from '../protocol/entries';
-import type { Preview, ResultView } from '../protocol/views';
+import type { Preview, Proposal, ResultView } from '../protocol/views';
 import type { Place } from '../system/workspace';
 
-export type Access = 'read' | 'edit' | 'test';
+export type Access = 'read' | 'edit' | 'test' | 'command';
 
 export interface ToolResult {
   /** For the model: short. */
@@ -23,6 +23,9 @@ export interface PreparedCall {
   caution?: string;
   /** Approving the call approves later calls that have only these fingerprints. */
   fingerprints?: string[];
+  /** The words of each command in a line of shell. `needingRule` is undefined where no rule can allow the line. */
+  commands?: { all: string[][]; needingRule: string[][] | undefined };
+  proposal?: Proposal;
   run(signal: AbortSignal): Promise<ToolResult>;
 }
 
@@ -52,6 +55,7 @@ export function definitionOf({ name, description, schema }: Tool): ToolDefinitio
     // Every byte here is sent with every request, and the dispatcher enforces the bounds anyway.
     override: ({ jsonSchema }) => {
       delete jsonSchema.minimum;
+      delete jsonSchema.exclusiveMinimum;
       delete jsonSchema.maximum;
     },
   });

@@ -2,22 +2,24 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
-import { ModelError } from '../agent/model';
-import { STOPPED } from '../agent/stop-reasons';
+import { Permissions } from '../agent/permissions';
+import type { Undoing } from '../changes/review';
+import type { RewindRequest } from '../protocol/changes';
 import type { Ending, Entry } from '../protocol/entries';
-import type { TestProgress } from '../protocol/events';
+import { IDLE, type Answer } from '../protocol/events';
+import { transcriptOf } from '../protocol/transcript';
 import type { FixRequest } from '../protocol/verdict';
-import { messageOf } from '../protocol/wording';
 import { LogFile } from '../system/log-file';
-import type { Scope } from '../testing/test-run';
-import { fingerprintsOf } from '../tools/run-tests';
 import { Approvals } from './approvals';
 import { Dialogue } from './dialogue';
-import { describeFix, Fix } from './fix';
+import { describeFix } from './fix';
 import type { Host } from './host';
-import { SettingsError } from './settings';
-import { createToolbox, type Toolbox } from './toolbox';
+import { undoNote } from './prompt';
+import { Rewinder } from './rewinder';
+import { TestJobs } from './test-jobs';
+import { createToolbox, type Progress, type Toolbox } from './toolbox';
 import { DONE, type Job } from './turn';
+import { endingFor, Turns, type WaitingJob } from './turns';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
 /** Typed in place of pressing Continue, which in a fix does more than send a message. */
@@ -27,154 +29,147 @@ const FIX_COMMAND = /^\s*\/fix(?:\s+([^]*))?$/i;
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
 export class Conversation {
   readonly id = `${new Date().toISOString().slice(0, 10)}-${randomUUID().slice(0, 8)}`;
-  /** How the last turn ended. Undefined before the first, and during one. */
-  ending: Ending | undefined;
+  readonly toolbox: Toolbox;
+  readonly permissions: Permissions;
+  readonly approvals: Approvals;
+  readonly rewinder: Rewinder;
 
   private readonly log: LogFile;
-  private readonly toolbox: Toolbox;
-  private readonly dispatcher: Dispatcher;
   private readonly dialogue: Dialogue;
-  private readonly approvals = new Approvals(() => this.publish());
-  /** `title` is shown as what the user asked for. */
-  private waiting: { job: Job; title?: string }[] = [];
-  private lastJob: Job | undefined;
-  private testing: TestProgress | undefined;
-  private turn: AbortController | undefined;
-  private running: Promise<void> = Promise.resolve();
+  private readonly testJobs: TestJobs;
+  private readonly turns = new Turns({
+    run: (next, signal) => this.runTurn(next, signal),
+    finish: (ending) => this.finish(ending),
+    onChange: () => this.publish(),
+  });
+  private progress: Progress = {};
 
   constructor(private readonly host: Host) {
     const folder = join(host.stateFolder, this.id);
-    const { redactor, mode } = host;
+    const { redactor } = host;
+    const publish = (progress?: Progress): void => this.publish(progress);
     const log = (this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>
-      host.onEvent({ type: 'entry', entry }),
+      this.announce(entry),
     ));
-    this.toolbox = createToolbox(host, log, join(folder, 'output'), (progress) => {
-      this.testing = progress;
-      this.publish();
-    });
-    const { tools } = this.toolbox;
+    this.toolbox = createToolbox(host, log, join(folder, 'output'), publish, (news) =>
+      this.dialogue.tell(news),
+    );
+    const { tools, contents } = this.toolbox;
+    const permissions = (this.permissions = new Permissions(host.mode, () => host.settings()));
+    this.approvals = new Approvals(host, log, permissions, publish);
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    this.dispatcher = new Dispatcher({ tools, log, redactor, mode, ask });
-    this.dialogue = new Dialogue(host, log, tools, this.dispatcher, () => this.publish());
+    const dispatcher = new Dispatcher({ tools, log, redactor, permissions, ask });
+    this.dialogue = new Dialogue(host, log, tools, dispatcher, publish);
+    this.testJobs = new TestJobs(host, this.toolbox, permissions, this.dialogue);
+    this.rewinder = new Rewinder(host, log, contents);
   }
 
+  /** With those that a rewind took back. */
   get entries(): readonly Entry[] {
-    return this.log.entries;
+    return this.log.all;
+  }
+
+  /** How the last turn ended. Undefined before the first, and during one. */
+  get ending(): Ending | undefined {
+    return this.turns.ending;
   }
 
   /** During a turn, the message joins the next request. This and the others resolve when there is nothing left to do. */
   send(text: string): Promise<void> {
-    if (!text.trim()) return this.running;
+    if (!text.trim()) return this.turns.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const fix = FIX_COMMAND.exec(text);
     if (fix) return this.fix({ instructions: fix[1]?.trim() });
     this.dialogue.queued.push(text);
-    const goesOn = this.ending && this.ending.status !== 'done' && GO_ON.test(text);
-    return this.start((goesOn && this.lastJob) || this.answer);
+    return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
+  }
+
+  /** Takes a queued message or job as it is shown. Undefined when it is too late. */
+  takeBack(shown: string): 'message' | 'job' | undefined {
+    const { dialogue, turns, host } = this;
+    const isMeant = (text = ''): boolean => host.redactor.redact(text) === shown;
+    const [message, job] = [
+      dialogue.queued.findIndex(isMeant),
+      turns.waiting.findIndex(({ title }) => isMeant(title)),
+    ];
+    if (message !== -1) dialogue.queued.splice(message, 1);
+    else if (job !== -1) turns.waiting.splice(job, 1);
+    this.publish();
+    return message !== -1 ? 'message' : job !== -1 ? 'job' : undefined;
   }
 
   fix(request: FixRequest): Promise<void> {
-    const { bench, referee } = this.toolbox;
-    const fix = new Fix(request, bench, referee, (signal) => this.scopeFor(request.folder, signal));
-    return this.start(
-      this.testJob((turn) => fix.run(turn)),
-      describeFix(request),
-    );
+    return this.turns.start(this.testJobs.fix(request), describeFix(request));
   }
 
   runTests(): Promise<void> {
-    return this.start(
-      this.testJob(
-        async ({ signal }) =>
-          void (await this.toolbox.bench.run(await this.scopeFor(undefined, signal), signal, 'everything')),
-      ),
-      'Run the tests',
-    );
+    return this.turns.start(this.testJobs.run(), 'Run the tests');
   }
 
   verify(): Promise<void> {
-    return this.start(
-      this.testJob(({ signal }) =>
-        this.toolbox.referee.verify(() => this.scopeFor(undefined, signal), signal),
-      ),
-    );
+    return this.turns.start(this.testJobs.verify());
+  }
+
+  /** Stops a turn that is running. */
+  async rewind(request: RewindRequest): Promise<void> {
+    await this.stop();
+    return this.turns.start(async () => {
+      await this.rewinder.rewind(request);
+      if (request.conversation) {
+        this.dialogue.startAfresh();
+        this.toolbox.seen.forget();
+        this.toolbox.referee.afterRewind(request.files);
+      }
+      return DONE;
+    });
   }
 
   acceptFindings(): void {
-    if (this.turn) return;
+    if (this.turns.isBusy) return;
     this.toolbox.referee.acceptFindings();
     this.log.close();
   }
 
   /** A front end calls this when files may have changed. It does nothing unless a verdict could go stale. */
   async noticeChanges(): Promise<void> {
-    if ((await this.toolbox.referee.noticeChanges()) && !this.turn) this.log.close();
+    if ((await this.toolbox.referee.noticeChanges()) && !this.turns.isBusy) this.log.close();
+  }
+
+  /** The user has taken back some of the agent's changes, in review or by hand. */
+  async noticeUndo(undoing: Undoing): Promise<void> {
+    if (this.log.all.length === 0) return;
+    const { steps } = undoing;
+    for (const { path } of steps) this.toolbox.recorder.noteUserChange(path);
+    if (steps.length > 0) this.log.append({ type: 'checkpoint', by: 'undo', steps, heads: {} });
+    this.dialogue.tell(undoNote(undoing));
+    if (!this.turns.isBusy) this.log.close();
+    await this.noticeChanges();
   }
 
   /** Takes up a turn that was stopped, paused or failed. */
   resume(): Promise<void> {
-    return this.lastJob && this.ending && this.ending.status !== 'done'
-      ? this.start(this.lastJob)
-      : this.running;
+    const job = this.turns.unfinishedJob;
+    return job ? this.turns.start(job) : this.turns.running;
   }
 
   stop(): Promise<void> {
-    this.waiting = [];
-    this.turn?.abort();
-    return this.running;
+    return this.turns.stop();
   }
 
-  decide(callId: string, approved: boolean, note: string): void {
-    const reason = approved ? undefined : note.trim() || undefined;
+  /** Stops the turn, and what runs in the background. */
+  async close(): Promise<void> {
+    await Promise.all([this.stop(), this.toolbox.background.stop()]);
+  }
+
+  decide(callId: string, { note = '', ...answer }: Answer): void {
+    const reason = answer.approved ? undefined : note.trim() || undefined;
     // A note that comes with an approval is not lost: it becomes a message.
-    if (this.approvals.answer(callId, { approved, note: reason }) && approved) void this.send(note);
+    if (this.approvals.answer(callId, { ...answer, note: reason }) && answer.approved) void this.send(note);
   }
 
   private readonly answer: Job = (turn) => this.toolbox.referee.oversee(turn);
 
-  private testJob(work: (...turn: Parameters<Job>) => Promise<Ending | void>): Job {
-    return async (turn) => {
-      if (this.host.mode() === 'read')
-        throw new Error('Tests cannot run in Read only mode. Choose another mode, and retry.');
-      // The tests may print the key, and run before any request needs it.
-      this.host.redactor.add((await this.host.apiKey().catch(() => undefined)) ?? '');
-      this.dialogue.begin();
-      return (await work(turn)) ?? DONE;
-    };
-  }
-
-  /** Asking for a run approves its command. */
-  private async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<Scope> {
-    const scope = await this.toolbox.projects.scopeFor(folder, signal);
-    this.dispatcher.approve(fingerprintsOf(scope.suites));
-    return scope;
-  }
-
-  private start(job: Job, title?: string): Promise<void> {
-    this.waiting.push({ job, title });
-    if (this.turn) this.publish();
-    else this.running = this.runTurns();
-    return this.running;
-  }
-
-  private async runTurns(): Promise<void> {
-    for (let next = this.waiting.shift(); next; next = this.waiting.shift()) {
-      const { signal } = (this.turn = new AbortController());
-      [this.ending, this.lastJob] = [undefined, next.job];
-      this.publish();
-      const ending = await this.runTurn(next.job, next.title, signal).catch((error: unknown) =>
-        signal.aborted ? STOPPED : endingFor(error),
-      );
-      // A message that the turn took along needs no turn of its own.
-      if (this.dialogue.queued.length === 0)
-        this.waiting = this.waiting.filter(({ job }) => job !== this.answer);
-      this.ending = await this.finish(ending);
-    }
-    this.turn = undefined;
-    this.publish();
-  }
-
-  private async runTurn(job: Job, title: string | undefined, signal: AbortSignal): Promise<Ending> {
+  private async runTurn({ job, title }: WaitingJob, signal: AbortSignal): Promise<Ending> {
     if (title !== undefined) {
       this.dialogue.begin();
       this.log.append({ type: 'action', text: title });
@@ -184,48 +179,46 @@ export class Conversation {
   }
 
   private async finish(ending: Ending): Promise<Ending> {
+    const { dialogue, turns, log } = this;
+    // A message that the turn took along needs no turn of its own.
+    if (dialogue.queued.length === 0) turns.waiting = turns.waiting.filter(({ job }) => job !== this.answer);
     try {
-      for (const result of missingResults(this.log.entries)) this.log.append(result);
+      for (const result of missingResults(log.entries)) log.append(result);
       await this.toolbox.referee.conclude();
       // A message that could not be sent is kept, and goes with the next request.
-      if (this.dialogue.queued.length > 0 && this.waiting.length === 0) this.dialogue.logInput();
-      const { status, message, remedy } = this.log.append({ type: 'end', ...ending });
-      this.log.close();
+      if (dialogue.queued.length > 0 && turns.waiting.length === 0) dialogue.logInput();
+      const { status, message, remedy } = log.append({ type: 'end', ...ending });
+      log.close();
       return { status, message, remedy };
     } catch (error) {
       const failed = endingFor(error);
-      this.host.onEvent({
-        type: 'entry',
-        entry: { type: 'end', ...failed, id: -Date.now(), at: new Date().toISOString() },
-      });
+      this.announce({ type: 'end', ...failed, id: -Date.now(), at: new Date().toISOString() });
       return failed;
     }
   }
 
-  private publish(): void {
-    const { dialogue, approvals, host, testing } = this;
-    const queued = [...dialogue.queued, ...this.waiting.flatMap(({ title }) => title ?? [])].map((text) =>
-      host.redactor.redact(text),
+  private announce(entry: Entry): void {
+    this.host.onEvent(
+      entry.type === 'rewind'
+        ? { type: 'reset', transcript: transcriptOf(this.log.entries) }
+        : { type: 'entry', entry },
     );
+  }
+
+  private publish(progress?: Progress): void {
+    const { dialogue, approvals, turns, host } = this;
+    this.progress = { ...this.progress, ...progress };
+    const queued = [...dialogue.queued, ...turns.waiting.flatMap(({ title }) => title ?? [])];
     host.onEvent({
       type: 'activity',
       activity: {
-        busy: this.turn !== undefined,
+        ...IDLE,
+        ...this.progress,
+        busy: turns.isBusy,
         awaiting: approvals.callIds,
-        queued,
+        queued: queued.map((text) => host.redactor.redact(text)),
         retry: dialogue.retry,
-        testing,
       },
     });
   }
-}
-
-function endingFor(error: unknown): Ending {
-  if (error instanceof ModelError)
-    return { status: 'error', message: error.message, remedy: error.recovery.remedy };
-  return {
-    status: 'error',
-    message: messageOf(error),
-    remedy: error instanceof SettingsError ? 'settings' : 'retry',
-  };
 }

@@ -24,6 +24,7 @@ export class Dialogue {
 
   private briefing: Briefing | undefined;
   private isAnswered = true;
+  private untold: string[] = [];
 
   constructor(
     private readonly host: Host,
@@ -44,6 +45,17 @@ export class Dialogue {
       tools: this.tools.map(definitionOf),
     });
     return (this.briefing = new Briefing(roots));
+  }
+
+  /** It goes with the next request: one that is under way must not change. */
+  tell(news: string): void {
+    if (this.briefing) this.untold.push(news);
+  }
+
+  /** After a rewind of the conversation. */
+  startAfresh(): void {
+    this.briefing?.forget();
+    this.isAnswered = true;
   }
 
   async converse(note: string | undefined, spent: Loop['spent'], signal: AbortSignal): Promise<Ending> {
@@ -77,8 +89,10 @@ export class Dialogue {
     this.isAnswered = false;
     // Left over only if the disk failed as the last turn ended.
     for (const result of missingResults(log.entries)) log.append(result);
-    for (const text of [briefing.news(host.roots(), host.mode(), new Date()), note])
+    const untold = this.untold.length > 0 && `[${this.untold.join('\n')}]`;
+    for (const text of [briefing.news(host.roots(), host.mode(), new Date()), untold, note])
       if (text) log.append({ type: 'note', text });
+    this.untold = [];
     while (this.queued[0] !== undefined) {
       log.append({ type: 'user', text: this.queued[0] });
       this.queued.shift();

@@ -1,5 +1,6 @@
 import type { ConversationEvent } from '../protocol/events';
 import type { Mode } from '../protocol/modes';
+import type { BlobStore } from '../system/blobs';
 import type { Files } from '../system/files';
 import type { Redactor } from '../system/redactor';
 import type { SettingName, Settings } from './settings';
@@ -8,6 +9,7 @@ import type { SettingName, Settings } from './settings';
 export interface Host {
   roots: () => readonly string[];
   mode: () => Mode;
+  isTrusted: () => boolean;
   apiKey: () => Promise<string | undefined>;
   /** Throws a `SettingsError`. With a root, gives the settings for that folder. */
   settings: (root?: string) => Settings;
@@ -15,9 +17,12 @@ export interface Host {
   labelOf: (name: SettingName) => string;
   /** Asks the user how to run a root's tests. The answer then comes with its `settings`. */
   askTestCommand?: (root: string, signal: AbortSignal) => Promise<void>;
+  /** Stores allow rules for this workspace. They then come with its `settings`. */
+  rememberRules?: (rules: string[]) => void;
   findRipgrep: () => Promise<string>;
   onEvent: (event: ConversationEvent) => void;
   files: Files;
+  blobs: BlobStore;
   redactor: Redactor;
   /** Whether someone is there to approve a call. */
   canAsk: boolean;

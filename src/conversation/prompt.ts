@@ -1,8 +1,10 @@
 // All that the model is told besides the tools. Every word is paid for in every request.
+import type { Undoing } from '../changes/review';
 import type { Mode } from '../protocol/modes';
 import type { Verdict } from '../protocol/verdict';
-import { count } from '../protocol/wording';
+import { clip, count, listSome } from '../protocol/wording';
 
+const MAX_NAMED_FILES = 20;
 const PLATFORMS: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'macOS',
   win32: 'Windows',
@@ -46,12 +48,32 @@ export function verdictNote({ status, summary, findings }: Verdict): string | un
     : `[Greenlight's verdict: ${[`${status}.`, summary, ...messages].join(' ')}]`;
 }
 
+export function undoNote({ paths, hunk }: Undoing): string {
+  const what = hunk
+    ? `one change of yours, at ${paths[0]}:${hunk.start + 1}, ${hunk.lines.length > 0 ? `which began: ${clip(hunk.lines[0]?.trim() ?? '', 100)}` : 'a deletion'}`
+    : `your changes to ${listSome(paths, MAX_NAMED_FILES)}`;
+  return `The user undid ${what}. Do not redo that unless asked.`;
+}
+
+/** What the model could not otherwise know after a rewind: which files differ from what it remembers. */
+export function rewindNote(isRestored: boolean, paths: string[]): string {
+  const names = listSome(paths, MAX_NAMED_FILES);
+  return isRestored
+    ? `[The user rewound these files to an earlier point, undoing your later changes: ${names}.]`
+    : `[The user rewound the conversation. These files still have changes that were made after this point: ${names}.]`;
+}
+
 /** The system prompt can never change, so what changes after it is told in notes. */
 export class Briefing {
   private told: string[];
 
   constructor(roots: readonly string[]) {
     this.told = [describeRoots(roots), describeMode('approve')];
+  }
+
+  /** After a rewind, which may have taken any of the notes with it. */
+  forget(): void {
+    this.told = [];
   }
 
   /** What is new since the last call. Often nothing. */
@@ -68,5 +90,7 @@ function describeRoots(roots: readonly string[]): string {
 }
 
 function describeMode(mode: Mode): string {
-  return mode === 'read' ? 'Read only mode is on: you cannot edit or run tests.' : 'Read only mode is off.';
+  return mode === 'read'
+    ? 'Read only mode is on: you cannot edit or run tests, and bash runs only git status, log, show, diff and blame.'
+    : 'Read only mode is off.';
 }

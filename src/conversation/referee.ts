@@ -61,6 +61,17 @@ export class Referee implements EditWatcher {
     this.work.beforeFirstEdit ??= { files: await history.look(signal), generation: history.generation };
   }
 
+  /** Runs a command. One that changes files counts as an edit. */
+  async aroundCommand<Result>(run: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    const { history } = this.bench;
+    const { result, before, generation } = await history.around('command', run, signal);
+    if (before && generation !== history.generation) {
+      this.work.hasUnreportedEdits = true;
+      this.work.beforeFirstEdit ??= { files: before, generation };
+    }
+    return result;
+  }
+
   async approved({ real }: Place, before: Uint8Array | undefined, after: Uint8Array): Promise<void> {
     await this.work.baseline?.approve(real, before, after);
   }
@@ -128,6 +139,14 @@ export class Referee implements EditWatcher {
     if (!this.work.hasFindings) return;
     Object.assign(this.work, { hasFindings: false, isOpen: false });
     this.log.append({ type: 'accepted' });
+  }
+
+  /** A rewind can bring back a card from before a change, and ends work that it has taken back. */
+  afterRewind(hasRestoredFiles: boolean): void {
+    if (hasRestoredFiles && !this.work.hasFindings) this.work.isOpen = false;
+    if (!this.shown) return;
+    this.shown.isStale = true;
+    this.log.append({ type: 'stale' });
   }
 
   /** Runs as any job ends, however it ended. */

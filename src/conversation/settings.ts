@@ -1,6 +1,7 @@
 // Settings, checked in one way whether they come from the editor or from flags.
 import * as z from 'zod';
 import { EFFORTS } from '../agent/catalog';
+import { isRule } from '../agent/rules';
 import { MODES } from '../protocol/modes';
 
 const oneOf = (values: readonly string[]): string => `one of ${values.join(', ')}`;
@@ -13,10 +14,27 @@ const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
     )
     .default('');
 
+const TOOLS = ['read_file', 'search', 'run_tests', 'edit_file', 'write_file', 'bash'];
+const RULE_FORMS = `a tool's name (${TOOLS.join(', ')}), bash: and the plain words that a command starts with, or read: and an absolute folder`;
+
+const rules = z
+  .array(
+    z
+      .string('a list of rules')
+      .trim()
+      .refine((rule) => isRule(rule, TOOLS), {
+        error: ({ input }) => `${RULE_FORMS}, not ${JSON.stringify(input)}`,
+      }),
+    'a list of rules',
+  )
+  .default([]);
+
 const schema = z.object({
   model: z.string('a model id').trim().min(1).default('claude-opus-5-6'),
   effort: z.enum(EFFORTS, oneOf(EFFORTS)).default('default'),
   mode: z.enum(MODES, oneOf(MODES)).default('approve'),
+  allow: rules,
+  deny: rules,
   maxSteps: z.int('a whole number from 1').min(1).default(200),
   maxCostUsd: z.number('a number above 0').positive().default(10),
   testCommand: byFolder('a shell command'),
@@ -47,6 +65,10 @@ export function parseSettings(
     ({ path, message }) => `${labelOf(path[0] as SettingName)} must be ${message}.`,
   );
   throw new SettingsError(problems.join(' '));
+}
+
+export function problemWithRule(rule: string): string | undefined {
+  return isRule(rule, TOOLS) ? undefined : `A rule is ${RULE_FORMS}.`;
 }
 
 /** Undefined for a key that can travel in a header. */

@@ -1,12 +1,16 @@
-// The tools of one conversation, and what they share with the verdict.
+// The tools of one conversation, and what they share with the verdict and with rewind.
 import type { Tool } from '../agent/tool';
+import { Contents } from '../changes/contents';
+import { Recorder } from '../changes/recorder';
 import type { Log } from '../protocol/entries';
-import type { TestProgress } from '../protocol/events';
+import type { Activity } from '../protocol/events';
 import { SnapshotStore } from '../system/snapshots';
 import { Workspace } from '../system/workspace';
 import { Bench } from '../testing/bench';
 import { FileHistory } from '../testing/file-history';
 import { isEvidence } from '../testing/verdict/roles';
+import { Background } from '../tools/background';
+import { bashTool } from '../tools/bash';
 import type { ToolContext } from '../tools/context';
 import { editFileTool } from '../tools/edit-file';
 import { readFileTool } from '../tools/read-file';
@@ -23,35 +27,59 @@ export interface Toolbox {
   projects: Projects;
   bench: Bench;
   referee: Referee;
+  background: Background;
+  contents: Contents;
+  recorder: Recorder;
+  seen: SeenFiles;
 }
+
+export type Progress = Partial<Pick<Activity, 'testing' | 'output' | 'background'>>;
 
 export function createToolbox(
   host: Host,
   log: Log,
   outputFolder: string,
-  onProgress: (progress: TestProgress | undefined) => void,
+  onProgress: (progress: Progress) => void,
+  tellModel: (news: string) => void,
 ): Toolbox {
-  const { files, redactor, injectedFolder, stateFolder } = host;
+  const { files, blobs, redactor, injectedFolder, stateFolder } = host;
   const workspace = new Workspace(host.roots, outputFolder);
   const projects = new Projects(host, workspace);
+  const contents = new Contents(files, blobs);
+  const recorder = new Recorder(contents, redactor, (checkpoint) =>
+    log.append({ type: 'checkpoint', ...checkpoint }),
+  );
   const bench = new Bench({
-    history: new FileHistory(new SnapshotStore(stateFolder, redactor, isEvidence), host.roots),
+    history: new FileHistory(new SnapshotStore(blobs, isEvidence), host.roots, (from) =>
+      recorder.begin(from),
+    ),
     redactor,
     injectedFolder,
     outputFolder,
     stateFolder,
     timeoutSeconds: () => host.settings().testTimeout,
-    onProgress,
+    onProgress: (testing) => onProgress({ testing }),
     onOwnRun: (title, { view }, ms) => log.append({ type: 'tests', title, view, ms }),
   });
   const referee = new Referee(bench, log, host.mode);
-  const context: ToolContext = { workspace, files, redactor, seen: new SeenFiles(), watcher: referee };
+  const background: Background = new Background(
+    () => onProgress({ background: background.commands }),
+    tellModel,
+  );
+  const seen = new SeenFiles();
+  const context: ToolContext = { workspace, files, redactor, seen, recorder, watcher: referee };
   const tools = [
     readFileTool(context),
     searchTool(context, host.findRipgrep),
     runTestsTool(context, bench, projects.suitesFor.bind(projects)),
     editFileTool(context),
     writeFileTool(context),
+    bashTool(context, {
+      background,
+      mayUseGit: host.isTrusted,
+      watch: (run, signal) => referee.aroundCommand(run, signal),
+      onOutput: (output) => onProgress({ output }),
+    }),
   ];
-  return { tools, projects, bench, referee };
+  return { tools, projects, bench, referee, background, contents, recorder, seen };
 }

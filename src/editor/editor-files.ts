@@ -1,14 +1,29 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { join, relative } from 'node:path';
 import * as vscode from 'vscode';
-import type { Files } from '../system/files';
-import { resolveLinks } from '../system/paths';
+import type { Files, Unsaved } from '../system/files';
+import { contains, resolveLinks } from '../system/paths';
+import { bufferOf } from './buffers';
 
 const MARKED_ENCODINGS = { 'utf-8': 'utf8bom', 'utf-16le': 'utf16le', 'utf-16be': 'utf16be' };
+const NOTEBOOK: Unsaved = {
+  text: undefined,
+  replace: () => Promise.reject(new Error('It has unsaved changes.')),
+};
 
 export function workspaceRoots(): string[] {
   return (vscode.workspace.workspaceFolders ?? [])
     .filter(({ uri }) => uri.scheme === 'file')
     .map(({ uri }) => uri.fsPath);
+}
+
+/** Where a root is a link, the editor knows its files by the root's own name. */
+export async function uriOf(real: string): Promise<vscode.Uri> {
+  for (const root of workspaceRoots()) {
+    const realRoot = await resolveLinks(root);
+    if (contains(realRoot, real)) return vscode.Uri.file(join(root, relative(realRoot, real)));
+  }
+  return vscode.Uri.file(real);
 }
 
 /** Files as the editor itself would read and save them. */
@@ -34,11 +49,14 @@ export const editorFiles: Files = {
     return getBOMEncoding(bytes) === 'utf-8' ? bytes.subarray(3) : bytes;
   },
 
-  async hasUnsavedChanges(real: string): Promise<boolean> {
+  async unsaved(): Promise<Map<string, Unsaved>> {
     const { textDocuments, notebookDocuments } = vscode.workspace;
-    const unsaved = [...textDocuments, ...notebookDocuments].filter(
-      ({ isDirty, uri }) => isDirty && uri.scheme === 'file',
-    );
-    return (await Promise.all(unsaved.map(({ uri }) => resolveLinks(uri.fsPath)))).includes(real);
+    const unsaved = new Map<string, Unsaved>();
+    for (const document of [...textDocuments, ...notebookDocuments]) {
+      if (!document.isDirty || document.uri.scheme !== 'file') continue;
+      const real = await resolveLinks(document.uri.fsPath);
+      unsaved.set(real, 'getText' in document ? bufferOf(document) : NOTEBOOK);
+    }
+    return unsaved;
   },
 };

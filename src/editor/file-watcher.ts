@@ -2,30 +2,45 @@ import * as vscode from 'vscode';
 
 const QUIET_MS = 300;
 
-/** Calls `listener` a moment after files in the workspace change, and never twice at once. */
-export function onFilesChanged(listener: () => Promise<void>): vscode.Disposable {
+/** Calls `listener` a moment after a file changes, a commit is made or any of `events` fires, and never twice at once. */
+export function onFilesChanged(
+  listener: () => Promise<void>,
+  events: vscode.Event<unknown>[] = [],
+): vscode.Disposable {
   const watcher = vscode.workspace.createFileSystemWatcher('**');
   let timer: NodeJS.Timeout | undefined;
   let listening = Promise.resolve();
-  const schedule = ({ path }: vscode.Uri): void => {
-    if (path.includes('/.git/')) return;
+  const schedule = (): void => {
     timer ??= setTimeout(() => {
       listening = listening
         .then(() => {
           timer = undefined;
           return listener();
         })
-        // It only marks a card. A log that cannot be written is reported by the next turn.
+        // It only updates what is shown. A disk that cannot be written is reported by the next turn.
         .catch(() => undefined);
     }, QUIET_MS);
   };
+  const onFile = ({ path }: vscode.Uri): void => {
+    if (!path.includes('/.git/') || path.endsWith('/logs/HEAD')) schedule();
+  };
   return vscode.Disposable.from(
     watcher,
-    watcher.onDidCreate(schedule),
-    watcher.onDidChange(schedule),
-    watcher.onDidDelete(schedule),
-    {
-      dispose: () => clearTimeout(timer),
-    },
+    ...[watcher.onDidCreate, watcher.onDidChange, watcher.onDidDelete].map((event) => event(onFile)),
+    ...events.map((event) => event(schedule)),
+    { dispose: () => clearTimeout(timer) },
+  );
+}
+
+/** For what the user does to files through the editor: saving, creating, deleting and renaming. */
+export function onUserChange(listener: (path: string) => void): vscode.Disposable {
+  const { workspace } = vscode;
+  const tell = (...uris: vscode.Uri[]): void => uris.forEach(({ fsPath }) => listener(fsPath));
+  return vscode.Disposable.from(
+    workspace.onDidSaveTextDocument(({ uri }) => tell(uri)),
+    workspace.onDidSaveNotebookDocument(({ uri }) => tell(uri)),
+    workspace.onDidCreateFiles(({ files }) => tell(...files)),
+    workspace.onDidDeleteFiles(({ files }) => tell(...files)),
+    workspace.onDidRenameFiles(({ files }) => files.forEach(({ oldUri, newUri }) => tell(oldUri, newUri))),
   );
 }

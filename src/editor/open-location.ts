@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from 'node:path';
 import * as vscode from 'vscode';
 import type { Location } from '../protocol/views';
 import { workspaceRoots } from './editor-files';
+import { asPlainText } from './messages';
 
 /** Opens a cited file at its lines, and never on top of `panelColumn`. */
 export async function openLocation(
@@ -11,8 +12,7 @@ export async function openLocation(
 ): Promise<void> {
   const candidates = await filesFor(path);
   if (candidates.length === 0) {
-    // A notification turns [text](command:…) into a link, and this path is the model's text.
-    void vscode.window.showWarningMessage(`${path.replaceAll('](', '] (')} is not in this workspace.`);
+    void vscode.window.showWarningMessage(`${asPlainText(path)} is not in this workspace.`);
     return;
   }
   const file =
@@ -24,11 +24,14 @@ export async function openLocation(
   const selection = endLine
     ? new vscode.Range(first, 0, endLine - 1, 2 ** 30)
     : new vscode.Range(first, 0, first, 0);
-  const otherColumn = vscode.window.tabGroups.all.find(
-    (group) => group.viewColumn !== panelColumn,
-  )?.viewColumn;
-  const viewColumn = panelColumn && (otherColumn ?? vscode.ViewColumn.Beside);
+  const viewColumn = columnAwayFrom(panelColumn);
   await vscode.commands.executeCommand('vscode.open', vscode.Uri.file(file), { selection, viewColumn });
+}
+
+/** Undefined, for the active column, when the panel is not in a tab. */
+export function columnAwayFrom(panelColumn: vscode.ViewColumn | undefined): vscode.ViewColumn | undefined {
+  const other = vscode.window.tabGroups.all.find((group) => group.viewColumn !== panelColumn);
+  return panelColumn && (other?.viewColumn ?? vscode.ViewColumn.Beside);
 }
 
 /** A model cites from a root, from a root's name, or by the end of a path alone. */

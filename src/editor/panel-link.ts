@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
 import { panelMessage, type HostMessage, type PanelAction, type PanelMessage } from '../protocol/messages';
-import { messageOf } from '../protocol/wording';
+import { showError } from './messages';
 import { openLocation } from './open-location';
 import type { Session } from './session';
 
@@ -14,6 +14,11 @@ const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: str
   runTests: ['greenlight.runTests'],
   verify: ['greenlight.verify'],
   openFolder: ['workbench.action.files.openFolder'],
+};
+const REVIEW_COMMANDS = {
+  show: { all: 'greenlight.showChanges', file: 'greenlight.showFileChanges' },
+  keep: { all: 'greenlight.keepAll', file: 'greenlight.keepFile' },
+  undo: { all: 'greenlight.undoAll', file: 'greenlight.undoFile' },
 };
 
 /** One webview's page, and its channel to the session: a snapshot first, then events. */
@@ -34,7 +39,7 @@ export class PanelLink {
       try {
         await this.receive(panelMessage.parse(message));
       } catch (error) {
-        void vscode.window.showErrorMessage(`Greenlight: ${messageOf(error).replaceAll('](', '] (')}`);
+        showError(error);
       }
     });
     container.onDidDispose(() => (this.isReady = false));
@@ -46,6 +51,7 @@ export class PanelLink {
 
   private async receive(message: PanelMessage): Promise<unknown> {
     const { session, container } = this;
+    const { conversation } = session;
     switch (message.type) {
       case 'ready':
         await session.loaded;
@@ -59,11 +65,24 @@ export class PanelLink {
       case 'fix':
         return session.fix(message.request);
       case 'acceptFindings':
-        return session.acceptFindings();
+        return conversation.acceptFindings();
       case 'stop':
-        return session.stop();
+        return conversation.stop();
       case 'decide':
-        return session.decide(message.callId, message.approved, message.note);
+        return conversation.decide(message.callId, message.answer);
+      case 'showProposal':
+        return vscode.commands.executeCommand('greenlight.showProposal');
+      case 'takeBack':
+        return session.takeBack(message.text);
+      case 'stopBackground':
+        return conversation.toolbox.background.stop(message.pid);
+      case 'rewind':
+        return session.rewind(message.to, message.resend);
+      case 'review':
+        return vscode.commands.executeCommand(
+          REVIEW_COMMANDS[message.action][message.path ? 'file' : 'all'],
+          message.path,
+        );
       case 'setMode':
         return session.setMode(message.mode);
       case 'open':
@@ -71,7 +90,7 @@ export class PanelLink {
       case 'copy':
         return vscode.env.clipboard.writeText(message.text);
       case 'act':
-        if (message.action === 'continue' || message.action === 'retry') return session.resume();
+        if (message.action === 'continue' || message.action === 'retry') return conversation.resume();
         return vscode.commands.executeCommand(...COMMANDS[message.action]);
     }
   }

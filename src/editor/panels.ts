@@ -8,6 +8,8 @@ const TAB = 'greenlight.tab';
 
 /** The two places where the panel can show: the side bar and an editor tab. */
 export class Panels implements vscode.Disposable {
+  private readonly visibility = new vscode.EventEmitter<void>();
+  readonly onDidChangeVisibility = this.visibility.event;
   private readonly links = new Set<PanelLink>();
   private readonly subscriptions: vscode.Disposable;
   private view: vscode.WebviewView | undefined;
@@ -19,6 +21,7 @@ export class Panels implements vscode.Disposable {
     private readonly session: Session,
   ) {
     this.subscriptions = vscode.Disposable.from(
+      this.visibility,
       vscode.window.registerWebviewViewProvider(
         VIEW,
         { resolveWebviewView: (view) => this.adoptView(view) },
@@ -33,6 +36,15 @@ export class Panels implements vscode.Disposable {
         if (message.type === 'snapshot') this.showAwaiting(0);
       }),
     );
+  }
+
+  get isVisible(): boolean {
+    return Boolean(this.view?.visible || this.tab?.visible);
+  }
+
+  /** Where the tab is, while it is in sight. */
+  get tabColumn(): vscode.ViewColumn | undefined {
+    return this.tab?.visible ? this.tab.viewColumn : undefined;
   }
 
   /** Puts the cursor in the message box: of the tab if that is in sight, or else of the side bar. */
@@ -63,6 +75,7 @@ export class Panels implements vscode.Disposable {
 
   private adoptView(view: vscode.WebviewView): void {
     this.view = view;
+    view.onDidChangeVisibility(() => this.visibility.fire());
     this.link(view);
   }
 
@@ -70,6 +83,7 @@ export class Panels implements vscode.Disposable {
     // A restored tab wakes only when it is shown, which can be after a new one was opened.
     this.tab?.dispose();
     this.tab = tab;
+    tab.onDidChangeViewState(() => this.visibility.fire());
     tab.iconPath = vscode.Uri.joinPath(this.extensionUri, 'media', 'greenlight.svg');
     this.link(tab);
   }
@@ -80,10 +94,12 @@ export class Panels implements vscode.Disposable {
     });
     this.links.add(link);
     this.showAwaiting(this.awaiting);
+    this.visibility.fire();
     container.onDidDispose(() => {
       this.links.delete(link);
       if (this.view === container) this.view = undefined;
       if (this.tab === container) this.tab = undefined;
+      this.visibility.fire();
     });
   }
 

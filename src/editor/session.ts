@@ -1,4 +1,7 @@
 import * as vscode from 'vscode';
+import { Contents } from '../changes/contents';
+import { Review } from '../changes/review';
+import { ReviewFile } from '../changes/review-file';
 import { Conversation } from '../conversation/conversation';
 import type { Ending } from '../protocol/entries';
 import type { ConversationEvent } from '../protocol/events';
@@ -6,43 +9,78 @@ import type { HostMessage, Setup } from '../protocol/messages';
 import type { Mode } from '../protocol/modes';
 import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
+import { BlobStore } from '../system/blobs';
 import type { Redactor } from '../system/redactor';
 import { editorFiles, workspaceRoots } from './editor-files';
-import { onFilesChanged } from './file-watcher';
+import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
 import type { KeyStore } from './key-store';
+import { choose, showError } from './messages';
+import { askHowToRewind } from './rewind-dialog';
 import { labelOf, readSettings, settingOrDefault } from './settings';
 import type { TestCommands } from './test-commands';
+import type { WorkspaceRules } from './workspace-rules';
+
+const AUTO_WARNING =
+  'Greenlight will run any command without asking, with your rights. A command can delete files, push code or reach the network, and rewind covers only files in the workspace. Deny rules still hold.';
+
+/** What the editor keeps for the user, outside the repo. */
+export interface Stores {
+  keys: KeyStore;
+  testCommands: TestCommands;
+  rules: WorkspaceRules;
+}
 
 /** All that a window's panels show. They hold nothing that closing them would lose. */
 export class Session implements vscode.Disposable {
   private readonly messages = new vscode.EventEmitter<HostMessage>();
+  private readonly reviewChanges = new vscode.EventEmitter<void>();
   readonly onMessage = this.messages.event;
+  readonly onReviewChange = this.reviewChanges.event;
   /** Resolves once it is known whether there is a key. */
   readonly loaded: Promise<void>;
+  readonly review: Review;
+  conversation: Conversation;
+  transcript = EMPTY_TRANSCRIPT;
   draft = '';
 
   private readonly subscriptions: vscode.Disposable;
-  private conversation: Conversation;
-  private transcript = EMPTY_TRANSCRIPT;
+  private readonly blobs: BlobStore;
   private chosenMode = settingOrDefault('mode');
   private key: Setup['key'] = 'missing';
 
   constructor(
     private readonly context: vscode.ExtensionContext,
-    private readonly keys: KeyStore,
-    private readonly testCommands: TestCommands,
+    private readonly stores: Stores,
     private readonly redactor: Redactor,
   ) {
+    const { window, workspace } = vscode;
+    this.blobs = new BlobStore(
+      vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath,
+      redactor,
+    );
     this.conversation = this.createConversation();
+    this.review = this.createReview();
+    this.review.load().catch(showError);
     this.loaded = this.refreshKey();
     this.subscriptions = vscode.Disposable.from(
       this.messages,
+      this.reviewChanges,
       onFilesChanged(() => this.conversation.noticeChanges()),
-      keys.onDidChange(() => this.refreshKey()),
-      vscode.workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
-      vscode.workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
-      vscode.workspace.onDidChangeConfiguration((change) => {
+      // A repo above the root is not watched, so a commit there shows only by the last two.
+      onFilesChanged(
+        () => this.review.refresh(),
+        [
+          workspace.onDidChangeTextDocument,
+          window.onDidChangeWindowState,
+          window.onDidEndTerminalShellExecution,
+        ],
+      ),
+      onUserChange((path) => this.conversation.toolbox.recorder.noteUserChange(path)),
+      stores.keys.onDidChange(() => this.refreshKey()),
+      workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
+      workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
+      workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration('greenlight.mode')) this.chosenMode = settingOrDefault('mode');
         if (change.affectsConfiguration('greenlight')) this.publishSetup();
       }),
@@ -50,7 +88,8 @@ export class Session implements vscode.Disposable {
   }
 
   snapshot(): HostMessage {
-    return { type: 'snapshot', transcript: this.transcript, setup: this.setup(), draft: this.draft };
+    const { transcript, draft, review } = this;
+    return { type: 'snapshot', transcript, setup: this.setup(), pending: review.pending, draft };
   }
 
   /** Resolves with how the turn ended. */
@@ -68,46 +107,43 @@ export class Session implements vscode.Disposable {
     return conversation.entries.slice(earlier).findLast((entry) => entry.type === 'verdict')?.verdict;
   }
 
-  runTests(): Promise<void> {
-    return this.conversation.runTests();
+  takeBack(text: string): void {
+    if (this.conversation.takeBack(text) === 'message')
+      this.setDraft([text, this.draft].join('\n').trimEnd());
   }
 
-  verify(): Promise<void> {
-    return this.conversation.verify();
+  /** With `resend`, that takes the place of the message at `to`. */
+  async rewind(to: number, resend?: string): Promise<void> {
+    const { conversation } = this;
+    const preview = await conversation.rewinder.preview(to);
+    const request = await askHowToRewind(preview, resend !== undefined);
+    if (!request) return;
+    await conversation.rewind(request);
+    if (conversation.ending?.status !== 'done') return;
+    if (resend !== undefined) await conversation.send(resend);
+    else if (request.conversation && preview.point.type === 'user' && !this.draft)
+      this.setDraft(preview.point.text);
   }
 
-  acceptFindings(): void {
-    this.conversation.acceptFindings();
-  }
-
-  resume(): Promise<void> {
-    return this.conversation.resume();
-  }
-
-  stop(): Promise<void> {
-    return this.conversation.stop();
-  }
-
-  decide(callId: string, approved: boolean, note: string): void {
-    this.conversation.decide(callId, approved, note);
-  }
-
-  setMode(mode: Mode): void {
-    this.chosenMode = mode;
+  async setMode(mode: Mode): Promise<void> {
+    if (mode !== 'auto' || (await choose('Turn on Full auto?', AUTO_WARNING, ['Turn On']))) {
+      this.chosenMode = mode;
+      this.conversation.permissions.passingRules.clear();
+    }
     this.publishSetup();
   }
 
   /** Sends the message that was waiting for a key, if there is one. */
   keyWasSet(): void {
-    if (this.conversation.ending?.remedy === 'setKey') void this.resume();
+    if (this.conversation.ending?.remedy === 'setKey') void this.conversation.resume();
   }
 
   async startOver(): Promise<void> {
-    const stopped = this.stop();
+    const closed = this.conversation.close();
     this.conversation = this.createConversation();
     this.transcript = EMPTY_TRANSCRIPT;
     this.messages.fire(this.snapshot());
-    await stopped;
+    await closed;
   }
 
   dispose(): void {
@@ -115,24 +151,50 @@ export class Session implements vscode.Disposable {
   }
 
   private createConversation(): Conversation {
+    const { keys, testCommands, rules } = this.stores;
     const conversation: Conversation = new Conversation({
       roots: workspaceRoots,
       mode: () => this.setup().mode,
-      apiKey: () => this.keys.get(),
-      settings: (root) => this.testCommands.addTo(readSettings(root), root),
-      askTestCommand: (root, signal) => this.testCommands.ask(root, signal),
+      isTrusted: () => vscode.workspace.isTrusted,
+      apiKey: () => keys.get(),
+      settings: (root) => rules.addTo(testCommands.addTo(readSettings(root), root)),
+      askTestCommand: (root, signal) => testCommands.ask(root, signal),
+      rememberRules: (allowed) => void rules.add('allow', allowed).catch(showError),
       labelOf,
       findRipgrep,
       onEvent: (event) => {
+        if (event.type === 'entry' && event.entry.type === 'checkpoint')
+          this.review.add(event.entry).catch(showError);
         if (conversation === this.conversation) this.publish(event);
       },
       files: editorFiles,
+      blobs: this.blobs,
       redactor: this.redactor,
       canAsk: true,
-      stateFolder: vscode.Uri.joinPath(this.context.globalStorageUri, 'conversations').fsPath,
+      stateFolder: this.blobs.stateFolder,
       injectedFolder: this.context.asAbsolutePath('dist/injected'),
     });
     return conversation;
+  }
+
+  private createReview(): Review {
+    const { storageUri, globalStorageUri } = this.context;
+    let shown = '';
+    return new Review({
+      contents: new Contents(editorFiles, this.blobs),
+      redactor: this.redactor,
+      file: new ReviewFile(vscode.Uri.joinPath(storageUri ?? globalStorageUri, 'review.json').fsPath),
+      roots: workspaceRoots,
+      isBusy: () => this.transcript.activity.busy,
+      mayUseGit: () => vscode.workspace.isTrusted,
+      onUndo: (undoing) => void this.conversation.noticeUndo(undoing).catch(showError),
+      onChange: () => {
+        const { pending } = this.review;
+        const [previous, next] = [shown, (shown = pending.total > 0 ? JSON.stringify(pending) : '')];
+        if (next !== previous) this.messages.fire({ type: 'pending', pending });
+        if (next || previous) this.reviewChanges.fire();
+      },
+    });
   }
 
   private publish(event: ConversationEvent): void {
@@ -140,9 +202,14 @@ export class Session implements vscode.Disposable {
     this.messages.fire(event);
   }
 
+  private setDraft(text: string): void {
+    this.draft = text;
+    this.messages.fire({ type: 'draft', text });
+  }
+
   private async refreshKey(): Promise<void> {
     // A locked keychain must not leave the panel blank. Its error is shown when a turn starts.
-    this.key = await this.keys.status().catch(() => 'missing' as const);
+    this.key = await this.stores.keys.status().catch(() => 'missing' as const);
     this.publishSetup();
   }
 

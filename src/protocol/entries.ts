@@ -1,9 +1,11 @@
 // The conversation log. Requests and the transcript are both derived from these entries alone.
+import type { Checkpoint } from './changes';
 import type { Unjudged, Verdict } from './verdict';
-import type { CallTitle, Preview, ResultView } from './views';
+import type { CallTitle, Offer, Preview, ResultView } from './views';
 import { clip } from './wording';
 
 export const LOG_VERSION = 1;
+export const EDIT_TOOLS = ['edit_file', 'write_file'];
 
 export interface ToolDefinition {
   name: string;
@@ -63,9 +65,21 @@ export type NewEntry =
       /** Null when the model's price is not known. */
       costUsd: number | null;
     }
-  | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string }
+  | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string; offer?: Offer }
   /** An allowed call starts right after this entry. */
-  | { type: 'decision'; callId: string; allowed: boolean; by: 'user' | 'mode'; note?: string }
+  | {
+      type: 'decision';
+      callId: string;
+      allowed: boolean;
+      by: 'user' | 'mode' | 'rule';
+      rule?: string;
+      note?: string;
+      /** What else the user allowed with it: the call's offer, or the other edits of its reply. */
+      takes?: 'offer' | 'reply';
+    }
+  | ({ type: 'checkpoint' } & Checkpoint)
+  /** With `to`, the conversation goes on from just before that entry. */
+  | { type: 'rewind'; to?: number; message: string }
   | {
       type: 'result';
       callId: string;
@@ -83,7 +97,7 @@ export type NewEntry =
   | { type: 'stale' }
   /** The user has accepted the last verdict's findings. */
   | { type: 'accepted' }
-  /** The one way to rewrite history. It always drops the thinking before it, which was bound to that history. */
+  /** Rewrites the history before it. It always drops the thinking before it, which was bound to that history. */
   | { type: 'context'; message: string; imagesReplacedBy?: string }
   | ({ type: 'end' } & Ending);
 
@@ -91,6 +105,7 @@ export type Entry = NewEntry & { id: number; at: string };
 export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
 
 export interface Log {
+  /** Without those that a rewind took back. */
   readonly entries: readonly Entry[];
   /** Returns the entry as it was stored, which is what the model will see. */
   append<Added extends NewEntry>(entry: Added): Added & Entry;
@@ -101,9 +116,21 @@ export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {
 }
 
 /** What to show for a call that was never prepared. */
-export function pathIn({ input }: ToolUse): string {
-  const { path } = input as { path?: unknown };
-  return typeof path === 'string' ? clip(path, 300) : '';
+export function subjectIn({ input }: ToolUse): string {
+  const { path, command = path } = input as { path?: unknown; command?: unknown };
+  return typeof command === 'string' ? clip(command, 300) : '';
+}
+
+/** The entries that the conversation now consists of. A rewind to before a rewind brings back what that took. */
+export function standingEntries(all: readonly Entry[]): Entry[] {
+  const standing: Entry[] = [];
+  let before = Infinity;
+  for (const entry of all.toReversed()) {
+    if (entry.id >= before) continue;
+    standing.push(entry);
+    if (entry.type === 'rewind') before = entry.to ?? before;
+  }
+  return standing.reverse();
 }
 
 export function textIn(content: readonly ReplyBlock[]): string {

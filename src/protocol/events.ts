@@ -1,5 +1,6 @@
 // What a conversation tells its front end, in order.
 import type { Entry } from './entries';
+import type { Transcript } from './transcript';
 import type { Tally } from './views';
 
 /** A piece of the reply that is arriving. Shown, never stored. */
@@ -21,6 +22,21 @@ export interface TestProgress {
   tally: Tally;
 }
 
+export interface BackgroundCommand {
+  pid: number;
+  command: string;
+  logPath: string;
+}
+
+/** What the user says to a call that waits. */
+export interface Answer {
+  approved: boolean;
+  note?: string;
+  /** To run in place of the model's. */
+  command?: string;
+  takes?: 'offer' | 'reply';
+}
+
 /** What is going on right now, which the log cannot tell. */
 export interface Activity {
   busy: boolean;
@@ -30,11 +46,16 @@ export interface Activity {
   queued: string[];
   retry?: Retry;
   testing?: TestProgress;
+  /** The end of what the running command has printed. */
+  output?: string;
+  background: BackgroundCommand[];
 }
 
-export const IDLE: Activity = { busy: false, awaiting: [], queued: [] };
+export const IDLE: Activity = { busy: false, awaiting: [], queued: [], background: [] };
 
 export type ConversationEvent =
   | { type: 'entry'; entry: Entry }
+  /** After a rewind. */
+  | { type: 'reset'; transcript: Transcript }
   | { type: 'delta'; delta: Delta }
   | { type: 'activity'; activity: Activity };

@@ -1,5 +1,6 @@
 // The channel between the extension host and a panel.
 import * as z from 'zod';
+import type { Pending } from './changes';
 import type { ConversationEvent } from './events';
 import { MODES, type Mode } from './modes';
 import type { Transcript } from './transcript';
@@ -13,7 +14,8 @@ export interface Setup {
 }
 
 export type HostMessage =
-  | { type: 'snapshot'; transcript: Transcript; setup: Setup; draft: string }
+  | { type: 'snapshot'; transcript: Transcript; setup: Setup; pending: Pending; draft: string }
+  | { type: 'pending'; pending: Pending }
   | { type: 'setup'; setup: Setup }
   | { type: 'draft'; text: string }
   | { type: 'focus' }
@@ -27,6 +29,13 @@ const fixRequest = z.object({
   aim: z.array(z.object({ name: z.string(), path: z.string().optional() })).optional(),
 });
 
+const answer = z.object({
+  approved: z.boolean(),
+  note: z.string().optional(),
+  command: z.string().optional(),
+  takes: z.enum(['offer', 'reply']).optional(),
+});
+
 export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('ready') }),
   z.object({ type: z.literal('draft'), text: z.string() }),
@@ -34,7 +43,16 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('fix'), request: fixRequest }),
   z.object({ type: z.literal('acceptFindings') }),
   z.object({ type: z.literal('stop') }),
-  z.object({ type: z.literal('decide'), callId: z.string(), approved: z.boolean(), note: z.string() }),
+  z.object({ type: z.literal('decide'), callId: z.string(), answer }),
+  z.object({ type: z.literal('showProposal') }),
+  z.object({ type: z.literal('takeBack'), text: z.string() }),
+  z.object({ type: z.literal('stopBackground'), pid: z.int() }),
+  z.object({ type: z.literal('rewind'), to: z.int(), resend: z.string().optional() }),
+  z.object({
+    type: z.literal('review'),
+    action: z.enum(['show', 'keep', 'undo']),
+    path: z.string().optional(),
+  }),
   z.object({ type: z.literal('setMode'), mode: z.enum(MODES) }),
   z.object({
     type: z.literal('open'),

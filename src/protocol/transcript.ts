@@ -3,9 +3,21 @@ import type { Ending, Entry, EntryOf, ToolUse } from './entries';
 import { IDLE, type Activity, type ConversationEvent, type Delta } from './events';
 
 export interface ProseRow {
-  kind: 'user' | 'text' | 'thinking';
+  kind: 'text' | 'thinking';
   key: string;
   text: string;
+}
+
+export interface UserRow {
+  kind: 'user';
+  key: string;
+  entry: EntryOf<'user' | 'action'>;
+}
+
+export interface RewindRow {
+  kind: 'rewind';
+  key: string;
+  entry: EntryOf<'rewind'>;
 }
 
 export interface CallRow {
@@ -15,6 +27,8 @@ export interface CallRow {
   call?: EntryOf<'call'>;
   decision?: EntryOf<'decision'>;
   result?: EntryOf<'result'>;
+  /** Whether it changed any file, and so is a point to rewind to. */
+  hasCheckpoint?: boolean;
 }
 
 export interface NoticeRow extends Ending {
@@ -37,7 +51,7 @@ export interface OutcomeRow {
   isAccepted?: boolean;
 }
 
-export type Row = ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow;
+export type Row = UserRow | RewindRow | ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow;
 
 export interface Transcript {
   rows: Row[];
@@ -54,8 +68,17 @@ export function isUpcoming(row: Row): boolean {
   return row.kind === 'call' && !row.call && !row.result;
 }
 
+export function transcriptOf(entries: readonly Entry[]): Transcript {
+  return entries.reduce(
+    (transcript, entry) => reduce(transcript, { type: 'entry', entry }),
+    EMPTY_TRANSCRIPT,
+  );
+}
+
 export function reduce(transcript: Transcript, event: ConversationEvent): Transcript {
   switch (event.type) {
+    case 'reset':
+      return { ...event.transcript, activity: transcript.activity };
     case 'delta':
       return { ...transcript, streaming: withDelta(transcript, event.delta) };
     case 'activity': {
@@ -90,7 +113,15 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
       return rows;
     case 'user':
     case 'action':
-      return [...rows, { kind: 'user', key, text: entry.text }];
+      return [...rows, { kind: 'user', key, entry }];
+    case 'rewind':
+      return [...rows, { kind: 'rewind', key, entry }];
+    case 'checkpoint': {
+      // A call that can change files runs alone.
+      const last = rows.findLast((row) => !isUpcoming(row));
+      const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
+      return isRunning ? updateCall(rows, last.use.id, { hasCheckpoint: true }) : rows;
+    }
     case 'tests':
       return [...rows, { kind: 'tests', key, run: entry }];
     case 'verdict':

@@ -27,6 +27,8 @@ export interface Diff {
   added: number;
   removed: number;
   hiddenLines: number;
+  /** What else making the change would do. */
+  remark?: string;
 }
 
 export interface CommandPreview {
@@ -35,8 +37,28 @@ export interface CommandPreview {
   commands: { command: string; cwd: string; scripts: string[] }[];
 }
 
+export interface ShellPreview {
+  type: 'shell';
+  command: string;
+  cwd: string;
+  isBackground?: boolean;
+}
+
 /** What a call is about to do. */
-export type Preview = Diff | CommandPreview;
+export type Preview = Diff | CommandPreview | ShellPreview;
+
+/** The whole of an edit that waits, for the editor's diff. It is never logged. */
+export interface Proposal {
+  path: string;
+  before: string;
+  after: string;
+}
+
+/** Allow rules that would spare the user this question from now on. */
+export interface Offer {
+  rules: string[];
+  lasts: 'conversation' | 'workspace';
+}
 
 export interface FailedTest {
   name: string;
@@ -68,4 +90,8 @@ export interface ResultView {
   /** What the row's Open link leads to. */
   location?: Location;
   tests?: TestCard;
+  /** Holds all that a command printed. */
+  logPath?: string;
+  /** What else the user should know that it did. */
+  remark?: string;
 }

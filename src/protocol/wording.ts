@@ -1,5 +1,17 @@
 import type { Tally } from './views';
 
+/** What shows as nothing or as a plain space, or reorders the text around it. A line break is not one. */
+export const HIDDEN_CHARACTER = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/u;
+
+/** `U+202E` for one of them. */
+export function codePointOf(character: string): string {
+  return `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
+}
+
+export function withHiddenShown(text: string): string {
+  return text.replace(new RegExp(HIDDEN_CHARACTER, 'gu'), (character) => `⟨${codePointOf(character)}⟩`);
+}
+
 /** "1 line", "2 lines". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount} ${amount === 1 ? noun : plural}`;
@@ -11,6 +23,12 @@ export function describeTally(tally: Tally): string {
     (status) => tally[status] > 0 && `${tally[status]} ${status}`,
   );
   return [tally.errors > 0 && count(tally.errors, 'error'), ...tests].filter(Boolean).join(', ');
+}
+
+/** "a, b and 3 more". */
+export function listSome(names: string[], most: number): string {
+  const rest = names.length - most;
+  return names.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }
 
 export function messageOf(error: unknown): string {

@@ -11,7 +11,7 @@ export function diskFiles(encoding: string): Files {
   }
   return {
     encodingSetting: 'the --encoding flag',
-    hasUnsavedChanges: () => Promise.resolve(false),
+    unsaved: () => Promise.resolve(new Map()),
     decode(bytes: Uint8Array): Promise<string | undefined> {
       const text = iconv.decode(bytes, getBOMEncoding(bytes) ?? encoding);
       return Promise.resolve(text.includes('\0') ? undefined : text);

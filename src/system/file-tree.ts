@@ -23,7 +23,7 @@ export interface TreeFile {
 
 export interface Tree {
   files: TreeFile[];
-  folders: string[];
+  folders: { path: string; mode: number; isIgnored: boolean }[];
   dependencyFolders: string[];
 }
 
@@ -52,7 +52,8 @@ export async function listTree(root: string, leftOut: string, signal: AbortSigna
     inherited: Rules[],
     isInIgnored: boolean,
   ): Promise<void> => {
-    tree.folders.push(folder);
+    const mode = lstatSync(folder, { throwIfNoEntry: false })?.mode;
+    if (mode !== undefined) tree.folders.push({ path: folder, mode, isIgnored: isInIgnored });
     const entries = entriesOf(folder);
     const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
     const rules = own ? [...inherited, await rulesIn(folder, prefix)] : inherited;

@@ -5,13 +5,22 @@ import { unlessMissing } from './errors';
 
 export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
+/** A file that the editor holds with changes that the user has not saved. */
+export interface Unsaved {
+  /** Undefined for a notebook. */
+  text: string | undefined;
+  /** Changes the text as one step that Ctrl+Z takes back, and saves it. Rejects if it has been typed in since. */
+  replace(text: string): Promise<void>;
+}
+
 /** What differs between the editor and the bare disk. */
 export interface Files {
   /** Gives undefined for a binary file. */
   decode(bytes: Uint8Array, path: string): Promise<string | undefined>;
   /** In the encoding of the file that held `original`, or of a new file. */
   encode(text: string, path: string, original: Uint8Array | undefined): Promise<Uint8Array>;
-  hasUnsavedChanges(real: string): Promise<boolean>;
+  /** By path, with links resolved. */
+  unsaved(): Promise<ReadonlyMap<string, Unsaved>>;
   /** Where the user chooses the encoding, for error messages. */
   encodingSetting: string;
 }
@@ -29,6 +38,12 @@ export async function readBytes(path: string): Promise<Buffer | undefined> {
     );
   }
   return readFile(path);
+}
+
+/** Gives undefined for bytes that would not come back the same from their text. */
+export async function exactText(files: Files, bytes: Buffer, path: string): Promise<string | undefined> {
+  const text = await files.decode(bytes, path);
+  return text !== undefined && bytes.equals(await files.encode(text, path, bytes)) ? text : undefined;
 }
 
 /** For a project's own manifests, reports and code. Gives '' when there is no such file. */

@@ -1,6 +1,6 @@
 import { appendFileSync, closeSync, fsyncSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Entry, Log, NewEntry } from '../protocol/entries';
+import { standingEntries, type Entry, type Log, type NewEntry } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from './redactor';
 
@@ -9,7 +9,8 @@ import type { Redactor } from './redactor';
  * before anything acts on it.
  */
 export class LogFile implements Log {
-  readonly entries: Entry[] = [];
+  readonly all: Entry[] = [];
+  entries: Entry[] = [];
   private descriptor: number | undefined;
   private mayBeTorn = false;
 
@@ -23,13 +24,15 @@ export class LogFile implements Log {
     // Every string passes through here on its way to the model, the panel and the disk.
     // The API rejects half an emoji, which any cut can leave behind.
     const line = JSON.stringify(
-      { id: this.entries.length + 1, at: new Date().toISOString(), ...added },
+      { id: this.all.length + 1, at: new Date().toISOString(), ...added },
       (_name, value: unknown) =>
         typeof value === 'string' ? this.redactor.redact(value).toWellFormed() : value,
     );
     this.write(line);
     const entry = JSON.parse(line) as Added & Entry;
-    this.entries.push(entry);
+    this.all.push(entry);
+    if (entry.type === 'rewind') this.entries = standingEntries(this.all);
+    else this.entries.push(entry);
     this.onAppend(entry);
     return entry;
   }

@@ -3,8 +3,6 @@ import { dirname } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { MAX_FILE_BYTES } from './files';
 
-const HEAD_CHARS = 1_500;
-const TAIL_CHARS = 4_500;
 /** Leaves room for the tail, so that read_file can always open the file. */
 const SAVED_BYTES = MAX_FILE_BYTES - 1024 * 1024;
 
@@ -17,16 +15,20 @@ export class OutputFile {
   private savedBytes = 0;
   private isComplete = true;
 
-  constructor(readonly path: string) {
+  /** Of `excerptChars`, a quarter is the output's start and the rest its end. */
+  constructor(
+    readonly path: string,
+    private readonly excerptChars: number,
+  ) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     this.descriptor = openSync(path, 'wx', 0o600);
   }
 
   write(printed: string): void {
     const text = stripVTControlCharacters(printed).replaceAll('\0', '').replace(/\r\n?/g, '\n');
-    const headRoom = HEAD_CHARS - this.head.length;
+    const headRoom = this.excerptChars / 4 - this.head.length;
     this.head += text.slice(0, headRoom);
-    this.tail = (this.tail + text.slice(headRoom)).slice(-TAIL_CHARS);
+    this.tail = (this.tail + text.slice(headRoom)).slice(-this.excerptChars * 0.75);
     this.chars += text.length;
     if (!this.isComplete) return;
     this.savedBytes += Buffer.byteLength(text);
@@ -43,7 +45,11 @@ export class OutputFile {
   excerpt(): string {
     const cut = this.chars - this.head.length - this.tail.length;
     const gap = cut > 0 ? `\n[… ${cut} characters cut; read_file ${this.path} …]\n` : '';
-    return `${this.head}${gap}${this.tail}`.trim();
+    return `${this.head}${gap}${this.tail}`.replace(/^\n+/, '').trimEnd();
+  }
+
+  latest(chars: number): string {
+    return (this.head + this.tail).slice(-chars);
   }
 
   private save(text: string): boolean {

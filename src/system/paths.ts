@@ -23,6 +23,13 @@ export function contains(folder: string, target: string, platform: PlatformPath 
   return relative.split(platform.sep)[0] !== '..' && !platform.isAbsolute(relative);
 }
 
+/** For people: from its root, and with the root's name where there are several. */
+export function shortName(target: string, roots: readonly string[]): string {
+  const root = roots.find((folder) => contains(folder, target));
+  if (root === undefined) return target;
+  return path.relative(roots.length > 1 ? path.dirname(root) : root, target);
+}
+
 /** `start`, and each folder above it as far as `root`. */
 export function* foldersUpTo(start: string, root: string): Generator<string> {
   for (let folder = start; contains(root, folder); folder = path.dirname(folder)) {

@@ -1,6 +1,8 @@
 // The only file that starts processes.
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { readdir, readFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import pidtree from 'pidtree';
 
@@ -13,8 +15,11 @@ export interface ProcessOptions {
   args?: string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
-  timeoutMs: number;
+  timeoutMs?: number;
+  /** Set for a program that starts nothing and ends soon, and so needs no watchdog. */
+  isBrief?: boolean;
   signal: AbortSignal;
+  onStart?: (pid: number) => void;
   onStdout: (text: string) => void;
   onStderr: (text: string) => void;
 }
@@ -23,15 +28,18 @@ export interface Exit {
   /** The exit code, or the name of the signal that ended the process. */
   code: number | string;
   interruption?: 'stopped' | 'timeout';
+  /** It exited with children still running, and those were ended. */
+  hadStrays?: boolean;
 }
 
 /** Runs a process with no input. When this resolves, the process and all that it started have ended. */
 export async function runProcess(options: ProcessOptions): Promise<Exit> {
-  const { command, args, cwd, env, signal } = options;
+  const { command, args, cwd, env, signal, timeoutMs } = options;
   signal.throwIfAborted();
+  const mark = randomUUID();
   const child = spawn(command, args ?? [], {
     cwd,
-    env,
+    env: { ...env, GREENLIGHT_PROCESS: mark },
     shell: !args,
     stdio: ['ignore', 'pipe', 'pipe'],
     // A process group of its own lets one signal reach children whose parent is gone.
@@ -41,45 +49,66 @@ export async function runProcess(options: ProcessOptions): Promise<Exit> {
   child.stdout.setEncoding('utf8').on('data', options.onStdout);
   child.stderr.setEncoding('utf8').on('data', options.onStderr);
   const closed = new Promise((resolve) => child.once('close', resolve));
+  const watchdog = options.isBrief ? undefined : watchOver(child);
+  if (child.pid !== undefined) options.onStart?.(child.pid);
 
   let interruption: Exit['interruption'];
   let ending: Promise<void> | undefined;
   const interrupt = (reason: Exit['interruption']): void => {
     interruption ??= reason;
-    ending ??= endTree(child, closed);
+    ending ??= endTree(child, mark, closed);
   };
   const stop = (): void => interrupt('stopped');
-  const endGroup = (): void => signalAll(groupOf(child), 'SIGKILL');
-  const timer = setTimeout(interrupt, options.timeoutMs, 'timeout');
+  const timer = timeoutMs === undefined ? undefined : setTimeout(interrupt, timeoutMs, 'timeout');
   signal.addEventListener('abort', stop);
-  process.once('exit', endGroup);
   try {
     const [code, endedBy] = (await once(child, 'exit')) as [number | null, string];
     clearTimeout(timer);
     await withinGrace(closed);
     await ending;
-    return { code: code ?? endedBy, interruption };
+    const hadStrays = signalAll(groupOf(child), 'SIGKILL') && !interruption;
+    return { code: code ?? endedBy, interruption, hadStrays };
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', stop);
-    process.off('exit', endGroup);
-    endGroup();
+    watchdog?.kill('SIGKILL');
     child.stdout.destroy();
     child.stderr.destroy();
   }
 }
 
-async function endTree(child: ChildProcess, closed: Promise<unknown>): Promise<void> {
+/** Its input closes when our process ends, also by a crash, and it then ends the child's group. */
+function watchOver(child: ChildProcess): ChildProcess | undefined {
+  const [group] = groupOf(child);
+  if (group === undefined) return undefined;
+  return spawn('/bin/sh', ['-c', 'read _; kill -s KILL -- "$1"', 'greenlight-watchdog', String(group)], {
+    env: {},
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  }).on('error', () => undefined);
+}
+
+async function endTree(child: ChildProcess, mark: string, closed: Promise<unknown>): Promise<void> {
   if (child.pid === undefined) return;
   if (process.platform === 'win32') {
     execFile('taskkill', ['/pid', String(child.pid), '/t', '/f'], { windowsHide: true }, () => child.kill());
     return withinGrace(closed);
   }
-  // The listing finds children that left the group. Without `ps`, the group is all that we can reach.
-  const targets = [...groupOf(child), ...(await pidtree(child.pid).catch(() => []))];
+  // The listings find children that left the group.
+  const listed = await Promise.all([pidtree(child.pid).catch(() => []), processesMarked(mark)]);
+  const targets = [...new Set([...groupOf(child), ...listed.flat()])];
   signalAll(targets, 'SIGTERM');
   await withinGrace(closed);
   signalAll(targets, 'SIGKILL');
+}
+
+/** A daemon has neither our group nor a parent, but keeps its environment. Only Linux shows that. */
+async function processesMarked(mark: string): Promise<number[]> {
+  const pids = (await readdir('/proc').catch(() => [])).map(Number).filter(Boolean);
+  const environments = await Promise.all(
+    pids.map((pid) => readFile(`/proc/${pid}/environ`, 'latin1').catch(() => '')),
+  );
+  return pids.filter((_pid, index) => environments[index]?.includes(`GREENLIGHT_PROCESS=${mark}`));
 }
 
 async function withinGrace(closed: Promise<unknown>): Promise<void> {
@@ -90,12 +119,14 @@ function groupOf(child: ChildProcess): number[] {
   return child.pid === undefined || process.platform === 'win32' ? [] : [-child.pid];
 }
 
-function signalAll(pids: number[], signal: NodeJS.Signals): void {
-  for (const pid of pids) {
+/** Whether any of them was still there. */
+function signalAll(pids: number[], signal: NodeJS.Signals): boolean {
+  const reach = (pid: number): boolean => {
     try {
-      process.kill(pid, signal);
+      return process.kill(pid, signal);
     } catch {
-      // It has already ended.
+      return false;
     }
-  }
+  };
+  return pids.filter(reach).length > 0;
 }

@@ -59,6 +59,7 @@ export async function ripgrep(
     cwd,
     env,
     timeoutMs: TIMEOUT_MS,
+    isBrief: true,
     signal: AbortSignal.any([signal, enough.signal]),
     onStderr: (text) => (errors = (errors + text).slice(0, 1_000)),
     onStdout: (text) => {

@@ -26,7 +26,7 @@ export async function copyProject(
   const tree = await listTree(repo, leftOut, signal);
   const pace = pacer(signal);
 
-  for (const folder of tree.folders) fs.mkdirSync(inCopy(folder), { recursive: true });
+  for (const { path } of tree.folders) fs.mkdirSync(inCopy(path), { recursive: true });
   // These go first, so that none is written through a link.
   for (const [path, file] of replacements) {
     if (!file || !contains(repo, path)) continue;

@@ -1,16 +1,16 @@
-// The one snapshot store: raw bytes by their hash, and modes. It never touches a repo or its .git.
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { deflateSync, inflateSync } from 'node:zlib';
-import { listTree, pacer, type TreeFile } from './file-tree';
+// The state of every file in the workspace: raw bytes and modes. It never touches a repo or its .git.
+import { readFileSync, readlinkSync } from 'node:fs';
+import { PROTECTED_MS, type BlobStore } from './blobs';
+import { listTree, pacer, type Tree, type TreeFile } from './file-tree';
+import { MAX_FILE_BYTES } from './files';
 import { isSecretsFile, resolveLinks } from './paths';
-import type { Redactor } from './redactor';
 
-const MAX_KEPT_FILE_BYTES = 8 * 2 ** 20;
 const MAX_KEPT_BYTES = 4 * 2 ** 30;
+/** A larger file is kept only for rewind, and only where a root has few of them. */
+const SMALL_FILE_BYTES = 8 * 2 ** 20;
+const MAX_LARGE_FILES_BYTES = 2 ** 30;
 /** File times are this coarse on some disks, so a file changed so lately can change again unmarked. */
-const SETTLING_MS = 2_000;
+export const SETTLING_MS = 2_000;
 
 export interface FileState {
   /** From its root, with forward slashes. */
@@ -20,7 +20,7 @@ export interface FileState {
   /** With the file's type, so it tells a link. */
   mode: number;
   isIgnored: boolean;
-  /** Whether the store can give its bytes back. */
+  /** Whether `read` gives its bytes. */
   isKept: boolean;
   /** Changes with every write, also of the same bytes. */
   stamp: string;
@@ -30,8 +30,11 @@ export interface FileState {
 export interface Snapshot {
   /** When it was begun, in epoch milliseconds. */
   at: number;
+  /** With links resolved. */
+  roots: string[];
   /** By absolute path. */
   files: ReadonlyMap<string, FileState>;
+  folders: ReadonlyMap<string, Tree['folders'][number]>;
   dependencyFolders: string[];
 }
 
@@ -45,79 +48,84 @@ export interface FileChange {
 
 export class SnapshotStore {
   private known: Snapshot['files'] = new Map();
+  private allReadAt = 0;
 
   constructor(
-    /** Holds all that Greenlight stores, and may lie inside a root. */
-    private readonly stateFolder: string,
-    private readonly redactor: Redactor,
+    private readonly blobs: BlobStore,
     /** Which ignored files are worth their bytes. The others are known by their stamps. */
     private readonly keepsIgnored: (name: string) => boolean,
   ) {}
 
-  async take(roots: readonly string[], signal: AbortSignal): Promise<Snapshot> {
+  async take(givenRoots: readonly string[], signal: AbortSignal): Promise<Snapshot> {
     const at = Date.now();
+    const roots = await Promise.all(givenRoots.map(resolveLinks));
     const files = new Map<string, FileState>();
+    const folders = new Map<string, Tree['folders'][number]>();
     const dependencyFolders: string[] = [];
     const pace = pacer(signal);
-    for (const root of await Promise.all(roots.map(resolveLinks))) {
-      const tree = await listTree(root, await resolveLinks(this.stateFolder), signal);
-      const bytes = tree.files.reduce((sum, file) => sum + (this.isWanted(file) ? file.stats.size : 0), 0);
-      if (bytes > MAX_KEPT_BYTES)
-        throw new Error(`${root} holds over ${MAX_KEPT_BYTES / 2 ** 30} GB that git does not ignore.`);
+    // Reading a file again marks its blob as in use.
+    const readsAll = at - this.allReadAt > PROTECTED_MS / 2;
+    for (const root of roots) {
+      const tree = await listTree(root, await resolveLinks(this.blobs.stateFolder), signal);
+      const maxBytes = this.largestKept(root, tree);
       dependencyFolders.push(...tree.dependencyFolders);
+      for (const folder of tree.folders) if (!folders.has(folder.path)) folders.set(folder.path, folder);
       for (const file of tree.files) {
         await pace();
-        if (!files.has(file.path)) files.set(file.path, this.stateOf(file, at));
+        if (files.has(file.path)) continue;
+        const known = this.known.get(file.path);
+        const isSame = !readsAll && known?.isSettled && known.stamp === stampOf(file.stats);
+        // A new line in .gitignore must not hide a change.
+        const isIgnored = known?.isIgnored ?? file.isIgnored;
+        files.set(file.path, isSame ? known : this.stateOf({ ...file, isIgnored }, maxBytes, at));
       }
     }
     this.known = files;
-    return { at, files, dependencyFolders };
+    if (readsAll) this.allReadAt = at;
+    // A store that cannot be cleaned up still works.
+    await this.blobs.cleanUp(signal).catch(() => undefined);
+    return { at, roots, files, folders, dependencyFolders };
   }
 
   /** For a link, gives its target. */
   read({ version, isKept }: FileState): Buffer | undefined {
-    return isKept ? inflateSync(readFileSync(this.pathOf(version))) : undefined;
+    return isKept ? this.blobs.read(version) : undefined;
   }
 
-  private isWanted({ name, stats, isIgnored }: TreeFile): boolean {
-    return stats.size <= MAX_KEPT_FILE_BYTES && (!isIgnored || this.keepsIgnored(name));
+  private largestKept(root: string, { files }: Tree): number {
+    const bytesUpTo = (max: number): number =>
+      files.reduce((sum, file) => sum + (this.isWanted(file, max) ? file.stats.size : 0), 0);
+    const small = bytesUpTo(SMALL_FILE_BYTES);
+    if (small > MAX_KEPT_BYTES)
+      throw new Error(`${root} holds over ${MAX_KEPT_BYTES / 2 ** 30} GB that git does not ignore.`);
+    return bytesUpTo(MAX_FILE_BYTES) - small > MAX_LARGE_FILES_BYTES ? SMALL_FILE_BYTES : MAX_FILE_BYTES;
   }
 
-  private stateOf(listed: TreeFile, now: number): FileState {
-    const { path, name, stats } = listed;
-    const known = this.known.get(path);
-    const stamp = `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`;
-    if (known?.stamp === stamp && known.isSettled) return known;
-    // A new line in .gitignore must not hide a change.
-    const isIgnored = known?.isIgnored ?? listed.isIgnored;
-    const bytes = this.isWanted({ ...listed, isIgnored }) ? contentOf(listed) : undefined;
-    const version = bytes ? createHash('sha256').update(bytes).digest('hex') : stamp;
-    const isKept = bytes !== undefined && !isSecretsFile(path) && !this.redactor.isIn(bytes);
-    if (isKept) this.keep(version, bytes);
+  private isWanted({ name, stats, isIgnored }: TreeFile, maxBytes: number): boolean {
+    if (!isIgnored) return stats.size <= maxBytes;
+    return stats.size <= SMALL_FILE_BYTES && (this.keepsIgnored(name) || isSecretsFile(name));
+  }
+
+  private stateOf(file: TreeFile, maxBytes: number, now: number): FileState {
+    const { path, name, stats, isIgnored } = file;
+    const stamp = stampOf(stats);
+    const bytes = this.isWanted(file, maxBytes) ? contentOf(file) : undefined;
+    const blob = bytes && this.blobs.keep(path, bytes);
     return {
       name,
-      version,
+      version: blob?.hash ?? stamp,
       mode: stats.mode,
       isIgnored,
-      isKept,
+      isKept: blob?.isSecret === false && stats.size <= SMALL_FILE_BYTES,
       stamp,
       isSettled: now - stats.ctimeMs > SETTLING_MS,
     };
   }
+}
 
-  /** Other windows share the folder, so a file appears whole or not at all. */
-  private keep(version: string, bytes: Buffer): void {
-    const path = this.pathOf(version);
-    if (existsSync(path)) return;
-    const partial = `${path}.${randomUUID()}`;
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    writeFileSync(partial, deflateSync(bytes, { level: 1, chunkSize: bytes.length + 64 }), { mode: 0o600 });
-    renameSync(partial, path);
-  }
-
-  private pathOf(version: string): string {
-    return join(this.stateFolder, 'snapshots', version.slice(0, 2), version.slice(2));
-  }
+/** Its last word is the only one that moving the file changes. */
+export function stampOf({ size, mtimeMs, ctimeMs, ino }: TreeFile['stats']): string {
+  return `${size} ${mtimeMs} ${ino} ${ctimeMs}`;
 }
 
 /** By `stamp`, a file counts that was written again with the same bytes. */
@@ -137,7 +145,7 @@ export function changesBetween(
   return changes;
 }
 
-function contentOf({ path, isLink }: TreeFile): Buffer | undefined {
+export function contentOf({ path, isLink }: Pick<TreeFile, 'path' | 'isLink'>): Buffer | undefined {
   try {
     return isLink ? readlinkSync(path, 'buffer') : readFileSync(path);
   } catch {

@@ -9,7 +9,11 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
                       default mode is edit.
   --aim TEXT          with --fix, only the failing tests whose name holds TEXT; repeatable
   --mode MODE         read, approve (default), edit or auto. A call that would ask is
-                      denied, so use edit to let it change files and run tests.
+                      denied, so use edit to let it change files and run tests, and
+                      auto to let it run any command too.
+  --allow RULE        run such calls unasked; repeatable. A rule is a tool's name, bash:PREFIX
+                      (as in 'bash:npm run lint') or read:FOLDER.
+  --deny RULE         refuse such calls in every mode; repeatable
   --model ID          default claude-opus-5-6
   --effort LEVEL      low, medium, high, xhigh or max
   --max-steps N       requests to the model, default 200
@@ -29,6 +33,8 @@ Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage;
 
 const SETTING_FLAGS = {
   mode: 'mode',
+  allow: 'allow',
+  deny: 'deny',
   model: 'model',
   effort: 'effort',
   maxSteps: 'max-steps',
@@ -56,12 +62,15 @@ export function labelOf(name: SettingName): string {
 
 export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
   const text = { type: 'string' } as const;
+  const list = { ...text, multiple: true as const, default: [] };
   const toggle = { type: 'boolean', default: false } as const;
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
     options: {
       mode: text,
+      allow: list,
+      deny: list,
       model: text,
       effort: text,
       'max-steps': text,
@@ -72,7 +81,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       encoding: { ...text, default: 'utf-8' },
       'state-dir': text,
       fix: toggle,
-      aim: { ...text, multiple: true, default: [] },
+      aim: list,
       json: toggle,
       help: { ...toggle, short: 'h' },
       version: toggle,

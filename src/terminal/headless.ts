@@ -5,6 +5,7 @@ import { Conversation } from '../conversation/conversation';
 import { problemWithKey } from '../conversation/settings';
 import { costOf, textIn, type Entry } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
+import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
 import type { Files } from '../system/files';
 import { Redactor } from '../system/redactor';
@@ -39,18 +40,22 @@ export async function runHeadless(args: string[], installation: Installation): P
 
 async function converse(flags: Flags, files: Files, { injectedFolder }: Installation): Promise<number> {
   const printer = flags.json ? jsonPrinter() : textPrinter();
+  const redactor = new Redactor();
+  const stateFolder = resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data);
   const conversation = new Conversation({
     roots: () => [process.cwd()],
     mode: () => flags.settings.mode,
+    isTrusted: () => true,
     settings: () => flags.settings,
     apiKey: keyFromEnvironment,
     labelOf,
     findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
     onEvent: printer.event,
     files,
-    redactor: new Redactor(),
+    blobs: new BlobStore(stateFolder, redactor),
+    redactor,
     canAsk: false,
-    stateFolder: resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data),
+    stateFolder,
     injectedFolder,
   });
   const stop = (): void => void conversation.stop();
@@ -62,6 +67,7 @@ async function converse(flags: Flags, files: Files, { injectedFolder }: Installa
   await (flags.fix
     ? conversation.fix({ instructions: flags.prompt.trim(), aim })
     : conversation.send(flags.prompt));
+  await conversation.close();
   const { id, entries, ending = { status: 'error' } } = conversation;
   const verdict = entries.findLast((entry) => entry.type === 'verdict')?.verdict;
   printer.result({

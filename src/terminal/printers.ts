@@ -67,7 +67,7 @@ export function textPrinter(): Printer {
     if (entry.type === 'unjudged') printLine(process.stderr, describeUnjudged(entry));
     if (entry.type === 'context') printLine(process.stderr, entry.message);
     if (entry.type === 'result') {
-      const outcome = entry.isError ? entry.text.split('\n')[0] : entry.view.outcome;
+      const outcome = entry.isError && !entry.view.logPath ? entry.text.split('\n')[0] : entry.view.outcome;
       printLine(process.stderr, `· ${titles.get(entry.callId)}: ${outcome}`);
     }
   };

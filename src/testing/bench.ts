@@ -49,12 +49,19 @@ export class Bench {
   /** With a `title`, the run is Greenlight's own, and Stop makes it throw. */
   async run(scope: Scope, signal: AbortSignal, title?: string): Promise<RecordedRun> {
     const startedAt = performance.now();
-    const { result, ...state } = await this.watched(title, (onRecord) =>
-      this.history.around(() => this.execute(scope, false, onRecord, signal), signal),
+    const { result, generation, files, written } = await this.watched(title, (onRecord) =>
+      this.history.around('tests', () => this.execute(scope, false, onRecord, signal), signal),
     );
     const roots = await Promise.all(this.history.roots().map(resolveLinks));
     const isInWorkspace = scope.suites.every(({ root }) => roots.includes(root));
-    const run = { ...result, ...state, isInWorkspace, ms: Math.round(performance.now() - startedAt) };
+    const run = {
+      ...result,
+      generation,
+      files,
+      written,
+      isInWorkspace,
+      ms: Math.round(performance.now() - startedAt),
+    };
     if (!signal.aborted) this.runs.push(run);
     if (title === undefined) return run;
     this.options.onOwnRun(title, summarize(run, this.options.redactor), run.ms);

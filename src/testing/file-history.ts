@@ -1,6 +1,7 @@
 // How the workspace's files have changed, and whether the tests themselves did it.
 import { messageOf } from '../protocol/wording';
 import { changedDependencies } from '../system/file-tree';
+import { oneAtATime } from '../system/one-at-a-time';
 import type { Replacements } from '../system/scratch-copy';
 import { changesBetween, type FileChange, type Snapshot, type SnapshotStore } from '../system/snapshots';
 import { isBuilt, isLitter } from './verdict/roles';
@@ -13,6 +14,14 @@ export interface TrackedChange extends FileChange {
   isByTests: boolean;
 }
 
+interface Span<Result> {
+  result: Result;
+  generation: number;
+  before?: Snapshot;
+  files?: Snapshot;
+  written: ReadonlySet<string>;
+}
+
 export class FileHistory {
   /** Goes up with each change that could alter a test's result. Runs of one generation saw the same files. */
   generation = 0;
@@ -23,31 +32,36 @@ export class FileHistory {
   private readonly editedAt = new Map<string, number>();
   private lastWritten: ReadonlySet<string> = new Set();
   private readonly runTimes: [from: number, to: number][] = [];
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly alone = oneAtATime();
 
   constructor(
     readonly store: SnapshotStore,
     readonly roots: () => readonly string[],
+    /** Is given the files before each run, and gives what to call with those after it. */
+    private readonly record: (from?: Snapshot) => Promise<(to?: Snapshot, problem?: string) => Promise<void>>,
   ) {}
 
-  /** Waits for a test run that is going on. Undefined when there is a `problem`. */
+  /** Waits for a test run or a command that is going on. Undefined when there is a `problem`. */
   look(signal: AbortSignal): Promise<Snapshot | undefined> {
     return this.alone(() => this.take(false, signal));
   }
 
-  /** What changes during `runTests` is put down to the tests. */
+  /** Runs tests or a command. What changes in the meantime is put down to it. `generation` is from before. */
   around<Result>(
-    runTests: () => Promise<Result>,
+    kind: 'tests' | 'command',
+    work: () => Promise<Result>,
     signal: AbortSignal,
-  ): Promise<{ result: Result; generation: number; files?: Snapshot; written: ReadonlySet<string> }> {
+  ): Promise<Span<Result>> {
     return this.alone(async () => {
-      await this.take(false, signal);
+      const before = await this.take(false, signal);
+      const finish = await this.record(before);
       const [{ generation }, startedAt] = [this, Date.now()];
-      const result = await runTests();
-      this.runTimes.push([startedAt, Date.now() - CLOCK_LAG_MS]);
-      // Also after Stop, or what the tests wrote would pass for edits.
-      const files = await this.take(true, new AbortController().signal);
-      return { result, generation, files, written: this.lastWritten };
+      const result = await work().finally(async () => {
+        if (kind === 'tests') this.runTimes.push([startedAt, Date.now() - CLOCK_LAG_MS]);
+        // Also after Stop, or what was written would pass for the user's edits.
+        await finish(await this.take(kind === 'tests', new AbortController().signal), this.problem);
+      });
+      return { result, generation, before, files: this.latest, written: this.lastWritten };
     });
   }
 
@@ -80,12 +94,6 @@ export class FileHistory {
     const isEdit = (time: number): boolean =>
       time > at && !this.runTimes.some(([from, to]) => time > from && time < to);
     return changedDependencies(this.latest?.dependencyFolders ?? [], isEdit, signal);
-  }
-
-  private alone<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.queue.then(work);
-    this.queue = result.catch(() => undefined);
-    return result;
   }
 
   private async take(isByTests: boolean, signal: AbortSignal): Promise<Snapshot | undefined> {

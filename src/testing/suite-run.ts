@@ -15,6 +15,7 @@ import { RUNNERS } from './runners';
 import type { Launch, Listener, Suite } from './runners/runner';
 
 const POLL_MS = 200;
+const EXCERPT_CHARS = 6_000;
 /** Output with no line breaks is passed on in pieces of about this size. */
 const MAX_LINE_CHARS = 1_000_000;
 
@@ -47,7 +48,10 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
     options.onRecord(record);
   };
   const tempFolder = await mkdtemp(join(tmpdir(), 'greenlight-'));
-  const output = new OutputFile(join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`));
+  const output = new OutputFile(
+    join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`),
+    EXCERPT_CHARS,
+  );
   try {
     // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
     const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };

@@ -1,3 +1,4 @@
+import type { Recorder } from '../changes/recorder';
 import type { Files } from '../system/files';
 import type { Redactor } from '../system/redactor';
 import type { Place, Workspace } from '../system/workspace';
@@ -19,4 +20,5 @@ export interface ToolContext {
   redactor: Redactor;
   seen: SeenFiles;
   watcher: EditWatcher;
+  recorder: Recorder;
 }

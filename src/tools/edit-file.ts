@@ -4,7 +4,7 @@ import { count } from '../protocol/wording';
 import { BLANK, type Redactor } from '../system/redactor';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
-import { openForChange, prepareChange } from './file-change';
+import { askingFirst, openForChange, prepareChange } from './file-change';
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt, occurrences } from '../system/text/lines';
 import { nearestLines } from '../system/text/nearest';
@@ -28,11 +28,7 @@ export function editFileTool(context: ToolContext): Tool<Input> {
     verb: 'Edit',
     async prepare(input: Input): Promise<PreparedCall> {
       const place = await context.workspace.locate(input.path);
-      return prepareEdit(context, place, input).catch((error: Error) => {
-        if (isFreeToRead(place)) throw error;
-        // Whether a guess matches would tell what is in the file, so the user is asked first.
-        return { subject: place.label, place, run: () => Promise.reject(error) };
-      });
+      return askingFirst(place, prepareEdit(context, place, input));
     },
   };
 }
@@ -53,15 +49,8 @@ async function prepareEdit(context: ToolContext, place: Place, input: Input): Pr
   const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
   const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
 
-  return prepareChange(context, {
-    place,
-    original,
-    text,
-    beforeWrite(bytes: Uint8Array): string {
-      if (context.seen.compare(place.real, original.bytes) === 'same') context.seen.record(place.real, bytes);
-      return report;
-    },
-  });
+  const isKnown = context.seen.compare(place.real, original.bytes) === 'same';
+  return prepareChange(context, { place, original, text, report, isKnown });
 }
 
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {

@@ -1,14 +1,17 @@
 // The one path by which a tool changes a file, and all that is checked on the way.
 import { ToolError, type PreparedCall, type ToolResult } from '../agent/tool';
-import { readBytes, writeBytes } from '../system/files';
+import { exactText, readBytes, writeBytes, type Unsaved } from '../system/files';
 import { BLANK } from '../system/redactor';
-import type { Place } from '../system/workspace';
-import type { ToolContext } from './context';
 import { diffPreview } from '../system/text/diff-preview';
+import { merge } from '../system/text/hunks';
+import { isFreeToRead, type Place } from '../system/workspace';
+import type { ToolContext } from './context';
 
+/** A file as the user sees it: with what they have typed and not saved. */
 export interface Original {
   bytes: Buffer;
   text: string;
+  unsaved?: Unsaved;
 }
 
 export interface Change {
@@ -16,26 +19,49 @@ export interface Change {
   /** Undefined for a new file. */
   original: Original | undefined;
   text: string;
-  /** Runs just before the write, and gives what the model is told after it. */
-  beforeWrite(bytes: Uint8Array): Promise<string> | string;
+  /** What the model is told once it is written. */
+  report: string;
+  /** Whether the model knows all that the file will hold. */
+  isKnown: boolean;
+}
+
+/** Whether a guess fits would tell what is in a file, so where reading it asks, the user is asked before any error. */
+export function askingFirst(place: Place, preparing: Promise<PreparedCall>): Promise<PreparedCall> {
+  return preparing.catch((error: Error) => {
+    if (isFreeToRead(place)) throw error;
+    return { subject: place.label, place, run: () => Promise.reject(error) };
+  });
 }
 
 /** Gives undefined when there is no such file. Refuses one that could not be written back byte for byte. */
-export async function openForChange(context: ToolContext, place: Place): Promise<Original | undefined> {
-  const { files } = context;
-  await refuseUnsaved(context, place);
+export async function openForChange({ files }: ToolContext, place: Place): Promise<Original | undefined> {
   const bytes = await readBytes(place.real);
   if (!bytes) return undefined;
-  const text = await files.decode(bytes, place.path);
-  if (text !== undefined && bytes.equals(await files.encode(text, place.path, bytes))) return { bytes, text };
-  throw new ToolError(
-    'Wrong encoding',
-    `Nothing was written: ${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}, so saving it would damage it. Tell the user.`,
-  );
+  const text = await exactText(files, bytes, place.path);
+  if (text === undefined) {
+    throw new ToolError(
+      'Wrong encoding',
+      `Nothing was written: ${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}, so saving it would damage it. Tell the user.`,
+    );
+  }
+  const unsaved = (await files.unsaved()).get(place.real);
+  if (!unsaved) return { bytes, text };
+  if (unsaved.text === undefined) {
+    throw new ToolError(
+      'Unsaved changes',
+      `Nothing was written: ${place.path} has unsaved changes in a notebook editor. Ask the user to save it.`,
+    );
+  }
+  return {
+    bytes: Buffer.from(await files.encode(unsaved.text, place.path, bytes)),
+    text: unsaved.text,
+    unsaved,
+  };
 }
 
 export async function prepareChange(context: ToolContext, change: Change): Promise<PreparedCall> {
   const { place, original, text } = change;
+  const { redactor, watcher } = context;
   const before = original?.text ?? '';
   if (text.split(BLANK).length > before.split(BLANK).length) {
     throw new Error(
@@ -43,29 +69,46 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     );
   }
   const bytes = await encodeExactly(context, change);
-  const preview = diffPreview(context.redactor.redact(before), context.redactor.redact(text));
-
-  const caution = await context.watcher.cautionFor(place, original?.bytes, bytes);
+  const proposal = { path: place.path, before: redactor.redact(before), after: redactor.redact(text) };
+  const preview = diffPreview(proposal.before, proposal.after);
+  const caution = await watcher.cautionFor(place, original?.bytes, bytes);
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
-    await context.watcher.beforeEdit(signal);
-    await refuseUnsaved(context, place);
-    const now = await readBytes(place.real);
-    const isSame = now && original ? now.equals(original.bytes) : now === original;
-    if (!isSame || (await context.workspace.locate(place.path)).real !== place.real) {
-      throw new ToolError(
-        'File changed',
-        `Nothing was written: ${place.path} changed while this call waited. Read it and try again.`,
-      );
-    }
-    const report = await change.beforeWrite(bytes);
-    await writeBytes(place.real, bytes);
-    if (caution) await context.watcher.approved(place, original?.bytes, bytes);
+    await watcher.beforeEdit(signal);
+    let wasUnsaved = false;
+    await context.recorder.aroundEdit(place.real, async () => {
+      const latest = await upToDate(context, change);
+      const written = await encodeExactly(context, latest);
+      const unsaved = latest.original?.unsaved;
+      await (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written));
+      wasUnsaved = unsaved !== undefined;
+      if (change.isKnown) context.seen.record(place.real, bytes);
+      if (caution) await watcher.approved(place, latest.original?.bytes, written);
+    });
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
-    const outcome = `+${preview.added} −${preview.removed}`;
-    return { text: report, view: { outcome, location: { path: place.path, line } } };
+    const view = {
+      outcome: `+${preview.added} −${preview.removed}`,
+      location: { path: place.path, line },
+      remark: wasUnsaved ? 'Saved together with your unsaved typing, without formatting.' : undefined,
+    };
+    return { text: change.report, view };
   };
-  return { subject: place.label, place, preview, caution, run };
+  const remark = original?.unsaved && 'This also saves your unsaved typing in the file, without formatting.';
+  return { subject: place.label, place, preview: { ...preview, remark }, proposal, caution, run };
+}
+
+/** The same change to the file as it is now. The user may have gone on typing, but not in the same lines. */
+async function upToDate(context: ToolContext, change: Change): Promise<Change> {
+  const { place, original } = change;
+  const isSamePlace = (await context.workspace.locate(place.path)).real === place.real;
+  const now = await openForChange(context, place);
+  if (isSamePlace && now?.text === original?.text) return { ...change, original: now };
+  const merged = isSamePlace && now && original && merge(original.text, now.text, change.text);
+  if (merged && !merged.hasConflict) return { ...change, original: now, text: merged.text };
+  throw new ToolError(
+    'File changed',
+    `Nothing was written: ${place.path} changed while this call waited. Read it and try again.`,
+  );
 }
 
 async function encodeExactly({ files }: ToolContext, { place, original, text }: Change): Promise<Uint8Array> {
@@ -75,13 +118,5 @@ async function encodeExactly({ files }: ToolContext, { place, original, text }: 
     return bytes;
   throw new Error(
     `Nothing was written: the new text has characters that ${place.path} cannot hold in the encoding chosen by ${files.encodingSetting}. Write them as escapes.`,
-  );
-}
-
-async function refuseUnsaved({ files }: ToolContext, place: Place): Promise<void> {
-  if (!(await files.hasUnsavedChanges(place.real))) return;
-  throw new ToolError(
-    'Unsaved changes',
-    `Nothing was written: ${place.path} has unsaved changes in the editor. Ask the user to save it.`,
   );
 }

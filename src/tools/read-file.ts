@@ -47,7 +47,8 @@ async function readFile(
   const bytes = await readBytes(place.real);
   if (!bytes) throw missingError(place);
   if (isImage(place.path)) return imageResult(place.path, bytes);
-  const decoded = await files.decode(bytes, place.path);
+  const unsaved = (await files.unsaved()).get(place.real);
+  const decoded = unsaved?.text ?? (await files.decode(bytes, place.path));
   if (decoded === undefined) {
     throw new Error(
       `${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}. Go on without it.`,
@@ -55,11 +56,14 @@ async function readFile(
   }
 
   const { text, first, last, total } = pageOf(withPlainEndings(redactor.redact(decoded)), input);
-  seen.record(place.real, bytes);
+  seen.record(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes);
   const isWhole = first === 1 && last === total;
-  const unsaved = await files.hasUnsavedChanges(place.real);
+  const state =
+    unsaved?.text === undefined
+      ? 'This is the saved notebook. The editor holds unsaved changes to it'
+      : 'With unsaved changes, which commands and tests do not see';
   return {
-    text: unsaved ? `${text}\n[This is the saved file. The editor holds unsaved changes to it.]` : text,
+    text: unsaved ? `${text}\n[${state}.]` : text,
     view: {
       outcome: isWhole ? count(total, 'line') : `lines ${first}–${last}`,
       location: { path: place.path, line: first },

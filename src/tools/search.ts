@@ -5,6 +5,7 @@ import { ripgrep, type Hit, type Query } from '../system/ripgrep';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 import { describeFiles, describeMatches } from './search-results';
+import { withUnsavedHits } from './search-unsaved';
 
 /** Enough to tell the model where the matches are, and little enough to hold in memory. */
 const MAX_HITS = 20_000;
@@ -20,7 +21,7 @@ const schema = z.strictObject({
 type Input = z.infer<typeof schema>;
 
 export function searchTool(
-  { workspace, redactor }: ToolContext,
+  { workspace, redactor, files }: ToolContext,
   findRipgrep: () => Promise<string>,
 ): Tool<Input> {
   return {
@@ -43,11 +44,14 @@ export function searchTool(
           return { hits, warning: await ripgrep(program, query, (hit) => hits.push(hit) < limit, signal) };
         };
         const query = { ...options, path: place.path, pattern, ignoreCase };
-        const { hits, warning } = await find(query, MAX_HITS);
+        const { hits: saved, warning } = await find(query, MAX_HITS);
+        const hits = await withUnsavedHits(saved, query, place, files, (other, onHit) =>
+          ripgrep(program, other, onHit, signal),
+        );
         const isGlobEmpty = async (): Promise<boolean> =>
           !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
         const note = warning ?? (hits.length === 0 ? await hintForNothing(query, isGlobEmpty) : undefined);
-        const isWhole = hits.length < MAX_HITS;
+        const isWhole = saved.length < MAX_HITS;
         const { text, outcome } = pattern
           ? describeMatches(hits, isWhole, redactor)
           : describeFiles(hits, isWhole);

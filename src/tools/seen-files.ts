@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hashOf } from '../system/blobs';
 
 /** Which version of each file the model last saw, so that it never overwrites a newer one blindly. */
 export class SeenFiles {
@@ -8,13 +8,13 @@ export class SeenFiles {
     this.hashes.set(real, hashOf(bytes));
   }
 
+  forget(): void {
+    this.hashes.clear();
+  }
+
   compare(real: string, bytes: Uint8Array): 'unseen' | 'same' | 'changed' {
     const hash = this.hashes.get(real);
     if (hash === undefined) return 'unseen';
     return hash === hashOf(bytes) ? 'same' : 'changed';
   }
-}
-
-function hashOf(bytes: Uint8Array): string {
-  return createHash('sha256').update(bytes).digest('base64');
 }

@@ -5,10 +5,10 @@ import { IconButton, isPlainKey, postAndRefocus } from './controls';
 import { post } from './host';
 
 const MODE_HINTS: Record<Mode, string> = {
-  read: 'Reads and searches. Changes and runs nothing.',
-  approve: 'Asks before each edit, and before the first test run.',
-  edit: 'Edits files and runs tests without asking.',
-  auto: 'Asks only about secrets, editor and git settings, and paths outside the workspace.',
+  read: 'Reads, searches and looks at git history. Changes nothing.',
+  approve: 'Asks before each edit and command, and before the first test run.',
+  edit: 'Edits files and runs tests without asking. Asks before a command.',
+  auto: 'Runs any command too. Asks only about secrets, editor and git settings, and paths outside the workspace.',
 };
 
 interface Props {

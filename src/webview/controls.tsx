@@ -12,7 +12,7 @@ export function Icon({ name, spin }: { name: string; spin?: boolean }): JSX.Elem
 interface IconButtonProps {
   icon: string;
   label: string;
-  onClick: () => void;
+  onClick: (event: UIEvent) => void;
   disabled?: boolean;
 }
 
@@ -117,5 +117,5 @@ export function postAndRefocus(message: PanelMessage): void {
 
 /** While an input method is composing, Enter and Escape belong to it. */
 export function isPlainKey(event: KeyboardEvent, key: 'Enter' | 'Escape'): boolean {
-  return event.key === key && !event.shiftKey && !event.isComposing;
+  return event.key === key && !event.shiftKey && !event.altKey && !event.isComposing;
 }

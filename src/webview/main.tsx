@@ -1,4 +1,5 @@
 import { render } from 'preact';
+import { NOTHING_PENDING } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
 import { App } from './app';
@@ -7,13 +8,17 @@ import { memory, post } from './host';
 
 let transcript = EMPTY_TRANSCRIPT;
 let setup: Setup | undefined;
+let pending = NOTHING_PENDING;
 let draft = '';
 let isScheduled = false;
 
 function draw(): void {
   isScheduled = false;
   if (setup)
-    render(<App transcript={transcript} setup={setup} draft={draft} onDraft={changeDraft} />, document.body);
+    render(
+      <App transcript={transcript} setup={setup} pending={pending} draft={draft} onDraft={changeDraft} />,
+      document.body,
+    );
 }
 
 function changeDraft(text: string): void {
@@ -24,12 +29,13 @@ function changeDraft(text: string): void {
 
 function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
-    ({ transcript, setup, draft } = message);
+    ({ transcript, setup, pending, draft } = message);
     if (transcript.rows.length === 0) memory.clear();
     draw();
     if (document.hasFocus()) focusComposer();
   } else if (message.type === 'focus') focusComposer();
   else if (message.type === 'setup') setup = message.setup;
+  else if (message.type === 'pending') pending = message.pending;
   else if (message.type === 'draft') draft = message.text;
   else transcript = reduce(transcript, message);
 

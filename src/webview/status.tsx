@@ -3,13 +3,13 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
 import { isUpcoming, type Transcript } from '../protocol/transcript';
 import { count, describeTally } from '../protocol/wording';
-import { Icon } from './controls';
+import { Icon, IconButton, postAndRefocus } from './controls';
 
 /** What is going on right now, below the last row. */
 export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
   const { busy, awaiting, queued, retry, testing } = transcript.activity;
   // A call in progress has a spinner of its own.
-  const last = transcript.rows.at(-1);
+  const last = transcript.rows.findLast((row) => !isUpcoming(row));
   const isCalling = last?.kind === 'call' && !last.result;
   const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
   return (
@@ -29,6 +29,11 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
       {queued.map((text) => (
         <div class="user queued">
           {text}
+          <IconButton
+            icon="close"
+            label="Take back"
+            onClick={() => postAndRefocus({ type: 'takeBack', text })}
+          />
           <small>
             {awaiting.length > 0 ? 'Goes out after you approve or reject' : 'Queued for the next step'}
           </small>

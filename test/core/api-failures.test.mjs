@@ -15,7 +15,7 @@ describe('a failed request', () => {
       ];
       assert.deepEqual(await agent.turn({ content, fault }, content, 'Done.'), DONE);
       assert.deepEqual(
-        agent.transcript.rows.map((row) => row.text ?? row.kind),
+        agent.transcript.rows.map((row) => row.text ?? row.entry?.text ?? row.kind),
         ['Go.', 'Editing.', 'call', 'Done.', 'outcome'],
       );
       assert.equal(agent.read('a'), 'xx');

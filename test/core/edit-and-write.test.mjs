@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { chmodSync, linkSync, lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, linkSync, lstatSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { withPlainEndings } from '../../src/system/text/line-endings.ts';
 import { splice } from '../../src/system/text/splice.ts';
 import { assertError, startAgent } from '../support/agent.mjs';
+import { editsIn, ENCODINGS } from '../support/encodings.mjs';
 
 const utf16 = (text) => Buffer.from(`\uFEFF${text}`, 'utf16le');
 const latin1 = (text) => Buffer.from(text, 'latin1');
@@ -13,6 +14,7 @@ const write = (content) => ['write_file', { content }];
 describe('edit_file and write_file', () => {
   const change = async (before, [tool, input], options) => {
     const agent = await startAgent({ files: { a: before }, ...options });
+    if (tool === 'write_file') await agent.use('read_file', { path: agent.path('a') });
     const result = await agent.use(tool, { path: agent.path('a'), ...input });
     return { agent, result, after: agent.read('a', null) };
   };
@@ -101,7 +103,7 @@ describe('edit_file and write_file', () => {
       const result = agent.use(tool, { path: agent.path('a'), ...input });
       const callId = await agent.awaitedCall();
       writeFileSync(agent.path('a'), 'old, and newer');
-      agent.conversation.decide(callId, true, '');
+      agent.conversation.decide(callId, { approved: true });
       assertError(await result, /changed while this call waited/);
       assert.equal(agent.read('a'), 'old, and newer');
     });
@@ -117,10 +119,38 @@ describe('edit_file and write_file', () => {
     );
   });
 
-  it('keep a copy of a file that is replaced unread', async () => {
-    const { result } = await change('precious', write('x'));
-    assert.equal(readFileSync(/kept at (.*)/.exec(result.text)[1], 'utf8'), 'precious');
+  it('never overwrite a file that was not read', async () => {
+    const agent = await startAgent({ files: { a: 'precious' } });
+    assertError(
+      await agent.use('write_file', { path: agent.path('a'), content: 'x' }),
+      /have not read it. Read it/,
+    );
+    assert.equal(agent.read('a'), 'precious');
   });
+
+  it('keep other lines that changed between the preview and Approve', async () => {
+    const agent = await startAgent({ mode: 'approve', files: { a: 'one\ntwo\n' } });
+    const result = agent.use('edit_file', { path: agent.path('a'), old_text: 'two', new_text: '2' });
+    const callId = await agent.awaitedCall();
+    writeFileSync(agent.path('a'), 'mine\none\ntwo\n');
+    agent.conversation.decide(callId, { approved: true });
+    await result;
+    assert.equal(agent.read('a'), 'mine\none\n2\n');
+  });
+
+  for (const { name, encoding } of ENCODINGS) {
+    it(`change no byte outside the match in ${name}`, async () => {
+      const agent = await startAgent({ encoding });
+      await fc.assert(
+        fc.asyncProperty(editsIn(name), async ({ before, input, after }) => {
+          writeFileSync(agent.path('a'), before);
+          await agent.use('edit_file', { path: agent.path('a'), ...input });
+          assert.deepEqual(agent.read('a', null), after);
+        }),
+        { numRuns: 20, seed: 1 },
+      );
+    });
+  }
 
   it('create a file with its folders', async () => {
     const agent = await startAgent();

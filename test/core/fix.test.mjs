@@ -64,7 +64,7 @@ describe('Fix Until Tests Pass', () => {
     assert.deepEqual(agent.ownRuns(), ['everything', 'again, for flaky tests']);
     assert.deepEqual(
       agent.logged('decision').map(({ by }) => by),
-      ['user', 'mode'],
+      ['mode', 'user', 'mode'],
     );
   });
 
@@ -246,7 +246,7 @@ describe('a wrong test', () => {
     ]);
     assert.deepEqual(
       agent.logged('call').map(({ question }) => question?.includes('decides what the tests check')),
-      [undefined, undefined, true],
+      [undefined, undefined, undefined, true],
     );
     assert.deepEqual(
       [verdict.status, verdict.files.first.map(({ change }) => change)],

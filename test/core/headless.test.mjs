@@ -7,6 +7,7 @@ import { text as readAll } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { ROOT, run, SAMPLE } from '../../scripts/project.mjs';
 import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
+import { isRunning, pidsIn, SPAWNS_FAMILY } from '../support/processes.mjs';
 import { scratchFolder, strictApi, until } from '../support/scratch.mjs';
 
 async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
@@ -49,6 +50,38 @@ describe('headless', () => {
     );
     assert.equal(api.requests[0].messages[0].content.at(-1).text, 'Is it free?');
   });
+
+  it('takes rules from --allow and --deny, and refuses one that could never match', async () => {
+    const { api, cwd, greenlight, fix } = await startCli();
+    const bash = (command) => call('bash', { command, cwd });
+    api.script([bash('echo a'), bash('echo secret'), bash('touch marker'), fix], 'Done.');
+    const rules = ['--allow', 'bash:echo', '--allow', 'edit_file', '--deny', 'bash:echo secret'];
+    const results = (await greenlight([...rules, '--json', 'Go']))
+      .events()
+      .filter(({ type }) => type === 'tool_result');
+    assert.match(
+      results.map((result) => result.text).join('|'),
+      /^a\n\[exit 0\]\|Denied: The user's rule.*\|Denied: No rule allows.*--allow.*\|Edited/,
+    );
+    const { code, stderr } = await greenlight(['--deny', 'shell', 'Go']);
+    assert.deepEqual([code, /--deny must be a tool's name .* not "shell"/.test(stderr)], [2, true]);
+  });
+
+  for (const ending of ['its end', 'SIGKILL']) {
+    it(`leaves no background process after ${ending}`, async () => {
+      const { api, cwd, greenlight } = await startCli();
+      const isKilled = ending === 'SIGKILL';
+      api.script(
+        [call('bash', { command: `${SPAWNS_FAMILY}; wait`, cwd, background: true })],
+        isKilled ? { content: [], fault: 'hang' } : 'Done.',
+      );
+      const onStart = (child) =>
+        isKilled && until(() => api.requests.length === 2).then(() => child.kill(ending));
+      await greenlight(['--mode', 'auto', 'Go'], { onStart });
+      const pids = await pidsIn(cwd);
+      await until(() => !pids.some(isRunning));
+    });
+  }
 
   it('denies what would ask, and tells the model why', async () => {
     const { api, greenlight, path, fix } = await startCli();

@@ -71,6 +71,7 @@ describe('the API key', () => {
   it('is never replaced in a file by its blank', async () => {
     const agent = await startAgent({ files: { a: `key=${KEY}\nb=1\n` } });
     const path = agent.path('a');
+    await agent.use('read_file', { path });
     assertError(
       await agent.use('write_file', { path, content: `key=${BLANK}\nb=2\n` }),
       /stand-in for the real key/,

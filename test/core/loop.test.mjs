@@ -13,7 +13,7 @@ const lastTexts = (agent) =>
 const write = (agent, name = 'new.txt') => call('write_file', { path: agent.path(name), content: 'x' });
 
 describe('the loop', () => {
-  it('starts with the default model, summarised thinking, caching, the roots and five tools', async () => {
+  it('starts with the default model, summarised thinking, caching, the roots and six tools', async () => {
     const agent = await startAgent();
     assert.deepEqual(await agent.turn('Hello.'), DONE);
     const [{ model, thinking: shown, cache_control, system, tools }] = agent.api.requests;
@@ -27,17 +27,17 @@ describe('the loop', () => {
     assert.match(system[0].text, /Platform: (Linux|macOS|Windows)[^]*path:line/);
     assert.deepEqual(
       tools.map(({ name }) => name),
-      ['read_file', 'search', 'run_tests', 'edit_file', 'write_file'],
+      ['read_file', 'search', 'run_tests', 'edit_file', 'write_file', 'bash'],
     );
   });
 
-  it('keeps the prompt and the tools within 3,200 bytes', async () => {
+  it('keeps the prompt and the tools within 3,500 bytes', async () => {
     const agent = await startAgent();
     agent.roots = [];
     await agent.turn('Hello.');
     const [{ system, tools }] = agent.api.requests;
     const bytes = Buffer.byteLength(JSON.stringify({ system, tools }));
-    assert.ok(bytes <= 3_200, `${bytes} bytes`);
+    assert.ok(bytes <= 3_500, `${bytes} bytes`);
   });
 
   for (const model of [
@@ -257,7 +257,7 @@ describe('the loop', () => {
       const turn = agent.turn([thinking('Two.'), write(agent, 'a'), write(agent, 'b')]);
       const callId = await agent.awaitedCall();
       await Promise.all([agent.conversation.stop(), turn]);
-      agent.conversation.decide(callId, true, '');
+      agent.conversation.decide(callId, { approved: true });
       assert.deepEqual(await agent.turn('Hi.'), DONE);
       assert.deepEqual(
         resultsIn(agent.api.requests[1]).map((result) => /^Not run/.test(result.text)),
@@ -273,7 +273,7 @@ describe('the loop', () => {
       const turn = agent.turn([write(agent)], 'Done.');
       const callId = await agent.awaitedCall();
       for (const message of ['one', ' ', 'two']) void agent.conversation.send(message);
-      agent.conversation.decide(callId, true, 'three');
+      agent.conversation.decide(callId, { approved: true, note: 'three' });
       await turn;
       assert.deepEqual([lastTexts(agent), agent.api.requests.length], [['one', 'two', 'three'], 2]);
     });

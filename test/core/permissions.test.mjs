@@ -154,7 +154,7 @@ describe('permissions', () => {
   it("gives the model the user's note with a rejection", async () => {
     const agent = await startAgent({ mode: 'approve' });
     const result = agent.use('write_file', { path: agent.path('a'), content: 'x' });
-    agent.conversation.decide(await agent.awaitedCall(), false, 'Call it b.');
+    agent.conversation.decide(await agent.awaitedCall(), { approved: false, note: 'Call it b.' });
     assertError(await result, /rejected.*Their note: Call it b\./);
     assert.equal(existsSync(agent.path('a')), false);
   });
@@ -164,7 +164,7 @@ describe('permissions', () => {
     const result = agent.use('write_file', { path: agent.path('a'), content: 'x' });
     const callId = await agent.awaitedCall();
     agent.settings.mode = 'read';
-    agent.conversation.decide(callId, true, '');
+    agent.conversation.decide(callId, { approved: true });
     assertError(await result, /off in Read only mode/);
     assert.equal(existsSync(agent.path('a')), false);
   });

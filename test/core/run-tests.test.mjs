@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { existsSync, writeFileSync } from 'node:fs';
 import { call } from '../stand-in/server.mjs';
-import { assertError, DONE, isRunning, startAgent } from '../support/agent.mjs';
+import { assertError, DONE, startAgent } from '../support/agent.mjs';
+import { isRunning } from '../support/processes.mjs';
 import { until } from '../support/scratch.mjs';
 
 describe('run_tests with any other command', () => {

@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { run } from '../../scripts/project.mjs';
+import { BlobStore } from '../../src/system/blobs.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { copyProject } from '../../src/system/scratch-copy.ts';
 import { changesBetween, SnapshotStore } from '../../src/system/snapshots.ts';
@@ -23,7 +24,9 @@ function startStore(files) {
   const root = scratchFolder(files);
   const redactor = new Redactor();
   redactor.add(MADE_UP_KEY);
-  const store = new SnapshotStore(join(root, 'state'), redactor, (name) => name.endsWith('.js'));
+  const store = new SnapshotStore(new BlobStore(join(root, 'state'), redactor), (name) =>
+    name.endsWith('.js'),
+  );
   return { root, store, take: () => store.take([root], signal) };
 }
 

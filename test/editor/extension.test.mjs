@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { editsIn, ENCODINGS } from '../support/encodings.mjs';
 import { afterTest, setEnvironment, strictApi, until, writeFiles } from '../support/scratch.mjs';
 
-const { commands, extensions, Position, window, workspace } = globalThis.vscode;
+const { commands, extensions, Position, Uri, window, workspace } = globalThis.vscode;
 const root = workspace.workspaceFolders[0].uri.fsPath;
 
 async function configure(settings) {
@@ -82,17 +84,15 @@ describe('in the extension host', () => {
     );
   });
 
-  const FORMS = {
-    'UTF-8 with a BOM and mixed endings': (text) => Buffer.from(`\uFEFF${text}\r\né\n`),
-    'UTF-16': (text) => Buffer.from(`\uFEFF${text}\r\né`, 'utf16le'),
-    'big-endian UTF-16': (text) => Buffer.from(`\uFEFF${text}\r\né`, 'utf16le').swap16(),
-  };
-  for (const [form, save] of Object.entries(FORMS)) {
-    it(`an edit keeps ${form}`, async () => {
-      writeFiles(root, { [form]: save('x=1') });
-      assert.equal(await use('read_file', form), '1\tx=1\n2\té');
-      await changeOneToTwo(form);
-      assert.deepEqual(bytesOf(form), save('x=2'));
+  for (const { name, setting = 'utf8' } of ENCODINGS) {
+    it(`an edit changes no byte outside the match in ${name}`, async () => {
+      await configure({ 'files.encoding': setting });
+      const property = fc.asyncProperty(editsIn(name), async ({ before, input, after }) => {
+        writeFiles(root, { [name]: before });
+        await use('edit_file', name, input);
+        assert.deepEqual(bytesOf(name), after);
+      });
+      await fc.assert(property, { numRuns: 4, seed: 2 });
     });
   }
 
@@ -124,14 +124,86 @@ describe('in the extension host', () => {
     }
   });
 
-  it('an edit to a file with unsaved typing is refused, and shows in the editor once that is saved', async () => {
-    writeFiles(root, { typed: 'x=1\n' });
-    const editor = await window.showTextDocument(await workspace.openTextDocument(join(root, 'typed')));
-    await editor.edit((builder) => builder.insert(new Position(0, 0), 'mine\n'));
-    assert.match(await changeOneToTwo('typed'), /has unsaved changes/);
-    await editor.document.save();
-    await changeOneToTwo('typed');
-    await until(() => editor.document.getText() === 'mine\nx=2\n');
+  async function typeIn(file, saved, typing) {
+    writeFiles(root, { [file]: saved });
+    const editor = await window.showTextDocument(Uri.file(join(root, file)), { preview: false });
+    await editor.edit((builder) => builder.insert(new Position(0, 0), typing));
+    afterTest(async () => {
+      await window.showTextDocument(editor.document);
+      await commands.executeCommand('workbench.action.revertAndCloseActiveEditor');
+    });
+    return editor.document;
+  }
+
+  it('read_file and search see unsaved typing, but not in a secrets file', async () => {
+    await typeIn('buffers/a', 'saved word\n', 'typed word\n');
+    await typeIn('buffers/.env', '', 'word');
+    assert.match(
+      await use('read_file', 'buffers/a'),
+      /^1\ttyped word\n2\tsaved word\n\[With unsaved changes/,
+    );
+    assert.equal(
+      await use('search', 'buffers', { pattern: 'word' }),
+      `${join(root, 'buffers', 'a')}\n1:typed word\n2:saved word`,
+    );
+  });
+
+  it('write_file refuses a file that was typed in after it was read', async () => {
+    writeFiles(root, { stale: 'x' });
+    await use('read_file', 'stale');
+    await typeIn('stale', 'x', 'mine');
+    assert.match(await use('write_file', 'stale', { content: '' }), /changed since you read it/);
+  });
+
+  const ON_SAVE = {
+    'editor.formatOnSave': true,
+    'files.trimTrailingWhitespace': true,
+    'files.insertFinalNewline': true,
+  };
+  for (const [place, settings] of [
+    ['in front', ON_SAVE],
+    ['behind another', ON_SAVE],
+    ['behind another', {}],
+  ]) {
+    it(`an edit to unsaved typing ${place} is saved as it is, with ${Object.keys(settings).length} actions on save`, async () => {
+      await configure(settings);
+      const file = `${place} ${Object.keys(settings).length}.json`;
+      const utf16 = (text) => Buffer.from(`\uFEFF${text}`, 'utf16le');
+      const document = await typeIn(file, utf16('[  0,  \r\n1]'), '  ');
+      const front = place === 'in front' ? document : await typeIn(`other ${file}`, '', 'not yet');
+      await changeOneToTwo(file);
+      assert.deepEqual([bytesOf(file), document.isDirty], [utf16('  [  0,  \r\n2]'), false]);
+      assert.deepEqual(
+        [window.activeTextEditor.document === front, front.isDirty],
+        [true, front !== document],
+      );
+
+      await commands.executeCommand('greenlight.undoFile', join(root, file));
+      assert.deepEqual(bytesOf(file), utf16('  [  0,  \r\n1]'));
+    });
+  }
+
+  it('an edit to unsaved typing never overwrites a newer file on the disk', async () => {
+    const document = await typeIn('both', 'x=1\n', 'mine\n');
+    writeFiles(root, { both: 'from another program\n' });
+    assert.match(await changeOneToTwo('both'), /is in the editor, but .* could not be saved/);
+    assert.deepEqual(
+      [bytesOf('both').toString(), document.getText()],
+      ['from another program\n', 'mine\nx=2\n'],
+    );
+  });
+
+  it('a file that the user saves while a command runs is not undone with the command', async () => {
+    await configure({ 'greenlight.mode': 'auto' });
+    await commands.executeCommand('greenlight.keepAll');
+    const document = await typeIn('saved', '', 'mine');
+    const command = 'touch started; until [ -s saved ]; do sleep 0.05; done; sleep 0.5';
+    const turn = ask([call('bash', { command, cwd: root })], 'Done.');
+    await until(() => existsSync(join(root, 'started')));
+    await Promise.all([document.save(), turn]);
+    for (const file of ['saved', 'started'])
+      await commands.executeCommand('greenlight.undoFile', join(root, file));
+    assert.deepEqual([bytesOf('saved').toString(), existsSync(join(root, 'started'))], ['mine', false]);
   });
 
   for (const command of ['stop', 'newConversation']) {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { rgPath } from '@vscode/ripgrep';
 import { ROOT } from '../../scripts/project.mjs';
 import { EMPTY_TRANSCRIPT, reduce } from '../../src/protocol/transcript.ts';
+import { BlobStore } from '../../src/system/blobs.ts';
 import { diskFiles } from '../../src/system/disk-files.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
@@ -55,11 +56,15 @@ export async function startAgent({
       assert.deepEqual(await agent.turn([call(name, input)], 'Done.'), DONE);
       return resultsIn(api.requests.at(-1))[0];
     },
+    bash: (command, options) => agent.use('bash', { command, cwd: root, ...options }),
   };
 
+  const redactor = new Redactor();
   const conversation = (agent.conversation = new Conversation({
     roots: () => agent.roots,
     mode: () => agent.settings.mode,
+    isTrusted: () => true,
+    rememberRules: (rules) => (agent.settings.allow = [...(agent.settings.allow ?? []), ...rules]),
     apiKey: async () => agent.key,
     settings: () => parseSettings((name) => agent.settings[name], labelOf),
     labelOf,
@@ -67,17 +72,20 @@ export async function startAgent({
     onEvent(event) {
       agent.events.push(event);
       agent.transcript = reduce(agent.transcript, event);
+      agent.onEvent?.(event);
       const [callId] = event.activity?.awaiting ?? [];
-      if (callId && answer) setImmediate(() => conversation.decide(callId, answer === 'approve', ''));
+      if (callId && answer)
+        setImmediate(() => conversation.decide(callId, { approved: answer === 'approve' }));
     },
     files: diskFiles(encoding),
-    redactor: new Redactor(),
+    blobs: new BlobStore(agent.stateFolder, redactor),
+    redactor,
     canAsk,
     stateFolder: agent.stateFolder,
     injectedFolder: join(ROOT, 'dist', 'injected'),
     ...host,
   }));
-  afterTest(() => conversation.stop());
+  afterTest(() => conversation.close());
   return agent;
 }
 
@@ -86,16 +94,6 @@ export const DONE = { status: 'done', message: undefined, remedy: undefined };
 export function assertError(result, pattern) {
   assert.match(result.text, pattern);
   assert.equal(result.isError, true);
-}
-
-export function isRunning(pid) {
-  try {
-    process.kill(pid, 0);
-    // In a container, nothing may be there to reap an orphan.
-    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch {
-    return false;
-  }
 }
 
 export const PIXEL = Buffer.from(

@@ -36,9 +36,10 @@ export function changeOnDisk(agent, change) {
 export const byCommand = (agent, change) => () => (changeOnDisk(agent, change), 'Done.');
 
 export const byEdits = (agent, change) => () =>
-  textsAfter(change, agent.read).map(([name, content]) =>
+  textsAfter(change, agent.read).flatMap(([name, content]) => [
+    ...(existsSync(agent.path(name)) ? [call('read_file', { path: agent.path(name) })] : []),
     call('write_file', { path: agent.path(name), content: content ?? '' }),
-  );
+  ]);
 
 export async function startFixing({ files, packages, ...options }) {
   const agent = await startAgent({ files, ...options });

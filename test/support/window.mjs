@@ -70,6 +70,15 @@ export function controlsOf(page) {
       await page.locator('.activitybar').getByRole('tab', { name: 'Greenlight' }).click();
       await panel.getByRole('textbox', { name: 'Message' }).waitFor();
     },
+    async openFile(name) {
+      await page.locator('.command-center-center').click();
+      await pick(name, name);
+      await page.locator(`.monaco-editor.focused[data-uri$="/${name}"]`).waitFor();
+    },
+    async reload() {
+      await Promise.all([page.waitForEvent('load'), command('Developer: Reload Window')]);
+      await panel.getByRole('textbox', { name: 'Message' }).waitFor();
+    },
     async typeKey(key = MADE_UP_KEY) {
       await page.locator('.quick-input-widget input[type=password]').fill(key);
       await page.keyboard.press('Enter');

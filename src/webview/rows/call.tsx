@@ -1,42 +1,60 @@
 import type { JSX } from 'preact';
-import { pathIn } from '../../protocol/entries';
+import { subjectIn, type ToolUse } from '../../protocol/entries';
 import type { CallRow } from '../../protocol/transcript';
+import { withHiddenShown } from '../../protocol/wording';
 import { FileLink, Fold, Icon } from '../controls';
 import { CodeBlock } from '../markdown/code-block';
-import { Approval } from './approval';
+import { Approval, OfferText } from './approval';
 import { PreviewView } from './preview';
+import { RewindButton } from './rewind';
 import { StepSummary } from './step-summary';
 import { TestCardView } from './test-card';
 
 interface Props {
   row: CallRow;
-  isAwaiting: boolean;
+  /** Set while it awaits approval. */
+  laterEdits: ToolUse[] | undefined;
+  /** Set while it is a running command that has printed something. */
+  output: string | undefined;
   /** Of all test runs. */
   isNewest: boolean;
   canFix: boolean;
 }
 
 /** One quiet line that opens to the call's exact input and output. It is loud only while it awaits approval. */
-export function Call({ row, isAwaiting, isNewest, canFix }: Props): JSX.Element {
+export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.Element {
   const { use, call, decision, result } = row;
   const preview = call?.preview;
-  const showsPreview = isAwaiting || (preview?.type === 'diff' && !result?.isError);
+  const showsDiff = !laterEdits && preview?.type === 'diff' && !result?.isError;
   const card = result?.view.tests && <TestCardView card={result.view.tests} name={row.key} canFix={canFix} />;
   const showsCard = isNewest && result?.view.tone === 'bad';
-  const title = call?.title ?? { icon: 'tools', verb: use.name, subject: pathIn(use) };
+  const title = call?.title ?? { icon: 'tools', verb: use.name, subject: subjectIn(use) };
   const summary = (
-    <StepSummary {...title} isRunning={decision?.allowed && !result} view={result?.view} ms={result?.ms} />
+    <StepSummary
+      {...title}
+      subject={laterEdits && preview?.type === 'shell' ? '' : withHiddenShown(title.subject)}
+      isPath={use.name !== 'bash'}
+      isRunning={decision?.allowed && !result}
+      view={result?.view}
+      ms={result?.ms}
+    />
   );
   const body = (): JSX.Element => (
     <>
-      {preview && !showsPreview && <PreviewView preview={preview} />}
+      {preview && !showsDiff && !laterEdits && <PreviewView preview={preview} />}
+      {decision?.rule && (
+        <div class="place">{`${decision.allowed ? 'Allowed' : 'Denied'} by the rule ${decision.rule}`}</div>
+      )}
       {!showsCard && card}
       <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />
       {result && <CodeBlock label={result.isError ? 'Error' : 'Output'} code={result.text} />}
+      {result?.view.logPath && (
+        <FileLink location={{ path: result.view.logPath }}>Open the whole output</FileLink>
+      )}
     </>
   );
   return (
-    <div class={isAwaiting ? 'step call awaiting' : 'step call'}>
+    <div class={laterEdits ? 'step call awaiting' : 'step call'}>
       <div class="call-line">
         <Fold name={row.key} summary={summary} body={body} />
         {result?.view.location && (
@@ -45,10 +63,26 @@ export function Call({ row, isAwaiting, isNewest, canFix }: Props): JSX.Element 
             <span class="unseen">Open the file</span>
           </FileLink>
         )}
+        {row.hasCheckpoint && call && (
+          <div class="row-actions">
+            <RewindButton to={call.id} what="call" />
+          </div>
+        )}
       </div>
-      {preview && showsPreview && <PreviewView preview={preview} />}
+      {showsDiff && <PreviewView preview={preview} />}
+      {output && (
+        <div class="preview live-output" role="log" aria-live="off" aria-label="Output so far" tabIndex={0}>
+          <div>{output}</div>
+        </div>
+      )}
       {showsCard && card}
-      {isAwaiting && <Approval callId={use.id} question={call?.question ?? ''} />}
+      {laterEdits && call && <Approval call={call} laterEdits={laterEdits} />}
+      {result?.view.remark && <div class="place">{result.view.remark}</div>}
+      {decision?.takes === 'offer' && call?.offer && (
+        <div class="place">
+          You chose: <OfferText offer={call.offer} />
+        </div>
+      )}
       {decision?.note && <blockquote class="note">{decision.note}</blockquote>}
     </div>
   );

@@ -1,11 +1,12 @@
 import type { JSX } from 'preact';
-import type { CommandPreview, Diff, DiffLine, Preview } from '../../protocol/views';
-import { count } from '../../protocol/wording';
+import type { CommandPreview, Diff, DiffLine, Preview, ShellPreview } from '../../protocol/views';
+import { codePointOf, count, HIDDEN_CHARACTER } from '../../protocol/wording';
 import { changedWords } from './changed-words';
 
 const SIGNS: Record<DiffLine['kind'], string> = { added: '+', removed: '−', same: '' };
 
 export function PreviewView({ preview }: { preview: Preview }): JSX.Element {
+  if (preview.type === 'shell') return <ShellView preview={preview} />;
   return preview.type === 'diff' ? <DiffView diff={preview} /> : <CommandView preview={preview} />;
 }
 
@@ -29,7 +30,7 @@ function Hunk({ lines }: { lines: DiffLine[] }): JSX.Element {
     const [before, changed, after] = parts.get(line) ?? [line.text];
     return (
       <tr class={line.kind}>
-        <td class="number">{line.number}</td>
+        <td class="number">{line.number || ''}</td>
         <td class="sign">{SIGNS[line.kind]}</td>
         <td class="text">
           {before}
@@ -40,6 +41,31 @@ function Hunk({ lines }: { lines: DiffLine[] }): JSX.Element {
     );
   };
   return <tbody>{lines.map(rowFor)}</tbody>;
+}
+
+function ShellView({ preview: { command, cwd, isBackground } }: { preview: ShellPreview }): JSX.Element {
+  const lines = command.trimEnd().split('\n').length;
+  const details = [lines > 1 && count(lines, 'line'), isBackground && 'in the background', `in ${cwd}`];
+  return (
+    <>
+      <div class="preview command" role="group" aria-label="Command" tabIndex={0}>
+        <Exactly text={command} />
+      </div>
+      <div class="place">
+        <Exactly text={details.filter(Boolean).join(', ')} />
+      </div>
+    </>
+  );
+}
+
+/** Characters that would not show, or would reorder the others, stand as their numbers. */
+function Exactly({ text }: { text: string }): JSX.Element {
+  const parts = text.split(new RegExp(`(${HIDDEN_CHARACTER.source})`, 'u'));
+  return (
+    <span class="exactly">
+      {parts.map((part, index) => (index % 2 === 0 ? part : <mark>{codePointOf(part)}</mark>))}
+    </span>
+  );
 }
 
 function CommandView({ preview }: { preview: CommandPreview }): JSX.Element {

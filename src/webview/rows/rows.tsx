@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { Remedy } from '../../protocol/entries';
+import { EDIT_TOOLS, type Remedy, type ToolUse } from '../../protocol/entries';
 import type { Setup } from '../../protocol/messages';
 import {
   isUpcoming,
@@ -12,6 +12,7 @@ import {
 import { ActionButton, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { Call } from './call';
+import { Rewound, UserMessage } from './rewind';
 import { OwnRun } from './test-card';
 import { Outcome } from './verdict-card';
 
@@ -31,10 +32,13 @@ const NOTICE_ICONS: Record<NoticeRow['status'], string> = {
 
 export function Rows({ transcript, setup }: { transcript: Transcript; setup: Setup }): JSX.Element {
   const { rows, streaming, activity } = transcript;
-  const needsUser = (row: Row): boolean =>
-    row.kind === 'call'
-      ? activity.awaiting.includes(row.use.id)
-      : row === rows.at(-1) && !activity.busy && setup.key === 'set';
+  const needsUser = (row: Row): boolean => {
+    if (row.kind === 'call') return activity.awaiting.includes(row.use.id);
+    return row === rows.at(-1) && !activity.busy && (setup.key === 'set' || row.kind === 'rewind');
+  };
+  const laterEdits = rows.flatMap((row) =>
+    row.kind === 'call' && isUpcoming(row) && EDIT_TOOLS.includes(row.use.name) ? [row.use] : [],
+  );
   const lastOutcome = rows.findLast((row) => row.kind === 'outcome');
   const lastRun = rows.findLast((row) =>
     row.kind === 'tests' ? !row.run.view.tests?.isCopy : row.kind === 'call' && row.result?.view.tests,
@@ -45,12 +49,14 @@ export function Rows({ transcript, setup }: { transcript: Transcript; setup: Set
   const canTest =
     !activity.busy && setup.mode !== 'read' && !(last?.kind === 'notice' && last.remedy === 'continue');
   return (
-    <section class="rows" aria-label="Conversation">
+    <section class="rows" data-busy={activity.busy} aria-label="Conversation">
       {[...rows.filter((row) => !isUpcoming(row)), ...streaming].map((row) => (
         <RowView
           key={row.key}
           row={row}
           needsUser={needsUser(row)}
+          laterEdits={laterEdits}
+          output={row.kind === 'call' && !row.result ? activity.output : undefined}
           isNewest={isNewest(row)}
           canTest={canTest && isNewest(row)}
         />
@@ -62,23 +68,36 @@ export function Rows({ transcript, setup }: { transcript: Transcript; setup: Set
 interface RowProps {
   row: Row;
   needsUser: boolean;
+  /** They cannot change while a call waits. */
+  laterEdits: ToolUse[];
+  output: string | undefined;
   /** Whether it is the last test run, or the last verdict. */
   isNewest: boolean;
   canTest: boolean;
 }
 
-function RowView({ row, needsUser, isNewest, canTest }: RowProps): JSX.Element {
+function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowProps): JSX.Element {
   // Preact skips an element that it has drawn before, so a delta redraws one row.
   return useMemo(() => {
     switch (row.kind) {
       case 'user':
-        return <div class="user">{row.text}</div>;
+        return <UserMessage row={row} />;
+      case 'rewind':
+        return <Rewound row={row} isLast={needsUser} />;
       case 'text':
         return <Markdown text={row.text} />;
       case 'thinking':
         return <Thinking row={row} />;
       case 'call':
-        return <Call row={row} isAwaiting={needsUser} isNewest={isNewest} canFix={canTest} />;
+        return (
+          <Call
+            row={row}
+            laterEdits={needsUser ? laterEdits : undefined}
+            output={output}
+            isNewest={isNewest}
+            canFix={canTest}
+          />
+        );
       case 'tests':
         return <OwnRun row={row} isNewest={isNewest} canFix={canTest} />;
       case 'outcome':
@@ -86,7 +105,7 @@ function RowView({ row, needsUser, isNewest, canTest }: RowProps): JSX.Element {
       case 'notice':
         return <Notice row={row} offersRemedy={needsUser} />;
     }
-  }, [row, needsUser, isNewest, canTest]);
+  }, [row, needsUser, output, isNewest, canTest]);
 }
 
 /** The model narrates its work here, so the first line shows even when folded. */

@@ -3,14 +3,16 @@ import type { CallTitle, ResultView } from '../../protocol/views';
 import { Icon } from '../controls';
 
 interface Props extends CallTitle {
+  /** Whether the start of `subject` gives way first, where it does not fit. */
+  isPath?: boolean;
   isRunning?: boolean;
   view?: ResultView;
   ms?: number;
 }
 
 /** The one line of a tool call or a test run. */
-export function StepSummary({ icon, verb, subject, isRunning, view, ms }: Props): JSX.Element {
-  const nameAt = Math.max(subject.lastIndexOf('/'), subject.lastIndexOf('\\'), 0);
+export function StepSummary({ icon, verb, subject, isPath = true, isRunning, view, ms }: Props): JSX.Element {
+  const nameAt = isPath ? Math.max(subject.lastIndexOf('/'), subject.lastIndexOf('\\'), 0) : 0;
   return (
     <>
       <Icon name={isRunning ? 'loading' : icon} spin={isRunning} />

@@ -1,0 +1,67 @@
+// One file under review: what the agent has changed in it, apart from what the user has.
+import type { PendingFile, Version } from '../protocol/changes';
+import { applyHunks, hunksBetween, inverse, type Hunk } from '../system/text/hunks';
+import { isNoFile, isSame, type Content, type Contents } from './contents';
+
+export interface Tracked {
+  /** `seen`, as it would be without the changes that await review. */
+  base?: Version;
+  /** The file as the agent, or review, last left it. What differs from this is the user's. */
+  seen?: Version;
+  /** Its repo's head, when that was last looked at. */
+  commit?: string;
+}
+
+export interface Comparison {
+  path: string;
+  now: Content | undefined;
+  /** `now`, as it would be without the changes that await review. */
+  base: Content | undefined;
+  /** Undefined unless both sides are text, or nothing. */
+  texts?: { base: string; now: string };
+  hunks: Hunk[];
+  /** The user has typed within a hunk, so undoing it takes that too. */
+  holdsOwnChanges: boolean;
+}
+
+export async function compare(
+  path: string,
+  { base: before, seen: after }: Tracked,
+  now: Content | undefined,
+  contents: Contents,
+): Promise<Comparison> {
+  const { content: base, hasConflict = false } = await contents.without({ path, before, after }, now, true);
+  const [baseText, nowText] = await Promise.all(
+    [base, now].map(async (content) => (isNoFile(content) ? '' : contents.textOf(path, content))),
+  );
+  const texts =
+    baseText === undefined || nowText === undefined ? undefined : { base: baseText, now: nowText };
+  const hunks = texts ? hunksBetween(texts.base, texts.now) : [];
+  return { path, now, base, texts, hunks, holdsOwnChanges: hasConflict };
+}
+
+/** Undefined where there is nothing to review. */
+export function summarize({ path, base, now, hunks }: Comparison, name: string): PendingFile | undefined {
+  if (isSame(base, now) || (isNoFile(base) && isNoFile(now))) return undefined;
+  return {
+    path,
+    name,
+    change: isNoFile(base) ? 'added' : isNoFile(now) ? 'deleted' : 'changed',
+    added: hunks.reduce((sum, { lines }) => sum + lines.length, 0),
+    removed: hunks.reduce((sum, { oldLines }) => sum + oldLines.length, 0),
+  };
+}
+
+export function isSameHunk(a: Hunk, b: Hunk): boolean {
+  return JSON.stringify([a.start, a.lines, a.oldLines]) === JSON.stringify([b.start, b.lines, b.oldLines]);
+}
+
+export async function withoutHunk(
+  { path, base, now, texts, hunks }: Comparison,
+  wanted: Hunk,
+  contents: Contents,
+): Promise<Content | undefined> {
+  const hunk = hunks.find((other) => isSameHunk(other, wanted));
+  if (!hunk || !texts || !now) return now;
+  return hunks.length === 1 ? base : contents.withText(path, now, applyHunks(texts.now, [inverse(hunk)]));
+}

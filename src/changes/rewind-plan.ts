@@ -1,0 +1,70 @@
+// What taking back a run of checkpoints would do to the files as they are now.
+import type { Checkpoint, FileStep } from '../protocol/changes';
+import { headOf } from '../system/git';
+import { isFolder, isSame, onDisk, type Content, type Contents } from './contents';
+
+export interface RewindPlan {
+  steps: FileStep[];
+  /** Where the user has since changed the same lines. */
+  conflicts: string[];
+  /** Changed by the agent, with no copy to go back to. */
+  lost: string[];
+}
+
+export async function planRewind(
+  checkpoints: Checkpoint[],
+  contents: Contents,
+  overwrites: boolean,
+): Promise<RewindPlan> {
+  const newestFirst = new Map<string, FileStep[]>();
+  for (const step of checkpoints.flatMap(({ steps }) => steps).reverse())
+    if (!newestFirst.get(step.path)?.push(step)) newestFirst.set(step.path, [step]);
+
+  const plan: RewindPlan = { steps: [], conflicts: [], lost: [] };
+  const unsaved = await contents.files.unsaved();
+  for (const [path, steps] of newestFirst) {
+    const wasRead = steps.every(({ before, after }) =>
+      [before, after].every((it) => !it || it.hash || isFolder(it)),
+    );
+    let unwound = await unwind(steps, await contents.current(path, unsaved.get(path)), contents, overwrites);
+    // An editor with unsaved typing never loads what a command wrote, so that is on the disk alone.
+    if (unsaved.has(path) && isSame(unwound.now, unwound.earlier) && !unwound.hasConflict)
+      unwound = await unwind(steps, onDisk(path), contents, overwrites);
+    if (wasRead && unwound.hasConflict) plan.conflicts.push(path);
+    if (wasRead && isSame(unwound.now, unwound.earlier)) continue;
+    const [before, after] = [contents.keep(path, unwound.now), contents.keep(path, unwound.earlier)];
+    if (wasRead && contents.isKept(before) && contents.isKept(after))
+      plan.steps.push({ path, before, after });
+    else plan.lost.push(path);
+  }
+  return plan;
+}
+
+async function unwind(
+  steps: FileStep[],
+  now: Content | undefined,
+  contents: Contents,
+  overwrites: boolean,
+): Promise<{ now?: Content; earlier?: Content; hasConflict: boolean }> {
+  let [earlier, hasConflict] = [now, false];
+  for (const step of steps) {
+    const undone = await contents.without(step, earlier, overwrites);
+    earlier = undone.content;
+    hasConflict ||= undone.hasConflict === true;
+  }
+  return { now, earlier, hasConflict };
+}
+
+/** The repos that are on another branch than when the agent first changed them. */
+export async function switchedBranches(
+  checkpoints: Checkpoint[],
+  env: NodeJS.ProcessEnv,
+): Promise<{ repo: string; from: string; to: string }[]> {
+  const first = new Map(checkpoints.toReversed().flatMap(({ heads }) => Object.entries(heads)));
+  const switched = [];
+  for (const [repo, { branch: from }] of first) {
+    const to = (await headOf(repo, env))?.branch ?? from;
+    if (to !== from) switched.push({ repo, from, to });
+  }
+  return switched;
+}

@@ -1,0 +1,79 @@
+// Runs one job at a time, in the order that they were asked for.
+import { ModelError } from '../agent/model';
+import { STOPPED } from '../agent/stop-reasons';
+import type { Ending } from '../protocol/entries';
+import { messageOf } from '../protocol/wording';
+import { SettingsError } from './settings';
+import type { Job } from './turn';
+
+export interface WaitingJob {
+  job: Job;
+  /** Shown as what the user asked for. */
+  title?: string;
+}
+
+export interface TurnsOptions {
+  run: (next: WaitingJob, signal: AbortSignal) => Promise<Ending>;
+  /** Runs however the job ended, and never rejects. */
+  finish: (ending: Ending) => Promise<Ending>;
+  onChange: () => void;
+}
+
+export class Turns {
+  waiting: WaitingJob[] = [];
+  /** How the last turn ended. Undefined before the first, and during one. */
+  ending: Ending | undefined;
+  /** Resolves when there is nothing left to do. */
+  running: Promise<void> = Promise.resolve();
+
+  private lastJob: Job | undefined;
+  private stopper: AbortController | undefined;
+
+  constructor(private readonly options: TurnsOptions) {}
+
+  get isBusy(): boolean {
+    return this.stopper !== undefined;
+  }
+
+  /** The job that was stopped, paused or failed, if the last one was. */
+  get unfinishedJob(): Job | undefined {
+    return this.ending && this.ending.status !== 'done' ? this.lastJob : undefined;
+  }
+
+  start(job: Job, title?: string): Promise<void> {
+    this.waiting.push({ job, title });
+    if (this.isBusy) this.options.onChange();
+    else this.running = this.runAll();
+    return this.running;
+  }
+
+  stop(): Promise<void> {
+    this.waiting = [];
+    this.stopper?.abort();
+    return this.running;
+  }
+
+  private async runAll(): Promise<void> {
+    const { run, finish, onChange } = this.options;
+    for (let next = this.waiting.shift(); next; next = this.waiting.shift()) {
+      const { signal } = (this.stopper = new AbortController());
+      [this.ending, this.lastJob] = [undefined, next.job];
+      onChange();
+      this.ending = await finish(
+        await run(next, signal).catch((error: unknown) => (signal.aborted ? STOPPED : endingFor(error))),
+      );
+    }
+    this.stopper = undefined;
+    onChange();
+  }
+}
+
+export function endingFor(error: unknown): Ending {
+  if (error instanceof ModelError)
+    return { status: 'error', message: error.message, remedy: error.recovery.remedy };
+  return {
+    status: 'error',
+    message: messageOf(error),
+    remedy: error instanceof SettingsError ? 'settings' : 'retry',
+  };
+}

@@ -1,0 +1,111 @@
+// Keep, undo and move between changes. A command takes a file, or uses the cursor.
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import type { Review } from '../../changes/review';
+import { count, listSome } from '../../protocol/wording';
+import { resolveLinks } from '../../system/paths';
+import type { Hunk } from '../../system/text/hunks';
+import { uriOf } from '../editor-files';
+import { choose, showError } from '../messages';
+import { columnAwayFrom } from '../open-location';
+import type { Panels } from '../panels';
+import { showAllChanges, showFileChanges } from './diffs';
+import { lineOf } from './marks';
+
+type Command = (file?: unknown, hunk?: unknown) => unknown;
+
+export function reviewCommands(review: Review, panels: Panels): Record<string, Command> {
+  const onFile =
+    (act: (path: string) => unknown): Command =>
+    async (file) => {
+      const path = await pathOf(file);
+      return path && act(path);
+    };
+  const onHunk =
+    (act: (path: string, hunk: Hunk) => unknown): Command =>
+    async (file, given) => {
+      const path = await pathOf(file);
+      const hunk = path && (asHunk(given) ?? (await hunkAtCursor(review, path)));
+      return hunk
+        ? act(path, hunk)
+        : vscode.window.setStatusBarMessage('Greenlight: No change at the cursor', 3_000);
+    };
+  return {
+    showChanges: () =>
+      review.files.length > 0
+        ? showAllChanges(review.files)
+        : void vscode.window.showInformationMessage('Greenlight has no changes to review.'),
+    showFileChanges: onFile((path) => {
+      const file = review.files.find((other) => other.path === path);
+      return file && showFileChanges(file, columnAwayFrom(panels.tabColumn));
+    }),
+    keepAll: () => review.keep(),
+    keepFile: onFile((path) => review.keep(path)),
+    keepHunk: onHunk((path, hunk) => review.keep(path, hunk)),
+    undoAll: () => undo(review),
+    undoFile: onFile((path) => undo(review, path)),
+    undoHunk: onHunk((path, hunk) => undo(review, path, hunk)),
+    nextHunk: (file, hunk) => goToHunk(review, 1, file, asHunk(hunk)),
+    previousHunk: (file) => goToHunk(review, -1, file),
+  };
+}
+
+/** The panel and the lenses give a path, and a menu gives an address. */
+async function pathOf(file: unknown): Promise<string | undefined> {
+  if (typeof file === 'string') return file;
+  const uri = file instanceof vscode.Uri ? file : vscode.window.activeTextEditor?.document.uri;
+  return uri && resolveLinks(uri.fsPath);
+}
+
+/** A menu passes something else in that place. */
+function asHunk(given: unknown): Hunk | undefined {
+  return typeof given === 'object' && given && 'oldLines' in given ? (given as Hunk) : undefined;
+}
+
+async function hunkAtCursor(review: Review, path: string): Promise<Hunk | undefined> {
+  const editor = vscode.window.activeTextEditor;
+  if (!editor) return undefined;
+  const { line } = editor.selection.active;
+  return (await review.comparisonOf(path))?.hunks.find(
+    (hunk) =>
+      line === lineOf(hunk, editor.document) || (line > hunk.start && line < hunk.start + hunk.lines.length),
+  );
+}
+
+/** Asks first where Ctrl+Z could not bring it all back. */
+async function undo(review: Review, path?: string, hunk?: Hunk): Promise<void> {
+  const files = review.files.filter((file) => file.path === (path ?? file.path));
+  const typedIn: string[] = [];
+  for (const { path: other, name, change } of files)
+    if ((!hunk || change === 'added') && (await review.comparisonOf(other))?.holdsOwnChanges)
+      typedIn.push(name);
+  if (files.length > 1 || typedIn.length > 0) {
+    const own = `Your own changes within those lines go too, in ${listSome(typedIn, 10)}.`;
+    const detail = typedIn.length > 0 ? own : 'Your own changes stay.';
+    if (!(await choose(`Undo Greenlight's changes to ${count(files.length, 'file')}?`, detail, ['Undo'])))
+      return;
+  }
+  const { failures } = await review.undo(path, hunk);
+  const reasons = failures.map((failure) => `${basename(failure.path)} was not undone. ${failure.reason}`);
+  if (failures.length > 0) showError(listSome(reasons, 3));
+}
+
+/** Goes on into the other changed files, and round to the start. */
+async function goToHunk(review: Review, direction: 1 | -1, file: unknown, from?: Hunk): Promise<void> {
+  const path = await pathOf(file);
+  const line = from?.start ?? vscode.window.activeTextEditor?.selection.active.line ?? 0;
+  const paths = review.files.filter(({ change }) => change !== 'deleted').map((other) => other.path);
+  if (direction < 0) paths.reverse();
+  const at = paths.indexOf(path ?? '');
+  const round = [...paths.slice(Math.max(at, 0)), ...paths.slice(0, at + 1)];
+  for (const [index, next] of round.entries()) {
+    const starts = ((await review.comparisonOf(next))?.hunks ?? []).map(({ start }) => start);
+    const ahead = starts.filter((start) => index > 0 || at === -1 || (start - line) * direction > 0);
+    const start = ahead.at(direction > 0 ? 0 : -1);
+    if (start === undefined) continue;
+    await vscode.window.showTextDocument(await uriOf(next), {
+      selection: new vscode.Range(start, 0, start, 0),
+    });
+    return;
+  }
+}

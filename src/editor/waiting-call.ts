@@ -1,0 +1,105 @@
+// A call that waits, outside the panel: in the status bar, in the diff editor, and on the keyboard.
+import { basename } from 'node:path';
+import * as vscode from 'vscode';
+import { clip, withHiddenShown } from '../protocol/wording';
+import { asPlainText, showError } from './messages';
+import { columnAwayFrom } from './open-location';
+import type { Panels } from './panels';
+import type { Session } from './session';
+
+const SCHEME = 'greenlight-proposal';
+/** A diff that opened over the user's typing would swallow it. */
+const TYPING_MS = 3_000;
+
+export class WaitingCall implements vscode.Disposable {
+  private readonly status = vscode.window.createStatusBarItem('waiting', vscode.StatusBarAlignment.Right);
+  private readonly subscriptions: vscode.Disposable;
+  private callId: string | undefined;
+  private typedAt = 0;
+  /** Each call's diff gets addresses of its own, since the editor caches what they hold. */
+  private calls = 0;
+
+  constructor(
+    private readonly session: Session,
+    private readonly panels: Panels,
+  ) {
+    Object.assign(this.status, {
+      name: 'Greenlight',
+      command: 'greenlight.open',
+      backgroundColor: new vscode.ThemeColor('statusBarItem.warningBackground'),
+    });
+    this.subscriptions = vscode.Disposable.from(
+      this.status,
+      session.onMessage(() => this.follow()),
+      panels.onDidChangeVisibility(() => this.showStatus()),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+        if (kind === vscode.TextEditorSelectionChangeKind.Keyboard) this.typedAt = Date.now();
+      }),
+      vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+        provideTextDocumentContent: ({ query }) =>
+          session.conversation.approvals.proposalOf(this.callId ?? '')?.[
+            query.startsWith('before') ? 'before' : 'after'
+          ] ?? '',
+      }),
+    );
+  }
+
+  decide(approved: boolean): void {
+    if (this.callId !== undefined) this.session.conversation.decide(this.callId, { approved });
+  }
+
+  async showDiff(): Promise<void> {
+    const { callId } = this;
+    const proposal = this.session.conversation.approvals.proposalOf(callId ?? '');
+    if (!proposal) return;
+    const sides = ['before', 'after'].map((side) =>
+      vscode.Uri.file(proposal.path).with({ scheme: SCHEME, query: `${side}-${this.calls}` }),
+    );
+    await vscode.commands.executeCommand('vscode.diff', ...sides, `${basename(proposal.path)} (proposed)`, {
+      preserveFocus: true,
+      // A preview tab would take the place of the file that the user is reading.
+      preview: false,
+      viewColumn: columnAwayFrom(this.panels.tabColumn),
+    });
+    await this.closeOldDiffs();
+  }
+
+  dispose(): void {
+    this.subscriptions.dispose();
+  }
+
+  private follow(): void {
+    const [callId] = this.session.transcript.activity.awaiting;
+    if (callId === this.callId) return;
+    this.callId = callId;
+    this.calls++;
+    this.showStatus();
+    void vscode.commands.executeCommand('setContext', 'greenlight.isWaiting', callId !== undefined);
+    this.closeOldDiffs().catch(showError);
+    const isWanted = vscode.workspace.getConfiguration('greenlight').get('openDiffs', true);
+    if (isWanted && this.panels.isVisible && Date.now() - this.typedAt > TYPING_MS)
+      this.showDiff().catch(showError);
+  }
+
+  private showStatus(): void {
+    const row = this.session.transcript.rows.findLast(
+      (it) => it.kind === 'call' && it.use.id === this.callId,
+    );
+    if (row?.kind !== 'call' || !row.call || this.panels.isVisible) return this.status.hide();
+    const { title, preview, question } = row.call;
+    const subject = withHiddenShown(preview?.type === 'shell' ? preview.command : title.subject);
+    this.status.text = `$(bell-dot) Greenlight asks: ${title.verb} ${asPlainText(clip(subject.replaceAll('\n', ' ⏎ '), 40))}`;
+    this.status.tooltip = `${question}\n${clip(subject, 2_000)}`;
+    this.status.show();
+  }
+
+  private async closeOldDiffs(): Promise<void> {
+    const isOld = ({ input }: vscode.Tab): boolean =>
+      input instanceof vscode.TabInputTextDiff &&
+      input.modified.scheme === SCHEME &&
+      input.modified.query !== `after-${this.calls}`;
+    const old = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter(isOld);
+    // The user, or an earlier call to this, may be closing it too.
+    if (old.length > 0) await vscode.window.tabGroups.close(old, true).then(undefined, () => undefined);
+  }
+}

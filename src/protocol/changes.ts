@@ -1,0 +1,60 @@
+// What was done to files, as the log records it and as review and rewind show it.
+
+/** A file, link or folder as it once was. */
+export interface Version {
+  /** With the type. */
+  mode: number;
+  /** Of its bytes, or a link's target. A folder has none, and nor has a file that was too large to keep. */
+  hash?: string;
+  isHardLinked?: boolean;
+}
+
+/** `before` is undefined for a new file, and `after` for a deleted one. */
+export interface FileStep {
+  path: string;
+  before?: Version;
+  after?: Version;
+}
+
+export interface Head {
+  branch: string;
+  commit: string;
+}
+
+export interface Checkpoint {
+  /** `undo` is the user's, in review. `redo` takes a rewind back. */
+  by: 'agent' | 'undo' | 'rewind' | 'redo';
+  steps: FileStep[];
+  /** By repo, from before the steps. */
+  heads: Record<string, Head>;
+  /** Why the steps may not be all. */
+  problem?: string;
+}
+
+export interface PendingFile {
+  path: string;
+  /** Short, for people. */
+  name: string;
+  change: 'added' | 'changed' | 'deleted';
+  added: number;
+  removed: number;
+}
+
+/** The agent's changes that the user has not yet kept, undone or committed. */
+export interface Pending {
+  total: number;
+  added: number;
+  removed: number;
+  first: PendingFile[];
+}
+
+export const NOTHING_PENDING: Pending = { total: 0, added: 0, removed: 0, first: [] };
+
+export interface RewindRequest {
+  /** The id of the first entry to take back. */
+  to: number;
+  files: boolean;
+  conversation: boolean;
+  /** Whether to restore lines that the user has changed since, too. */
+  overwrites?: boolean;
+}

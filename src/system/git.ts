@@ -1,0 +1,79 @@
+// Asking git, in ways that change nothing in the repo.
+import { existsSync } from 'node:fs';
+import { cp, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, parse, resolve } from 'node:path';
+import which from 'which';
+import type { Head } from '../protocol/changes';
+import { unlessMissing } from './errors';
+import { foldersUpTo } from './paths';
+import { runProcess } from './process';
+
+const TIMEOUT_MS = 10_000;
+
+/** They keep git from refreshing its index, and from starting the programs that its configuration names. */
+export const INERT_OPTIONS = [
+  '--no-optional-locks',
+  ...[
+    'core.fsmonitor=',
+    'core.hooksPath=/dev/null',
+    'log.showSignature=false',
+    'safe.bareRepository=explicit',
+  ].flatMap((setting) => ['-c', setting]),
+];
+
+export interface GitAnswer {
+  /** Undefined when git is missing, or took too long. */
+  code?: number | string;
+  text: string;
+}
+
+export async function askGit(cwd: string, args: string[], env: NodeJS.ProcessEnv): Promise<GitAnswer> {
+  let text = '';
+  try {
+    const { code, interruption } = await runProcess({
+      command: await which('git'),
+      args: [...INERT_OPTIONS, ...args],
+      cwd,
+      env,
+      timeoutMs: TIMEOUT_MS,
+      isBrief: true,
+      signal: new AbortController().signal,
+      onStdout: (piece) => (text += piece),
+      onStderr: () => undefined,
+    });
+    return { code: interruption ? undefined : code, text };
+  } catch {
+    return { text: '' };
+  }
+}
+
+/** `git diff` rewrites the index whatever it is told, so `work` gets an environment with a copy. */
+export async function withIndexCopy<Result>(
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+  work: (env: NodeJS.ProcessEnv) => Promise<Result>,
+): Promise<Result> {
+  const { code, text } = await askGit(cwd, ['rev-parse', '--git-path', 'index'], env);
+  if (code !== 0) return work(env);
+  const folder = await mkdtemp(join(tmpdir(), 'greenlight-'));
+  try {
+    const copy = join(folder, 'index');
+    await cp(resolve(cwd, text.trim()), copy, { preserveTimestamps: true }).catch(unlessMissing);
+    return await work({ ...env, GIT_INDEX_FILE: copy });
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** The innermost repo that holds `folder`. */
+export function repoOf(folder: string): string | undefined {
+  return [...foldersUpTo(folder, parse(folder).root)].find((above) => existsSync(join(above, '.git')));
+}
+
+/** Undefined before the first commit. */
+export async function headOf(repo: string, env: NodeJS.ProcessEnv): Promise<Head | undefined> {
+  const { code, text } = await askGit(repo, ['rev-parse', 'HEAD', '--abbrev-ref', 'HEAD'], env);
+  const [commit = '', name = ''] = text.split('\n');
+  return code === 0 ? { commit, branch: name === 'HEAD' ? commit.slice(0, 8) : name } : undefined;
+}

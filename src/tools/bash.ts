@@ -1,0 +1,140 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import { clip } from '../protocol/wording';
+import { parseCommandLine, type CommandLine, type SimpleCommand } from '../system/command-line';
+import { findShell } from '../system/find-shell';
+import { withIndexCopy } from '../system/git';
+import { isSecretsFile } from '../system/paths';
+import type { Background } from './background';
+import type { ToolContext } from './context';
+import { statExisting } from './missing';
+import { judgeGit, withInertGit, type GitScene } from './read-only-git';
+import { ShellRun, type ShellCommand } from './shell-run';
+
+const DEFAULT_TIMEOUT_S = 120;
+/** Windows takes no longer command line. */
+const MAX_COMMAND_CHARS = 30_000;
+const PROGRESS_MS = 100;
+const PROGRESS_CHARS = 4_000;
+
+const schema = z.strictObject({
+  command: z.string(),
+  cwd: z.string().describe('Absolute'),
+  timeout_s: z.number().positive().max(86_400).optional().describe(`Default ${DEFAULT_TIMEOUT_S}`),
+  background: z.boolean().optional().describe('For a server or watcher'),
+});
+type Input = z.infer<typeof schema>;
+
+export interface ShellContext {
+  background: Background;
+  /** A repo's configuration can make git run code. */
+  mayUseGit: () => boolean;
+  /** Records what `run` does to the files. */
+  watch: (run: () => Promise<ToolResult>, signal: AbortSignal) => Promise<ToolResult>;
+  /** The end of the running command's output. */
+  onOutput: (text: string | undefined) => void;
+}
+
+export function bashTool({ workspace, redactor }: ToolContext, context: ShellContext): Tool<Input> {
+  const shell = findShell();
+  return {
+    name: 'bash',
+    description: `Run a ${shell.name} command, with no stdin. Only for what no other tool does. Long output is cut for you.`,
+    schema,
+    access: 'command',
+    icon: 'terminal',
+    verb: 'Run',
+    async prepare({ command, cwd, timeout_s: timeout, background }: Input): Promise<PreparedCall> {
+      refuseUnrunnable(command);
+      const place = await workspace.locate(cwd);
+      if (!(await statExisting(place)).isDirectory())
+        throw new Error(`${place.path} is a file. Give a folder as cwd.`);
+      const line = parseCommandLine(command, shell.name !== 'PowerShell');
+      const scene = { cwd: place.path, env: redactor.childEnvironment(), workspace };
+      const mayUseGit = context.mayUseGit() && place.root !== undefined && !background;
+      const { readOnly, secret } = await inspect(line, scene, mayUseGit);
+      const unvouched = line.commands.filter((part) => !readOnly.includes(part));
+
+      const toRun: ShellCommand = {
+        ...scene,
+        shell,
+        line: withInertGit(command, readOnly),
+        timeoutSeconds: timeout ?? (background ? undefined : DEFAULT_TIMEOUT_S),
+        outputFolder: workspace.outputFolder,
+        redactor,
+      };
+      const run = (signal: AbortSignal): Promise<ToolResult> => {
+        if (line.isPlain && unvouched.length === 0)
+          return withIndexCopy(scene.cwd, scene.env, (env) => follow({ ...toRun, env }, context, signal));
+        return context.watch(
+          () => (background ? context.background.start(toRun, signal) : follow(toRun, context, signal)),
+          signal,
+        );
+      };
+      return {
+        subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
+        place,
+        preview: { type: 'shell', command, cwd: place.path, isBackground: background },
+        caution: secret && `${secret} may hold secrets.`,
+        commands: {
+          all: line.commands.map(({ words }) => words),
+          needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,
+        },
+        run,
+      };
+    },
+  };
+}
+
+function refuseUnrunnable(command: string): void {
+  if (!command.trim()) throw new Error('command is empty.');
+  if (command.includes('\0'))
+    throw new Error('A command cannot hold a NUL character. Write it as an escape.');
+  if (command.length > MAX_COMMAND_CHARS)
+    throw new Error(`The command is over ${MAX_COMMAND_CHARS} characters. Write it to a file, and run that.`);
+}
+
+async function inspect(
+  { commands, isPlain }: CommandLine,
+  scene: GitScene,
+  mayUseGit: boolean,
+): Promise<{ readOnly: SimpleCommand[]; secret?: string }> {
+  const readOnly: SimpleCommand[] = [];
+  let secret: string | undefined;
+  let isInCwd = true;
+  for (const command of commands) {
+    const git = mayUseGit && isInCwd ? await judgeGit(command, scene) : undefined;
+    if (!git?.isReadOnly)
+      secret ??= git?.secret ?? command.words.find((word) => namesSecret(word, scene.cwd));
+    else if (isPlain) readOnly.push(command);
+    isInCwd &&= !/^(cd|pushd|popd)$/.test(command.words[0] ?? '');
+  }
+  return { readOnly, secret };
+}
+
+/** `process.env` has the form of one, so a doubtful name must also exist. */
+function namesSecret(word: string, cwd: string): boolean {
+  const path = word.replace(/^--?[\w-]+=|^@|\*$/g, '');
+  return isSecretsFile(path) && (/^[~$]|(^|\/)\.env/.test(path) || existsSync(resolve(cwd, path)));
+}
+
+async function follow(
+  command: ShellCommand,
+  { onOutput }: ShellContext,
+  signal: AbortSignal,
+): Promise<ToolResult> {
+  const run = new ShellRun(command, signal);
+  let shown = '';
+  const timer = setInterval(() => {
+    const latest = run.output.latest(PROGRESS_CHARS);
+    if (latest !== shown) onOutput((shown = latest));
+  }, PROGRESS_MS);
+  try {
+    return await run.result();
+  } finally {
+    clearInterval(timer);
+    if (shown) onOutput(undefined);
+  }
+}

@@ -1,0 +1,96 @@
+// The ways back: from a message, from a call, and from a rewind.
+import type { JSX } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { RewindRow, UserRow } from '../../protocol/transcript';
+import { focusComposer, Icon, IconButton, isPlainKey, postAndRefocus } from '../controls';
+
+export function RewindButton({ to, what }: { to: number; what: string }): JSX.Element {
+  return (
+    <IconButton
+      icon="history"
+      label={`Rewind to before this ${what}`}
+      onClick={() => postAndRefocus({ type: 'rewind', to })}
+    />
+  );
+}
+
+export function UserMessage({ row: { entry } }: { row: UserRow }): JSX.Element {
+  const [isEditing, setEditing] = useState(false);
+  if (isEditing) return <MessageEditor entry={entry} onCancel={() => setEditing(false)} />;
+  return (
+    <div class="user">
+      {entry.text}
+      <div class="row-actions">
+        {entry.type === 'user' && (
+          <IconButton icon="edit" label="Edit this message" onClick={() => setEditing(true)} />
+        )}
+        <RewindButton to={entry.id} what="message" />
+      </div>
+    </div>
+  );
+}
+
+/** It stays until the rewind takes its row away, so cancelling the question about files loses no typing. */
+function MessageEditor({ entry, onCancel }: { entry: UserRow['entry']; onCancel: () => void }): JSX.Element {
+  const [text, setText] = useState(entry.text);
+  const box = useRef<HTMLTextAreaElement>(null);
+  useEffect(() => box.current?.focus(), []);
+  const resend = (): void => {
+    if (text.trim()) postAndRefocus({ type: 'rewind', to: entry.id, resend: text });
+  };
+  const cancel = (): void => {
+    focusComposer();
+    onCancel();
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (isPlainKey(event, 'Escape')) cancel();
+    if (!isPlainKey(event, 'Enter')) return;
+    event.preventDefault();
+    resend();
+  };
+  return (
+    <div class="user editing">
+      <textarea
+        ref={box}
+        aria-label="New wording"
+        rows={1}
+        value={text}
+        onInput={(event) => setText(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      <div class="buttons">
+        <button class="button" disabled={!text.trim()} onClick={resend}>
+          Rewind and resend
+        </button>
+        <button class="button secondary" onClick={cancel}>
+          Cancel
+        </button>
+      </div>
+    </div>
+  );
+}
+
+/** Undoing it later also takes back what has been said since, so that is named as what it is. */
+export function Rewound({ row: { entry }, isLast }: { row: RewindRow; isLast: boolean }): JSX.Element {
+  const undo = (event: UIEvent): void => {
+    if (event.detail <= 1) postAndRefocus({ type: 'rewind', to: entry.id });
+  };
+  return (
+    <div class="notice rewound">
+      <Icon name="history" />
+      <div>
+        {entry.message}{' '}
+        {isLast && (
+          <button class="link" onClick={undo}>
+            Undo
+          </button>
+        )}
+      </div>
+      {!isLast && (
+        <div class="row-actions">
+          <RewindButton to={entry.id} what="rewind" />
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,342 @@
+// What runs unasked, what asks and what is denied. A command that asks is rejected, and the others really run.
+import assert from 'node:assert/strict';
+import { existsSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseCommandLine } from '../../src/system/command-line.ts';
+import { call, resultsIn } from '../stand-in/server.mjs';
+import { assertError, startAgent } from '../support/agent.mjs';
+import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
+import { commitAll, git, treeOf } from '../support/trees.mjs';
+
+const [RUNS, ASKS, DENIED] = ['runs', 'asks', 'denied'];
+
+/** Its last commit is clean, and the one before it added a secrets file. */
+async function startInRepo(options) {
+  const agent = await startAgent({
+    answer: 'reject',
+    files: { 'a.txt': 'one\n', '.env': 'PIN=1\n' },
+    ...options,
+  });
+  commitAll(agent.root);
+  writeFiles(agent.root, { 'a.txt': 'two\n', 'sub/b.txt': 'b\n' });
+  commitAll(agent.root);
+  writeFiles(agent.root, { 'a.txt': 'three\n' });
+  return agent;
+}
+
+async function assertRulings(agent, table) {
+  const rulings = {};
+  for (const command of Object.keys(table)) {
+    await agent.bash(command);
+    const { by, allowed } = agent.logged('decision').at(-1);
+    rulings[command] = by === 'user' ? ASKS : allowed ? RUNS : DENIED;
+  }
+  assert.deepEqual(rulings, table);
+}
+
+describe('rules for commands', () => {
+  it('allow whole words, in every part of a plain chain', async () => {
+    const allow = ['ls', 'cd', 'grep', 'echo', 'cat', 'git diff', 'git branch --list'].map(
+      (it) => `bash:${it}`,
+    );
+    const agent = await startInRepo({ allow });
+    await assertRulings(agent, {
+      ls: RUNS,
+      '  ls   -la sub': RUNS,
+      '\'ls\' "sub"': RUNS,
+      'ls *.txt': RUNS,
+      'ls # && touch marker': RUNS,
+      'cd sub && ls': RUNS,
+      'ls; echo a || echo b': RUNS,
+      'ls\necho a': RUNS,
+      'git diff | grep x': RUNS,
+      'git status && ls': RUNS,
+      'git branch --list': RUNS,
+      'ls 2>&1': RUNS,
+      'ls missing 2>/dev/null': RUNS,
+      "echo '$(touch marker) > marker'": RUNS,
+      'echo "a && touch marker"': RUNS,
+      'grep -r process.env sub': RUNS,
+      lsof: ASKS,
+      './ls': ASKS,
+      LS: ASKS,
+      'l*': ASKS,
+      'git branch': ASKS,
+      'git branch --listing': ASKS,
+      'git difftool': ASKS,
+      'cd . && touch marker': ASKS,
+      'ls; touch marker': ASKS,
+      'ls || touch marker': ASKS,
+      'ls | tee marker': ASKS,
+      'ls\ntouch marker': ASKS,
+      'echo a#b; touch marker': ASKS,
+      'echo "\\""; touch marker': ASKS,
+      "echo '\\'; touch marker": ASKS,
+      'ls & touch marker': ASKS,
+      'ls &': ASKS,
+      'echo $(touch marker)': ASKS,
+      'echo "$(ls)"': ASKS,
+      'echo `ls`': ASKS,
+      'echo $HOME': ASKS,
+      'echo ${a:=b}': ASKS,
+      'echo $((1 + 1))': ASKS,
+      "echo $'\\x41'": ASKS,
+      'echo {a,b}': ASKS,
+      'cat <(ls)': ASKS,
+      'ls > marker': ASKS,
+      'ls >> marker': ASKS,
+      'ls &> marker': ASKS,
+      'ls >& marker': ASKS,
+      'ls 2> marker': ASKS,
+      '> marker': ASKS,
+      'cat < a.txt': ASKS,
+      'cat <<END\na\nEND': ASKS,
+      'A=1 ls': ASKS,
+      'PATH=.; ls': ASKS,
+      '(ls)': ASKS,
+      '{ ls; }': ASKS,
+      'ls() { touch marker; }; ls': ASKS,
+      'for a in b; do ls; done': ASKS,
+      'time ls': ASKS,
+      'env ls': ASKS,
+      'ls "open': ASKS,
+      'ls &&': ASKS,
+      'ls )': ASKS,
+      'ls \u202Etxt': ASKS,
+      'ls\rtouch marker': ASKS,
+      'cat .env': ASKS,
+      'cat .env*': ASKS,
+      'git diff HEAD~1 --no-index .env a.txt': ASKS,
+    });
+    assert.equal(existsSync(agent.path('marker')), false);
+  });
+
+  const GIT = {
+    'git status': RUNS,
+    'git status -sb': RUNS,
+    'git --no-pager log --oneline -n 5': RUNS,
+    'git log --stat --format="%h %an" -- .env': RUNS,
+    'git log -p -1': RUNS,
+    'git log -S two --since "2 weeks ago"': RUNS,
+    'git show': RUNS,
+    'git show --stat HEAD~1': RUNS,
+    'git show HEAD~1:a.txt': RUNS,
+    "git show HEAD~1 -- . ':!.env'": RUNS,
+    'git diff': RUNS,
+    'git diff --cached; git diff HEAD^ -- sub': RUNS,
+    'git blame -L 1,1 a.txt': RUNS,
+    'git log -p': ASKS,
+    'git log -p --oneline --graph': ASKS,
+    'git log -L1,1:.env': ASKS,
+    'git show HEAD~1': ASKS,
+    'git show --stat -p HEAD~1': ASKS,
+    'git show HEAD:.env': ASKS,
+    'git show :.env': ASKS,
+    'git blame .env': ASKS,
+    'git blame .en*': ASKS,
+    'git blame --contents ../a a.txt': ASKS,
+    'git status -v': ASKS,
+    'git diff --output=marker': ASKS,
+    'git diff --outp marker': ASKS,
+    'git diff --ext-diff': ASKS,
+    'git diff --no-index a.txt sub': ASKS,
+    'git diff ../a a.txt': ASKS,
+    'git log --show-signature': ASKS,
+    'git log --format=%G?': ASKS,
+    'git log --help': ASKS,
+    'git -c core.pager=x log': ASKS,
+    'git -C .. status': ASKS,
+    'GIT_DIR=.. git status': ASKS,
+    'git log > marker': ASKS,
+    'git log | head': ASKS,
+    'git stash': ASKS,
+    'git commit -am x': ASKS,
+    git: ASKS,
+  };
+
+  it('let git run unasked where it can write nothing, run nothing and show no secret', async () => {
+    const agent = await startInRepo({ mode: 'approve' });
+    // Git would note the new time in its index.
+    utimesSync(agent.path('sub/b.txt'), 1, 1);
+    const blob = git(agent.root, 'rev-parse', 'HEAD:.env');
+    const before = treeOf(agent.root);
+    await assertRulings(agent, { ...GIT, [`git show ${blob}`]: ASKS });
+    assert.deepEqual(treeOf(agent.root), before);
+    const ran = agent.logged('result').filter(({ isError }) => !isError);
+    assert.deepEqual([...new Set(ran.map(({ view }) => view.outcome))], ['exit 0']);
+    assert.doesNotMatch(JSON.stringify(agent.api.requests.at(-1)), /PIN=/);
+  });
+
+  it('let that git, and nothing else, run in Read only mode', async () => {
+    const agent = await startInRepo({ mode: 'read', allow: ['bash'] });
+    await assertRulings(agent, {
+      'git diff': RUNS,
+      'git show HEAD~1': DENIED,
+      'git stash': DENIED,
+      ls: DENIED,
+    });
+    writeFiles(agent.root, { '.env': 'PIN=2\n' });
+    assertError(await agent.bash('git diff'), /\.env may hold secrets/);
+  });
+
+  it('let no git run in an untrusted workspace', async () => {
+    await assertRulings(await startInRepo({ mode: 'read', host: { isTrusted: () => false } }), {
+      'git status': DENIED,
+    });
+  });
+
+  it("keep that git from starting what the repo's configuration names", async () => {
+    const agent = await startInRepo();
+    writeFiles(agent.root, { '.gitattributes': '*.txt diff=x filter=x' });
+    for (const name of ['diff.external', 'diff.x.textconv', 'core.fsmonitor', 'core.pager'])
+      git(agent.root, 'config', name, 'touch marker; cat');
+    await assertRulings(agent, {
+      'git status': RUNS,
+      'git diff': RUNS,
+      'git show': RUNS,
+      'git blame a.txt': RUNS,
+    });
+    git(agent.root, 'config', 'filter.x.clean', 'touch marker; cat');
+    await assertRulings(agent, { 'git status': ASKS, 'git diff': ASKS });
+    assert.equal(existsSync(agent.path('marker')), false);
+  });
+
+  it('deny in every mode, wherever the command stands', async () => {
+    const deny = ['bash:rm', 'bash:git push', 'bash:git log', 'bash:git reset --hard'];
+    const agent = await startInRepo({ mode: 'auto', allow: ['bash', 'bash:rm'], deny });
+    await assertRulings(agent, {
+      'rm a.txt': DENIED,
+      'ls && rm a.txt': DENIED,
+      '/bin/rm a.txt': DENIED,
+      '\\rm a.txt': DENIED,
+      'r""m a.txt': DENIED,
+      'A=1 rm a.txt': DENIED,
+      'echo $(rm a.txt)': DENIED,
+      'for f in a.txt; do rm $f; done': DENIED,
+      'env A=1 rm a.txt': DENIED,
+      'echo a.txt | xargs rm': DENIED,
+      'find . -name a.txt -exec rm {} +': DENIED,
+      "sh -c 'ls; rm a.txt'": DENIED,
+      'rm a.txt\n)': DENIED,
+      'git log': DENIED,
+      'git -C . push': DENIED,
+      'git reset HEAD --hard': DENIED,
+      'git reset': RUNS,
+      'git stash push -- sub': RUNS,
+      'echo rm': RUNS,
+      'rmdir missing': RUNS,
+      'cat .env': ASKS,
+    });
+    assert.equal(agent.read('a.txt'), 'three\n');
+    assert.match(agent.logged('result')[0].text, /^Denied: The user's rule "bash:rm" forbids this/);
+  });
+
+  it('take a PowerShell line for plain only where bash would read it alike', () => {
+    const lines = ['git status; git log -3', 'echo "a\\"; del b; "', 'ls (del b)', 'ls `\ndel b', 'ls @a'];
+    assert.deepEqual(
+      lines.map((line) => parseCommandLine(line, false).isPlain),
+      [true, false, false, false, false],
+    );
+  });
+
+  for (const rule of ['Bash', 'bash:', 'bash:a && b', 'bash:git *', 'bash:git status:*', 'read:src']) {
+    it(`refuse the rule ${rule}, which could never match`, async () => {
+      const { message, remedy } = await (await startAgent({ deny: [rule] })).turn('Hi.');
+      assert.ok(
+        message.startsWith('greenlight.deny must be a tool') && message.includes(`not "${rule}"`),
+        message,
+      );
+      assert.equal(remedy, 'settings');
+    });
+  }
+});
+
+describe('an approval', () => {
+  const decideNext = async (agent, answer) =>
+    agent.conversation.decide(await agent.awaitedCall(), { approved: true, ...answer });
+  const write = (agent, name) => call('write_file', { path: agent.path(name), content: 'x' });
+  const askedFor = (agent) =>
+    agent.logged('call').flatMap(({ question, title }) => (question ? title.subject : []));
+
+  it('offers a prefix that saves questions, and none that would allow anything', async () => {
+    const OFFERS = {
+      'ls -la sub': 'ls',
+      'npm install left-pad': 'npm install',
+      'npm run lint -- --fix': 'npm run lint',
+      'npx tsc --noEmit': 'npx tsc',
+      'python -m pytest -x': 'python -m pytest',
+      'node scripts/build.js --watch': 'node scripts/build.js',
+      'make -j4': 'make',
+      'git status && git add . && git commit -m "x y"': 'git add, git commit',
+      'node -e 1': undefined,
+      'bash -c ls': undefined,
+      'uv run python': undefined,
+      'git -C sub add .': undefined,
+      'git push': undefined,
+      'ls && rm -r sub': undefined,
+      'sudo ls': undefined,
+      'ls > marker': undefined,
+    };
+    const agent = await startInRepo();
+    const offers = {};
+    for (const command of Object.keys(OFFERS)) {
+      await agent.bash(command);
+      offers[command] = agent.logged('call').at(-1).offer?.rules.join(', ').replaceAll('bash:', '');
+    }
+    assert.deepEqual(offers, OFFERS);
+  });
+
+  it('can run an edited command, tells the model, and still obeys a deny rule', async () => {
+    const agent = await startAgent({ deny: ['bash:rm'] });
+    const editedTo = async (command) =>
+      (await Promise.all([agent.bash('touch marker'), decideNext(agent, { command })]))[0];
+    assert.equal(
+      (await editedTo('echo mine')).text,
+      '[The user changed the command to: echo mine]\nmine\n[exit 0]',
+    );
+    assert.equal(agent.transcript.rows[1].call.preview.command, 'echo mine');
+    assertError(await editedTo('rm a'), /rule "bash:rm"/);
+    assert.equal(existsSync(agent.path('marker')), false);
+  });
+
+  it("can cover one reply's edits, but not its commands, a file that always asks, or the next reply", async () => {
+    const agent = await startAgent({ mode: 'approve' });
+    const command = call('bash', { command: 'ls', cwd: agent.root });
+    const turn = agent.turn(
+      ['a', 'b', '.mcp.json'].map((name) => write(agent, name)).concat(command),
+      [write(agent, 'c')],
+      'Done.',
+    );
+    await decideNext(agent, { takes: 'reply' });
+    for (let left = 3; left > 0; left--) await decideNext(agent);
+    await turn;
+    assert.deepEqual(askedFor(agent), ['a', '.mcp.json', 'ls', 'c']);
+  });
+
+  it('can cover the edits of the conversation, and stores nothing', async () => {
+    const agent = await startAgent({ mode: 'approve' });
+    await Promise.all([agent.turn([write(agent, 'a')], 'Done.'), decideNext(agent, { takes: 'offer' })]);
+    await agent.use('edit_file', { path: agent.path('a'), old_text: 'x', new_text: 'y' });
+    assert.deepEqual([askedFor(agent), agent.read('a'), agent.settings.allow], [['a'], 'y', undefined]);
+  });
+
+  it('can allow a folder outside the workspace, for reading all but its secrets', async () => {
+    const agent = await startAgent({ mode: 'auto' });
+    const outside = scratchFolder({ a: 'a', b: 'b', 'sub/c': 'c', '.env': '' });
+    const read = (name) => call('read_file', { path: join(outside, name) });
+    const turn = agent.turn([read('a'), read('b')], [read('sub/c')], 'Done.');
+    await until(() => agent.transcript.activity.awaiting.length === 2);
+    await Promise.all([turn, decideNext(agent, { takes: 'offer' })]);
+    assert.deepEqual(
+      [agent.settings.allow, resultsIn(agent.api.requests[2])[0].text],
+      [[`read:${outside}`], '1\tc'],
+    );
+    for (const [name, input] of [
+      ['read_file', { path: join(outside, '.env') }],
+      ['write_file', { path: join(outside, 'd'), content: '' }],
+    ]) {
+      const [result] = await Promise.all([agent.use(name, input), decideNext(agent, { approved: false })]);
+      assertError(result, /rejected/);
+    }
+  });
+});
