@@ -26,7 +26,11 @@ buildVsix();
 mkdirSync(FOLDER, { recursive: true });
 const api = await new StandIn().start();
 const window = await openWindow({
-  settings: { 'greenlight.baseUrl': api.url, 'workbench.colorTheme': THEMES.dark },
+  settings: {
+    'greenlight.baseUrl': api.url,
+    'workbench.colorTheme': THEMES.dark,
+    'window.dialogStyle': 'custom',
+  },
 });
 const { page, panel, tab, button, profile } = window;
 
@@ -50,6 +54,52 @@ async function widenSideBar(pixels) {
   await page.mouse.down();
   await page.mouse.move(x + pixels, 400, { steps: 5 });
   await page.mouse.up();
+}
+
+async function shootReview(cwd) {
+  const edit = (name, old, now) =>
+    call('edit_file', { path: join(cwd, 'src', name), old_text: old, new_text: now });
+  const bash = (command, more) => call('bash', { command, cwd, ...more });
+  await window.command('Greenlight: New Conversation');
+  api.script(
+    [
+      edit('shipping.js', '= 495', '= 595'),
+      edit('shipping.js', '> FREE_FROM', '>= FREE_FROM'),
+      edit('cart.js', 'export function totalOf', '/** In cents. */\nexport function totalOf'),
+    ],
+    [bash('node --watch src/cart.js', { background: true })],
+    [bash('rm README.md && echo "tidy\u200B\u202E" > notes.txt')],
+    [bash('seq 1 20; until [ -e .cache ]; do sleep 0.1; done')],
+    'The flat rate is now $5.95.',
+  );
+  await window.send('Raise the flat rate, and tidy up');
+  await panel.getByText('2 more edits in this reply').click();
+  await shoot('edits-together');
+  await page.screenshot({ path: join(FOLDER, 'window-proposal.png') });
+  await button('Allow all 3 edits of this reply').click();
+  await button('Edit command').waitFor();
+  await shoot('command-approval');
+  await button('Approve').click();
+  await panel.getByText('U+202E').waitFor();
+  await shoot('hidden-characters');
+  await button('Approve').click();
+  await panel.locator('.awaiting').getByText('seq 1 20').waitFor();
+  await button('Approve').click();
+  await window.send('Keep the README');
+  await panel.getByRole('log').waitFor();
+  await shoot('streaming');
+  writeFileSync(join(cwd, '.cache'), '');
+  await panel.getByText('The flat rate is now').waitFor();
+  await window.openFile('shipping.js');
+  await page.locator('.codelens-decoration').getByText('Undo').first().waitFor();
+  await shoot('window-hunks', 'body');
+  await panel.locator('.user').first().hover();
+  await button('Rewind to before this message').first().click();
+  await button('Only Files', page).waitFor();
+  await page.screenshot({ path: join(FOLDER, 'window-rewind.png') });
+  await button('Only Files', page).click();
+  await button('Undo').waitFor();
+  await shoot('rewound');
 }
 
 try {
@@ -91,7 +141,6 @@ try {
   await shoot('edit-approval');
 
   await widenSideBar(520);
-  await panel.getByRole('link', { name: 'src/shipping.js:7' }).click();
   await page.locator('.editor-instance .view-lines').getByText('FLAT_RATE').first().waitFor();
   // The language server starts a moment after the file opens, and says so in the status bar.
   await page.waitForTimeout(2_000);
@@ -148,6 +197,7 @@ try {
   await button('Verify again').click();
   await panel.getByText('1 passed', { exact: true }).waitFor();
   await shoot('running');
+  await shootReview(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {

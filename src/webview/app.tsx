@@ -24,7 +24,7 @@ export function App({ transcript, setup, pending, draft, onDraft }: Props): JSX.
     <>
       <Scroller
         awaiting={activity.awaiting.length}
-        followAgainOn={rows.findLast((row) => row.kind === 'user')?.key}
+        followAgainOn={rows.findLast((row) => row.kind === 'user' || row.kind === 'rewind')?.key}
       >
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
         <Rows transcript={transcript} setup={setup} />
