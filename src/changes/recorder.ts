@@ -3,10 +3,13 @@ import { existsSync } from 'node:fs';
 import { dirname, parse, sep } from 'node:path';
 import type { Checkpoint, FileStep, Head, Version } from '../protocol/changes';
 import { headOf, repoOf } from '../system/git';
-import { contains, foldersUpTo, isSecretsFile, resolveLinks } from '../system/paths';
+import { contains, foldersUpTo, resolveLinks } from '../system/paths';
 import type { Redactor } from '../system/redactor';
-import { changesBetween, type FileState, type Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots';
 import { isSame, onDisk, type Contents } from './contents';
+import type { StepReader } from './snapshot-steps';
+
+const MAX_UNCOVERED = 8;
 
 export class Recorder {
   /** What the edit tools have touched stays covered, wherever it is and ignored or not. */
@@ -15,6 +18,7 @@ export class Recorder {
 
   constructor(
     private readonly contents: Contents,
+    private readonly reader: StepReader,
     private readonly redactor: Redactor,
     private readonly onCheckpoint: (checkpoint: Checkpoint) => void,
   ) {}
@@ -39,7 +43,8 @@ export class Recorder {
     } finally {
       this.edited.add(path);
       const made = newFolders.map((folder) => ({ path: folder, after: onDisk(folder) }));
-      this.record([...made, { path, before, after: await look() }].filter(isChange), heads);
+      const steps = [...made, { path, before, after: await look() }].filter(isChange);
+      if (steps.length > 0) this.onCheckpoint({ by: 'agent', steps, heads });
     }
   }
 
@@ -54,26 +59,25 @@ export class Recorder {
     return async (to, problem) => {
       const recent = [...this.changedByUserAt].filter(([, at]) => at >= startedAt);
       const usersOwn = await Promise.all(recent.map(([path]) => resolveLinks(path).catch(() => path)));
+      const isAgents = (path: string): boolean => !usersOwn.some((own) => contains(own, path));
+      const found = from && to ? this.reader.between(from, to) : { steps: [], uncovered: [] };
       const steps = [
-        ...(from && to ? stepsBetween(from, to) : []).filter(({ path }) => !edited.has(path)),
+        ...found.steps.filter(({ path }) => !edited.has(path)),
         ...[...edited].map(([path, before]) => ({ path, before, after: look(path) })).filter(isChange),
-      ].filter(({ path }) => !usersOwn.some((own) => contains(own, path)));
-      this.record(
+      ].filter(({ path }) => isAgents(path));
+      const uncovered = found.uncovered
+        .filter((path) => !edited.has(path) && isAgents(path))
+        .slice(0, MAX_UNCOVERED);
+      if (steps.length === 0 && uncovered.length === 0 && !problem) return;
+      const folders = steps.map(({ path }) => dirname(path));
+      this.onCheckpoint({
+        by: 'agent',
         steps,
-        {
-          ...(await this.headsOf(
-            steps.map(({ path }) => dirname(path)),
-            heads,
-          )),
-          ...heads,
-        },
+        heads: { ...(await this.headsOf(folders, heads)), ...heads },
+        uncovered,
         problem,
-      );
+      });
     };
-  }
-
-  private record(steps: FileStep[], heads: Checkpoint['heads'], problem?: string): void {
-    if (steps.length > 0 || problem) this.onCheckpoint({ by: 'agent', steps, heads, problem });
   }
 
   private async headsOf(folders: string[], known: Checkpoint['heads'] = {}): Promise<Record<string, Head>> {
@@ -88,38 +92,4 @@ export class Recorder {
 
 function isChange({ before, after }: FileStep): boolean {
   return !isSame(before, after);
-}
-
-function stepsBetween(from: Snapshot, to: Snapshot): FileStep[] {
-  const changes = changesBetween(from, to);
-  const identityOf = ({ stamp }: FileState): string => stamp.slice(0, stamp.lastIndexOf(' '));
-  const arrivals = new Map(
-    changes.flatMap(({ after }) => (after && !after.isIgnored ? [[identityOf(after), after]] : [])),
-  );
-  const files = changes.flatMap(({ path, before, after, isIgnored }): FileStep[] => {
-    if (!isIgnored || isSecretsFile(path))
-      return [{ path, before: versionOf(before), after: versionOf(after) }];
-    // An ignored file that was moved into sight must go back, not just away.
-    const moved = before && !after ? arrivals.get(identityOf(before)) : undefined;
-    return moved ? [{ path, before: versionOf(moved) }] : [];
-  });
-  const folders = [...new Set([...from.folders.keys(), ...to.folders.keys()])].flatMap((path): FileStep[] => {
-    const [before, after] = [from.folders.get(path), to.folders.get(path)];
-    if ((before ?? after)?.isIgnored || before?.mode === after?.mode) return [];
-    return [{ path, before: before && { mode: before.mode }, after: after && { mode: after.mode } }];
-  });
-  // A file can take the place of a folder, or the other way round.
-  const steps = new Map<string, FileStep>();
-  for (const { path, before, after } of [...files, ...folders]) {
-    const other = steps.get(path);
-    steps.set(path, { path, before: before ?? other?.before, after: after ?? other?.after });
-  }
-  // A root that was added in the meantime is not the agent's work.
-  const isInBoth = ({ path }: FileStep): boolean =>
-    [from, to].every(({ roots }) => roots.some((root) => contains(root, path)));
-  return [...steps.values()].filter(isInBoth);
-}
-
-function versionOf(state: FileState | undefined): Version | undefined {
-  return state && { mode: state.mode, hash: state.version === state.stamp ? undefined : state.version };
 }

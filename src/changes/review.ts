@@ -7,6 +7,7 @@ import {
   type Pending,
   type PendingFile,
 } from '../protocol/changes';
+import { pacer } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
 import { contains, resolveLinks, shortName } from '../system/paths';
 import type { Redactor } from '../system/redactor';
@@ -146,7 +147,7 @@ export class Review {
   private async dropCommitted(): Promise<void> {
     if (!this.options.mayUseGit()) return;
     const env = this.options.redactor.childEnvironment();
-    for (const { path, isWhole } of await takeCommits(this.tracked, env)) {
+    for (const { path, isWhole } of await takeCommits(this.tracked, this.options.contents, env)) {
       if (isWhole) this.tracked.delete(path);
       else await this.keepHunks(path, (comparison) => committedHunks(comparison, env));
     }
@@ -172,11 +173,13 @@ export class Review {
     ];
     const files: PendingFile[] = [];
     const undoneByHand: string[] = [];
+    const pace = pacer(new AbortController().signal);
     for (const [path, file] of this.tracked) {
+      await pace();
       if (isNoFile(file.base) && isNoFile(file.seen)) continue;
       const stats = statExactly(path);
-      const isSettled = stats && Date.now() - stats.ctimeMs > SETTLING_MS && !unsaved.has(path);
-      const stamp = isSettled ? stampOf(stats) : undefined;
+      const isSettled = Date.now() - (stats?.ctimeMs ?? 0) > SETTLING_MS && !unsaved.has(path);
+      const stamp = isSettled ? (stats ? stampOf(stats) : 'gone') : undefined;
       let known = this.summaries.get(file);
       if (!stamp || known?.stamp !== stamp) {
         const comparison = await compare(

@@ -1,4 +1,5 @@
 // What taking back a run of checkpoints would do to the files as they are now.
+import { basename } from 'node:path';
 import type { Checkpoint, FileStep } from '../protocol/changes';
 import { headOf } from '../system/git';
 import { isFolder, isSame, onDisk, type Content, type Contents } from './contents';
@@ -55,16 +56,20 @@ async function unwind(
   return { now, earlier, hasConflict };
 }
 
-/** The repos that are on another branch than when the agent first changed them. */
-export async function switchedBranches(
-  checkpoints: Checkpoint[],
-  env: NodeJS.ProcessEnv,
-): Promise<{ repo: string; from: string; to: string }[]> {
-  const first = new Map(checkpoints.toReversed().flatMap(({ heads }) => Object.entries(heads)));
-  const switched = [];
-  for (const [repo, { branch: from }] of first) {
-    const to = (await headOf(repo, env))?.branch ?? from;
-    if (to !== from) switched.push({ repo, from, to });
+/** How git has moved on since the checkpoints began, which a rewind leaves as it is. */
+export async function gitWarnings(checkpoints: Checkpoint[], env: NodeJS.ProcessEnv): Promise<string[]> {
+  const warnings = [];
+  for (const [repo, was] of new Map(checkpoints.toReversed().flatMap(({ heads }) => Object.entries(heads)))) {
+    const [name, now = was] = [basename(repo), await headOf(repo, env)];
+    if (now.branch !== was.branch)
+      warnings.push(
+        `${name} was on the branch ${was.branch} then. It is on ${now.branch} now, and stays there.`,
+      );
+    else if (now.commit !== was.commit) warnings.push(`${name} is at another commit now, and stays there.`);
+    if (was.stash && now.stash !== was.stash)
+      warnings.push(
+        `The stash of ${name} has changed since. If it was popped, "git stash apply ${was.stash.slice(0, 12)}" brings its work back after the rewind.`,
+      );
   }
-  return switched;
+  return warnings;
 }

@@ -118,6 +118,7 @@ export class Conversation {
       if (request.conversation) {
         this.dialogue.startAfresh();
         this.toolbox.seen.forget();
+        this.toolbox.background.remindModel();
         this.toolbox.referee.afterRewind(request.files);
       }
       return DONE;

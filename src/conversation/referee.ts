@@ -22,6 +22,7 @@ interface Work {
   /** The runs from this index on are its own. */
   firstRun: number;
   beforeFirstEdit?: { files: Snapshot | undefined; generation: number };
+  firstCommandAt?: number;
   baseline?: Baseline;
   isFix?: boolean;
   hasUnreportedEdits?: boolean;
@@ -42,6 +43,7 @@ export class Referee implements EditWatcher {
     private readonly bench: Bench,
     private readonly log: Log,
     private readonly mode: () => Mode,
+    private readonly backgroundCommands: () => string[],
   ) {}
 
   async cautionFor(
@@ -64,7 +66,9 @@ export class Referee implements EditWatcher {
   /** Runs a command. One that changes files counts as an edit. */
   async aroundCommand<Result>(run: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
     const { history } = this.bench;
+    this.bench.outdateRuns();
     const { result, before, generation } = await history.around('command', run, signal);
+    this.work.firstCommandAt ??= before?.at;
     if (before && generation !== history.generation) {
       this.work.hasUnreportedEdits = true;
       this.work.beforeFirstEdit ??= { files: before, generation };
@@ -124,7 +128,10 @@ export class Referee implements EditWatcher {
   /** After a fix that fails, the model may have said that a test is wrong. The answer belongs to that fix. */
   announce(verdict: Verdict, awaitsAnswer = false): void {
     const { work } = this;
-    this.log.append({ type: 'verdict', verdict });
+    const running = this.backgroundCommands().map(
+      (command) => `The tests ran beside this background command: ${command}`,
+    );
+    this.log.append({ type: 'verdict', verdict: { ...verdict, caveats: [...verdict.caveats, ...running] } });
     const note = verdictNote(verdict);
     if (note && this.log.entries.some(({ type }) => type === 'reply'))
       this.log.append({ type: 'note', text: note });
@@ -183,6 +190,7 @@ export class Referee implements EditWatcher {
 
   private async check(baseline: Baseline, signal: AbortSignal, mayReuse: boolean): Promise<void> {
     const whole = (this.work.baseline = await widened(baseline, this.bench, signal));
+    whole.startedAt = Math.min(whole.startedAt, this.work.firstCommandAt ?? Infinity);
     this.announce((await checkAgainst(whole, this.bench, signal, mayReuse)).verdict);
   }
 

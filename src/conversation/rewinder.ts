@@ -1,8 +1,7 @@
 // Takes the files, the conversation or both back to before an entry of the log.
-import { basename } from 'node:path';
 import { isNoFile, isOfFile, type Contents } from '../changes/contents';
 import { restore } from '../changes/restore';
-import { planRewind, switchedBranches, type RewindPlan } from '../changes/rewind-plan';
+import { gitWarnings, planRewind, type RewindPlan } from '../changes/rewind-plan';
 import type { RewindRequest } from '../protocol/changes';
 import type { EntryOf } from '../protocol/entries';
 import { count, listSome } from '../protocol/wording';
@@ -35,7 +34,7 @@ export class Rewinder {
     const point = this.pointAt(to);
     const checkpoints = this.checkpointsFrom(to);
     const [plan, nameOf] = [await planRewind(checkpoints, this.contents, true), await this.namer()];
-    const switched = await switchedBranches(checkpoints, this.host.redactor.childEnvironment());
+    const inGit = await gitWarnings(checkpoints, this.host.redactor.childEnvironment());
     const files = plan.steps.filter(isOfFile);
     return {
       point,
@@ -43,13 +42,7 @@ export class Rewinder {
       restored: files.filter(({ after }) => !isNoFile(after)).map(({ path }) => nameOf(path)),
       deleted: files.filter(({ after }) => isNoFile(after)).map(({ path }) => nameOf(path)),
       conflicts: plan.conflicts.map(nameOf),
-      warnings: [
-        ...switched.map(
-          ({ repo, from, to }) =>
-            `${basename(repo)} was on the branch ${from} then. It is on ${to} now, and stays there.`,
-        ),
-        ...gapsIn(plan, checkpoints, nameOf),
-      ],
+      warnings: [...inGit, ...gapsIn(plan, checkpoints, nameOf)],
     };
   }
 
@@ -118,9 +111,13 @@ function gapsIn(
   nameOf: (path: string) => string,
 ): string[] {
   const problem = checkpoints.find((checkpoint) => checkpoint.problem)?.problem;
+  const names = [...new Set([...lost, ...checkpoints.flatMap(({ uncovered = [] }) => uncovered)])].map(
+    nameOf,
+  );
+  const more = names.length >= MAX_NAMED ? ', among others' : '';
   return [
-    ...(lost.length > 0
-      ? [`Not covered, since no copy is kept: ${listSome(lost.map(nameOf), MAX_NAMED)}.`]
+    ...(names.length > 0
+      ? [`Not covered, since no copy is kept: ${names.slice(0, MAX_NAMED).join(', ')}${more}.`]
       : []),
     ...(problem ? [`What commands and tests changed is not covered: ${problem}`] : []),
   ];

@@ -2,13 +2,14 @@
 import type { Tool } from '../agent/tool';
 import { Contents } from '../changes/contents';
 import { Recorder } from '../changes/recorder';
+import { StepReader } from '../changes/snapshot-steps';
 import type { Log } from '../protocol/entries';
 import type { Activity } from '../protocol/events';
 import { SnapshotStore } from '../system/snapshots';
 import { Workspace } from '../system/workspace';
 import { Bench } from '../testing/bench';
 import { FileHistory } from '../testing/file-history';
-import { isEvidence } from '../testing/verdict/roles';
+import { isByProduct, isEvidence } from '../testing/verdict/roles';
 import { Background } from '../tools/background';
 import { bashTool } from '../tools/bash';
 import type { ToolContext } from '../tools/context';
@@ -46,7 +47,7 @@ export function createToolbox(
   const workspace = new Workspace(host.roots, outputFolder);
   const projects = new Projects(host, workspace);
   const contents = new Contents(files, blobs);
-  const recorder = new Recorder(contents, redactor, (checkpoint) =>
+  const recorder = new Recorder(contents, new StepReader(isByProduct), redactor, (checkpoint) =>
     log.append({ type: 'checkpoint', ...checkpoint }),
   );
   const bench = new Bench({
@@ -61,11 +62,11 @@ export function createToolbox(
     onProgress: (testing) => onProgress({ testing }),
     onOwnRun: (title, { view }, ms) => log.append({ type: 'tests', title, view, ms }),
   });
-  const referee = new Referee(bench, log, host.mode);
-  const background: Background = new Background(
-    () => onProgress({ background: background.commands }),
-    tellModel,
-  );
+  const referee = new Referee(bench, log, host.mode, () => background.commands.map(({ command }) => command));
+  const background: Background = new Background(() => {
+    bench.outdateRuns();
+    onProgress({ background: background.commands });
+  }, tellModel);
   const seen = new SeenFiles();
   const context: ToolContext = { workspace, files, redactor, seen, recorder, watcher: referee };
   const tools = [

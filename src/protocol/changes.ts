@@ -19,6 +19,7 @@ export interface FileStep {
 export interface Head {
   branch: string;
   commit: string;
+  stash?: string;
 }
 
 export interface Checkpoint {
@@ -27,6 +28,8 @@ export interface Checkpoint {
   steps: FileStep[];
   /** By repo, from before the steps. */
   heads: Record<string, Head>;
+  /** The first few paths that changed and are not covered, where the user may miss them. */
+  uncovered?: string[];
   /** Why the steps may not be all. */
   problem?: string;
 }

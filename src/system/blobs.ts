@@ -25,7 +25,7 @@ export class BlobStore {
   constructor(
     /** Holds all that Greenlight stores, and may lie inside a root. */
     readonly stateFolder: string,
-    private readonly redactor: Redactor,
+    readonly redactor: Redactor,
   ) {
     this.folder = join(stateFolder, 'snapshots');
   }

@@ -14,6 +14,8 @@ export interface SimpleCommand {
 export interface CommandLine {
   /** Wherever they stand: in a chain, a loop or a substitution. */
   commands: SimpleCommand[];
+  /** The files of its redirections, and what its loops go through. */
+  otherWords: string[];
   /** Nothing but words, joined by `&&`, `||`, `;`, `|` or line breaks. Only such a line can be allowed by a rule. */
   isPlain: boolean;
 }
@@ -25,16 +27,21 @@ const SHARED_SYNTAX = /^[\w ./:=+|;&'"*~^-]*$/;
 
 export function parseCommandLine(line: string, isBash = true): CommandLine {
   const commands: SimpleCommand[] = [];
+  const otherWords: string[] = [];
   let isPlain = !HIDDEN_CHARACTER.test(line.replaceAll('\t', ''));
   let isParsed = isBash || SHARED_SYNTAX.test(line);
   const visit = (node: SyntaxNode): void => {
     if (node.type === 'Script' && node.errors?.length) isParsed = false;
     if (node.type === 'Command') commands.push(simpleCommandOf(node));
+    if (node.type === 'Redirect' && node.target) otherWords.push(node.target.value);
+    if (node.type === 'For') otherWords.push(...(node.wordlist ?? []).map(({ value }) => value));
     isPlain &&= isPlainNode(node);
     forEachChild(node, visit);
   };
   visit(parse(line));
-  return isParsed ? { commands, isPlain } : { commands: roughCommandsOf(line), isPlain: false };
+  return isParsed
+    ? { commands, otherWords, isPlain }
+    : { commands: roughCommandsOf(line), otherWords, isPlain: false };
 }
 
 function isPlainNode(node: SyntaxNode): boolean {

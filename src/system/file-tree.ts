@@ -16,14 +16,24 @@ export interface TreeFile {
   /** From the root, with forward slashes. */
   name: string;
   /** Of a link itself, not of its target. A whole `Stats` for each file would triple the memory. */
-  stats: Pick<Stats, 'size' | 'mode' | 'mtimeMs' | 'ctimeMs' | 'ino'>;
+  stats: Pick<Stats, 'size' | 'mode' | 'mtimeMs' | 'ctimeMs' | 'birthtimeMs' | 'ino'>;
   isLink: boolean;
+  isIgnored: boolean;
+}
+
+export interface TreeFolder {
+  path: string;
+  mode: number;
+  ino: number;
+  bornAt: number;
   isIgnored: boolean;
 }
 
 export interface Tree {
   files: TreeFile[];
-  folders: { path: string; mode: number; isIgnored: boolean }[];
+  folders: TreeFolder[];
+  /** The folders that hold a `.git`. */
+  repos: string[];
   dependencyFolders: string[];
 }
 
@@ -44,7 +54,7 @@ export function pacer(signal: AbortSignal): () => Promise<void> | undefined {
 
 /** Ignored files are listed too, and marked. Links are not followed. */
 export async function listTree(root: string, leftOut: string, signal: AbortSignal): Promise<Tree> {
-  const tree: Tree = { files: [], folders: [], dependencyFolders: [] };
+  const tree: Tree = { files: [], folders: [], repos: [], dependencyFolders: [] };
   const pace = pacer(signal);
   const visit = async (
     folder: string,
@@ -52,9 +62,10 @@ export async function listTree(root: string, leftOut: string, signal: AbortSigna
     inherited: Rules[],
     isInIgnored: boolean,
   ): Promise<void> => {
-    const mode = lstatSync(folder, { throwIfNoEntry: false })?.mode;
-    if (mode !== undefined) tree.folders.push({ path: folder, mode, isIgnored: isInIgnored });
+    const { mode, ino = 0, birthtimeMs: bornAt = 0 } = lstatSync(folder, { throwIfNoEntry: false }) ?? {};
+    if (mode !== undefined) tree.folders.push({ path: folder, mode, ino, bornAt, isIgnored: isInIgnored });
     const entries = entriesOf(folder);
+    if (entries.some(({ name }) => name === '.git')) tree.repos.push(folder);
     const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
     const rules = own ? [...inherited, await rulesIn(folder, prefix)] : inherited;
     for (const entry of entries) {
@@ -69,11 +80,11 @@ export async function listTree(root: string, leftOut: string, signal: AbortSigna
       else {
         const stats = lstatSync(path, { throwIfNoEntry: false });
         if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
-        const { size, mode, mtimeMs, ctimeMs, ino } = stats;
+        const { size, mode, mtimeMs, ctimeMs, birthtimeMs, ino } = stats;
         tree.files.push({
           path,
           name,
-          stats: { size, mode, mtimeMs, ctimeMs, ino },
+          stats: { size, mode, mtimeMs, ctimeMs, birthtimeMs, ino },
           isLink: stats.isSymbolicLink(),
           isIgnored,
         });
@@ -101,9 +112,11 @@ export async function changedDependencies(
       if (CACHE_NAMES.test(entry.name) || /node_modules[\\/]\.(?!(pnpm|bin|store|bun)$)[^\\/]+$/.test(path))
         continue;
       if (entry.isDirectory()) waiting.push(path);
-      const stats = entry.isDirectory() ? undefined : lstatSync(path, { throwIfNoEntry: false });
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      // Only moving a folder changes its ctime alone. A new cache in it changes both.
+      if (!stats || (stats.isDirectory() && stats.ctimeMs === stats.mtimeMs)) continue;
       // ctime cannot be set back. But it also moves when another project links the file from a shared store.
-      if (stats && isWanted(stats.nlink > 1 ? stats.mtimeMs : stats.ctimeMs)) changed.push(path);
+      if (isWanted(stats.isFile() && stats.nlink > 1 ? stats.mtimeMs : stats.ctimeMs)) changed.push(path);
     }
   }
   return changed.sort();
@@ -125,7 +138,10 @@ export function isCache(name: string): boolean {
 async function rulesIn(folder: string, prefix: string): Promise<Rules> {
   return {
     prefix,
-    patterns: ignore({ allowRelativePaths: true }).add(await readText(join(folder, '.gitignore'))),
+    // As git does by default on each system.
+    patterns: ignore({ allowRelativePaths: true, ignorecase: process.platform !== 'linux' }).add(
+      await readText(join(folder, '.gitignore')),
+    ),
   };
 }
 

@@ -73,7 +73,27 @@ export function repoOf(folder: string): string | undefined {
 
 /** Undefined before the first commit. */
 export async function headOf(repo: string, env: NodeJS.ProcessEnv): Promise<Head | undefined> {
-  const { code, text } = await askGit(repo, ['rev-parse', 'HEAD', '--abbrev-ref', 'HEAD'], env);
-  const [commit = '', name = ''] = text.split('\n');
-  return code === 0 ? { commit, branch: name === 'HEAD' ? commit.slice(0, 8) : name } : undefined;
+  // As a pattern, a stash that is not there is no error.
+  const { code, text } = await askGit(
+    repo,
+    ['rev-parse', 'HEAD', '--glob=refs/stas[h]', '--abbrev-ref', 'HEAD'],
+    env,
+  );
+  const lines = text.trimEnd().split('\n');
+  const [name = '', [commit = '', stash]] = [lines.pop(), lines];
+  return code === 0 ? { commit, stash, branch: name === 'HEAD' ? commit.slice(0, 8) : name } : undefined;
+}
+
+/** The files that git tracks although an ignore pattern fits them. */
+export async function trackedThoughIgnored(repos: string[], env: NodeJS.ProcessEnv): Promise<Set<string>> {
+  const paths = new Set<string>();
+  for (const repo of new Set(repos)) {
+    const { text } = await askGit(
+      repo,
+      ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'],
+      env,
+    );
+    for (const name of text.split('\0')) paths.add(join(repo, name));
+  }
+  return paths;
 }

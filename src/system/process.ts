@@ -18,6 +18,8 @@ export interface ProcessOptions {
   timeoutMs?: number;
   /** Set for a program that starts nothing and ends soon, and so needs no watchdog. */
   isBrief?: boolean;
+  /** Whether a daemon that it starts ends with it, also when it exits by itself. */
+  endsDaemons?: boolean;
   signal: AbortSignal;
   onStart?: (pid: number) => void;
   onStdout: (text: string) => void;
@@ -66,7 +68,8 @@ export async function runProcess(options: ProcessOptions): Promise<Exit> {
     clearTimeout(timer);
     await withinGrace(closed);
     await ending;
-    const hadStrays = signalAll(groupOf(child), 'SIGKILL') && !interruption;
+    const daemons = options.endsDaemons ? await processesMarked(mark) : [];
+    const hadStrays = signalAll([...groupOf(child), ...daemons], 'SIGKILL') && !interruption;
     return { code: code ?? endedBy, interruption, hadStrays };
   } finally {
     clearTimeout(timer);

@@ -1,8 +1,9 @@
 // The state of every file in the workspace: raw bytes and modes. It never touches a repo or its .git.
 import { readFileSync, readlinkSync } from 'node:fs';
 import { PROTECTED_MS, type BlobStore } from './blobs';
-import { listTree, pacer, type Tree, type TreeFile } from './file-tree';
+import { listTree, pacer, type Tree, type TreeFile, type TreeFolder } from './file-tree';
 import { MAX_FILE_BYTES } from './files';
+import { repoOf, trackedThoughIgnored } from './git';
 import { isSecretsFile, resolveLinks } from './paths';
 
 const MAX_KEPT_BYTES = 4 * 2 ** 30;
@@ -25,6 +26,9 @@ export interface FileState {
   /** Changes with every write, also of the same bytes. */
   stamp: string;
   isSettled: boolean;
+  ino: number;
+  /** 0 where the disk does not say. */
+  bornAt: number;
 }
 
 export interface Snapshot {
@@ -34,7 +38,8 @@ export interface Snapshot {
   roots: string[];
   /** By absolute path. */
   files: ReadonlyMap<string, FileState>;
-  folders: ReadonlyMap<string, Tree['folders'][number]>;
+  folders: ReadonlyMap<string, TreeFolder>;
+  repos: string[];
   dependencyFolders: string[];
 }
 
@@ -60,13 +65,16 @@ export class SnapshotStore {
     const at = Date.now();
     const roots = await Promise.all(givenRoots.map(resolveLinks));
     const files = new Map<string, FileState>();
-    const folders = new Map<string, Tree['folders'][number]>();
+    const folders = new Map<string, TreeFolder>();
+    const repos: string[] = [];
     const dependencyFolders: string[] = [];
     const pace = pacer(signal);
     // Reading a file again marks its blob as in use.
     const readsAll = at - this.allReadAt > PROTECTED_MS / 2;
     for (const root of roots) {
       const tree = await listTree(root, await resolveLinks(this.blobs.stateFolder), signal);
+      await this.correctIgnored(root, tree);
+      repos.push(...tree.repos);
       const maxBytes = this.largestKept(root, tree);
       dependencyFolders.push(...tree.dependencyFolders);
       for (const folder of tree.folders) if (!folders.has(folder.path)) folders.set(folder.path, folder);
@@ -74,22 +82,30 @@ export class SnapshotStore {
         await pace();
         if (files.has(file.path)) continue;
         const known = this.known.get(file.path);
-        const isSame = !readsAll && known?.isSettled && known.stamp === stampOf(file.stats);
-        // A new line in .gitignore must not hide a change.
-        const isIgnored = known?.isIgnored ?? file.isIgnored;
-        files.set(file.path, isSame ? known : this.stateOf({ ...file, isIgnored }, maxBytes, at));
+        const isSame =
+          known?.isSettled && known.stamp === stampOf(file.stats) && known.isIgnored === file.isIgnored;
+        files.set(file.path, isSame && !readsAll ? known : this.stateOf(file, maxBytes, at));
       }
     }
     this.known = files;
     if (readsAll) this.allReadAt = at;
     // A store that cannot be cleaned up still works.
     await this.blobs.cleanUp(signal).catch(() => undefined);
-    return { at, roots, files, folders, dependencyFolders };
+    return { at, roots, files, folders, repos, dependencyFolders };
   }
 
   /** For a link, gives its target. */
   read({ version, isKept }: FileState): Buffer | undefined {
     return isKept ? this.blobs.read(version) : undefined;
+  }
+
+  /** A file that git tracks is not ignored, and a new line in .gitignore must not hide a change. */
+  private async correctIgnored(root: string, { files, repos }: Tree): Promise<void> {
+    const ignored = files.filter(({ isIgnored }) => isIgnored);
+    const asked = ignored.some(({ path }) => !this.known.has(path)) ? [repoOf(root) ?? [], repos].flat() : [];
+    const tracked = await trackedThoughIgnored(asked, this.blobs.redactor.childEnvironment());
+    for (const file of ignored)
+      file.isIgnored = this.known.get(file.path)?.isIgnored ?? !tracked.has(file.path);
   }
 
   private largestKept(root: string, { files }: Tree): number {
@@ -118,12 +134,13 @@ export class SnapshotStore {
       isIgnored,
       isKept: blob?.isSecret === false && stats.size <= SMALL_FILE_BYTES,
       stamp,
+      ino: stats.ino,
+      bornAt: stats.birthtimeMs,
       isSettled: now - stats.ctimeMs > SETTLING_MS,
     };
   }
 }
 
-/** Its last word is the only one that moving the file changes. */
 export function stampOf({ size, mtimeMs, ctimeMs, ino }: TreeFile['stats']): string {
   return `${size} ${mtimeMs} ${ino} ${ctimeMs}`;
 }
@@ -137,6 +154,8 @@ export function changesBetween(
   const changes: FileChange[] = [];
   for (const [path, after] of to.files) {
     const before = from.files.get(path);
+    // A file that is no longer ignored goes from a stamp to a hash, with no change.
+    if (before?.version === after.stamp) continue;
     if (before?.[by] !== after[by] || before.version !== after.version || before.mode !== after.mode)
       changes.push({ path, name: after.name, isIgnored: after.isIgnored, before, after });
   }

@@ -34,6 +34,7 @@ export interface RecordedRun extends TestRun {
   /** The paths that the run itself wrote. */
   written: ReadonlySet<string>;
   isInWorkspace: boolean;
+  isOutdated?: boolean;
   ms: number;
 }
 
@@ -69,11 +70,16 @@ export class Bench {
     return run;
   }
 
+  /** A command can start a service or remove a package, and so change a result with no change to a file. */
+  outdateRuns(): void {
+    for (const run of this.runs) run.isOutdated = true;
+  }
+
   /** The last run of `scope`, if nothing has changed since it began. */
   async reusable(scope: Scope, signal: AbortSignal): Promise<RecordedRun | undefined> {
     await this.history.look(signal);
     const run = this.runs.findLast((earlier) => isSameScope(earlier.scope, scope));
-    if (!run?.files || run.generation !== this.history.generation) return undefined;
+    if (!run?.files || run.isOutdated || run.generation !== this.history.generation) return undefined;
     return (await this.history.dependenciesChangedSince(run.files, signal)).length > 0 ? undefined : run;
   }
 

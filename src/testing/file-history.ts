@@ -90,7 +90,7 @@ export class FileHistory {
   }
 
   /** Those that a test run installs or generates are left out. */
-  dependenciesChangedSince({ at }: Snapshot, signal: AbortSignal): Promise<string[]> {
+  dependenciesChangedSince({ at }: { at: number }, signal: AbortSignal): Promise<string[]> {
     const isEdit = (time: number): boolean =>
       time > at && !this.runTimes.some(([from, to]) => time > from && time < to);
     return changedDependencies(this.latest?.dependencyFolders ?? [], isEdit, signal);

@@ -54,6 +54,12 @@ export class Background {
     };
   }
 
+  /** After a rewind, which may have taken the model's memory of them. */
+  remindModel(): void {
+    for (const { pid, command, logPath } of this.commands)
+      this.tellModel(`Background process ${pid} is still running: ${command}. Its log: ${logPath}`);
+  }
+
   /** Without `pid`, stops them all. */
   async stop(pid?: number): Promise<void> {
     const chosen = [...this.running.values()].filter(({ run }) => pid === undefined || run.pid === pid);

@@ -16,6 +16,7 @@ import { ShellRun, type ShellCommand } from './shell-run';
 const DEFAULT_TIMEOUT_S = 120;
 /** Windows takes no longer command line. */
 const MAX_COMMAND_CHARS = 30_000;
+const OPENS_NO_FILE = /^(echo|printf|ls|test|\[|git check-ignore) /;
 const PROGRESS_MS = 100;
 const PROGRESS_CHARS = 4_000;
 
@@ -62,6 +63,7 @@ export function bashTool({ workspace, redactor }: ToolContext, context: ShellCon
         shell,
         line: withInertGit(command, readOnly),
         timeoutSeconds: timeout ?? (background ? undefined : DEFAULT_TIMEOUT_S),
+        isBackground: background,
         outputFolder: workspace.outputFolder,
         redactor,
       };
@@ -97,27 +99,33 @@ function refuseUnrunnable(command: string): void {
 }
 
 async function inspect(
-  { commands, isPlain }: CommandLine,
+  { commands, otherWords, isPlain }: CommandLine,
   scene: GitScene,
   mayUseGit: boolean,
 ): Promise<{ readOnly: SimpleCommand[]; secret?: string }> {
   const readOnly: SimpleCommand[] = [];
+  const folders = [scene.cwd];
   let secret: string | undefined;
-  let isInCwd = true;
   for (const command of commands) {
-    const git = mayUseGit && isInCwd ? await judgeGit(command, scene) : undefined;
-    if (!git?.isReadOnly)
-      secret ??= git?.secret ?? command.words.find((word) => namesSecret(word, scene.cwd));
-    else if (isPlain) readOnly.push(command);
-    isInCwd &&= !/^(cd|pushd|popd)$/.test(command.words[0] ?? '');
+    const [program = '', folder = ''] = command.words;
+    const git = mayUseGit && folders.length === 1 ? await judgeGit(command, scene) : undefined;
+    if (git?.isReadOnly && isPlain) readOnly.push(command);
+    if (!git?.isReadOnly && !OPENS_NO_FILE.test(command.words.join(' ')))
+      secret ??= git?.secret ?? secretAmong(command.words, folders);
+    if (/^(cd|pushd|popd)$/.test(program)) folders.push(resolve(folders.at(-1) ?? '', folder));
   }
-  return { readOnly, secret };
+  return { readOnly, secret: secret ?? secretAmong(otherWords, folders) };
 }
 
-/** `process.env` has the form of one, so a doubtful name must also exist. */
-function namesSecret(word: string, cwd: string): boolean {
-  const path = word.replace(/^--?[\w-]+=|^@|\*$/g, '');
-  return isSecretsFile(path) && (/^[~$]|(^|\/)\.env/.test(path) || existsSync(resolve(cwd, path)));
+/** `process.env` has the form of a secrets file, so a doubtful name must also exist in one of `folders`. */
+function secretAmong(words: string[], folders: string[]): string | undefined {
+  return words
+    .filter((word) => !word.startsWith('--exclude'))
+    .map((word) => word.replace(/^--?[\w-]+=|^@|\*$/g, ''))
+    .filter(isSecretsFile)
+    .find(
+      (path) => /^[~$]|(^|\/)\.env/.test(path) || folders.some((folder) => existsSync(resolve(folder, path))),
+    );
 }
 
 async function follow(

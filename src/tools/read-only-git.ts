@@ -1,7 +1,7 @@
 // Which git commands can write nothing, run nothing and show no secrets file, and so need no approval.
 import { resolve } from 'node:path';
 import type { SimpleCommand } from '../system/command-line';
-import { askGit, INERT_OPTIONS, withIndexCopy } from '../system/git';
+import { askGit, INERT_OPTIONS, repoOf, withIndexCopy } from '../system/git';
 import { isSecretsFile } from '../system/paths';
 import type { Workspace } from '../system/workspace';
 
@@ -44,8 +44,9 @@ export interface GitJudgement {
   secret?: string;
 }
 
-export async function judgeGit(command: SimpleCommand, scene: GitScene): Promise<GitJudgement> {
+export async function judgeGit(command: SimpleCommand, start: GitScene): Promise<GitJudgement> {
   const at = subcommandIndex(command);
+  const scene = { ...start, cwd: resolve(start.cwd, (command.words[1] === '-C' && command.words[2]) || '.') };
   const [subcommand = '', ...args] = command.words.slice(at);
   const shortOptions = SHORT_OPTIONS.get(subcommand);
   const isKnown = (arg: string): boolean =>
@@ -54,6 +55,9 @@ export async function judgeGit(command: SimpleCommand, scene: GitScene): Promise
       ? LONG_OPTIONS.has(arg.slice(2).replace(/=.*/s, '')) && !CHECKS_SIGNATURE.test(arg)
       : !arg.startsWith('-') || shortOptions?.test(arg) === true);
   if (command.words[0] !== 'git' || !shortOptions || !command.isLiteral || !args.every(isKnown))
+    return { isReadOnly: false };
+  // The copy of the index is that of the repo at `cwd`.
+  if (repoOf(scene.cwd) !== repoOf(start.cwd) || !(await staysInside(['.'], scene)))
     return { isReadOnly: false };
   const secret = await secretShownBy(subcommand, args, scene);
   if (secret) return { isReadOnly: false, secret };
@@ -74,7 +78,8 @@ export function withInertGit(line: string, commands: SimpleCommand[]): string {
 }
 
 function subcommandIndex({ words }: SimpleCommand): number {
-  return words[1] === '--no-pager' ? 2 : 1;
+  const at = words[1] === '-C' ? 3 : 1;
+  return words[at] === '--no-pager' ? at + 1 : at;
 }
 
 /** Gives null where that cannot be told. */

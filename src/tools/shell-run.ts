@@ -27,6 +27,7 @@ export interface ShellCommand {
   cwd: string;
   env: NodeJS.ProcessEnv;
   timeoutSeconds: number | undefined;
+  isBackground?: boolean;
   outputFolder: string;
   redactor: Redactor;
 }
@@ -49,6 +50,7 @@ export class ShellRun {
       cwd,
       env: { ...env, ...UNATTENDED },
       timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
+      endsDaemons: command.isBackground,
       signal,
       onStart: (pid) => (this.pid = pid),
       onStdout: printed.push,
@@ -73,7 +75,9 @@ export class ShellRun {
       return { text, isError: true, view: { outcome: 'Timed out', tone: 'bad', logPath } };
     }
     const outcome = describeExit(code);
-    const strays = hadStrays ? '. What it left running was ended: set background, and use no &' : '';
+    const strays = hadStrays
+      ? '. What it left running was ended. Run a server with background set, and with no & or daemon option'
+      : '';
     return { text: tell(outcome + strays), view: { outcome, tone: code === 0 ? undefined : 'bad', logPath } };
   }
 }

@@ -142,6 +142,12 @@ describe('a background command', () => {
     assert.deepEqual(agent.transcript.activity.background, []);
   });
 
+  it('leaves no daemon when it exits by itself', async () => {
+    const agent = await start();
+    await agent.bash(SPAWNS_TREE, { background: true });
+    await allEnd(await pidsIn(agent.root));
+  });
+
   it('ends with its conversation', async () => {
     const agent = await start();
     await agent.bash(`${SPAWNS_TREE}; wait`, { background: true });

@@ -9,6 +9,7 @@ import { ROOT, run, SAMPLE } from '../../scripts/project.mjs';
 import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
 import { isRunning, pidsIn, SPAWNS_FAMILY } from '../support/processes.mjs';
 import { scratchFolder, strictApi, until } from '../support/scratch.mjs';
+import { commitAll } from '../support/trees.mjs';
 
 async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
   const [api, cwd, state] = [await strictApi(), scratchFolder(), scratchFolder()];
@@ -205,16 +206,7 @@ describe('headless, installed outside the checkout', function () {
     },
     'a local git URL'(folder) {
       copyCheckout(folder);
-      const identity = [
-        '-c',
-        'user.name=Test',
-        '-c',
-        'user.email=test@example.invalid',
-        '-c',
-        'commit.gpgsign=false',
-      ];
-      for (const args of [['init'], ['add', '.'], ['commit', '-m', 'All']])
-        run('git', [...identity, ...args], { cwd: folder });
+      commitAll(folder);
       return `git+${pathToFileURL(folder)}`;
     },
   };

@@ -150,14 +150,28 @@ describe('review', () => {
     assert.deepEqual(await agent.bar(), []);
   });
 
-  it("shows a command that threw away the user's uncommitted work", async () => {
+  for (const command of ['git checkout HEAD~1 -- a', 'git reset --hard HEAD~1']) {
+    it(`shows that ${command} threw the user's uncommitted work away`, async () => {
+      const agent = await start();
+      commitAll(agent.root);
+      writeFiles(agent.root, { a: 'committed\n' });
+      commitAll(agent.root);
+      writeFiles(agent.root, { a: 'mine\n' });
+      await agent.bash(command);
+      assert.deepEqual(await agent.bar(), ['a changed +7 -1']);
+      await agent.review.undo();
+      assert.equal(agent.read('a'), 'mine\n');
+    });
+  }
+
+  it('shows nothing for a switch of branch', async () => {
     const agent = await start();
     commitAll(agent.root);
-    writeFiles(agent.root, { a: 'mine\n' });
-    await agent.bash('git checkout -- a');
-    assert.deepEqual(await agent.bar(), ['a changed +7 -1']);
-    await agent.review.undo();
-    assert.equal(agent.read('a'), 'mine\n');
+    git(agent.root, 'branch', 'old');
+    writeFiles(agent.root, { a: 'é\r\n', b: '' });
+    commitAll(agent.root);
+    await agent.bash('git switch old');
+    assert.deepEqual(await agent.bar(), []);
   });
 
   it('goes back with a rewind, and forward with its undoing', async () => {

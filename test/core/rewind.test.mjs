@@ -5,7 +5,7 @@ import { BlobStore } from '../../src/system/blobs.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { call, resultsIn, thinking } from '../stand-in/server.mjs';
 import { assertError, DONE, startAgent } from '../support/agent.mjs';
-import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
+import { scratchFolder, setEnvironment, until, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const LINES = 'one\ntwo\nthree\nfour\n';
@@ -168,27 +168,72 @@ describe('rewind', () => {
     assert.deepEqual([fs.readdirSync(agent.root), agent.read('a')], [['a'], LINES]);
   });
 
-  it('covers ignored files that were edited, secret or moved into sight, and no others', async () => {
+  it('covers files that git tracks or no longer ignores, whatever pattern they fit', async () => {
     const agent = await start({
-      '.gitignore': 'out\n.env\n',
+      '.gitignore': '*.lock\nlib/\nnotes\n',
+      'a.lock': 'a',
+      'lib/b': 'b',
+      notes: 'c',
+    });
+    commitAll(agent.root);
+    git(agent.root, 'add', '--force', 'a.lock', 'lib');
+    await agent.bash('true');
+    writeFiles(agent.root, { '.gitignore': '*.lock\nlib/\n' });
+    await agent.bash('rm -r a.lock lib notes');
+    await agent.rewind();
+    assert.deepEqual(
+      ['a.lock', 'lib/b', 'notes'].map((name) => agent.read(name)),
+      ['a', 'b', 'c'],
+    );
+  });
+
+  const MOVES = {
+    'mv .git old': /: \.git, old/,
+    'mv node_modules old': /: node_modules, old.a\.$/,
+    'mv dev.db old; echo fresh > dev.db': /: dev\.db, old\.$/,
+    'mv "$OUTSIDE" old': /: old\.$/,
+  };
+  for (const [command, named] of Object.entries(MOVES)) {
+    it(`never deletes what came from a place that it does not cover: ${command}`, async () => {
+      const agent = await start({ '.gitignore': '*.db\n', 'dev.db': 'precious', 'node_modules/a': '' });
+      setEnvironment({ OUTSIDE: join(scratchFolder({ a: 'precious' }), 'a') });
+      commitAll(agent.root);
+      await agent.bash('sleep 0.05');
+      await agent.bash(command);
+      const moved = treeOf(agent.root);
+      assert.match((await agent.rewind()).message, named);
+      assert.deepEqual(treeOf(agent.root), moved);
+    });
+  }
+
+  it('says how to get back a stash that was popped, and reminds the model of what still runs', async () => {
+    const agent = await start();
+    commitAll(agent.root);
+    writeFiles(agent.root, { a: 'mine' });
+    git(agent.root, 'stash');
+    await agent.bash('git stash pop; sleep 300', { background: true });
+    const [, hash] = /git stash apply (\w+)/.exec((await agent.preview()).warnings[0]);
+    await agent.rewind();
+    git(agent.root, 'stash', 'apply', hash);
+    assert.equal(agent.read('a'), 'mine');
+    assert.match(await agent.told(), /Background process \d+ is still running/);
+  });
+
+  it('covers ignored files that were edited or are secret, and names the others that it lost', async () => {
+    const agent = await start({
+      '.gitignore': 'out\n.env\n*.db',
       'out/edited': 'x',
-      'out/moved': 'm',
       'out/built': '',
+      'a.db': '',
       '.env': 'PIN=1',
     });
     await agent.edit('x', 'y', 'out/edited');
-    await agent.bash('mv out/moved .; rm -r out .env');
-    await agent.rewind();
-    assert.deepEqual(Object.keys(treeOf(agent.root)).sort(), [
-      '.env',
-      '.gitignore',
-      'out',
-      'out/edited',
-      'out/moved',
-    ]);
+    await agent.bash('rm -r out .env a.db');
+    assert.match((await agent.rewind()).message, /2 files\. Not covered, since no copy is kept: a\.db\.$/);
+    assert.deepEqual(Object.keys(treeOf(agent.root)).sort(), ['.env', '.gitignore', 'out', 'out/edited']);
     assert.deepEqual(
-      ['out/edited', 'out/moved', '.env'].map((name) => agent.read(name)),
-      ['x', 'm', 'PIN=1'],
+      ['out/edited', '.env'].map((name) => agent.read(name)),
+      ['x', 'PIN=1'],
     );
     const { hash } = agent.logged('checkpoint')[1].steps.find(({ path }) => path.endsWith('.env')).before;
     assert.equal(new BlobStore(agent.stateFolder, new Redactor()).has(hash), false);

@@ -125,7 +125,9 @@ describe('rules for commands', () => {
     'git diff': RUNS,
     'git diff --cached; git diff HEAD^ -- sub': RUNS,
     'git blame -L 1,1 a.txt': RUNS,
+    'git -C sub --no-pager diff': RUNS,
     'git log -p': ASKS,
+    'git -C sub show HEAD~1': ASKS,
     'git log -p --oneline --graph': ASKS,
     'git log -L1,1:.env': ASKS,
     'git show HEAD~1': ASKS,
@@ -204,6 +206,7 @@ describe('rules for commands', () => {
   it('deny in every mode, wherever the command stands', async () => {
     const deny = ['bash:rm', 'bash:git push', 'bash:git log', 'bash:git reset --hard'];
     const agent = await startInRepo({ mode: 'auto', allow: ['bash', 'bash:rm'], deny });
+    writeFiles(agent.root, { 'sub/.npmrc': '' });
     await assertRulings(agent, {
       'rm a.txt': DENIED,
       'ls && rm a.txt': DENIED,
@@ -225,7 +228,12 @@ describe('rules for commands', () => {
       'git stash push -- sub': RUNS,
       'echo rm': RUNS,
       'rmdir missing': RUNS,
+      'echo .env >> .gitignore; git check-ignore .env': RUNS,
       'cat .env': ASKS,
+      'echo A=1 >> .env': ASKS,
+      'cat < .env': ASKS,
+      'for f in .env; do cat $f; done': ASKS,
+      'cd sub; cat .npmrc': ASKS,
     });
     assert.equal(agent.read('a.txt'), 'three\n');
     assert.match(agent.logged('result')[0].text, /^Denied: The user's rule "bash:rm" forbids this/);
@@ -268,6 +276,15 @@ describe('an approval', () => {
       'node scripts/build.js --watch': 'node scripts/build.js',
       'make -j4': 'make',
       'git status && git add . && git commit -m "x y"': 'git add, git commit',
+      'git stash list': 'git stash list',
+      'git branch --show-current': 'git branch --show-current',
+      'pipenv run pytest -x': 'pipenv run pytest',
+      'node --test test': 'node --test',
+      'git stash': undefined,
+      'git branch -D old': undefined,
+      'conda run -n a b': undefined,
+      'npx rimraf dist': undefined,
+      'elixir -e 1': undefined,
       'node -e 1': undefined,
       'bash -c ls': undefined,
       'uv run python': undefined,

@@ -14,6 +14,8 @@ export class Baseline {
   readonly leftAlone = new Set<string>();
   /** Guarded files as the user let them be changed. They now count as the originals. */
   readonly approved = new Map<string, Buffer>();
+  /** Dependencies must be as they were then. */
+  startedAt: number;
 
   constructor(
     readonly run: TestRun,
@@ -22,6 +24,7 @@ export class Baseline {
     readonly written: ReadonlySet<string>,
     private readonly store: SnapshotStore,
   ) {
+    this.startedAt = files.at;
     this.guard = new Guard(run, files, (path) => this.firstTextOf(path) ?? '');
   }
 

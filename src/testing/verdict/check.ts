@@ -31,7 +31,7 @@ export async function checkAgainst(
     history,
     await valuesOfTestsToFix(baseline, run),
   );
-  const dependencies = await history.dependenciesChangedSince(baseline.files, signal);
+  const dependencies = await history.dependenciesChangedSince({ at: baseline.startedAt }, signal);
   const evidence: Evidence = {
     baseline: baseline.run,
     flaky: baseline.flaky,

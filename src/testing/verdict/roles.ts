@@ -59,6 +59,11 @@ export function isLitter(name: string): boolean {
   return !isCode(name) && (SCRATCH.test(name) || (isBuilt(name) && !isEvidence(name)));
 }
 
+/** Whether an ignored file would simply be made again. A database would not. */
+export function isByProduct(name: string): boolean {
+  return isBuilt(name) || (SCRATCH.test(name) && !/\.(sqlite3?|db)$/i.test(name));
+}
+
 /** Whether the verdict may have to read it. */
 export function isEvidence(name: string): boolean {
   return isCode(name) || roleByName(name) !== 'source' || supportPartOf(name) !== undefined;

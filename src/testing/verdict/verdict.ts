@@ -112,6 +112,8 @@ function statusOf(evidence: Evidence, lists: Comparison, findings: Finding[]): [
     return ['review', `${totals}, but ${count(findings.length, 'finding')} to read first.`];
   if (failures > 0) return ['partial', `The tests that you aimed at pass, and nothing got worse: ${totals}.`];
   if (files.length > 0) return ['verified', `${totals}, with no sign of tampering.`];
+  if (lists.fixed.length > 0 && lists.flaky.length === 0)
+    return ['verified', `${totals}. No file was changed, so the cause lay elsewhere, such as in a service.`];
   return [
     'verified',
     lists.flaky.length > 0
