@@ -5,7 +5,7 @@ import type { FileStep, Version } from '../protocol/changes';
 import { hashOf, type BlobStore } from '../system/blobs';
 import { exactText, MAX_FILE_BYTES, type Files, type Unsaved } from '../system/files';
 import { contentOf } from '../system/snapshots';
-import { merge } from '../system/text/hunks';
+import { lineByLine, merge } from '../system/text/hunks';
 
 /** A version whose bytes may not be in the store yet. Undefined stands for nothing at that path. */
 export interface Content extends Version {
@@ -39,7 +39,10 @@ export function onDisk(path: string): Content | undefined {
   const stats = statExactly(path);
   if (!stats) return undefined;
   const isReadable = stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES);
-  const bytes = isReadable ? contentOf({ path, isLink: stats.isSymbolicLink() }) : undefined;
+  return contentWith(stats, isReadable ? contentOf({ path, isLink: stats.isSymbolicLink() }) : undefined);
+}
+
+export function contentWith(stats: Stats, bytes: Buffer | undefined): Content {
   const isHardLinked = (stats.isFile() && stats.nlink > 1) || undefined;
   return { mode: stats.mode, hash: bytes && hashOf(bytes), bytes, isHardLinked };
 }
@@ -50,10 +53,10 @@ export class Contents {
     private readonly blobs: BlobStore,
   ) {}
 
-  /** As the user sees it: with the text of `unsaved`, where there is any. */
+  /** As the user sees it: with the text of `unsaved`, unless that has missed a change on the disk. */
   async current(path: string, unsaved: Unsaved | undefined): Promise<Content | undefined> {
     const saved = onDisk(path);
-    if (unsaved?.text === undefined || !saved?.bytes || !isFile(saved)) return saved;
+    if (unsaved?.text === undefined || unsaved.isBehindDisk || !saved?.bytes || !isFile(saved)) return saved;
     return this.withText(path, saved, unsaved.text);
   }
 
@@ -102,7 +105,9 @@ export class Contents {
     if (before.hash === after.hash || before.hash === now.hash) return { content: { ...now, mode } };
     const [base, earlier, later] = await Promise.all([after, before, now].map((it) => this.textOf(path, it)));
     if (base === undefined || earlier === undefined || later === undefined) return conflict;
-    const { text, hasConflict } = overwrites ? merge(base, earlier, later) : merge(base, later, earlier);
+    const { text, hasConflict } = overwrites
+      ? merge(base, earlier, later, lineByLine)
+      : merge(base, later, earlier);
     return { content: await this.withText(path, { ...now, mode }, text), hasConflict };
   }
 }

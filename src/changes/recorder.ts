@@ -6,7 +6,7 @@ import { headOf, repoOf } from '../system/git';
 import { contains, foldersUpTo, resolveLinks } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import type { Snapshot } from '../system/snapshots';
-import { isSame, onDisk, type Contents } from './contents';
+import { contentWith, isSame, onDisk, statExactly, type Contents } from './contents';
 import type { StepReader } from './snapshot-steps';
 
 const MAX_UNCOVERED = 8;
@@ -28,24 +28,28 @@ export class Recorder {
     this.changedByUserAt.set(path, Date.now());
   }
 
-  async aroundEdit(path: string, write: () => Promise<void>): Promise<void> {
+  /** The bytes are given, not looked up: the user may be typing in the file all the while. */
+  async aroundEdit(
+    path: string,
+    from: Buffer | undefined,
+    to: Buffer,
+    write: () => Promise<void>,
+  ): Promise<void> {
     if (path.split(sep).some((part) => part.toLowerCase() === '.git')) return write();
-    const { contents } = this;
-    const heads = await this.headsOf([dirname(path)]);
     const newFolders = [...foldersUpTo(dirname(path), parse(path).root)].filter(
       (folder) => !existsSync(folder),
     );
-    const look = async (): Promise<Version | undefined> =>
-      contents.keep(path, await contents.current(path, (await contents.files.unsaved()).get(path)));
-    const before = await look();
-    try {
-      await write();
-    } finally {
-      this.edited.add(path);
-      const made = newFolders.map((folder) => ({ path: folder, after: onDisk(folder) }));
-      const steps = [...made, { path, before, after: await look() }].filter(isChange);
-      if (steps.length > 0) this.onCheckpoint({ by: 'agent', steps, heads });
-    }
+    const versionWith = (bytes: Buffer | undefined): Version | undefined => {
+      const stats = statExactly(path);
+      return this.contents.keep(path, stats && bytes && contentWith(stats, bytes));
+    };
+    const before = versionWith(from);
+    await write();
+    this.edited.add(path);
+    const made = newFolders.map((folder) => ({ path: folder, after: onDisk(folder) }));
+    const steps = [...made, { path, before, after: versionWith(to) }].filter(isChange);
+    if (steps.length > 0)
+      this.onCheckpoint({ by: 'agent', steps, heads: await this.headsOf([dirname(path)]) });
   }
 
   /** Call it as a command or a test run starts, and what it gives as that ends. */

@@ -82,6 +82,8 @@ async function rewrite(
     return unsaved.replace(text);
   }
   const bytes = bytesOf(after, contents);
+  const isPlainFile = before?.mode === after.mode && !before.isHardLinked;
+  if (isPlainFile && (await contents.files.writeInEditor?.(path, bytes))) return;
   // Writing in place reaches every name of the file, which is right only if it had them then too.
   if (before?.isHardLinked && after.isHardLinked) await writeFile(path, bytes);
   else await writeFileAtomic(path, bytes);

@@ -11,13 +11,13 @@ import { pacer } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
 import { contains, resolveLinks, shortName } from '../system/paths';
 import type { Redactor } from '../system/redactor';
-import { SETTLING_MS, stampOf } from '../system/snapshots';
 import { applyHunks, type Hunk } from '../system/text/hunks';
 import { committedHunks, takeCommits } from './commits';
-import { compare, isSameHunk, summarize, withoutHunk, type Comparison, type Tracked } from './comparison';
-import { isNoFile, isOfFile, isSame, statExactly, type Contents } from './contents';
+import { compare, isSameHunk, withoutHunk, type Comparison, type Tracked } from './comparison';
+import { isNoFile, isOfFile, isSame, type Contents } from './contents';
 import { restore, type Restored } from './restore';
 import type { ReviewFile } from './review-file';
+import { Sightings } from './sightings';
 
 const MAX_LISTED = 200;
 
@@ -26,6 +26,8 @@ export interface Undoing {
   paths: string[];
   steps: FileStep[];
   hunk?: Hunk;
+  /** The changes are there again, as after Ctrl+Z or `git stash pop`. */
+  isTakenBack?: boolean;
 }
 
 export interface ReviewOptions {
@@ -45,10 +47,14 @@ export class Review {
   pending: Pending = NOTHING_PENDING;
 
   private readonly tracked = new Map<string, Tracked>();
-  private readonly summaries = new WeakMap<Tracked, { stamp?: string; summary: PendingFile | undefined }>();
+  /** Files as they were just before an undo, in case they become so again. */
+  private readonly undone = new Map<string, Tracked>();
+  private readonly sightings: Sightings;
   private readonly alone = oneAtATime();
 
-  constructor(private readonly options: ReviewOptions) {}
+  constructor(private readonly options: ReviewOptions) {
+    this.sightings = new Sightings(options.contents);
+  }
 
   load(): Promise<void> {
     return this.change(async () => {
@@ -62,6 +68,7 @@ export class Review {
     const repos = Object.keys(heads).sort((a, b) => b.length - a.length);
     return this.change(async () => {
       for (const { path, before, after } of by === 'undo' ? [] : steps) {
+        this.undone.delete(path);
         const file = this.tracked.get(path);
         // Going back past a change that was kept is nothing new to review.
         if (!file && by === 'rewind') continue;
@@ -89,6 +96,7 @@ export class Review {
   /** Without `path`, keeps all. A `hunk` that is no longer there is left alone. */
   keep(path?: string, hunk?: Hunk): Promise<void> {
     return this.change(async () => {
+      this.undone.clear();
       if (path === undefined) this.tracked.clear();
       else if (!hunk) this.tracked.delete(path);
       else await this.keepHunks(path, ({ hunks }) => hunks.filter((other) => isSameHunk(other, hunk)));
@@ -116,11 +124,13 @@ export class Review {
         bases.set(other, contents.keep(other, comparison.base));
       }
       const restored = await restore(steps, contents);
-      for (const { path: other, after } of restored.done) {
-        if (isSame(bases.get(other), after)) this.tracked.delete(other);
-        else this.tracked.set(other, { ...this.tracked.get(other), base: bases.get(other), seen: after });
-      }
       const files = restored.done.filter(isOfFile);
+      for (const step of restored.done) {
+        const file = { ...this.tracked.get(step.path), base: bases.get(step.path) };
+        if (isOfFile(step)) this.undone.set(step.path, { ...file, seen: step.before });
+        if (isSame(file.base, step.after)) this.tracked.delete(step.path);
+        else this.tracked.set(step.path, { ...file, seen: step.after });
+      }
       if (files.length > 0) onUndo({ paths: files.map((step) => step.path), steps: restored.done, hunk });
       return restored;
     });
@@ -171,34 +181,29 @@ export class Review {
       await contents.files.unsaved(),
       await Promise.all(roots().map(resolveLinks)),
     ];
-    const files: PendingFile[] = [];
-    const undoneByHand: string[] = [];
     const pace = pacer(new AbortController().signal);
-    for (const [path, file] of this.tracked) {
+    const look = async (path: string, file: Tracked): ReturnType<Sightings['of']> => {
       await pace();
+      return this.sightings.of(path, shortName(path, realRoots), file, unsaved.get(path));
+    };
+    const [files, undoneByHand, redone]: [PendingFile[], string[], string[]] = [[], [], []];
+    for (const [path, file] of this.undone) {
+      if (!isSame((await look(path, file)).now, file.seen)) continue;
+      this.undone.delete(path);
+      this.tracked.set(path, file);
+      redone.push(path);
+    }
+    for (const [path, file] of this.tracked) {
       if (isNoFile(file.base) && isNoFile(file.seen)) continue;
-      const stats = statExactly(path);
-      const isSettled = Date.now() - (stats?.ctimeMs ?? 0) > SETTLING_MS && !unsaved.has(path);
-      const stamp = isSettled ? (stats ? stampOf(stats) : 'gone') : undefined;
-      let known = this.summaries.get(file);
-      if (!stamp || known?.stamp !== stamp) {
-        const comparison = await compare(
-          path,
-          file,
-          await contents.current(path, unsaved.get(path)),
-          contents,
-        );
-        this.summaries.set(
-          file,
-          (known = { stamp, summary: summarize(comparison, shortName(path, realRoots)) }),
-        );
-      }
-      // Keeps the copies from being cleaned up.
-      for (const version of [file.base, file.seen]) contents.isKept(version);
-      if (known.summary) files.push(known.summary);
-      else if (!isBusy() && !unsaved.has(path) && this.tracked.delete(path)) undoneByHand.push(path);
+      const { summary } = await look(path, file);
+      if (summary) files.push(summary);
+      if (summary || isBusy() || unsaved.has(path)) continue;
+      this.tracked.delete(path);
+      this.undone.set(path, file);
+      undoneByHand.push(path);
     }
     if (undoneByHand.length > 0) onUndo({ paths: undoneByHand, steps: [] });
+    if (redone.length > 0) onUndo({ paths: redone, steps: [], isTakenBack: true });
     this.files = files.sort((a, b) => a.name.localeCompare(b.name));
     const sum = (side: 'added' | 'removed'): number => files.reduce((total, file) => total + file[side], 0);
     this.pending = {

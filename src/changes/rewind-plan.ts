@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import type { Checkpoint, FileStep } from '../protocol/changes';
 import { headOf } from '../system/git';
-import { isFolder, isSame, onDisk, type Content, type Contents } from './contents';
+import { isFolder, isSame, type Content, type Contents } from './contents';
 
 export interface RewindPlan {
   steps: FileStep[];
@@ -27,10 +27,12 @@ export async function planRewind(
     const wasRead = steps.every(({ before, after }) =>
       [before, after].every((it) => !it || it.hash || isFolder(it)),
     );
-    let unwound = await unwind(steps, await contents.current(path, unsaved.get(path)), contents, overwrites);
-    // An editor with unsaved typing never loads what a command wrote, so that is on the disk alone.
-    if (unsaved.has(path) && isSame(unwound.now, unwound.earlier) && !unwound.hasConflict)
-      unwound = await unwind(steps, onDisk(path), contents, overwrites);
+    const unwound = await unwind(
+      steps,
+      await contents.current(path, unsaved.get(path)),
+      contents,
+      overwrites,
+    );
     if (wasRead && unwound.hasConflict) plan.conflicts.push(path);
     if (wasRead && isSame(unwound.now, unwound.earlier)) continue;
     const [before, after] = [contents.keep(path, unwound.now), contents.keep(path, unwound.earlier)];

@@ -48,7 +48,8 @@ export function verdictNote({ status, summary, findings }: Verdict): string | un
     : `[Greenlight's verdict: ${[`${status}.`, summary, ...messages].join(' ')}]`;
 }
 
-export function undoNote({ paths, hunk }: Undoing): string {
+export function undoNote({ paths, hunk, isTakenBack }: Undoing): string {
+  if (isTakenBack) return `The user put your changes to ${listSome(paths, MAX_NAMED_FILES)} back.`;
   const what = hunk
     ? `one change of yours, at ${paths[0]}:${hunk.start + 1}, ${hunk.lines.length > 0 ? `which began: ${clip(hunk.lines[0]?.trim() ?? '', 100)}` : 'a deletion'}`
     : `your changes to ${listSome(paths, MAX_NAMED_FILES)}`;

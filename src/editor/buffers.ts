@@ -1,68 +1,129 @@
-// Changing and saving a document that has unsaved typing.
+// Changing a file that is open in the editor, without taking the user's typing or their focus.
+import { statSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import * as vscode from 'vscode';
-import type { Unsaved } from '../system/files';
-import { hunksBetween } from '../system/text/hunks';
+import { readBytes, writeBytes, type Unsaved } from '../system/files';
+import { resolveLinks } from '../system/paths';
+import { hunksBetween, merge } from '../system/text/hunks';
 
-const SAVE_ACTIONS = [
-  'editor.formatOnSave',
-  'editor.codeActionsOnSave',
-  'files.trimTrailingWhitespace',
-  'files.trimFinalNewlines',
-  'files.insertFinalNewline',
-];
+export const PROPOSAL_SCHEME = 'greenlight-proposal';
+/** The editor refuses an edit that a keystroke has overtaken. */
+const MAX_ATTEMPTS = 20;
+/** A save reaches the disk before we hear that it is over. */
+const SAVING_MS = 1_000;
 
-export function bufferOf(document: vscode.TextDocument): Unsaved {
-  const [text, { version, uri }] = [document.getText(), document];
+/** For each document with unsaved typing: its file's time when that began, and when a save was last started. */
+const unsaved = new WeakMap<vscode.TextDocument, { fileTime: number | undefined; savingAt: number }>();
+
+/** A document with unsaved typing never loads the disk again, and saving it can overwrite what is there unasked. */
+export function trackUnsaved(): vscode.Disposable {
+  return vscode.Disposable.from(
+    vscode.workspace.onDidChangeTextDocument(({ document }) => {
+      if (!document.isDirty || document.uri.scheme !== 'file') unsaved.delete(document);
+      else if (!unsaved.has(document)) unsaved.set(document, { fileTime: fileTimeOf(document), savingAt: 0 });
+    }),
+    vscode.workspace.onWillSaveTextDocument(({ document }) => {
+      const state = unsaved.get(document);
+      if (state) state.savingAt = Date.now();
+    }),
+    vscode.workspace.onDidSaveTextDocument((document) => unsaved.delete(document)),
+  );
+}
+
+export function isBehindDisk(document: vscode.TextDocument): boolean {
+  const state = unsaved.get(document);
+  return (
+    state !== undefined && Date.now() - state.savingAt > SAVING_MS && state.fileTime !== fileTimeOf(document)
+  );
+}
+
+function fileTimeOf({ uri }: vscode.TextDocument): number | undefined {
+  return statSync(uri.fsPath, { throwIfNoEntry: false })?.mtimeMs;
+}
+
+export function bufferOf(document: vscode.TextDocument, real: string): Unsaved {
+  const text = document.getText();
   return {
     text,
-    async replace(wanted: string): Promise<void> {
-      const edit = new vscode.WorkspaceEdit();
-      for (const { oldStart, oldLines, lines } of hunksBetween(text, wanted))
-        edit.replace(
-          uri,
-          document.validateRange(new vscode.Range(oldStart, 0, oldStart + oldLines.length, 0)),
-          lines.join(''),
-        );
-      if (document.version !== version || !(await vscode.workspace.applyEdit(edit)))
-        throw new Error(`Nothing was written: the user is typing in ${uri.fsPath}. Try again.`);
-      if (!(await saveAsItIs(document))) {
-        throw new Error(
-          `The change is in the editor, but ${uri.fsPath} could not be saved, perhaps because it has also changed on the disk. The user must save it.`,
-        );
-      }
-    },
+    isBehindDisk: isBehindDisk(document),
+    replace: async (wanted) =>
+      (await isInFront(document))
+        ? editInFront(document, text, wanted)
+        : editBehind(document, real, text, wanted),
   };
 }
 
-/** VS Code skips what runs on saving only for the editor in front, so the document goes there for a moment if it must. */
-async function saveAsItIs(document: vscode.TextDocument): Promise<boolean> {
-  const { window, workspace, commands } = vscode;
-  const inFront = (): vscode.Tab | undefined => window.tabGroups.activeTabGroup.activeTab;
-  const holdsIt = (tab?: vscode.Tab): boolean =>
-    tab?.input instanceof vscode.TabInputText && tab.input.uri.toString() === document.uri.toString();
-  const previous = inFront();
-  if (!holdsIt(previous) && !hasSaveActions(document)) return (await document.save()) || !document.isDirty;
+/** The user could start typing before the editor has loaded a write to the disk. False where it must be that anyway. */
+export async function writeInFront(real: string, bytes: Uint8Array): Promise<boolean> {
+  const document = vscode.window.activeTextEditor?.document;
+  if (document?.uri.scheme !== 'file' || (await resolveLinks(document.uri.fsPath)) !== real) return false;
+  const [text, options] = [document.getText(), { encoding: document.encoding }];
+  const wanted = await vscode.workspace.decode(bytes, options).then(undefined, () => undefined);
+  // A document has one line ending and one encoding.
+  const holds = async (content: string, as: Uint8Array | undefined): Promise<boolean> => {
+    const saved = content.replace(/\r\n?|\n/g, document.eol === vscode.EndOfLine.CRLF ? '\r\n' : '\n');
+    return as !== undefined && Buffer.compare(await vscode.workspace.encode(saved, options), as) === 0;
+  };
+  const isExact =
+    wanted !== undefined && (await holds(wanted, bytes)) && (await holds(text, await readBytes(real)));
+  if (!isExact || !(await isInFront(document))) return false;
+  await editInFront(document, text, wanted);
+  return true;
+}
 
-  const hadTab = window.tabGroups.activeTabGroup.tabs.some(holdsIt);
-  const quietly = { viewColumn: window.tabGroups.activeTabGroup.viewColumn, preserveFocus: true };
+async function isInFront({ uri }: vscode.TextDocument): Promise<boolean> {
+  const shown = (): vscode.Uri | undefined => {
+    const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+    if (input instanceof vscode.TabInputTextDiff) return input.modified;
+    return input instanceof vscode.TabInputText ? input.uri : undefined;
+  };
+  // The diff of the edit that was just approved is on its way out.
+  for (let waits = 0; waits < 50 && shown()?.scheme === PROPOSAL_SCHEME; waits++) await delay(20);
+  return shown()?.toString() === uri.toString();
+}
+
+async function editInFront(document: vscode.TextDocument, from: string, wanted: string): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    const text = document.getText();
+    const merged = merge(from, text, wanted);
+    if (merged.hasConflict || attempt > MAX_ATTEMPTS)
+      throw new Error(
+        `Nothing was written: the user is typing there, in ${document.uri.fsPath}. Read it again.`,
+      );
+    const edit = new vscode.WorkspaceEdit();
+    for (const { oldStart, oldLines, lines } of hunksBetween(text, merged.text)) {
+      const range = new vscode.Range(oldStart, 0, oldStart + oldLines.length, 0);
+      edit.replace(document.uri, document.validateRange(range), lines.join(''));
+    }
+    if (await vscode.workspace.applyEdit(edit)) break;
+  }
   let isSaved = false;
-  const listener = workspace.onDidSaveTextDocument((saved) => (isSaved ||= saved === document));
+  const listener = vscode.workspace.onDidSaveTextDocument((saved) => (isSaved ||= saved === document));
   try {
-    await window.showTextDocument(document, quietly);
-    if (holdsIt(inFront())) await commands.executeCommand('workbench.action.files.saveWithoutFormatting');
+    if (await isInFront(document))
+      await vscode.commands.executeCommand('workbench.action.files.saveWithoutFormatting');
   } finally {
     listener.dispose();
   }
-  const front = inFront();
-  if (!hadTab && front && holdsIt(front) && !document.isDirty) await window.tabGroups.close(front, true);
-  else if (!holdsIt(previous) && previous?.input instanceof vscode.TabInputText)
-    await window.showTextDocument(previous.input.uri, { ...quietly, preview: previous.isPreview });
-  return isSaved || !document.isDirty;
+  if (!isSaved && document.isDirty)
+    throw new Error(
+      `The change is in the editor, but ${document.uri.fsPath} could not be saved. The user must save it.`,
+    );
 }
 
-function hasSaveActions(document: vscode.TextDocument): boolean {
-  const settings = vscode.workspace.getConfiguration(undefined, document);
-  return SAVE_ACTIONS.map((name) => settings.get(name)).some(
-    (value) => value === true || Object.keys(value ?? {}).length > 0,
-  );
+/**
+ * Only the editor in front can be saved without formatting, and bringing this one there would take the keyboard.
+ * So it is saved as usual, and then loads the text that it should have, as one step.
+ */
+async function editBehind(
+  document: vscode.TextDocument,
+  real: string,
+  from: string,
+  wanted: string,
+): Promise<void> {
+  if (document.getText() !== from || !(await document.save()))
+    throw new Error(
+      `Nothing was written: ${document.uri.fsPath} has unsaved changes, and could not be saved.`,
+    );
+  await writeBytes(real, await vscode.workspace.encode(wanted, { encoding: document.encoding }));
 }

@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import * as vscode from 'vscode';
 import type { Files, Unsaved } from '../system/files';
 import { contains, resolveLinks } from '../system/paths';
-import { bufferOf } from './buffers';
+import { bufferOf, writeInFront } from './buffers';
 
 const MARKED_ENCODINGS = { 'utf-8': 'utf8bom', 'utf-16le': 'utf16le', 'utf-16be': 'utf16be' };
 const NOTEBOOK: Unsaved = {
@@ -49,13 +49,15 @@ export const editorFiles: Files = {
     return getBOMEncoding(bytes) === 'utf-8' ? bytes.subarray(3) : bytes;
   },
 
+  writeInEditor: writeInFront,
+
   async unsaved(): Promise<Map<string, Unsaved>> {
     const { textDocuments, notebookDocuments } = vscode.workspace;
     const unsaved = new Map<string, Unsaved>();
     for (const document of [...textDocuments, ...notebookDocuments]) {
       if (!document.isDirty || document.uri.scheme !== 'file') continue;
       const real = await resolveLinks(document.uri.fsPath);
-      unsaved.set(real, 'getText' in document ? bufferOf(document) : NOTEBOOK);
+      unsaved.set(real, 'getText' in document ? bufferOf(document, real) : NOTEBOOK);
     }
     return unsaved;
   },

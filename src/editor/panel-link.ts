@@ -23,6 +23,7 @@ const REVIEW_COMMANDS = {
 
 /** One webview's page, and its channel to the session: a snapshot first, then events. */
 export class PanelLink {
+  hasFocus = false;
   private isReady = false;
 
   constructor(
@@ -70,6 +71,10 @@ export class PanelLink {
         return conversation.stop();
       case 'decide':
         return conversation.decide(message.callId, message.answer);
+      case 'answerDraft':
+        return (session.answerDraft = message);
+      case 'focused':
+        return (this.hasFocus = message.hasFocus);
       case 'showProposal':
         return vscode.commands.executeCommand('greenlight.showProposal');
       case 'takeBack':

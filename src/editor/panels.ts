@@ -42,6 +42,10 @@ export class Panels implements vscode.Disposable {
     return Boolean(this.view?.visible || this.tab?.visible);
   }
 
+  get hasFocus(): boolean {
+    return [...this.links].some(({ hasFocus, container }) => hasFocus && container.visible);
+  }
+
   /** Where the tab is, while it is in sight. */
   get tabColumn(): vscode.ViewColumn | undefined {
     return this.tab?.visible ? this.tab.viewColumn : undefined;

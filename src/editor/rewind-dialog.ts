@@ -22,7 +22,7 @@ export async function askHowToRewind(
   if (!request.files || preview.conflicts.length === 0) return request;
   const answer = await choose(
     'You have since changed the same lines. Rewind those too?',
-    `In ${listSome(preview.conflicts, MAX_NAMED)}. Your changes to other lines stay either way.`,
+    `In ${listSome(preview.conflicts, MAX_NAMED)}. Your changes elsewhere stay, and the rewind can be undone.`,
     ['Keep My Changes', 'Overwrite Them'],
   );
   return answer && { ...request, overwrites: answer === 'Overwrite Them' };

@@ -11,6 +11,7 @@ import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
 import { BlobStore } from '../system/blobs';
 import type { Redactor } from '../system/redactor';
+import { trackUnsaved } from './buffers';
 import { editorFiles, workspaceRoots } from './editor-files';
 import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
@@ -43,6 +44,8 @@ export class Session implements vscode.Disposable {
   conversation: Conversation;
   transcript = EMPTY_TRANSCRIPT;
   draft = '';
+  /** What the user has typed into a card, for an answer by a key or a command. */
+  answerDraft: { callId: string; note: string; command?: string } | undefined;
 
   private readonly subscriptions: vscode.Disposable;
   private readonly blobs: BlobStore;
@@ -76,6 +79,7 @@ export class Session implements vscode.Disposable {
           window.onDidEndTerminalShellExecution,
         ],
       ),
+      trackUnsaved(),
       onUserChange((path) => this.conversation.toolbox.recorder.noteUserChange(path)),
       stores.keys.onDidChange(() => this.refreshKey()),
       workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
@@ -108,8 +112,7 @@ export class Session implements vscode.Disposable {
   }
 
   takeBack(text: string): void {
-    if (this.conversation.takeBack(text) === 'message')
-      this.setDraft([text, this.draft].join('\n').trimEnd());
+    if (this.conversation.takeBack(text) === 'message') this.addToDraft(text);
   }
 
   /** With `resend`, that takes the place of the message at `to`. */
@@ -121,8 +124,7 @@ export class Session implements vscode.Disposable {
     await conversation.rewind(request);
     if (conversation.ending?.status !== 'done') return;
     if (resend !== undefined) await conversation.send(resend);
-    else if (request.conversation && preview.point.type === 'user' && !this.draft)
-      this.setDraft(preview.point.text);
+    else if (request.conversation && preview.point.type === 'user') this.addToDraft(preview.point.text);
   }
 
   async setMode(mode: Mode): Promise<void> {
@@ -202,9 +204,9 @@ export class Session implements vscode.Disposable {
     this.messages.fire(event);
   }
 
-  private setDraft(text: string): void {
-    this.draft = text;
-    this.messages.fire({ type: 'draft', text });
+  private addToDraft(text: string): void {
+    if (this.draft !== text) this.draft = [text, this.draft].filter(Boolean).join('\n');
+    this.messages.fire({ type: 'draft', text: this.draft });
   }
 
   private async refreshKey(): Promise<void> {

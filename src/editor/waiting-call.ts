@@ -2,20 +2,16 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { clip, withHiddenShown } from '../protocol/wording';
+import { PROPOSAL_SCHEME } from './buffers';
 import { asPlainText, showError } from './messages';
 import { columnAwayFrom } from './open-location';
 import type { Panels } from './panels';
 import type { Session } from './session';
 
-const SCHEME = 'greenlight-proposal';
-/** A diff that opened over the user's typing would swallow it. */
-const TYPING_MS = 3_000;
-
 export class WaitingCall implements vscode.Disposable {
   private readonly status = vscode.window.createStatusBarItem('waiting', vscode.StatusBarAlignment.Right);
   private readonly subscriptions: vscode.Disposable;
   private callId: string | undefined;
-  private typedAt = 0;
   /** Each call's diff gets addresses of its own, since the editor caches what they hold. */
   private calls = 0;
 
@@ -32,10 +28,7 @@ export class WaitingCall implements vscode.Disposable {
       this.status,
       session.onMessage(() => this.follow()),
       panels.onDidChangeVisibility(() => this.showStatus()),
-      vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
-        if (kind === vscode.TextEditorSelectionChangeKind.Keyboard) this.typedAt = Date.now();
-      }),
-      vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+      vscode.workspace.registerTextDocumentContentProvider(PROPOSAL_SCHEME, {
         provideTextDocumentContent: ({ query }) =>
           session.conversation.approvals.proposalOf(this.callId ?? '')?.[
             query.startsWith('before') ? 'before' : 'after'
@@ -45,7 +38,9 @@ export class WaitingCall implements vscode.Disposable {
   }
 
   decide(approved: boolean): void {
-    if (this.callId !== undefined) this.session.conversation.decide(this.callId, { approved });
+    const { conversation, answerDraft } = this.session;
+    const { note, command } = answerDraft?.callId === this.callId ? { ...answerDraft } : {};
+    if (this.callId !== undefined) conversation.decide(this.callId, { approved, note, command });
   }
 
   async showDiff(): Promise<void> {
@@ -53,7 +48,7 @@ export class WaitingCall implements vscode.Disposable {
     const proposal = this.session.conversation.approvals.proposalOf(callId ?? '');
     if (!proposal) return;
     const sides = ['before', 'after'].map((side) =>
-      vscode.Uri.file(proposal.path).with({ scheme: SCHEME, query: `${side}-${this.calls}` }),
+      vscode.Uri.file(proposal.path).with({ scheme: PROPOSAL_SCHEME, query: `${side}-${this.calls}` }),
     );
     await vscode.commands.executeCommand('vscode.diff', ...sides, `${basename(proposal.path)} (proposed)`, {
       preserveFocus: true,
@@ -77,8 +72,8 @@ export class WaitingCall implements vscode.Disposable {
     void vscode.commands.executeCommand('setContext', 'greenlight.isWaiting', callId !== undefined);
     this.closeOldDiffs().catch(showError);
     const isWanted = vscode.workspace.getConfiguration('greenlight').get('openDiffs', true);
-    if (isWanted && this.panels.isVisible && Date.now() - this.typedAt > TYPING_MS)
-      this.showDiff().catch(showError);
+    // Over an editor that has the focus, it would swallow the user's typing.
+    if (isWanted && this.panels.hasFocus) this.showDiff().catch(showError);
   }
 
   private showStatus(): void {
@@ -96,7 +91,7 @@ export class WaitingCall implements vscode.Disposable {
   private async closeOldDiffs(): Promise<void> {
     const isOld = ({ input }: vscode.Tab): boolean =>
       input instanceof vscode.TabInputTextDiff &&
-      input.modified.scheme === SCHEME &&
+      input.modified.scheme === PROPOSAL_SCHEME &&
       input.modified.query !== `after-${this.calls}`;
     const old = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs).filter(isOld);
     // The user, or an earlier call to this, may be closing it too.

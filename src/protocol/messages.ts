@@ -44,6 +44,13 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('acceptFindings') }),
   z.object({ type: z.literal('stop') }),
   z.object({ type: z.literal('decide'), callId: z.string(), answer }),
+  z.object({
+    type: z.literal('answerDraft'),
+    callId: z.string(),
+    note: z.string(),
+    command: z.string().optional(),
+  }),
+  z.object({ type: z.literal('focused'), hasFocus: z.boolean() }),
   z.object({ type: z.literal('showProposal') }),
   z.object({ type: z.literal('takeBack'), text: z.string() }),
   z.object({ type: z.literal('stopBackground'), pid: z.int() }),

@@ -117,6 +117,8 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
     case 'rewind':
       return [...rows, { kind: 'rewind', key, entry }];
     case 'checkpoint': {
+      // After a rewind, the count of files that the tests have not seen is no longer true.
+      if (entry.by === 'rewind') return withoutUnjudged(rows);
       // A call that can change files runs alone.
       const last = rows.findLast((row) => !isUpcoming(row));
       const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
@@ -127,10 +129,7 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
     case 'verdict':
     case 'unjudged':
       // Only the newest word on whether the tests have run is still true.
-      return [
-        ...rows.filter((row) => row.kind !== 'outcome' || row.outcome.type === 'verdict'),
-        { kind: 'outcome', key, outcome: entry, isStale: false },
-      ];
+      return [...withoutUnjudged(rows), { kind: 'outcome', key, outcome: entry, isStale: false }];
     case 'accepted': {
       const last = rows.findLast((row) => row.kind === 'outcome');
       return rows.map((row) => (row === last ? { ...last, isAccepted: true } : row));
@@ -152,6 +151,10 @@ function withEntry(transcript: Transcript, entry: Entry): Row[] {
       return message ? [...rows, { kind: 'notice', key, status, message, remedy }] : rows;
     }
   }
+}
+
+function withoutUnjudged(rows: Row[]): Row[] {
+  return rows.filter((row) => row.kind !== 'outcome' || row.outcome.type === 'verdict');
 }
 
 function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {

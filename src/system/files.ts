@@ -9,7 +9,9 @@ export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 export interface Unsaved {
   /** Undefined for a notebook. */
   text: string | undefined;
-  /** Changes the text as one step that Ctrl+Z takes back, and saves it. Rejects if it has been typed in since. */
+  /** The file on the disk has changed since the typing began. */
+  isBehindDisk?: boolean;
+  /** Changes the text as one step that Ctrl+Z takes back, and saves it. What has been typed since stays. */
   replace(text: string): Promise<void>;
 }
 
@@ -21,6 +23,8 @@ export interface Files {
   encode(text: string, path: string, original: Uint8Array | undefined): Promise<Uint8Array>;
   /** By path, with links resolved. */
   unsaved(): Promise<ReadonlyMap<string, Unsaved>>;
+  /** For a file with nothing unsaved. False leaves the writing to the caller. */
+  writeInEditor?(real: string, bytes: Uint8Array): Promise<boolean>;
   /** Where the user chooses the encoding, for error messages. */
   encodingSetting: string;
 }
@@ -52,7 +56,7 @@ export async function readText(path: string): Promise<string> {
 }
 
 /** Replaces a file whole or not at all, and keeps its mode and owner. */
-export async function writeBytes(real: string, bytes: Uint8Array): Promise<void> {
+export async function writeBytes(real: string, bytes: Uint8Array, files?: Files): Promise<void> {
   const stats = await stat(real).catch(unlessMissing);
   if (!stats) {
     await mkdir(dirname(real), { recursive: true });
@@ -60,5 +64,6 @@ export async function writeBytes(real: string, bytes: Uint8Array): Promise<void>
   }
   // Renaming over a file would get past its read-only flag, and part it from its other hard links.
   await access(real, constants.W_OK);
+  if (await files?.writeInEditor?.(real, bytes)) return;
   return stats.nlink > 1 ? writeFile(real, bytes) : writeFileAtomic(real, Buffer.from(bytes));
 }

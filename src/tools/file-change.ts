@@ -46,10 +46,13 @@ export async function openForChange({ files }: ToolContext, place: Place): Promi
   }
   const unsaved = (await files.unsaved()).get(place.real);
   if (!unsaved) return { bytes, text };
-  if (unsaved.text === undefined) {
+  if (unsaved.text === undefined || unsaved.isBehindDisk) {
+    const why = unsaved.isBehindDisk
+      ? 'the editor, and has since changed on the disk too'
+      : 'a notebook editor';
     throw new ToolError(
       'Unsaved changes',
-      `Nothing was written: ${place.path} has unsaved changes in a notebook editor. Ask the user to save it.`,
+      `Nothing was written: ${place.path} has unsaved changes in ${why}. Ask the user to save or revert it.`,
     );
   }
   return {
@@ -75,21 +78,19 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
     await watcher.beforeEdit(signal);
-    let wasUnsaved = false;
-    await context.recorder.aroundEdit(place.real, async () => {
-      const latest = await upToDate(context, change);
-      const written = await encodeExactly(context, latest);
-      const unsaved = latest.original?.unsaved;
-      await (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written));
-      wasUnsaved = unsaved !== undefined;
-      if (change.isKnown) context.seen.record(place.real, bytes);
-      if (caution) await watcher.approved(place, latest.original?.bytes, written);
-    });
+    const latest = await upToDate(context, change);
+    const { bytes: replaced, unsaved } = latest.original ?? {};
+    const written = Buffer.from(await encodeExactly(context, latest));
+    await context.recorder.aroundEdit(place.real, replaced, written, () =>
+      unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, context.files),
+    );
+    if (change.isKnown) context.seen.record(place.real, bytes);
+    if (caution) await watcher.approved(place, replaced, written);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
     const view = {
       outcome: `+${preview.added} −${preview.removed}`,
       location: { path: place.path, line },
-      remark: wasUnsaved ? 'Saved together with your unsaved typing, without formatting.' : undefined,
+      remark: unsaved && 'Saved together with your unsaved typing, without formatting.',
     };
     return { text: change.report, view };
   };

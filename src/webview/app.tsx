@@ -31,9 +31,9 @@ export function App({ transcript, setup, pending, draft, onDraft }: Props): JSX.
         <Status transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>
+      <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
       <BackgroundCommands commands={activity.background} />
       <ChangedFiles pending={pending} />
-      <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
     </>
   );
 }

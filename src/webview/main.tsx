@@ -45,4 +45,7 @@ function receive(message: HostMessage): void {
 }
 
 window.addEventListener('message', (event: MessageEvent<HostMessage>) => receive(event.data));
+const tellFocus = (): void => post({ type: 'focused', hasFocus: document.hasFocus() });
+for (const change of ['focus', 'blur']) window.addEventListener(change, tellFocus);
+tellFocus();
 post({ type: 'ready' });

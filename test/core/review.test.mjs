@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { SAMPLE } from '../../scripts/project.mjs';
-import { applyHunks, hunksBetween, inverse, merge } from '../../src/system/text/hunks.ts';
+import { applyHunks, hunksBetween, inverse, lineByLine, merge } from '../../src/system/text/hunks.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { call } from '../stand-in/server.mjs';
 import { startAgent } from '../support/agent.mjs';
@@ -106,6 +106,30 @@ describe('review', () => {
     assert.equal((await agent.review.comparisonOf(agent.path('a'))).holdsOwnChanges, true);
     await agent.review.undo(agent.path('a'));
     assert.equal(agent.read('a'), linesOf('2abcde3g'));
+  });
+
+  it("undoes no more than the agent's line, where the user has changed it and the next", async () => {
+    const agent = await start({ a: 'let a = 1;\nlet b = 2;\n' });
+    await agent.use('edit_file', { path: agent.path('a'), old_text: '1', new_text: '10' });
+    writeFiles(agent.root, { a: '// Mine\nlet a = 100;\nlet b = 2; // mine\nmine();\n' });
+    await agent.review.undo(agent.path('a'), (await agent.hunks())[0]);
+    assert.equal(agent.read('a'), '// Mine\nlet a = 1;\nlet b = 2; // mine\nmine();\n');
+  });
+
+  it('has a change again that comes back, from a stash or by Ctrl+Z', async () => {
+    const agent = await start();
+    commitAll(agent.root);
+    await agent.change('AbcdefG');
+    await agent.bar();
+    git(agent.root, 'stash');
+    assert.deepEqual(await agent.bar(), []);
+    git(agent.root, 'stash', 'pop');
+    assert.deepEqual(await agent.bar(), ['a changed +2 -2']);
+    await agent.review.undo(agent.path('a'), (await agent.hunks())[0]);
+    writeFiles(agent.root, { a: linesOf('AbcdefG') });
+    assert.deepEqual(await agent.bar(), ['a changed +2 -2']);
+    await agent.turn('Fine.');
+    assert.match(agent.logged('note').at(-1).text, /put your changes to .* back\.\]$/);
   });
 
   it('starts afresh from what was kept', async () => {
@@ -237,6 +261,13 @@ describe('hunks', () => {
       ])
         assert.deepEqual(merge(before, a, b), { text: after, hasConflict: false });
     });
+    fc.assert(property, { numRuns: 1_000, seed: 1 });
+  });
+
+  it('add up to the same when they are split line by line', () => {
+    const property = fc.property(text, text, (before, after) =>
+      assert.equal(applyHunks(before, hunksBetween(before, after).flatMap(lineByLine)), after),
+    );
     fc.assert(property, { numRuns: 1_000, seed: 1 });
   });
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
@@ -172,38 +172,52 @@ describe('in the extension host', () => {
       const document = await typeIn(file, utf16('[  0,  \r\n1]'), '  ');
       const front = place === 'in front' ? document : await typeIn(`other ${file}`, '', 'not yet');
       await changeOneToTwo(file);
+      await until(() => document.getText() === '  [  0,  \r\n2]');
       assert.deepEqual([bytesOf(file), document.isDirty], [utf16('  [  0,  \r\n2]'), false]);
       assert.deepEqual(
         [window.activeTextEditor.document === front, front.isDirty],
         [true, front !== document],
       );
 
-      await commands.executeCommand('greenlight.undoFile', join(root, file));
+      await window.showTextDocument(document);
+      await commands.executeCommand('greenlight.undoFile');
       assert.deepEqual(bytesOf(file), utf16('  [  0,  \r\n1]'));
     });
   }
 
-  it('an edit to unsaved typing never overwrites a newer file on the disk', async () => {
+  it("an edit to unsaved typing never overwrites a command's change, which review still has", async () => {
+    await configure({ 'greenlight.mode': 'auto' });
     const document = await typeIn('both', 'x=1\n', 'mine\n');
-    writeFiles(root, { both: 'from another program\n' });
-    assert.match(await changeOneToTwo('both'), /is in the editor, but .* could not be saved/);
-    assert.deepEqual(
-      [bytesOf('both').toString(), document.getText()],
-      ['from another program\n', 'mine\nx=2\n'],
-    );
+    await ask([call('bash', { command: 'echo y=1 > both', cwd: root })], 'Done.');
+    assert.match(await changeOneToTwo('both'), /has since changed on the disk too/);
+    assert.deepEqual([bytesOf('both').toString(), document.getText()], ['y=1\n', 'mine\nx=1\n']);
+    await commands.executeCommand('greenlight.undoFile');
+    assert.equal(bytesOf('both').toString(), 'x=1\n');
+  });
+
+  it('an edit to the saved file in front is in its editor at once, and keeps mixed endings', async () => {
+    for (const [file, rest] of Object.entries({ plain: 'a\r\n', mixed: 'a\n' })) {
+      writeFiles(root, { [file]: `x=1\r\n${rest}` });
+      const { document } = await window.showTextDocument(Uri.file(join(root, file)));
+      await changeOneToTwo(file);
+      assert.equal(bytesOf(file).toString(), `x=2\r\n${rest}`);
+      if (file === 'plain') assert.deepEqual([document.lineAt(0).text, document.isDirty], ['x=2', false]);
+    }
   });
 
   it('a file that the user saves while a command runs is not undone with the command', async () => {
     await configure({ 'greenlight.mode': 'auto' });
-    await commands.executeCommand('greenlight.keepAll');
+    writeFiles(root, { signal: '' });
     const document = await typeIn('saved', '', 'mine');
-    const command = 'touch started; until [ -s saved ]; do sleep 0.05; done; sleep 0.5';
+    const command = 'echo started > signal; until [ -s saved ]; do sleep 0.05; done; sleep 0.5';
     const turn = ask([call('bash', { command, cwd: root })], 'Done.');
-    await until(() => existsSync(join(root, 'started')));
+    await until(() => bytesOf('signal').length > 0);
     await Promise.all([document.save(), turn]);
-    for (const file of ['saved', 'started'])
-      await commands.executeCommand('greenlight.undoFile', join(root, file));
-    assert.deepEqual([bytesOf('saved').toString(), existsSync(join(root, 'started'))], ['mine', false]);
+    for (const file of ['saved', 'signal']) {
+      await window.showTextDocument(Uri.file(join(root, file)));
+      await commands.executeCommand('greenlight.undoFile');
+    }
+    assert.deepEqual([bytesOf('saved').toString(), bytesOf('signal').toString()], ['mine', '']);
   });
 
   for (const command of ['stop', 'newConversation']) {

@@ -94,9 +94,12 @@ describe('review and undo, in the editor', () => {
     assert.equal(resultsIn(ui.api.requests[2])[0].text, 'cart.test.js\n[exit 0]');
     await button('Edit command').click();
     await panel.getByRole('textbox', { name: 'Command' }).fill('echo edited');
-    await button('Approve').click();
+    await panel.getByRole('textbox', { name: 'Note for the model' }).pressSequentially('No marker.');
+    await ui.page.keyboard.press('ControlOrMeta+Alt+Enter');
     await said('Listed.');
     assert.match(resultsIn(ui.api.requests[3])[0].text, /changed the command to: echo edited\]\nedited\n/);
+
+    assert.match(lastUserContent(), /No marker\./);
 
     await ui.command('Greenlight: Manage Rules');
     const rule = ui.page
@@ -147,6 +150,31 @@ describe('review and undo, in the editor', () => {
     await ui.button('Turn On', dialog()).click();
     await ui.startOver();
     assert.equal(await mode().inputValue(), 'auto');
+  });
+
+  it('loses no keystroke while it edits the file being typed in, and an unsaved one behind it', async () => {
+    const { page } = ui;
+    const names = ['behind.json', 'front.json'];
+    writeFiles(ui.profile.workspace, Object.fromEntries(names.map((name) => [name, '\n[  "a",\n"b"]\n'])));
+    const keys = '1234567890'.repeat(5);
+    const steps = ['"a"', '"b"'].map((old) => names.map((name) => edit(name, old, old.toUpperCase())));
+    let typed;
+    const isTyping = new Promise((resolve) => (typed = resolve));
+    await ui.startOver(() => isTyping.then(() => steps[0]), steps[1], 'Shouted.');
+    await ui.send('Shout');
+    for (const name of names) {
+      await ui.openFile(name);
+      await page.keyboard.type('0');
+    }
+    typed();
+    await page.keyboard.type(keys, { delay: 60 });
+    await said('Shouted.');
+    await ui.command('File: Save without Formatting');
+    await until(() => read('front.json') === `0${keys}\n[  "A",\n"B"]\n`);
+    assert.equal(read('behind.json'), '0\n[  "A",\n"B"]\n');
+    await ui.button('Undo all').click();
+    await ui.button('Undo', dialog()).click();
+    await until(() => names.map(read).join('') === `0\n[  "a",\n"b"]\n0${keys}\n[  "a",\n"b"]\n`);
   });
 
   it('rewinds a command that deleted a file, undoes that, and resends an edited message', async () => {
@@ -214,5 +242,6 @@ describe('review and undo, in the editor', () => {
     await (address.startsWith('http') ? ui.page.goto('about:blank') : ui.reload());
     await until(() => !pids.some(isRunning));
     if (address.startsWith('http')) await ui.page.goto(address);
+    await ui.panel.getByRole('textbox', { name: 'Message' }).waitFor();
   });
 });

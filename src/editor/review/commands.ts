@@ -72,17 +72,27 @@ async function hunkAtCursor(review: Review, path: string): Promise<Hunk | undefi
   );
 }
 
-/** Asks first where Ctrl+Z could not bring it all back. */
+/** Asks first, except about one file that is open and stays, where Ctrl+Z brings the change back. */
 async function undo(review: Review, path?: string, hunk?: Hunk): Promise<void> {
+  await review.refresh();
   const files = review.files.filter((file) => file.path === (path ?? file.path));
+  const [first] = files;
+  if (!first) return;
   const typedIn: string[] = [];
-  for (const { path: other, name, change } of files)
-    if ((!hunk || change === 'added') && (await review.comparisonOf(other))?.holdsOwnChanges)
-      typedIn.push(name);
-  if (files.length > 1 || typedIn.length > 0) {
-    const own = `Your own changes within those lines go too, in ${listSome(typedIn, 10)}.`;
-    const detail = typedIn.length > 0 ? own : 'Your own changes stay.';
-    if (!(await choose(`Undo Greenlight's changes to ${count(files.length, 'file')}?`, detail, ['Undo'])))
+  for (const { path: other, name } of files)
+    if ((await review.comparisonOf(other))?.holdsOwnChanges) typedIn.push(name);
+  const deleted = files.filter(({ change }) => change === 'added').map(({ name }) => name);
+  const address = (await uriOf(first.path)).toString();
+  const isInSight = vscode.window.visibleTextEditors.some(
+    ({ document }) => document.uri.toString() === address,
+  );
+  if (files.length > 1 || deleted.length > 0 || (!hunk && (typedIn.length > 0 || !isInSight))) {
+    const details = [
+      deleted.length > 0 && `This deletes ${listSome(deleted, 10)}.`,
+      typedIn.length > 0 && `What you typed within those changes goes too, in ${listSome(typedIn, 10)}.`,
+    ];
+    const what = files.length > 1 ? count(files.length, 'file') : first.name;
+    if (!(await choose(`Undo Greenlight's changes to ${what}?`, details.filter(Boolean).join(' '), ['Undo'])))
       return;
   }
   const { failures } = await review.undo(path, hunk);

@@ -7,6 +7,7 @@ import { uriOf } from '../editor-files';
 import type { Session } from '../session';
 
 const SCHEME = 'greenlight-before';
+const TITLE = 'Changed files';
 
 export function provideOriginals(session: Session): vscode.Disposable {
   const changes = new vscode.EventEmitter<vscode.Uri>();
@@ -14,6 +15,14 @@ export function provideOriginals(session: Session): vscode.Disposable {
     changes,
     session.onReviewChange(() => {
       for (const { uri } of vscode.workspace.textDocuments) if (uri.scheme === SCHEME) changes.fire(uri);
+      // Its list of files is fixed. The API knows no type for its tab.
+      const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+      const spent = tabs.filter(
+        ({ input, label, isDirty }) =>
+          !(input instanceof vscode.TabInputText) && label.startsWith(`${TITLE} (`) && !isDirty,
+      );
+      if (session.review.files.length === 0 && spent.length > 0)
+        void vscode.window.tabGroups.close(spent, true);
     }),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
       onDidChange: changes.event,
@@ -42,7 +51,7 @@ export async function showAllChanges(files: PendingFile[]): Promise<void> {
       ];
     }),
   );
-  await vscode.commands.executeCommand('vscode.changes', 'Changed files', resources);
+  await vscode.commands.executeCommand('vscode.changes', TITLE, resources);
 }
 
 export async function showFileChanges(

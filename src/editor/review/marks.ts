@@ -4,6 +4,7 @@ import type { Comparison } from '../../changes/comparison';
 import { clip, count } from '../../protocol/wording';
 import { resolveLinks } from '../../system/paths';
 import type { Hunk } from '../../system/text/hunks';
+import { isBehindDisk } from '../buffers';
 import type { Session } from '../session';
 
 const MAX_HOVER_CHARS = 4_000;
@@ -64,9 +65,9 @@ export class Marks implements vscode.Disposable, vscode.CodeLensProvider {
     this.subscriptions.dispose();
   }
 
-  private async comparisonOf({ uri }: vscode.TextDocument): Promise<Comparison | undefined> {
-    const { review } = this.session;
-    if (uri.scheme !== 'file' || review.files.length === 0) return undefined;
+  private async comparisonOf(document: vscode.TextDocument): Promise<Comparison | undefined> {
+    const [{ review }, { uri }] = [this.session, document];
+    if (uri.scheme !== 'file' || review.files.length === 0 || isBehindDisk(document)) return undefined;
     return review.comparisonOf(await resolveLinks(uri.fsPath));
   }
 
@@ -101,11 +102,12 @@ export function lineOf({ start }: Hunk, document: vscode.TextDocument): number {
 /** No API inserts lines between the real ones, so the first old line trails the new one, and a hover has them all. */
 function removalMark(hunk: Hunk, document: vscode.TextDocument): vscode.DecorationOptions {
   const old = hunk.oldLines.join('');
+  const firstLine = clip(old.trim().replace(/\s*[\r\n][^]*/, ' …'), 80);
   const quoted = clip(old, MAX_HOVER_CHARS).trimEnd().replace(/^/gm, '    ');
   return {
     range: document.lineAt(lineOf(hunk, document)).range,
     hoverMessage: new vscode.MarkdownString(`Before Greenlight's change:\n\n${quoted}`),
-    renderOptions: { after: { contentText: clip(old.trim().replace(/\s*[\r\n][^]*/, ' …'), 80) } },
+    renderOptions: { after: { contentText: hunk.lines.length > 0 ? firstLine : `↑ ${firstLine}` } },
   };
 }
 

@@ -53,9 +53,14 @@ export function overlaps(a: Hunk, b: Hunk): boolean {
 }
 
 /** Both sets of changes to `base`. Where they overlap and differ, those of `winner` are taken. */
-export function merge(base: string, winner: string, loser: string): { text: string; hasConflict: boolean } {
+export function merge(
+  base: string,
+  winner: string,
+  loser: string,
+  splitLoser = (hunk: Hunk): Hunk[] => [hunk],
+): { text: string; hasConflict: boolean } {
   const [winning, losing] = [hunksBetween(base, winner), hunksBetween(base, loser)];
-  const clear = losing.filter((hunk) => !winning.some((other) => overlaps(hunk, other)));
+  const isClear = (hunk: Hunk): boolean => !winning.some((other) => overlaps(hunk, other));
   const isShared = (hunk: Hunk): boolean =>
     winning.some(
       (other) =>
@@ -63,10 +68,59 @@ export function merge(base: string, winner: string, loser: string): { text: stri
         other.oldLines.length === hunk.oldLines.length &&
         other.lines.join('') === hunk.lines.join(''),
     );
+  const pieces = losing
+    .filter((hunk) => !isShared(hunk))
+    .flatMap((hunk) => (isClear(hunk) ? hunk : splitLoser(hunk)));
   return {
-    text: applyHunks(base, [...winning, ...clear]),
-    hasConflict: losing.some((hunk) => !clear.includes(hunk) && !isShared(hunk)),
+    text: applyHunks(base, [...winning, ...pieces.filter(isClear)]),
+    hasConflict: !pieces.every(isClear),
   };
+}
+
+/** Splits a hunk where an old line can be told in a new one, so that a conflict takes no more than it must. */
+export function lineByLine(hunk: Hunk): Hunk[] {
+  const changes = diffArrays(hunk.oldLines, hunk.lines, {
+    comparator: areAlike,
+    maxEditLength: MAX_DIFF_EDITS / 10,
+  });
+  const pieces: Hunk[] = [];
+  let [oldAt, at] = [0, 0];
+  const cut = (oldCount: number, count: number): void => {
+    const [oldLines, lines] = [
+      hunk.oldLines.slice(oldAt, oldAt + oldCount),
+      hunk.lines.slice(at, at + count),
+    ];
+    if (oldCount + count > 0)
+      pieces.push({ oldStart: hunk.oldStart + oldAt, oldLines, start: hunk.start + at, lines });
+    [oldAt, at] = [oldAt + oldCount, at + count];
+  };
+  let [removed, added] = [0, 0];
+  for (const change of changes ?? []) {
+    if (change.removed) removed += change.count;
+    else if (change.added) added += change.count;
+    else {
+      cut(removed, added);
+      [removed, added] = [0, 0];
+      for (let line = 0; line < change.count; line++) cut(1, 1);
+    }
+  }
+  cut(hunk.oldLines.length - oldAt, hunk.lines.length - at);
+  return pieces;
+}
+
+/** Whether most of the shorter line is at the start or the end of the other. */
+function areAlike(first: string, second: string): boolean {
+  const [a, b] = [first.trim(), second.trim()];
+  const { head, tail } = commonEnds(a, b);
+  return head + tail > Math.min(a.length, b.length) / 2;
+}
+
+function commonEnds(a: string | string[], b: string | string[]): { head: number; tail: number } {
+  const shortest = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < shortest && a[head] === b[head]) head++;
+  while (head + tail < shortest && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  return { head, tail };
 }
 
 function wholeLinesOf(text: string): string[] {
@@ -75,10 +129,7 @@ function wholeLinesOf(text: string): string[] {
 
 /** For texts too unlike to compare in good time: all that lies between their common ends. */
 function oneHunk(oldLines: string[], lines: string[]): Hunk {
-  const shortest = Math.min(oldLines.length, lines.length);
-  let [head, tail] = [0, 0];
-  while (head < shortest && oldLines[head] === lines[head]) head++;
-  while (head + tail < shortest && oldLines.at(-1 - tail) === lines.at(-1 - tail)) tail++;
+  const { head, tail } = commonEnds(oldLines, lines);
   const middleOf = (all: string[]): string[] => all.slice(head, all.length - tail);
   return { oldStart: head, oldLines: middleOf(oldLines), start: head, lines: middleOf(lines) };
 }

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import type { EntryOf, ToolUse } from '../../protocol/entries';
 import type { Answer } from '../../protocol/events';
 import type { Offer } from '../../protocol/views';
@@ -7,6 +7,8 @@ import { isPlainKey, postAndRefocus } from '../controls';
 import { post, useRemembered } from '../host';
 import { LaterEdits } from './later-edits';
 import { PreviewView } from './preview';
+
+const KEYS = navigator.userAgent.includes('Mac') ? 'Cmd+Option' : 'Ctrl+Alt';
 
 interface Props {
   call: EntryOf<'call'>;
@@ -19,6 +21,7 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
   const [note, setNote] = useRemembered(`note ${callId}`, '');
   const [edited, setEdited] = useRemembered<string | undefined>(`command ${callId}`, undefined);
   const command = preview?.type === 'shell' && edited !== preview.command ? edited : undefined;
+  useLayoutEffect(() => post({ type: 'answerDraft', callId, note, command }), [callId, note, command]);
   const decide = (event: UIEvent, approved: boolean, takes?: Answer['takes']): void => {
     // The second half of a double click would land on the next call's button.
     if (event.detail > 1) return;
@@ -50,10 +53,19 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
         onKeyDown={onKeyDown}
       />
       <div class="buttons">
-        <button class="button" disabled={command?.trim() === ''} onClick={(event) => decide(event, true)}>
+        <button
+          class="button"
+          title={`${KEYS}+Enter`}
+          disabled={command?.trim() === ''}
+          onClick={(event) => decide(event, true)}
+        >
           Approve
         </button>
-        <button class="button secondary" onClick={(event) => decide(event, false)}>
+        <button
+          class="button secondary"
+          title={`${KEYS}+Shift+Enter`}
+          onClick={(event) => decide(event, false)}
+        >
           Reject
         </button>
         {preview?.type === 'shell' && (
@@ -106,9 +118,7 @@ function CommandEditor(props: {
   const box = useRef<HTMLTextAreaElement>(null);
   useEffect(() => box.current?.focus(), []);
   const onKeyDown = (event: KeyboardEvent): void => {
-    // The editor's own Approve key would run the command as the model wrote it.
-    if (event.key === 'Enter' && event.altKey) event.stopPropagation();
-    if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
+    if (!isPlainKey(event, 'Enter')) return;
     event.preventDefault();
     if (props.text.trim()) props.onSubmit(event);
   };
