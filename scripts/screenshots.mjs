@@ -54,6 +54,7 @@ async function widenSideBar(pixels) {
   await page.mouse.down();
   await page.mouse.move(x + pixels, 400, { steps: 5 });
   await page.mouse.up();
+  await page.mouse.move(0, 0);
 }
 
 async function shootReview(cwd) {

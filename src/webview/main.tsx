@@ -29,7 +29,9 @@ function changeDraft(text: string): void {
 
 function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
-    ({ transcript, setup, pending, draft } = message);
+    // A later snapshot can lag behind what is being typed.
+    if (!setup) draft = message.draft;
+    ({ transcript, setup, pending } = message);
     if (transcript.rows.length === 0) memory.clear();
     draw();
     if (document.hasFocus()) focusComposer();

@@ -195,8 +195,9 @@ describe('in the extension host', () => {
     assert.equal(bytesOf('both').toString(), 'x=1\n');
   });
 
-  it('an edit to the saved file in front is in its editor at once, and keeps mixed endings', async () => {
-    for (const [file, rest] of Object.entries({ plain: 'a\r\n', mixed: 'a\n' })) {
+  it('an edit to the saved file in front is in its editor at once, unformatted, and keeps mixed endings', async () => {
+    await configure(ON_SAVE);
+    for (const [file, rest] of Object.entries({ plain: 'a  ', mixed: 'a\n' })) {
       writeFiles(root, { [file]: `x=1\r\n${rest}` });
       const { document } = await window.showTextDocument(Uri.file(join(root, file)));
       await changeOneToTwo(file);

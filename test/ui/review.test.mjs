@@ -33,7 +33,7 @@ describe('review and undo, in the editor', () => {
     await ui.button('Import ANTHROPIC_API_KEY').click();
     await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
   });
-  afterEach(async () => {
+  beforeEach(async () => {
     await ui.command('Greenlight: Keep All Changes');
     await ui.command('View: Close All Editors');
   });
@@ -73,7 +73,12 @@ describe('review and undo, in the editor', () => {
     await page.keyboard.insertText(' and\nmine');
     await page.keyboard.press('ControlOrMeta+s');
     await until(() => read('list.txt').includes('mine'));
+    ui.api.script([edit('list.txt', 'four', 'never')]);
+    await ui.send('One more');
+    await button('Approve').waitFor();
     await ui.reload();
+    await ui.openFile('list.txt');
+    assert.doesNotMatch(read('list.txt'), /never/);
     await lenses('Next (1 of 2)').click();
     await page.locator('.statusbar').getByText('Ln 6, Col 1').waitFor();
     await ui.command('Greenlight: Keep Change at Cursor');
@@ -237,11 +242,8 @@ describe('review and undo, in the editor', () => {
     await said('Serving.');
     const pids = await pidsIn(ui.profile.workspace);
     assert.ok(pids.every(isRunning));
-    const address = ui.page.url();
     // In a browser, leaving the page is how a window closes.
-    await (address.startsWith('http') ? ui.page.goto('about:blank') : ui.reload());
+    await (ui.page.url().startsWith('http') ? ui.page.goto('about:blank') : ui.reload());
     await until(() => !pids.some(isRunning));
-    if (address.startsWith('http')) await ui.page.goto(address);
-    await ui.panel.getByRole('textbox', { name: 'Message' }).waitFor();
   });
 });
