@@ -121,7 +121,7 @@ async function editBehind(
   from: string,
   wanted: string,
 ): Promise<void> {
-  if (document.getText() !== from || !(await document.save()))
+  if (document.getText() !== from || !((await document.save()) || !document.isDirty))
     throw new Error(
       `Nothing was written: ${document.uri.fsPath} has unsaved changes, and could not be saved.`,
     );
