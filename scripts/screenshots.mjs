@@ -91,7 +91,7 @@ async function shootReview(cwd) {
   await shoot('streaming');
   writeFileSync(join(cwd, '.cache'), '');
   await panel.getByText('The flat rate is now').waitFor();
-  await window.openFile('shipping.js');
+  await window.openFile(join(cwd, 'src', 'shipping.js'));
   await page.locator('.codelens-decoration').getByText('Undo').first().waitFor();
   await shoot('window-hunks', 'body');
   await panel.locator('.user').first().hover();

@@ -1,4 +1,5 @@
 // A clean editor with greenlight.vsix installed, to click through as a user would.
+import { basename } from 'node:path';
 import { _electron } from 'playwright-core';
 import { launchBrowser, startCodeServer } from '../../scripts/editors/code-server.mjs';
 import { createProfile, ISOLATION_FLAGS } from '../../scripts/editors/profile.mjs';
@@ -70,9 +71,11 @@ export function controlsOf(page) {
       await page.locator('.activitybar').getByRole('tab', { name: 'Greenlight' }).click();
       await panel.getByRole('textbox', { name: 'Message' }).waitFor();
     },
-    async openFile(name) {
+    /** By its absolute path: a search by name can answer from a cache that lacks a new file. */
+    async openFile(path) {
+      const name = basename(path);
       await page.locator('.command-center-center').click();
-      await pick(name, name);
+      await pick(path, name);
       await page.locator(`.monaco-editor.focused[data-uri$="/${name}"]`).waitFor();
     },
     async reload() {

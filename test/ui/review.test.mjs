@@ -59,7 +59,7 @@ describe('review and undo, in the editor', () => {
 
     await button('Show all changes').click();
     await page.locator('.multiDiffEditor .view-line').getByText('THREE', { exact: true }).waitFor();
-    await ui.openFile('list.txt');
+    await ui.openFile(pathOf('list.txt'));
     await lenses('Next (3 of 3)').waitFor();
     await lenses('Undo').nth(1).click();
     await lenses('Next (2 of 2)').waitFor();
@@ -77,7 +77,7 @@ describe('review and undo, in the editor', () => {
     await ui.send('One more');
     await button('Approve').waitFor();
     await ui.reload();
-    await ui.openFile('list.txt');
+    await ui.openFile(pathOf('list.txt'));
     assert.doesNotMatch(read('list.txt'), /never/);
     await lenses('Next (1 of 2)').click();
     await page.locator('.statusbar').getByText('Ln 6, Col 1').waitFor();
@@ -125,7 +125,7 @@ describe('review and undo, in the editor', () => {
   it('edits a buffer with unsaved typing, saves it unformatted, and leaves the edit to Ctrl+Z', async () => {
     const { page, panel } = ui;
     writeFiles(ui.profile.workspace, { 'typed.json': '[\n"a"  ,\n"old"\n]\n' });
-    await ui.openFile('typed.json');
+    await ui.openFile(pathOf('typed.json'));
     await page.keyboard.press('End');
     await page.keyboard.insertText('1 ,');
     await page.locator('.tab.dirty').waitFor();
@@ -168,7 +168,7 @@ describe('review and undo, in the editor', () => {
     await ui.startOver(() => isTyping.then(() => steps[0]), steps[1], 'Shouted.');
     await ui.send('Shout');
     for (const name of names) {
-      await ui.openFile(name);
+      await ui.openFile(pathOf(name));
       await page.keyboard.type('0');
     }
     typed();
