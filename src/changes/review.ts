@@ -1,12 +1,6 @@
 // The agent's changes that the user has yet to keep or undo. It belongs to a workspace, and never holds up a turn.
 import { dirname } from 'node:path';
-import {
-  NOTHING_PENDING,
-  type Checkpoint,
-  type FileStep,
-  type Pending,
-  type PendingFile,
-} from '../protocol/changes';
+import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
 import { pacer } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
 import { contains, resolveLinks, shortName } from '../system/paths';
@@ -44,7 +38,6 @@ export interface ReviewOptions {
 
 export class Review {
   files: PendingFile[] = [];
-  pending: Pending = NOTHING_PENDING;
 
   private readonly tracked = new Map<string, Tracked>();
   /** Files as they were just before an undo, in case they become so again. */
@@ -56,6 +49,17 @@ export class Review {
     this.sightings = new Sightings(options.contents);
   }
 
+  get pending(): Pending {
+    const { files } = this;
+    const sum = (side: 'added' | 'removed'): number => files.reduce((total, file) => total + file[side], 0);
+    return {
+      total: files.length,
+      added: sum('added'),
+      removed: sum('removed'),
+      first: files.slice(0, MAX_LISTED),
+    };
+  }
+
   load(): Promise<void> {
     return this.change(async () => {
       for (const [path, file] of await this.options.file.load()) this.tracked.set(path, file);
@@ -63,11 +67,13 @@ export class Review {
     });
   }
 
-  add({ by, steps, heads }: Checkpoint): Promise<void> {
+  async add({ by, steps, heads }: Checkpoint): Promise<void> {
+    // `undo` has already done all that there is to do.
+    if (by === 'undo') return;
     const { contents } = this.options;
     const repos = Object.keys(heads).sort((a, b) => b.length - a.length);
     return this.change(async () => {
-      for (const { path, before, after } of by === 'undo' ? [] : steps) {
+      for (const { path, before, after } of steps) {
         this.undone.delete(path);
         const file = this.tracked.get(path);
         // Going back past a change that was kept is nothing new to review.
@@ -205,13 +211,6 @@ export class Review {
     if (undoneByHand.length > 0) onUndo({ paths: undoneByHand, steps: [] });
     if (redone.length > 0) onUndo({ paths: redone, steps: [], isTakenBack: true });
     this.files = files.sort((a, b) => a.name.localeCompare(b.name));
-    const sum = (side: 'added' | 'removed'): number => files.reduce((total, file) => total + file[side], 0);
-    this.pending = {
-      total: files.length,
-      added: sum('added'),
-      removed: sum('removed'),
-      first: files.slice(0, MAX_LISTED),
-    };
   }
 
   private change<Result>(work: () => Promise<Result>): Promise<Result> {

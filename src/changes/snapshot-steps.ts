@@ -2,10 +2,7 @@
 import { join } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
 import { contains, isSecretsFile } from '../system/paths';
-import { changesBetween, type FileState, type Snapshot } from '../system/snapshots';
-
-/** A file's times come from a coarser clock than ours. */
-const CLOCK_LAG_MS = 20;
+import { changesBetween, CLOCK_LAG_MS, type FileState, type Snapshot } from '../system/snapshots';
 
 export interface Outcome {
   steps: FileStep[];

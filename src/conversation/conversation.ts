@@ -45,7 +45,7 @@ export class Conversation {
   private progress: Progress = {};
 
   constructor(private readonly host: Host) {
-    const folder = join(host.stateFolder, this.id);
+    const folder = join(host.blobs.stateFolder, this.id);
     const { redactor } = host;
     const publish = (progress?: Progress): void => this.publish(progress);
     const log = (this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>

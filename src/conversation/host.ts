@@ -26,6 +26,5 @@ export interface Host {
   redactor: Redactor;
   /** Whether someone is there to approve a call. */
   canAsk: boolean;
-  stateFolder: string;
   injectedFolder: string;
 }

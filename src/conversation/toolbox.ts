@@ -43,7 +43,7 @@ export function createToolbox(
   onProgress: (progress: Progress) => void,
   tellModel: (news: string) => void,
 ): Toolbox {
-  const { files, blobs, redactor, injectedFolder, stateFolder } = host;
+  const { files, blobs, redactor, injectedFolder } = host;
   const workspace = new Workspace(host.roots, outputFolder);
   const projects = new Projects(host, workspace);
   const contents = new Contents(files, blobs);
@@ -57,7 +57,7 @@ export function createToolbox(
     redactor,
     injectedFolder,
     outputFolder,
-    stateFolder,
+    stateFolder: blobs.stateFolder,
     timeoutSeconds: () => host.settings().testTimeout,
     onProgress: (testing) => onProgress({ testing }),
     onOwnRun: (title, { view }, ms) => log.append({ type: 'tests', title, view, ms }),

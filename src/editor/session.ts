@@ -173,7 +173,6 @@ export class Session implements vscode.Disposable {
       blobs: this.blobs,
       redactor: this.redactor,
       canAsk: true,
-      stateFolder: this.blobs.stateFolder,
       injectedFolder: this.context.asAbsolutePath('dist/injected'),
     });
     return conversation;

@@ -1,13 +1,13 @@
 // Asking git, in ways that change nothing in the repo.
 import { existsSync } from 'node:fs';
-import { cp, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { cp } from 'node:fs/promises';
 import { join, parse, resolve } from 'node:path';
 import which from 'which';
 import type { Head } from '../protocol/changes';
 import { unlessMissing } from './errors';
 import { foldersUpTo } from './paths';
 import { runProcess } from './process';
+import { withTempFolder } from './temp-folder';
 
 const TIMEOUT_MS = 10_000;
 
@@ -56,14 +56,11 @@ export async function withIndexCopy<Result>(
 ): Promise<Result> {
   const { code, text } = await askGit(cwd, ['rev-parse', '--git-path', 'index'], env);
   if (code !== 0) return work(env);
-  const folder = await mkdtemp(join(tmpdir(), 'greenlight-'));
-  try {
+  return withTempFolder(async (folder) => {
     const copy = join(folder, 'index');
     await cp(resolve(cwd, text.trim()), copy, { preserveTimestamps: true }).catch(unlessMissing);
-    return await work({ ...env, GIT_INDEX_FILE: copy });
-  } finally {
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
-  }
+    return work({ ...env, GIT_INDEX_FILE: copy });
+  });
 }
 
 /** The innermost repo that holds `folder`. */

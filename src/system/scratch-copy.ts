@@ -1,9 +1,10 @@
 // A copy of a project to run tests in, so that no experiment touches the user's files.
 import fs from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join, parse, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { entriesOf, isCache, listTree, pacer } from './file-tree';
-import { contains, foldersUpTo } from './paths';
+import { repoOf } from './git';
+import { contains } from './paths';
 
 /** Larger files, such as data sets, are linked. */
 const MAX_COPIED_BYTES = 32 * 2 ** 20;
@@ -20,8 +21,8 @@ export async function copyProject(
   signal: AbortSignal,
 ): Promise<string> {
   // A package that is opened alone still needs the rest of its repo. A repo of dotfiles is not that.
-  const above = [...foldersUpTo(root, parse(root).root)].filter((folder) => !contains(folder, homedir()));
-  const repo = above.find((folder) => fs.existsSync(join(folder, '.git'))) ?? root;
+  const above = repoOf(root);
+  const repo = above === undefined || contains(above, homedir()) ? root : above;
   const inCopy = (path: string): string => join(scratch, basename(repo), relative(repo, path));
   const tree = await listTree(repo, leftOut, signal);
   const pace = pacer(signal);

@@ -12,6 +12,8 @@ const SMALL_FILE_BYTES = 8 * 2 ** 20;
 const MAX_LARGE_FILES_BYTES = 2 ** 30;
 /** File times are this coarse on some disks, so a file changed so lately can change again unmarked. */
 export const SETTLING_MS = 2_000;
+/** A file's time comes from a coarser clock than ours, and can lie this much in the past. */
+export const CLOCK_LAG_MS = 20;
 
 export interface FileState {
   /** From its root, with forward slashes. */

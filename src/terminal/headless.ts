@@ -55,7 +55,6 @@ async function converse(flags: Flags, files: Files, { injectedFolder }: Installa
     blobs: new BlobStore(stateFolder, redactor),
     redactor,
     canAsk: false,
-    stateFolder,
     injectedFolder,
   });
   const stop = (): void => void conversation.stop();

@@ -1,12 +1,12 @@
 // Every test run of a conversation goes through here, and is remembered with the files that it ran on.
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TestProgress } from '../protocol/events';
 import { resolveLinks } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import { copyProject, type Replacements } from '../system/scratch-copy';
 import type { Snapshot } from '../system/snapshots';
+import { withTempFolder } from '../system/temp-folder';
 import type { FileHistory } from './file-history';
 import type { ReportRecord } from './injected/contract';
 import { LastResults } from './last-results';
@@ -91,8 +91,8 @@ export class Bench {
     title: string,
   ): Promise<TestRun> {
     const startedAt = performance.now();
-    const scratch = await realpath(await mkdtemp(join(tmpdir(), 'greenlight-')));
-    try {
+    return withTempFolder(async (folder) => {
+      const scratch = await realpath(folder);
       const run = await this.watched(title, async (onRecord) => {
         const places = new Map<string, string>();
         for (const root of new Set(scope.suites.map((suite) => suite.root)))
@@ -124,9 +124,7 @@ export class Bench {
       );
       signal.throwIfAborted();
       return run;
-    } finally {
-      await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
-    }
+    });
   }
 
   /** With what is new since the model was last told of each test. */

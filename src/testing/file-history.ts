@@ -3,11 +3,14 @@ import { messageOf } from '../protocol/wording';
 import { changedDependencies } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
 import type { Replacements } from '../system/scratch-copy';
-import { changesBetween, type FileChange, type Snapshot, type SnapshotStore } from '../system/snapshots';
+import {
+  changesBetween,
+  CLOCK_LAG_MS,
+  type FileChange,
+  type Snapshot,
+  type SnapshotStore,
+} from '../system/snapshots';
 import { isBuilt, isLitter } from './verdict/roles';
-
-/** A file's time comes from a coarser clock than ours, and can lie this much in the past. */
-const CLOCK_LAG_MS = 20;
 
 export interface TrackedChange extends FileChange {
   /** It changed only while tests ran. */

@@ -1,13 +1,12 @@
 // Runs one suite's command with every runner listening, and collects what they report.
 import { randomUUID } from 'node:crypto';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { OutputFile } from '../system/output-file';
 import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
 import { withErrorsInOutput } from '../system/shell';
+import { withTempFolder } from '../system/temp-folder';
 import { REQUEST_VARIABLE, type Filter, type ReportRecord, type RunRequest } from './injected/contract';
 import { fillPlaceholders } from './placeholders';
 import { followReports } from './report-folder';
@@ -47,12 +46,11 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
     records.push('name' in record ? { ...record, folder: record.folder ?? suite.cwd } : record);
     options.onRecord(record);
   };
-  const tempFolder = await mkdtemp(join(tmpdir(), 'greenlight-'));
   const output = new OutputFile(
     join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`),
     EXCERPT_CHARS,
   );
-  try {
+  return withTempFolder(async (tempFolder) => {
     // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
     const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };
     const { command, rest } = fillPlaceholders(suite.command, filter, env);
@@ -64,10 +62,7 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
     const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
     const exit = await watch(launch, records, output, options);
     return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };
-  } finally {
-    output.close();
-    await rm(tempFolder, { recursive: true, force: true, maxRetries: 3 });
-  }
+  }).finally(() => output.close());
 }
 
 async function watch(

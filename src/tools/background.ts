@@ -49,7 +49,7 @@ export class Background {
       this.onChange();
     });
     return {
-      text: `${output.excerpt()}\n[Running as process ${pid}. Its log: ${output.path}]`.replace(/^\n/, ''),
+      text: run.outputAnd(`Running as process ${pid}. Its log: ${output.path}`),
       view: { outcome: 'Started', logPath: output.path },
     };
   }

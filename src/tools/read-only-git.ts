@@ -59,10 +59,11 @@ export async function judgeGit(command: SimpleCommand, start: GitScene): Promise
   // The copy of the index is that of the repo at `cwd`.
   if (repoOf(scene.cwd) !== repoOf(start.cwd) || !(await staysInside(['.'], scene)))
     return { isReadOnly: false };
-  const secret = await secretShownBy(subcommand, args, scene);
+  const isFiltered = await hasFilter(scene);
+  const secret = await secretShownBy(subcommand, args, scene, isFiltered);
   if (secret) return { isReadOnly: false, secret };
   return {
-    isReadOnly: secret === undefined && (await staysInside(args, scene)) && !(await hasFilter(scene)),
+    isReadOnly: secret === undefined && !isFiltered && (await staysInside(args, scene)),
   };
 }
 
@@ -87,6 +88,7 @@ async function secretShownBy(
   subcommand: string,
   args: string[],
   { cwd, env }: GitScene,
+  isFiltered: boolean,
 ): Promise<string | null | undefined> {
   if (subcommand === 'status') return undefined;
   // As in `HEAD:.env` and `-L1,9:.env`. A pathspec such as `:!.env` leaves the file out.
@@ -104,7 +106,7 @@ async function secretShownBy(
   if (!has(SHOWS_LINES) && (subcommand === 'log' || has(SHOWS_NO_LINES))) return undefined;
   const listing = [subcommand, '--name-only', '--no-renames', '--no-ext-diff', '--no-textconv', '-z'];
   if (subcommand !== 'diff') listing.push('--format=');
-  if (await hasFilter({ cwd, env })) return null;
+  if (isFiltered) return null;
   const { code, text } = await withIndexCopy(cwd, env, (copy) =>
     askGit(cwd, [...listing, ...args.filter((arg) => !SHAPES_OUTPUT.test(arg))], copy),
   );
@@ -122,7 +124,7 @@ async function staysInside(args: string[], { cwd, workspace }: GitScene): Promis
 }
 
 /** Git runs a filter to compare a file, and no option turns that off. Git LFS is let through. */
-async function hasFilter({ cwd, env }: Pick<GitScene, 'cwd' | 'env'>): Promise<boolean> {
+async function hasFilter({ cwd, env }: GitScene): Promise<boolean> {
   const { text } = await askGit(cwd, ['config', '--get-regexp', '^filter\\..*\\.(clean|process)$'], env);
   return text
     .split('\n')

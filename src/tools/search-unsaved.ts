@@ -1,10 +1,10 @@
 // Ripgrep reads the disk, so files with unsaved typing are searched again, as copies.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Files } from '../system/files';
 import { contains } from '../system/paths';
 import type { Hit, Query } from '../system/ripgrep';
+import { withTempFolder } from '../system/temp-folder';
 import type { Place } from '../system/workspace';
 
 type Search = (query: Query, onHit: (hit: Hit) => boolean) => Promise<unknown>;
@@ -30,15 +30,12 @@ export async function withUnsavedHits(
     ({ file }) => !texts.has(file) || searched.push(file) < texts.size,
   );
   const merged = hits.filter(({ file }) => !texts.has(file));
-  const folder = await mkdtemp(join(tmpdir(), 'greenlight-'));
-  try {
+  return withTempFolder(async (folder) => {
     const copy = join(folder, 'unsaved');
     for (const file of searched) {
       await writeFile(copy, texts.get(file) ?? '');
       await search({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0);
     }
     return merged;
-  } finally {
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
-  }
+  });
 }

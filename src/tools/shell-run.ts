@@ -61,15 +61,23 @@ export class ShellRun {
     });
   }
 
+  /** The excerpt so far, with Greenlight's own `remark` below it. */
+  outputAnd(remark: string): string {
+    return `${this.output.excerpt()}\n[${remark}]`.replace(/^\n/, '');
+  }
+
   /** A command that fails is still a good call. */
   async result(): Promise<ToolResult> {
     const { code, interruption, hadStrays } = await this.exited;
-    const tell = (ending: string): string => `${this.output.excerpt()}\n[${ending}]`.replace(/^\n/, '');
     const logPath = this.output.path;
     if (interruption === 'stopped')
-      return { text: tell('Stopped by the user.'), isError: true, view: { outcome: 'Stopped', logPath } };
+      return {
+        text: this.outputAnd('Stopped by the user.'),
+        isError: true,
+        view: { outcome: 'Stopped', logPath },
+      };
     if (interruption === 'timeout') {
-      const text = tell(
+      const text = this.outputAnd(
         `Timed out after ${this.command.timeoutSeconds} s, and was ended. Raise timeout_s, or set background for a server.`,
       );
       return { text, isError: true, view: { outcome: 'Timed out', tone: 'bad', logPath } };
@@ -78,7 +86,10 @@ export class ShellRun {
     const strays = hadStrays
       ? '. What it left running was ended. Run a server with background set, and with no & or daemon option'
       : '';
-    return { text: tell(outcome + strays), view: { outcome, tone: code === 0 ? undefined : 'bad', logPath } };
+    return {
+      text: this.outputAnd(outcome + strays),
+      view: { outcome, tone: code === 0 ? undefined : 'bad', logPath },
+    };
   }
 }
 

@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
 import type { Setup } from '../protocol/messages';
 import { MODE_LABELS, MODES, type Mode } from '../protocol/modes';
-import { IconButton, isPlainKey, postAndRefocus } from './controls';
+import { IconButton, postAndRefocus } from './controls';
 import { post } from './host';
+import { TextBox } from './text-box';
 
 const MODE_HINTS: Record<Mode, string> = {
   read: 'Reads, searches and looks at git history. Changes nothing.',
@@ -20,28 +21,21 @@ interface Props {
 
 export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
   const send = (): void => {
-    if (!draft.trim()) return;
     postAndRefocus({ type: 'send', text: draft });
     onDraft('');
   };
   const stop = (): void => postAndRefocus({ type: 'stop' });
-  const onKeyDown = (event: KeyboardEvent): void => {
-    if (isPlainKey(event, 'Escape') && busy) stop();
-    if (!isPlainKey(event, 'Enter')) return;
-    event.preventDefault();
-    send();
-  };
 
   return (
     <footer class="composer">
-      <textarea
+      <TextBox
         id="message"
-        aria-label="Message"
+        label="Message"
         placeholder={busy ? 'Add to the task' : 'Ask about this repo, or type /fix'}
-        rows={1}
         value={draft}
-        onInput={(event) => onDraft(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
+        onChange={onDraft}
+        onSubmit={send}
+        onEscape={busy ? stop : undefined}
       />
       <div class="toolbar">
         <select

@@ -115,7 +115,7 @@ export function postAndRefocus(message: PanelMessage): void {
   post(message);
 }
 
-/** While an input method is composing, Enter and Escape belong to it. */
-export function isPlainKey(event: KeyboardEvent, key: 'Enter' | 'Escape'): boolean {
-  return event.key === key && !event.shiftKey && !event.altKey && !event.isComposing;
+/** The second half of a double click would land on whichever button has taken the first one's place. */
+export function isRepeatClick({ detail }: UIEvent): boolean {
+  return detail > 1;
 }

@@ -3,7 +3,7 @@ import type { JSX } from 'preact';
 import type { Pending, PendingFile } from '../protocol/changes';
 import type { BackgroundCommand } from '../protocol/events';
 import { count } from '../protocol/wording';
-import { FileLink, Icon, IconButton, postAndRefocus } from './controls';
+import { FileLink, Icon, IconButton, isRepeatClick, postAndRefocus } from './controls';
 import { post, useRemembered } from './host';
 
 const CHANGE_ICONS: Record<PendingFile['change'], string> = {
@@ -95,8 +95,7 @@ function LineCounts({ added, removed }: { added: number; removed: number }): JSX
 
 function KeepAndUndo({ what, path }: { what: string; path?: string }): JSX.Element {
   const act = (action: 'keep' | 'undo', event: UIEvent): void => {
-    // The second half of a double click would land on the next file.
-    if (event.detail <= 1) postAndRefocus({ type: 'review', action, path });
+    if (!isRepeatClick(event)) postAndRefocus({ type: 'review', action, path });
   };
   return (
     <>

@@ -81,7 +81,6 @@ export async function startAgent({
     blobs: new BlobStore(agent.stateFolder, redactor),
     redactor,
     canAsk,
-    stateFolder: agent.stateFolder,
     injectedFolder: join(ROOT, 'dist', 'injected'),
     ...host,
   }));

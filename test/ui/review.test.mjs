@@ -98,7 +98,7 @@ describe('review and undo, in the editor', () => {
     await panel.locator('.awaiting').getByText('ls && touch U+202Emarker', { exact: true }).waitFor();
     assert.equal(resultsIn(ui.api.requests[2])[0].text, 'cart.test.js\n[exit 0]');
     await button('Edit command').click();
-    await panel.getByRole('textbox', { name: 'Command' }).fill('echo edited');
+    await panel.getByRole('textbox', { name: 'Command' }).and(panel.locator(':focus')).fill('echo edited');
     await panel.getByRole('textbox', { name: 'Note for the model' }).pressSequentially('No marker.');
     await ui.page.keyboard.press('ControlOrMeta+Alt+Enter');
     await said('Listed.');

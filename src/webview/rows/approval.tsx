@@ -1,10 +1,11 @@
 import type { JSX } from 'preact';
-import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect } from 'preact/hooks';
 import type { EntryOf, ToolUse } from '../../protocol/entries';
 import type { Answer } from '../../protocol/events';
 import type { Offer } from '../../protocol/views';
-import { isPlainKey, postAndRefocus } from '../controls';
+import { isRepeatClick, postAndRefocus } from '../controls';
 import { post, useRemembered } from '../host';
+import { TextBox } from '../text-box';
 import { LaterEdits } from './later-edits';
 import { PreviewView } from './preview';
 
@@ -23,14 +24,8 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
   const command = preview?.type === 'shell' && edited !== preview.command ? edited : undefined;
   useLayoutEffect(() => post({ type: 'answerDraft', callId, note, command }), [callId, note, command]);
   const decide = (event: UIEvent, approved: boolean, takes?: Answer['takes']): void => {
-    // The second half of a double click would land on the next call's button.
-    if (event.detail > 1) return;
+    if (isRepeatClick(event)) return;
     postAndRefocus({ type: 'decide', callId, answer: { approved, note, command, takes } });
-  };
-  const onKeyDown = (event: KeyboardEvent): void => {
-    if (!isPlainKey(event, 'Enter')) return;
-    event.preventDefault();
-    if (note.trim()) decide(event, false);
   };
   const offersReply = preview?.type === 'diff' && laterEdits.length > 0;
   return (
@@ -38,19 +33,28 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
       {edited === undefined ? (
         preview && <PreviewView preview={preview} />
       ) : (
-        <CommandEditor text={edited} onChange={setEdited} onSubmit={(event) => decide(event, true)} />
+        <TextBox
+          key="command"
+          class="command-editor"
+          label="Command"
+          spellcheck={false}
+          takesFocus
+          value={edited}
+          onChange={setEdited}
+          onSubmit={(event) => decide(event, true)}
+        />
       )}
       <p>
         {question} {preview?.type === 'diff' && preview.remark}
       </p>
-      <textarea
-        aria-label="Note for the model"
+      <TextBox
+        key="note"
+        label="Note for the model"
         placeholder="Note for the model (optional)"
         title="Enter rejects the call with this note"
-        rows={1}
         value={note}
-        onInput={(event) => setNote(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
+        onChange={setNote}
+        onSubmit={(event) => decide(event, false)}
       />
       <div class="buttons">
         <button
@@ -107,31 +111,5 @@ export function OfferText({ offer: { rules, lasts } }: { offer: Offer }): JSX.El
       ))}{' '}
       in this workspace
     </>
-  );
-}
-
-function CommandEditor(props: {
-  text: string;
-  onChange: (text: string) => void;
-  onSubmit: (event: UIEvent) => void;
-}): JSX.Element {
-  const box = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => box.current?.focus(), []);
-  const onKeyDown = (event: KeyboardEvent): void => {
-    if (!isPlainKey(event, 'Enter')) return;
-    event.preventDefault();
-    if (props.text.trim()) props.onSubmit(event);
-  };
-  return (
-    <textarea
-      ref={box}
-      class="command-editor"
-      aria-label="Command"
-      spellcheck={false}
-      rows={1}
-      value={props.text}
-      onInput={(event) => props.onChange(event.currentTarget.value)}
-      onKeyDown={onKeyDown}
-    />
   );
 }

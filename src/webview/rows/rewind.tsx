@@ -1,8 +1,9 @@
 // The ways back: from a message, from a call, and from a rewind.
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { RewindRow, UserRow } from '../../protocol/transcript';
-import { focusComposer, Icon, IconButton, isPlainKey, postAndRefocus } from '../controls';
+import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus } from '../controls';
+import { TextBox } from '../text-box';
 
 export function RewindButton({ to, what }: { to: number; what: string }): JSX.Element {
   return (
@@ -33,30 +34,20 @@ export function UserMessage({ row: { entry } }: { row: UserRow }): JSX.Element {
 /** It stays until the rewind takes its row away, so cancelling the question about files loses no typing. */
 function MessageEditor({ entry, onCancel }: { entry: UserRow['entry']; onCancel: () => void }): JSX.Element {
   const [text, setText] = useState(entry.text);
-  const box = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => box.current?.focus(), []);
-  const resend = (): void => {
-    if (text.trim()) postAndRefocus({ type: 'rewind', to: entry.id, resend: text });
-  };
+  const resend = (): void => postAndRefocus({ type: 'rewind', to: entry.id, resend: text });
   const cancel = (): void => {
     focusComposer();
     onCancel();
   };
-  const onKeyDown = (event: KeyboardEvent): void => {
-    if (isPlainKey(event, 'Escape')) cancel();
-    if (!isPlainKey(event, 'Enter')) return;
-    event.preventDefault();
-    resend();
-  };
   return (
     <div class="user editing">
-      <textarea
-        ref={box}
-        aria-label="New wording"
-        rows={1}
+      <TextBox
+        label="New wording"
+        takesFocus
         value={text}
-        onInput={(event) => setText(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
+        onChange={setText}
+        onSubmit={resend}
+        onEscape={cancel}
       />
       <div class="buttons">
         <button class="button" disabled={!text.trim()} onClick={resend}>
@@ -73,7 +64,7 @@ function MessageEditor({ entry, onCancel }: { entry: UserRow['entry']; onCancel:
 /** Undoing it later also takes back what has been said since, so that is named as what it is. */
 export function Rewound({ row: { entry }, isLast }: { row: RewindRow; isLast: boolean }): JSX.Element {
   const undo = (event: UIEvent): void => {
-    if (event.detail <= 1) postAndRefocus({ type: 'rewind', to: entry.id });
+    if (!isRepeatClick(event)) postAndRefocus({ type: 'rewind', to: entry.id });
   };
   return (
     <div class="notice rewound">
