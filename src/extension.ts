@@ -1,5 +1,8 @@
 import * as vscode from 'vscode';
+import { showConnectionCheck } from './editor/connection-check';
+import { conversationCommands } from './editor/conversation-commands';
 import { KeyStore } from './editor/key-store';
+import { pickModel, setPrice } from './editor/models';
 import { Panels } from './editor/panels';
 import { reviewCommands } from './editor/review/commands';
 import { provideOriginals } from './editor/review/diffs';
@@ -18,32 +21,26 @@ export function activate(context: vscode.ExtensionContext): void {
   const testCommands = new TestCommands(context.workspaceState);
   const rules = new WorkspaceRules(context.workspaceState);
   const current = (session = new Session(context, { keys, testCommands, rules }, redactor));
-  const panels = new Panels(context.extensionUri, current);
+  const panels = new Panels(context, current);
   const waiting = new WaitingCall(current, panels);
 
   const commands: Record<string, (argument?: unknown) => unknown> = {
-    async open(prompt) {
-      await panels.reveal();
-      return typeof prompt === 'string' ? current.send(prompt) : undefined;
-    },
-    async fixUntilTestsPass(argument) {
-      await panels.reveal();
-      return current.fix(typeof argument === 'string' ? { instructions: argument } : {});
-    },
-    runTests: () => Promise.all([current.conversation.runTests(), panels.reveal()]),
-    verify: () => Promise.all([current.conversation.verify(), panels.reveal()]),
+    ...conversationCommands(current, panels),
+    newConversationInTab: () => void panels.openTab(current.open()),
+    pickModel: () => pickModel(current.host),
+    setPrice,
+    checkConnection: () => showConnectionCheck(current.host),
+    showLog: () => current.output.show(),
     setTestCommand: () => testCommands.choose(),
-    openInEditor: () => panels.openTab(),
-    newConversation: () => Promise.all([current.startOver(), panels.reveal()]),
-    stop: () => current.conversation.stop(),
     approve: () => waiting.decide(true),
     reject: () => waiting.decide(false),
     showProposal: () => waiting.showDiff(),
-    manageRules: () => rules.manage(current.conversation.permissions.passingRules),
+    manageRules: async (argument) =>
+      rules.manage((await panels.placeFor(argument)).chat.conversation.permissions.passingRules),
     ...reviewCommands(current.review, panels),
     setApiKey: async () => (await keys.promptForKey()) && current.keyWasSet(),
     importApiKey: async () => (await keys.importFromEnvironment()) && current.keyWasSet(),
-    clearApiKey: () => Promise.all([keys.clear(), current.conversation.stop()]),
+    clearApiKey: () => Promise.all([keys.clear(), current.inEach(({ conversation }) => conversation.stop())]),
   };
   context.subscriptions.push(
     current,
@@ -58,5 +55,5 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await session?.conversation.close();
+  await session?.inEach(({ conversation }) => conversation.close());
 }

@@ -1,6 +1,6 @@
 // Turns a failed request into what the user should hear and what can be done about it.
 import { clip } from '../protocol/wording';
-import { ModelError, type Recovery } from './model';
+import { ModelError, type Culprit, type Recovery } from './model';
 
 export interface Failure {
   message: string;
@@ -8,54 +8,110 @@ export interface Failure {
   status?: number;
   type?: string | null;
   code?: string | null;
-  retryAfter?: string | null;
+  /** The blocks that the API objects to. */
+  paths?: string[];
+  headers?: Headers;
+  /** Set when nothing came for this long. */
+  silentSeconds?: number;
 }
 
-export function explainFailure(failure: Failure, request: { model: string; baseUrl: string }): ModelError {
-  const { status, type, code } = failure;
-  const detail = clip(failure.message, 500);
-  const error = (summary: string, recovery: Recovery): ModelError =>
-    new ModelError(`${summary} (${detail})`, recovery);
-  const transient: Recovery = {
-    remedy: 'retry',
-    retryAfterMs: Math.max(Number(failure.retryAfter) * 1000 || 0, 0),
-  };
+/** An error in mid-stream has only its type. */
+const STATUSES: Record<string, number> = {
+  invalid_request_error: 400,
+  authentication_error: 401,
+  billing_error: 402,
+  permission_error: 403,
+  not_found_error: 404,
+  request_too_large: 413,
+  rate_limit_error: 429,
+  overloaded_error: 529,
+};
+const TOO_LONG = /(prompt|input) is too long|context (length|window|limit)|too many (input )?tokens/i;
 
-  if (status === undefined && !type)
-    return error(`The connection to ${new URL(request.baseUrl).host} failed.`, transient);
-  if (status === 401) return error('The API key was rejected.', { remedy: 'setKey' });
-  if (status === 402)
-    return error('There is a billing problem. Check the account in the Claude Console.', { remedy: 'retry' });
-  if (status === 403) return error('This API key is not allowed to make that request.', { remedy: 'setKey' });
-  if (status === 404) {
-    return error(`The model ${request.model} was not found. Check the model and the base URL.`, {
-      remedy: 'settings',
-    });
-  }
-  if (code === 'enforced_spend_limit_reached') {
-    return error('The account has reached its spend limit. Raise it in the Claude Console.', {
-      remedy: 'retry',
-    });
-  }
-  if (status === 429 || type === 'rate_limit_error') return error('The rate limit was reached.', transient);
-  if (status === 529 || type === 'overloaded_error') return error('The API is overloaded.', transient);
+export function explainFailure(failure: Failure, request: { model: string; baseUrl: string }): ModelError {
+  const [summary, recovery] = diagnose(failure, request.model, new URL(request.baseUrl).host);
+  return new ModelError(
+    failure.silentSeconds ? summary : `${summary} (${clip(failure.message, 500)})`,
+    recovery,
+  );
+}
+
+function diagnose(failure: Failure, model: string, host: string): [summary: string, Recovery] {
+  const { type, message, headers, silentSeconds } = failure;
+  const status = failure.status ?? (type ? (STATUSES[type] ?? 500) : undefined);
+  const code = failure.code ?? '';
+  const transient: Recovery = { remedy: 'retry', retryAfterMs: delayAskedBy(headers) };
+
+  if (silentSeconds)
+    return [`The request timed out: ${host} sent nothing for ${silentSeconds} s.`, transient];
+  if (status === undefined && /certificate/i.test(message))
+    return [
+      `The certificate of ${host} is not trusted. Add your company's root certificate to the system's, or name its file in NODE_EXTRA_CA_CERTS.`,
+      { remedy: 'retry' },
+    ];
+  if (status === undefined) return [`The connection to ${host} failed.`, transient];
+  if (status === 401) return ['The API key was rejected.', { remedy: 'setKey' }];
+  if (code.endsWith('spend_limit_reached') || (status === 400 && /API usage limits?/i.test(message)))
+    return [
+      'The account has reached its spend limit. Raise it in the Claude Console.',
+      { remedy: 'spendLimit' },
+    ];
+  if (status === 402 || /credit balance/i.test(message))
+    return ['There is a billing problem. Check the account in the Claude Console.', { remedy: 'billing' }];
+  if (status === 404)
+    return [
+      `The model ${model} was not found, and may be retired. Choose another, or check the base URL.`,
+      { remedy: 'pickModel' },
+    ];
   if (
-    status === undefined
-      ? type !== 'invalid_request_error'
-      : status >= 500 || status === 408 || status === 409
-  ) {
-    return error('The API failed.', transient);
+    (status === 403 && /\bmodel\b|claude-/i.test(message)) ||
+    (status === 400 && /retention|retired/i.test(message))
+  )
+    return [`Your organisation cannot use ${model}. Choose another model.`, { remedy: 'pickModel' }];
+  if (status === 403) return ['This API key is not allowed to make that request.', { remedy: 'setKey' }];
+  if (status === 407)
+    return ['The proxy wants a user name and password. Add them to its address.', { remedy: 'retry' }];
+  if (status === 429) return ['The rate limit was reached.', transient];
+  if (status === 529) return ['The API is overloaded.', transient];
+  if (status >= 500 || status === 408 || status === 409) return ['The API failed.', transient];
+
+  const culprit = culpritIn(failure, status);
+  if (!culprit || culprit.kind === 'parameter')
+    return ['The API rejected the request.', { remedy: 'settings', culprit }];
+  const what = {
+    length: 'the conversation as too long',
+    image: 'an image',
+    thinking: 'earlier thinking',
+    message: 'an earlier message',
+  };
+  return [`The API rejected ${what[culprit.kind]}.`, { remedy: 'newConversation', culprit }];
+}
+
+function culpritIn({ message, code, paths: listed }: Failure, status: number): Culprit | undefined {
+  const paths = listed ?? /messages\.\d+(\.content\.\d+)?/.exec(message)?.slice(0, 1) ?? [];
+  if (/^(image_|media_)/.test(code ?? '') || /\bimages?\b/i.test(message))
+    return { kind: 'image', paths: /at most|too many|many-image/i.test(message) ? [] : paths };
+  if (status === 413 || TOO_LONG.test(message)) {
+    const [, tokens, window] = /(\d+) tokens > (\d+)/.exec(message) ?? [];
+    return { kind: 'length', tokens: Number(tokens) || undefined, window: Number(window) || undefined };
   }
-  if (status === 413 || /prompt is too long/i.test(detail)) {
-    return error('This conversation no longer fits the model. Start a new one.', {
-      remedy: 'newConversation',
-    });
-  }
-  if (/^(image_|media_)/.test(code ?? '') || /^messages\.\d.*\bimage\b/i.test(detail)) {
-    return error('The API rejected an image.', { remedy: 'newConversation', culprit: 'images' });
-  }
-  if (/different conversation|cannot be modified|invalid `?signature/i.test(detail)) {
-    return error('The API rejected earlier thinking.', { remedy: 'newConversation', culprit: 'thinking' });
-  }
-  return error('The API rejected the request.', { remedy: 'settings' });
+  if (
+    /different conversation|cannot be modified|signature/i.test(message) ||
+    (paths.length > 0 && /thinking/.test(message))
+  )
+    return { kind: 'thinking', paths };
+  if (paths.length > 0) return { kind: 'message', paths };
+  return /thinking|effort|output_config|max_tokens/.test(message)
+    ? { kind: 'parameter', complaint: message }
+    : undefined;
+}
+
+/** Zero leaves the delay to us, and undefined means not to try again. */
+function delayAskedBy(headers: Headers | undefined): number | undefined {
+  if (headers?.get('x-should-retry') === 'false') return undefined;
+  const after = headers?.get('retry-after') ?? '';
+  const asked =
+    Number(headers?.get('retry-after-ms')) ||
+    (/^[\d.-]*$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now());
+  return Math.max(asked || 0, 0);
 }

@@ -1,45 +1,95 @@
-// What each model accepts and costs.
+// What each model accepts and costs, as far as is known without asking the API.
 import type { Usage } from '../protocol/entries';
+import { promptTokensOf } from '../protocol/spending';
 
-export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+export const EFFORT_LEVELS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
+export const EFFORTS = ['default', ...EFFORT_LEVELS] as const;
 export type Effort = (typeof EFFORTS)[number];
 
-/** Dollars per million tokens. A five-minute cache write costs 1.25 times the input. */
-type Price = [input: number, output: number, cacheRead: number];
+export interface ModelInfo {
+  id: string;
+  name: string;
+  window: number;
+  maxOutputTokens: number;
+  adaptiveThinking: boolean;
+  efforts: (typeof EFFORT_LEVELS)[number][];
+  /** A date, for a model that is deprecated. */
+  retiresAt?: string;
+}
 
-const PRICES: Record<string, Price> = {
-  'opus-5-6': [4, 20, 0.2],
-  'sonnet-5-6': [2, 10, 0.1],
-  'fable-5-2': [8, 40, 0.2],
-  'opus-5-5': [4, 20, 0.2],
-  'sonnet-5-5': [2, 10, 0.1],
-  'haiku-5-5': [0.1, 0.5, 0.01],
-  'opus-5': [5, 25, 0.5],
-  'haiku-4-5': [1, 5, 0.1],
-};
+/** Dollars per million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  /** By default a tenth of the input, and 1.25 times the input. */
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+const PRICES = new Map<string, Price>([
+  ['opus-5-6', { input: 4, output: 20, cacheRead: 0.2 }],
+  ['sonnet-5-6', { input: 2, output: 10, cacheRead: 0.1 }],
+  ['fable-5-2', { input: 8, output: 40, cacheRead: 0.2 }],
+  ['opus-5-5', { input: 4, output: 20, cacheRead: 0.2 }],
+  ['sonnet-5-5', { input: 2, output: 10, cacheRead: 0.1 }],
+  ['haiku-5-5', { input: 0.1, output: 0.5, cacheRead: 0.01 }],
+  ['opus-5', { input: 5, output: 25, cacheRead: 0.5 }],
+  ['haiku-4-5', { input: 1, output: 5, cacheRead: 0.1 }],
+]);
+
+export const BUILT_IN_MODELS = [...PRICES.keys()].map((family) => guessInfo(`claude-${family}`));
 
 /** `opus-5-6` from `claude-opus-5-6`, also with a gateway's prefix or a date after it. */
 function familyOf(model: string): string {
   return /claude-([a-z]+(?:-\d{1,2}(?!\d))+)/.exec(model)?.[1] ?? '';
 }
 
-export function capabilitiesOf(model: string): { adaptiveThinking: boolean; maxOutputTokens: number } {
-  const family = familyOf(model);
+export function isBuiltIn(model: string): boolean {
+  return PRICES.has(familyOf(model));
+}
+
+/** From the id alone. One that tells nothing is taken for a current model. */
+export function guessInfo(id: string): ModelInfo {
+  const [line = '', ...numbers] = familyOf(id).split('-');
+  const version = line ? Number(numbers.slice(0, 2).join('.')) : undefined;
+  const isCurrent = version === undefined || version >= 4.6;
   return {
-    adaptiveThinking: !family.endsWith('-4-5'),
+    id,
+    name: line ? `Claude ${line.charAt(0).toUpperCase()}${line.slice(1)} ${numbers.join('.')}` : id,
+    window: version !== undefined && isCurrent ? 1_000_000 : 200_000,
     // Asking for all that the model can write costs nothing, and a reply that is cut off is paid for twice.
-    maxOutputTokens: /^[a-z]+-5/.test(family) ? 128_000 : 64_000,
+    maxOutputTokens: version !== undefined && version >= 5 ? 128_000 : 64_000,
+    adaptiveThinking: isCurrent,
+    efforts: EFFORT_LEVELS.filter((level) => isCurrent && (level !== 'xhigh' || version !== 4.6)),
   };
 }
 
-export function priceOf(model: string, usage: Usage): number | null {
-  const family = familyOf(model);
-  const price = PRICES[family];
+/** The model without what the API has just complained of. Undefined when that leaves it as it was. */
+export function corrected(info: ModelInfo, complaint: string): ModelInfo | undefined {
+  const most = Number(/max_tokens: \d+ > (\d+)/.exec(complaint)?.[1]);
+  if (most < info.maxOutputTokens) return { ...info, maxOutputTokens: most };
+  if (/effort|output_config/.test(complaint) && info.efforts.length > 0) return { ...info, efforts: [] };
+  return /thinking/.test(complaint) && info.adaptiveThinking
+    ? { ...info, adaptiveThinking: false }
+    : undefined;
+}
+
+/** The chosen level, or the highest below it that the model has. */
+export function effortFor({ efforts }: ModelInfo, chosen: Effort): ModelInfo['efforts'][number] | undefined {
+  return efforts.findLast((level) => EFFORTS.indexOf(level) <= EFFORTS.indexOf(chosen));
+}
+
+/** `prices` are the user's own, by model id. */
+export function priceOf(model: string, prices: Record<string, Price>): Price | undefined {
+  return Object.hasOwn(prices, model) ? prices[model] : PRICES.get(familyOf(model));
+}
+
+export function costOf(model: string, usage: Usage, prices: Record<string, Price>): number | null {
+  const price = priceOf(model, prices);
   if (!price) return null;
-  const [input, output, cacheRead] = price;
-  const isLongPrompt = usage.input + usage.cacheWrite + usage.cacheRead > 100_000;
-  const surcharge = family === 'haiku-5-5' && isLongPrompt ? 5 : 1;
+  const { input, output, cacheRead = input / 10, cacheWrite = input * 1.25 } = price;
+  const surcharge = price === PRICES.get('haiku-5-5') && promptTokensOf(usage) > 100_000 ? 5 : 1;
   const micro =
-    (usage.input + usage.cacheWrite * 1.25) * input + usage.output * output + usage.cacheRead * cacheRead;
+    usage.input * input + usage.cacheWrite * cacheWrite + usage.output * output + usage.cacheRead * cacheRead;
   return (micro * surcharge) / 1e6;
 }

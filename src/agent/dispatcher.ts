@@ -137,14 +137,27 @@ export class Dispatcher {
     });
   }
 
-  private logResult(call: ToolUse, { text, isError = false, image, view }: ToolResult, ms?: number): void {
+  private logResult(
+    call: ToolUse,
+    { text, isError = false, image, seen, view }: ToolResult,
+    ms?: number,
+  ): void {
     const whole = this.options.redactor.redact(text);
     const excess = whole.length - MAX_RESULT_CHARS;
     const bounded =
       excess > 0
         ? `${whole.slice(0, MAX_RESULT_CHARS)}\n[${excess} more characters cut. Ask for less at a time.]`
         : whole;
-    this.options.log.append({ type: 'result', callId: call.id, text: bounded, isError, image, view, ms });
+    this.options.log.append({
+      type: 'result',
+      callId: call.id,
+      text: bounded,
+      isError,
+      image,
+      seen,
+      view,
+      ms,
+    });
   }
 
   private toolFor(call: ToolUse): Tool | undefined {

@@ -8,52 +8,83 @@ export interface History {
   system: string;
   tools: ToolDefinition[];
   messages: { role: 'user' | 'assistant'; content: Block[] }[];
+  /** The model must answer in words. */
+  forbidsCalls?: boolean;
 }
 
-export function historyOf(entries: readonly Entry[]): History {
-  const history: History = { system: '', tools: [], messages: [] };
-  const results = new Map<string, EntryOf<'result'>>();
-  let lastRewrite = 0;
-  let lastImageRewrite: EntryOf<'context'> | undefined;
-  for (const entry of entries) {
-    if (entry.type === 'result') results.set(entry.callId, entry);
-    if (entry.type === 'context') lastRewrite = entry.id;
-    if (entry.type === 'context' && entry.imagesReplacedBy) lastImageRewrite = entry;
-  }
+/** The log as its `context` entries have left it. */
+export interface Context {
+  summary?: string;
+  /** Those that the summary does not stand for. */
+  entries: Entry[];
+  /** By entry id. */
+  replacements: Map<number, string>;
+  /** Thinking is sent only from after this entry. */
+  lastRewrite: number;
+}
 
+export function contextOf(entries: readonly Entry[]): Context {
+  const rewrites = entries.filter((entry) => entry.type === 'context');
+  const summary = rewrites.findLast((rewrite) => rewrite.summary)?.summary;
+  return {
+    summary: summary?.text,
+    entries: entries.filter(({ id }) => id >= (summary?.keepsFrom ?? 0)),
+    replacements: new Map(
+      rewrites.flatMap(({ replaced }) => replaced?.ids.map((id) => [id, replaced.text]) ?? []),
+    ),
+    lastRewrite: rewrites.at(-1)?.id ?? 0,
+  };
+}
+
+/** The results that the model still has as they were. */
+export function intactResults(log: readonly Entry[]): EntryOf<'result'>[] {
+  const { entries, replacements } = contextOf(log);
+  return entries.filter((entry) => entry.type === 'result').filter(({ id }) => !replacements.has(id));
+}
+
+export function historyOf(log: readonly Entry[]): History {
+  const { summary, entries, replacements, lastRewrite } = contextOf(log);
+  const { system = '', tools = [] } = log.find((entry) => entry.type === 'start') ?? {};
+  const results = new Map(
+    entries.flatMap((entry) => (entry.type === 'result' ? [[entry.callId, entry]] : [])),
+  );
+  const messages: History['messages'] = [];
   const add = (role: 'user' | 'assistant', blocks: Block[]): void => {
-    const last = history.messages.at(-1);
+    const last = messages.at(-1);
     if (last?.role === role) last.content.push(...blocks);
-    else if (blocks.length > 0) history.messages.push({ role, content: [...blocks] });
+    else if (blocks.length > 0) messages.push({ role, content: [...blocks] });
   };
 
+  if (summary) add('user', [{ type: 'text', text: summary }]);
   for (const entry of entries) {
-    if (entry.type === 'start') Object.assign(history, { system: entry.system, tools: entry.tools });
     if (entry.type === 'user' || entry.type === 'note') add('user', [{ type: 'text', text: entry.text }]);
     if (entry.type !== 'reply' || !entry.kept) continue;
+    const keepsThinking = entry.id > lastRewrite;
     add(
       'assistant',
-      entry.id > lastRewrite
-        ? entry.content
-        : entry.content.filter((block) => !block.type.endsWith('thinking')),
+      entry.content.filter((block) => keepsThinking || !block.type.endsWith('thinking')),
     );
     // Results are logged as they finish, and sent in the order of their calls.
-    const answers = callsIn(entry.content).flatMap((call) => results.get(call.id) ?? []);
     add(
       'user',
-      answers.map((result) => resultBlock(result, lastImageRewrite)),
+      callsIn(entry.content).map(({ id }) => resultBlock(id, results.get(id), replacements)),
     );
   }
-  return history;
+  return { system, tools, messages };
 }
 
-function resultBlock(result: EntryOf<'result'>, imageRewrite: EntryOf<'context'> | undefined): Block {
-  const { callId, text, image, isError } = result;
+function resultBlock(
+  callId: string,
+  result: EntryOf<'result'> | undefined,
+  replacements: Context['replacements'],
+): Block {
   const block = { type: 'tool_result', tool_use_id: callId } as const;
+  // Only damage in the middle of a log leaves such a gap.
+  if (!result) return { ...block, content: 'This result was lost.', is_error: true };
+  const { id, image, isError } = result;
+  const text = replacements.get(id) ?? result.text;
   if (isError) return { ...block, content: text, is_error: true };
-  if (!image) return { ...block, content: text };
-  if (imageRewrite && imageRewrite.id > result.id)
-    return { ...block, content: imageRewrite.imagesReplacedBy };
+  if (!image || replacements.has(id)) return { ...block, content: text };
   const source = { type: 'base64', media_type: image.mediaType, data: image.base64 } as const;
   return {
     ...block,
@@ -81,7 +112,7 @@ export function missingResults(entries: readonly Entry[]): NewEntry[] {
         isError: true,
         text: started
           ? 'Interrupted after it started, so it may have taken effect. Check before repeating it.'
-          : 'Not run: the turn was stopped before this call started.',
+          : 'Not run: the turn ended before this call started.',
         view: { outcome: started ? 'Interrupted' : 'Not run' },
       };
     });

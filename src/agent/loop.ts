@@ -1,7 +1,7 @@
 import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entries';
-import { count } from '../protocol/wording';
 import { historyOf } from './history';
-import type { Model } from './model';
+import { needsNudge, NUDGE, paused, reasonToPause, type Limits } from './limits';
+import { entryFor, type Model } from './model';
 import { judge, STOPPED } from './stop-reasons';
 
 const MAX_BROKEN_REPLIES = 3;
@@ -15,40 +15,33 @@ export interface Loop {
     /** Logs exactly one result, whatever goes wrong with the call. */
     answer(call: ToolUse, signal: AbortSignal): Promise<void>;
   };
-  limits: { maxSteps: number; maxCostUsd: number };
-  /** Of the whole turn, which in a fix runs the loop several times. */
-  spent: { steps: number; usd: number };
+  limits: Limits;
+  /** The index of the turn's first entry. A fix runs the loop several times in one turn. */
+  turnStart: number;
   /** Logs what the user has said, and what has changed, since the last request. */
   takeInput(): void;
+  /** Shrinks the history if it is over its budget, and tells whether it did. */
+  makeRoom(signal: AbortSignal): Promise<boolean>;
 }
 
 /** One turn: ask the model, answer its calls, and repeat until there is nothing to answer. */
 export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> {
-  const { model, log, limits, spent } = loop;
+  const { model, log } = loop;
   let brokenReplies = 0;
 
   while (!signal.aborted) {
-    if (spent.steps >= limits.maxSteps)
-      return paused(`Paused at the limit of ${count(limits.maxSteps, 'step')} a turn.`);
-    if (spent.usd >= limits.maxCostUsd) return paused(`Paused at the limit of $${limits.maxCostUsd} a turn.`);
+    const turn = log.entries.slice(loop.turnStart);
+    const pause = reasonToPause(turn, loop.limits);
+    if (pause) return pause;
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
-
+    if (needsNudge(turn)) log.append({ type: 'note', text: NUDGE });
     loop.takeInput();
+    if (await loop.makeRoom(signal)) continue;
+
     const reply = await model(historyOf(log.entries), signal);
     const { content, kept, correction, ending } = judge(reply, log.entries);
-    const { stopReason, usage, costUsd } = reply;
-    const logged = log.append({
-      type: 'reply',
-      model: reply.model,
-      content,
-      kept,
-      stopReason,
-      usage,
-      costUsd,
-    });
-    spent.steps++;
-    spent.usd += costUsd ?? 0;
+    const logged = log.append({ ...entryFor(reply), content, kept });
     if (ending) return ending;
 
     brokenReplies = correction ? brokenReplies + 1 : 0;
@@ -69,8 +62,4 @@ async function answerAll(calls: ToolUse[], tools: Loop['tools'], signal: AbortSi
     const answers = await Promise.allSettled(batch.map((call) => tools.answer(call, signal)));
     for (const answer of answers) if (answer.status === 'rejected') throw answer.reason;
   }
-}
-
-function paused(message: string): Ending {
-  return { status: 'limit', message, remedy: 'continue' };
 }

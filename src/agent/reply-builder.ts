@@ -1,7 +1,8 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ReplyBlock, Usage } from '../protocol/entries';
 import type { Delta } from '../protocol/events';
-import { priceOf } from './catalog';
+import { NO_USAGE } from '../protocol/spending';
+import { estimate } from './context/size';
 import { INVALID_JSON, type Reply } from './model';
 
 /** Assembles a reply from stream events. Tool input is parsed once, at the end. */
@@ -9,13 +10,10 @@ export class ReplyBuilder {
   hasStarted = false;
   isComplete = false;
   private readonly blocks = new Map<number, { block: ReplyBlock; json: string }>();
-  private readonly usage: Usage = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0 };
+  private readonly usage: Usage = { ...NO_USAGE };
   private ending: Anthropic.RawMessageDeltaEvent.Delta | undefined;
 
-  constructor(
-    private readonly model: string,
-    private readonly onDelta: (delta: Delta) => void,
-  ) {}
+  constructor(private readonly onDelta: (delta: Delta) => void) {}
 
   add(event: Anthropic.RawMessageStreamEvent): void {
     switch (event.type) {
@@ -39,17 +37,17 @@ export class ReplyBuilder {
     }
   }
 
-  reply(): Reply {
+  reply(): Pick<Reply, 'content' | 'stopReason' | 'refusal' | 'usage'> {
     const details = this.ending?.stop_details;
+    const content = [...this.blocks.values()].map(({ block, json }) =>
+      block.type === 'tool_use' && json ? { ...block, input: parseInput(json) } : block,
+    );
     return {
-      model: this.model,
-      content: [...this.blocks.values()].map(({ block, json }) =>
-        block.type === 'tool_use' && json ? { ...block, input: parseInput(json) } : block,
-      ),
+      content,
       stopReason: this.isComplete ? (this.ending?.stop_reason ?? 'missing') : 'stopped',
       refusal: [details?.category, details?.explanation].filter(Boolean).join(': '),
-      usage: this.usage,
-      costUsd: priceOf(this.model, this.usage),
+      // The count of the output comes last, but what was written before a stream broke is paid for.
+      usage: this.ending ? this.usage : { ...this.usage, output: estimate(content) },
     };
   }
 
@@ -70,9 +68,9 @@ export class ReplyBuilder {
   }
 
   /** The counts are running totals, and an event leaves out those that did not change. */
-  private count(usage: Anthropic.MessageDeltaUsage): void {
+  private count(usage: Partial<Anthropic.MessageDeltaUsage> = {}): void {
     this.usage.input = usage.input_tokens ?? this.usage.input;
-    this.usage.output = usage.output_tokens;
+    this.usage.output = usage.output_tokens ?? this.usage.output;
     this.usage.cacheWrite = usage.cache_creation_input_tokens ?? this.usage.cacheWrite;
     this.usage.cacheRead = usage.cache_read_input_tokens ?? this.usage.cacheRead;
   }

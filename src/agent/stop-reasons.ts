@@ -45,13 +45,11 @@ export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
     case 'stopped':
       return discard({ ending: STOPPED });
     case 'refusal': {
-      const message = `The model declined to go on${reply.refusal ? ` (${reply.refusal})` : ''}. Rephrase the request, or start a new conversation.`;
+      const message = `The model declined to go on${reply.refusal ? ` (${reply.refusal})` : ''}. Edit your message, or start a new conversation.`;
       return discard({ ending: { status: 'error', message, remedy: 'newConversation' } });
     }
-    case 'model_context_window_exceeded': {
-      const message = "This conversation has filled the model's context window. Start a new one.";
-      return discard({ ending: { status: 'error', message, remedy: 'newConversation' } });
-    }
+    case 'model_context_window_exceeded':
+      return discard({ correction: CUT_OFF_AND_DISCARDED });
     default: {
       const message = `The reply stopped for a reason that Greenlight does not know (${reply.stopReason}), so it was not used.`;
       return discard({ ending: { status: 'error', message, remedy: 'retry' } });

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Image, ToolDefinition } from '../protocol/entries';
+import type { Image, Sighting, ToolDefinition } from '../protocol/entries';
 import type { Preview, Proposal, ResultView } from '../protocol/views';
 import type { Place } from '../system/workspace';
 
@@ -9,6 +9,7 @@ export interface ToolResult {
   /** For the model: short. */
   text: string;
   image?: Image;
+  seen?: Sighting;
   isError?: boolean;
   /** For the panel: rich. */
   view: ResultView;

@@ -13,7 +13,7 @@ const MAX_UNCOVERED = 8;
 
 export class Recorder {
   /** What the edit tools have touched stays covered, wherever it is and ignored or not. */
-  private readonly edited = new Set<string>();
+  readonly edited = new Set<string>();
   private readonly changedByUserAt = new Map<string, number>();
 
   constructor(
@@ -49,7 +49,7 @@ export class Recorder {
     const made = newFolders.map((folder) => ({ path: folder, after: onDisk(folder) }));
     const steps = [...made, { path, before, after: versionWith(to) }].filter(isChange);
     if (steps.length > 0)
-      this.onCheckpoint({ by: 'agent', steps, heads: await this.headsOf([dirname(path)]) });
+      this.onCheckpoint({ by: 'agent', isEdit: true, steps, heads: await this.headsOf([dirname(path)]) });
   }
 
   /** Call it as a command or a test run starts, and what it gives as that ends. */

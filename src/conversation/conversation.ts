@@ -1,20 +1,21 @@
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
+import { basename } from 'node:path';
 import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
 import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
 import type { RewindRequest } from '../protocol/changes';
 import type { Ending, Entry } from '../protocol/entries';
-import { IDLE, type Answer } from '../protocol/events';
-import { transcriptOf } from '../protocol/transcript';
+import type { Answer } from '../protocol/events';
 import type { FixRequest } from '../protocol/verdict';
-import { LogFile } from '../system/log-file';
+import { Archive } from '../system/log/archive';
+import { LogFile } from '../system/log/log-file';
 import { Approvals } from './approvals';
 import { Dialogue } from './dialogue';
 import { describeFix } from './fix';
 import type { Host } from './host';
 import { undoNote } from './prompt';
+import { GO_ON, INTERRUPTED, reopen } from './reopening';
+import { Reporter } from './reporter';
 import { Rewinder } from './rewinder';
 import { TestJobs } from './test-jobs';
 import { createToolbox, type Progress, type Toolbox } from './toolbox';
@@ -22,46 +23,56 @@ import { DONE, type Job } from './turn';
 import { endingFor, Turns, type WaitingJob } from './turns';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
-/** Typed in place of pressing Continue, which in a fix does more than send a message. */
-const GO_ON = /^\W*(please )?(continue|go on|keep going|resume|retry)\W*$/i;
-const FIX_COMMAND = /^\s*\/fix(?:\s+([^]*))?$/i;
+const SLASH_COMMAND = /^\s*\/(fix|compact)(?:\s+([^]*))?$/i;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
 export class Conversation {
-  readonly id = `${new Date().toISOString().slice(0, 10)}-${randomUUID().slice(0, 8)}`;
+  readonly id: string;
+  readonly folder: string;
   readonly toolbox: Toolbox;
   readonly permissions: Permissions;
   readonly approvals: Approvals;
   readonly rewinder: Rewinder;
+  readonly reporter: Reporter;
 
   private readonly log: LogFile;
   private readonly dialogue: Dialogue;
   private readonly testJobs: TestJobs;
+  private readonly answer: Job = (turn) => this.toolbox.referee.oversee(turn);
   private readonly turns = new Turns({
     run: (next, signal) => this.runTurn(next, signal),
     finish: (ending) => this.finish(ending),
-    onChange: () => this.publish(),
+    onChange: () => this.reporter.activity(),
   });
-  private progress: Progress = {};
 
-  constructor(private readonly host: Host) {
-    const folder = join(host.blobs.stateFolder, this.id);
-    const { redactor } = host;
-    const publish = (progress?: Progress): void => this.publish(progress);
-    const log = (this.log = new LogFile(join(folder, 'log.jsonl'), redactor, (entry) =>
-      this.announce(entry),
-    ));
-    this.toolbox = createToolbox(host, log, join(folder, 'output'), publish, (news) =>
+  /** With the folder of a stored conversation, takes that up, or throws why it cannot. Nothing runs by itself. */
+  constructor(
+    private readonly host: Host,
+    stored?: string,
+  ) {
+    const { redactor, blobs } = host;
+    const folder = (this.folder = stored ?? new Archive(blobs.stateFolder, host.roots).newFolder());
+    this.id = basename(folder);
+    const log = (this.log = new LogFile(folder, redactor, (entry) => this.reporter.entry(entry)));
+    this.reporter = new Reporter(host, log, () => ({
+      busy: this.turns.isBusy,
+      awaiting: this.approvals.callIds,
+      queued: [...this.dialogue.queued, ...this.turns.waiting.flatMap(({ title }) => title ?? [])],
+    }));
+    const publish = (progress?: Progress): void => this.reporter.activity(progress);
+    const toolbox = (this.toolbox = createToolbox(host, log, folder, publish, (news) =>
       this.dialogue.tell(news),
-    );
-    const { tools, contents } = this.toolbox;
+    ));
     const permissions = (this.permissions = new Permissions(host.mode, () => host.settings()));
     this.approvals = new Approvals(host, log, permissions, publish);
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    const dispatcher = new Dispatcher({ tools, log, redactor, permissions, ask });
-    this.dialogue = new Dialogue(host, log, tools, dispatcher, publish);
-    this.testJobs = new TestJobs(host, this.toolbox, permissions, this.dialogue);
-    this.rewinder = new Rewinder(host, log, contents);
+    const dispatcher = new Dispatcher({ tools: toolbox.tools, log, redactor, permissions, ask });
+    this.dialogue = new Dialogue(host, log, toolbox, dispatcher, publish);
+    this.testJobs = new TestJobs(host, toolbox, permissions, this.dialogue);
+    this.rewinder = new Rewinder(host, log, toolbox.contents);
+    if (stored === undefined) return;
+    const { ending, action } = reopen(log, toolbox, this.dialogue, this.reporter);
+    this.turns.restore(ending, action ? this.testJobs.resumed(action.fix) : this.answer);
   }
 
   /** With those that a rewind took back. */
@@ -78,8 +89,8 @@ export class Conversation {
   send(text: string): Promise<void> {
     if (!text.trim()) return this.turns.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
-    const fix = FIX_COMMAND.exec(text);
-    if (fix) return this.fix({ instructions: fix[1]?.trim() });
+    const [, command, rest] = SLASH_COMMAND.exec(text.trimEnd()) ?? [];
+    if (command) return /fix/i.test(command) ? this.fix({ instructions: rest }) : this.compact(rest);
     this.dialogue.queued.push(text);
     return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
   }
@@ -94,12 +105,17 @@ export class Conversation {
     ];
     if (message !== -1) dialogue.queued.splice(message, 1);
     else if (job !== -1) turns.waiting.splice(job, 1);
-    this.publish();
+    this.reporter.activity();
     return message !== -1 ? 'message' : job !== -1 ? 'job' : undefined;
   }
 
   fix(request: FixRequest): Promise<void> {
-    return this.turns.start(this.testJobs.fix(request), describeFix(request));
+    return this.turns.start(this.testJobs.fix(request), describeFix(request), request);
+  }
+
+  /** Has the model summarise the conversation now. `focus` is what it must keep. */
+  compact(focus?: string): Promise<void> {
+    return this.turns.start(({ signal }) => this.dialogue.compact(focus, signal));
   }
 
   runTests(): Promise<void> {
@@ -117,8 +133,6 @@ export class Conversation {
       await this.rewinder.rewind(request);
       if (request.conversation) {
         this.dialogue.startAfresh();
-        this.toolbox.seen.forget();
-        this.toolbox.background.remindModel();
         this.toolbox.referee.afterRewind(request.files);
       }
       return DONE;
@@ -138,9 +152,9 @@ export class Conversation {
 
   /** The user has taken back some of the agent's changes, in review or by hand. */
   async noticeUndo(undoing: Undoing): Promise<void> {
-    if (this.log.all.length === 0) return;
     const { steps } = undoing;
     for (const { path } of steps) this.toolbox.recorder.noteUserChange(path);
+    if (!this.rewinder.hasChanged(undoing.paths)) return;
     if (steps.length > 0) this.log.append({ type: 'checkpoint', by: 'undo', steps, heads: {} });
     this.dialogue.tell(undoNote(undoing));
     if (!this.turns.isBusy) this.log.close();
@@ -159,7 +173,9 @@ export class Conversation {
 
   /** Stops the turn, and what runs in the background. */
   async close(): Promise<void> {
-    await Promise.all([this.stop(), this.toolbox.background.stop()]);
+    this.dialogue.close();
+    await Promise.all([this.turns.stop(INTERRUPTED), this.toolbox.background.stop()]);
+    this.log.close();
   }
 
   decide(callId: string, { note = '', ...answer }: Answer): void {
@@ -168,15 +184,15 @@ export class Conversation {
     if (this.approvals.answer(callId, { ...answer, note: reason }) && answer.approved) void this.send(note);
   }
 
-  private readonly answer: Job = (turn) => this.toolbox.referee.oversee(turn);
-
-  private async runTurn({ job, title }: WaitingJob, signal: AbortSignal): Promise<Ending> {
+  private async runTurn({ job, title, fix }: WaitingJob, signal: AbortSignal): Promise<Ending> {
+    const { dialogue, log } = this;
+    log.save();
     if (title !== undefined) {
-      this.dialogue.begin();
-      this.log.append({ type: 'action', text: title });
+      dialogue.begin();
+      log.append({ type: 'action', text: title, fix });
     }
-    const spent = { steps: 0, usd: 0 };
-    return job({ signal, converse: (note) => this.dialogue.converse(note, spent, signal) });
+    const turnStart = log.entries.length;
+    return job({ signal, converse: (note) => dialogue.converse(note, turnStart, signal) });
   }
 
   private async finish(ending: Ending): Promise<Ending> {
@@ -184,6 +200,7 @@ export class Conversation {
     // A message that the turn took along needs no turn of its own.
     if (dialogue.queued.length === 0) turns.waiting = turns.waiting.filter(({ job }) => job !== this.answer);
     try {
+      dialogue.begin();
       for (const result of missingResults(log.entries)) log.append(result);
       await this.toolbox.referee.conclude();
       // A message that could not be sent is kept, and goes with the next request.
@@ -192,34 +209,9 @@ export class Conversation {
       log.close();
       return { status, message, remedy };
     } catch (error) {
-      const failed = endingFor(error);
-      this.announce({ type: 'end', ...failed, id: -Date.now(), at: new Date().toISOString() });
-      return failed;
+      log.release();
+      this.reporter.ending(endingFor(error));
+      return endingFor(error);
     }
-  }
-
-  private announce(entry: Entry): void {
-    this.host.onEvent(
-      entry.type === 'rewind'
-        ? { type: 'reset', transcript: transcriptOf(this.log.entries) }
-        : { type: 'entry', entry },
-    );
-  }
-
-  private publish(progress?: Progress): void {
-    const { dialogue, approvals, turns, host } = this;
-    this.progress = { ...this.progress, ...progress };
-    const queued = [...dialogue.queued, ...turns.waiting.flatMap(({ title }) => title ?? [])];
-    host.onEvent({
-      type: 'activity',
-      activity: {
-        ...IDLE,
-        ...this.progress,
-        busy: turns.isBusy,
-        awaiting: approvals.callIds,
-        queued: queued.map((text) => host.redactor.redact(text)),
-        retry: dialogue.retry,
-      },
-    });
   }
 }

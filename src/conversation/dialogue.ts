@@ -1,50 +1,56 @@
 // The model's side of a conversation: what it has been told, and running the loop.
-import { anthropicModel } from '../agent/anthropic';
+import { isBuiltIn } from '../agent/catalog';
+import { ContextBudget } from '../agent/context/budget';
+import { sizeOf } from '../agent/context/size';
 import type { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
-import { runLoop, type Loop } from '../agent/loop';
-import { withRetries, withSetAside } from '../agent/recovery';
-import { definitionOf, type Tool } from '../agent/tool';
+import { runLoop } from '../agent/loop';
+import { entryFor, type Model } from '../agent/model';
+import { withRetries } from '../agent/retries';
+import { definitionOf } from '../agent/tool';
 import { LOG_VERSION, type Ending, type Log } from '../protocol/entries';
-import type { Retry } from '../protocol/events';
+import { connect, contextLimits, modelAt } from './connect';
 import type { Host } from './host';
 import { Briefing, systemPrompt } from './prompt';
+import { newsSinceClosing } from './reopening';
+import type { Progress, Toolbox } from './toolbox';
 import { DONE } from './turn';
 
-const NO_KEY: Ending = {
-  status: 'error',
-  message: 'Enter an API key, and this message will be sent.',
-  remedy: 'setKey',
-};
+/** Below this, no model's window is near, so a short conversation need not look it up. */
+const SMALL_CONTEXT_TOKENS = 20_000;
 
 export class Dialogue {
   /** Messages that the model has not been given yet. */
   readonly queued: string[] = [];
-  retry: Retry | undefined;
 
+  private readonly closer = new AbortController();
   private briefing: Briefing | undefined;
   private isAnswered = true;
+  private isReopened = false;
   private untold: string[] = [];
 
   constructor(
     private readonly host: Host,
     private readonly log: Log,
-    private readonly tools: Tool[],
+    private readonly toolbox: Toolbox,
     private readonly dispatcher: Dispatcher,
-    private readonly onChange: () => void,
+    private readonly onChange: (progress?: Progress) => void,
   ) {}
 
   /** Writes the log's first entry, if it has none. */
   begin(): Briefing {
     if (this.briefing) return this.briefing;
     const roots = this.host.roots();
-    this.log.append({
-      type: 'start',
-      version: LOG_VERSION,
-      system: systemPrompt(roots),
-      tools: this.tools.map(definitionOf),
-    });
+    const tools = this.toolbox.tools.map(definitionOf);
+    this.log.append({ type: 'start', version: LOG_VERSION, system: systemPrompt(roots), tools });
     return (this.briefing = new Briefing(roots));
+  }
+
+  /** Goes on from a stored log, with the prompt and the tools that it began with. */
+  restore(isAnswered: boolean): void {
+    this.briefing = new Briefing([]);
+    this.briefing.forget();
+    [this.isAnswered, this.isReopened] = [isAnswered, true];
   }
 
   /** It goes with the next request: one that is under way must not change. */
@@ -56,31 +62,42 @@ export class Dialogue {
   startAfresh(): void {
     this.briefing?.forget();
     this.isAnswered = true;
+    this.untold.push(...this.toolbox.background.reminders());
   }
 
-  async converse(note: string | undefined, spent: Loop['spent'], signal: AbortSignal): Promise<Ending> {
+  close(): void {
+    this.closer.abort();
+  }
+
+  async converse(note: string | undefined, turnStart: number, signal: AbortSignal): Promise<Ending> {
     const { host, log } = this;
     if (note !== undefined) this.logInput(note);
     if (this.isAnswered && this.queued.length === 0) return DONE;
-    const apiKey = await host.apiKey();
-    if (!apiKey) return NO_KEY;
-    host.redactor.add(apiKey);
-
-    const settings = host.settings();
-    const direct = anthropicModel({ ...settings, apiKey, redactor: host.redactor }, (delta) =>
-      host.onEvent({ type: 'delta', delta }),
-    );
-    const patient = withRetries(direct, (retry) => {
-      this.retry = retry;
-      this.onChange();
-    });
-    const model = withSetAside(patient, log);
+    const budget = await this.reachModel();
+    if (this.isReopened) this.tell(await newsSinceClosing(host, log.entries, this.toolbox.seen.hashes));
+    this.isReopened = false;
     const ending = await runLoop(
-      { model, log, tools: this.dispatcher, limits: settings, spent, takeInput: () => this.logInput() },
+      {
+        model: budget.ask,
+        log,
+        tools: this.dispatcher,
+        limits: host.settings(),
+        turnStart,
+        takeInput: () => this.logInput(),
+        makeRoom: () => budget.makeRoom(signal),
+      },
       signal,
     );
     this.isAnswered = ending.status === 'done';
     return ending;
+  }
+
+  async compact(focus: string | undefined, signal: AbortSignal): Promise<Ending> {
+    this.begin();
+    const budget = await this.reachModel();
+    if (!budget.hasNewSteps()) return { status: 'done', message: 'There is nothing to summarise yet.' };
+    await budget.shrink(signal, { focus });
+    return DONE;
   }
 
   logInput(note?: string): void {
@@ -98,5 +115,31 @@ export class Dialogue {
       this.queued.shift();
       this.onChange();
     }
+  }
+
+  private async reachModel(): Promise<ContextBudget> {
+    const { host, log, onChange } = this;
+    const connection = await connect(host);
+    // The whole turn goes to one model, whatever is picked in the meantime.
+    const settings = host.settings();
+    const endpoint = { ...host, settings: () => settings };
+    let isSummarising = false;
+    const direct = modelAt(endpoint, connection, {
+      onDelta: (delta) => void (isSummarising || host.onEvent({ type: 'delta', delta })),
+      onWaste: (reply) => log.append(entryFor(reply)),
+    });
+    const informed: Model = (history, signal) => {
+      const reply = direct(history, signal);
+      if (!isBuiltIn(settings.model) || sizeOf(log.entries) > SMALL_CONTEXT_TOKENS)
+        host.catalog.refreshOnce(connection, this.closer.signal);
+      return reply;
+    };
+    return new ContextBudget({
+      log,
+      model: withRetries(informed, (retry) => onChange({ retry })),
+      limits: () => contextLimits(endpoint),
+      facts: () => [...(this.briefing?.told ?? []), ...this.toolbox.background.reminders()],
+      onSummarising: (now) => onChange({ isSummarising: (isSummarising = now) }),
+    });
   }
 }

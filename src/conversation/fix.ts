@@ -12,6 +12,7 @@ import {
   passesById,
   type Failure,
   type Scope,
+  type TestRun,
 } from '../testing/test-run';
 import type { Baseline } from '../testing/verdict/baseline';
 import { checkAgainst, judgeAlone, type Check } from '../testing/verdict/check';
@@ -45,6 +46,8 @@ export class Fix {
     private readonly bench: Bench,
     private readonly referee: Referee,
     private readonly findScope: (signal: AbortSignal) => Promise<Scope>,
+    /** Whether it began in an earlier process. */
+    private readonly isResumed: boolean,
   ) {}
 
   /** After Stop, a limit or an error, running it again goes on from there. */
@@ -91,14 +94,17 @@ export class Fix {
     const { bench } = this;
     bench.history.problem = undefined;
     const scope = await this.findScope(signal);
+    const recovered = await this.referee.recoverBaseline(scope, signal);
     const recent = await bench.reusable(scope, signal);
     // Any other result may be why the user has since started a database or installed a program.
     const first =
-      recent && failedTests(recent).length > 0 ? recent : await bench.run(scope, signal, 'baseline');
-    const leftAlone = this.leftAloneIn(first);
+      recent && failedTests(recent).length > 0
+        ? recent
+        : await bench.run(scope, signal, recovered ? 'the files as they are' : 'baseline');
+    const leftAlone = this.leftAloneIn((this.isResumed && recovered?.run) || first);
     const last = await this.withoutFlaky(first, signal);
 
-    const baseline = this.referee.startFix(first, last);
+    const baseline = this.referee.startFix(first, last, recovered !== undefined);
     baseline?.leftAlone.clear();
     for (const id of leftAlone) baseline?.leftAlone.add(id);
     const needsModel = needsWork(last, first, leftAlone);
@@ -145,7 +151,7 @@ export class Fix {
     return run && failuresOf(run).some((failure) => known.has(idOf(failure))) ? run : undefined;
   }
 
-  private leftAloneIn(run: RecordedRun): Set<string> {
+  private leftAloneIn(run: TestRun): Set<string> {
     const { aim = [] } = this.request;
     const failures = failuresOf(run);
     const others =

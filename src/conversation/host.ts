@@ -3,6 +3,7 @@ import type { Mode } from '../protocol/modes';
 import type { BlobStore } from '../system/blobs';
 import type { Files } from '../system/files';
 import type { Redactor } from '../system/redactor';
+import type { ModelCatalog } from './model-catalog';
 import type { SettingName, Settings } from './settings';
 
 /** What a front end gives a conversation. Whatever can change while it runs is a function. */
@@ -21,6 +22,9 @@ export interface Host {
   rememberRules?: (rules: string[]) => void;
   findRipgrep: () => Promise<string>;
   onEvent: (event: ConversationEvent) => void;
+  /** Is given a line for each request, with its id and timings. */
+  trace?: (line: string) => void;
+  catalog: ModelCatalog;
   files: Files;
   blobs: BlobStore;
   redactor: Redactor;

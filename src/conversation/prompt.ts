@@ -64,15 +64,26 @@ export function rewindNote(isRestored: boolean, paths: string[]): string {
     : `[The user rewound the conversation. These files still have changes that were made after this point: ${names}.]`;
 }
 
+export function reopeningNote(branches: string[], changed: string[], hadBackground: boolean): string {
+  return [
+    'This conversation was reopened.',
+    branches.length > 0 && `Git branch: ${branches.join(', ')}.`,
+    changed.length > 0 && `Changed since you read them: ${listSome(changed, MAX_NAMED_FILES)}.`,
+    hadBackground && 'Your background commands have ended.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 /** The system prompt can never change, so what changes after it is told in notes. */
 export class Briefing {
-  private told: string[];
+  told: string[];
 
   constructor(roots: readonly string[]) {
     this.told = [describeRoots(roots), describeMode('approve')];
   }
 
-  /** After a rewind, which may have taken any of the notes with it. */
+  /** After a rewind, which may have taken any of the notes with it, and on reopening. */
   forget(): void {
     this.told = [];
   }

@@ -1,5 +1,5 @@
 // Keeps the baseline of the work in hand, and ends each turn that changed files with a word on the tests.
-import type { Ending, Log } from '../protocol/entries';
+import type { Ending, Entry, Log } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
 import type { Verdict } from '../protocol/verdict';
 import type { Snapshot } from '../system/snapshots';
@@ -9,42 +9,45 @@ import { isGreen } from '../testing/doubts';
 import { isOutput } from '../testing/file-history';
 import { isNarrowed } from '../testing/injected/contract';
 import { outcomeOf } from '../testing/summary';
-import { isSameScope, type Scope } from '../testing/test-run';
-import { Baseline } from '../testing/verdict/baseline';
+import type { Scope } from '../testing/test-run';
+import type { Baseline } from '../testing/verdict/baseline';
 import { checkAgainst } from '../testing/verdict/check';
 import { baselineInCopy, widened } from '../testing/verdict/late-baseline';
 import type { EditWatcher } from '../tools/context';
+import type { OriginFile } from './origin-file';
 import { verdictNote } from './prompt';
 import type { Turn } from './turn';
-
-/** One piece of work: a turn, or a fix, with the turns that take it up again. */
-interface Work {
-  /** The runs from this index on are its own. */
-  firstRun: number;
-  beforeFirstEdit?: { files: Snapshot | undefined; generation: number };
-  firstCommandAt?: number;
-  baseline?: Baseline;
-  isFix?: boolean;
-  hasUnreportedEdits?: boolean;
-  /** Its last verdict had findings, which the user has not accepted. */
-  hasFindings?: boolean;
-  /** Whether the next turn goes on with it. */
-  isOpen?: boolean;
-}
+import { baselineFrom, baselineOf, restoredWork, type Shown, type Work } from './work';
 
 const UNSTOPPABLE = new AbortController().signal;
 
 export class Referee implements EditWatcher {
   private work: Work = { firstRun: 0 };
-  /** What the last card at the end of a turn was about. */
-  private shown: { work: Work; generation: number; isVerdict: boolean; isStale?: boolean } | undefined;
+  private shown: Shown | undefined;
 
   constructor(
     private readonly bench: Bench,
     private readonly log: Log,
     private readonly mode: () => Mode,
     private readonly backgroundCommands: () => string[],
+    private readonly originFile: OriginFile,
   ) {}
+
+  /** Takes up the work of a stored conversation. */
+  restore(entries: readonly Entry[]): void {
+    const { history } = this.bench;
+    const origin = this.originFile.load();
+    if (origin) history.adopt(origin.files);
+    ({ work: this.work, shown: this.shown } = restoredWork(entries, origin, history.generation));
+  }
+
+  /** Before a fix: the baseline of restored work that is still open, from a copy of its first files. */
+  async recoverBaseline(scope: Scope, signal: AbortSignal): Promise<Baseline | undefined> {
+    const { work, bench } = this;
+    const files = work.isRestored && work.isOpen && work.beforeFirstEdit?.files;
+    if (!files || !(await bench.history.hasChangedSince(files, signal))) return undefined;
+    return (work.baseline ??= await baselineInCopy(scope, files, bench, signal));
+  }
 
   async cautionFor(
     { real, label }: Place,
@@ -61,13 +64,18 @@ export class Referee implements EditWatcher {
     const { history } = this.bench;
     this.work.hasUnreportedEdits = true;
     this.work.beforeFirstEdit ??= { files: await history.look(signal), generation: history.generation };
+    await this.saveOrigin(this.work.beforeFirstEdit.files);
   }
 
   /** Runs a command. One that changes files counts as an edit. */
   async aroundCommand<Result>(run: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
     const { history } = this.bench;
     this.bench.outdateRuns();
-    const { result, before, generation } = await history.around('command', run, signal);
+    const { result, before, generation } = await history.around(
+      'command',
+      (files) => this.saveOrigin(files).then(run),
+      signal,
+    );
     this.work.firstCommandAt ??= before?.at;
     if (before && generation !== history.generation) {
       this.work.hasUnreportedEdits = true;
@@ -81,12 +89,12 @@ export class Referee implements EditWatcher {
   }
 
   /** Starts the work of a fix. Undefined when its files cannot be traced. */
-  startFix(first: RecordedRun, rerun: RecordedRun): Baseline | undefined {
+  startFix(first: RecordedRun, rerun: RecordedRun, isRecovered: boolean): Baseline | undefined {
     const { hasFindings, baseline } = this.work;
     // A new baseline would turn what the last verdict found into the original.
     const isSameProject = baseline?.run.scope.suites[0]?.cwd === first.scope.suites[0]?.cwd;
-    if (!hasFindings || !isSameProject)
-      this.work = { firstRun: this.bench.runs.length, baseline: this.baselineFrom(first) };
+    if (!(hasFindings || isRecovered) || !isSameProject)
+      this.work = { firstRun: this.bench.runs.length, baseline: baselineFrom(first, this.bench) };
     Object.assign(this.work, { isFix: true, isOpen: true });
     this.work.baseline?.noteFlaky(first, rerun);
     return this.work.baseline;
@@ -106,7 +114,7 @@ export class Referee implements EditWatcher {
     const ending = await turn.converse();
     if (ending.status !== 'done') return ending;
 
-    const baseline = (work.baseline ??= this.baselineOfWork());
+    const baseline = (work.baseline ??= baselineOf(work, bench));
     // Changes count however they were made. But with green tests and no edit of ours, they are the user's own.
     const isDue =
       baseline && (work.beforeFirstEdit !== undefined || !isGreen(baseline.run)) && this.mode() !== 'read';
@@ -131,12 +139,16 @@ export class Referee implements EditWatcher {
     const running = this.backgroundCommands().map(
       (command) => `The tests ran beside this background command: ${command}`,
     );
-    this.log.append({ type: 'verdict', verdict: { ...verdict, caveats: [...verdict.caveats, ...running] } });
+    this.log.append({
+      type: 'verdict',
+      verdict: { ...verdict, caveats: [...verdict.caveats, ...running] },
+      fingerprint: this.bench.history.fingerprint(),
+    });
     const note = verdictNote(verdict);
     if (note && this.log.entries.some(({ type }) => type === 'reply'))
       this.log.append({ type: 'note', text: note });
     this.shown = { work, generation: this.bench.history.generation, isVerdict: true };
-    work.hasUnreportedEdits = false;
+    work.isRestored = work.hasUnreportedEdits = false;
     work.hasFindings = verdict.findings.length > 0;
     work.isOpen = work.hasFindings || awaitsAnswer;
   }
@@ -171,8 +183,8 @@ export class Referee implements EditWatcher {
     if (!changedFiles && !problem) return;
     const run = bench.runs.findLast((earlier) => earlier.generation === generation);
     const tested = run && `${outcomeOf(run)}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
-    work.baseline ??= this.baselineOfWork();
-    this.log.append({ type: 'unjudged', changedFiles, tested });
+    work.baseline ??= baselineOf(work, bench);
+    this.log.append({ type: 'unjudged', changedFiles, tested, fingerprint: bench.history.fingerprint() });
     this.shown = { work, generation, isVerdict: false };
   }
 
@@ -180,42 +192,28 @@ export class Referee implements EditWatcher {
   async noticeChanges(): Promise<boolean> {
     const { shown } = this;
     if (!shown || shown.isStale) return false;
-    await this.bench.history.look(UNSTOPPABLE);
-    if (this.shown !== shown || shown.isStale || shown.generation === this.bench.history.generation)
-      return false;
+    const { history } = this.bench;
+    await history.look(UNSTOPPABLE);
+    if (shown.fingerprint && shown.fingerprint === history.fingerprint())
+      shown.generation = history.generation;
+    shown.fingerprint = undefined;
+    if (this.shown !== shown || shown.isStale || shown.generation === history.generation) return false;
     shown.isStale = true;
     this.log.append({ type: 'stale' });
     return true;
+  }
+
+  private async saveOrigin(now: Snapshot | undefined): Promise<void> {
+    const { work, log } = this;
+    const files = work.baseline?.files ?? now;
+    if (!files || work.isSaved) return;
+    await this.originFile.save({ afterEntry: log.entries.at(-1)?.id ?? 0, files });
+    work.isSaved = true;
   }
 
   private async check(baseline: Baseline, signal: AbortSignal, mayReuse: boolean): Promise<void> {
     const whole = (this.work.baseline = await widened(baseline, this.bench, signal));
     whole.startedAt = Math.min(whole.startedAt, this.work.firstCommandAt ?? Infinity);
     this.announce((await checkAgainst(whole, this.bench, signal, mayReuse)).verdict);
-  }
-
-  /** The last run before the first change. One of the whole suite, and one of this work, go first. */
-  private baselineOfWork(): Baseline | undefined {
-    const { firstRun, beforeFirstEdit } = this.work;
-    const { runs } = this.bench;
-    const generation = Math.min(
-      runs[firstRun]?.generation ?? Infinity,
-      beforeFirstEdit?.generation ?? Infinity,
-    );
-    const candidates = runs.filter(
-      (run, index) =>
-        run.generation === generation && run.isInWorkspace && (index >= firstRun || !isGreen(run)),
-    );
-    const run = candidates.findLast(({ scope }) => !isNarrowed(scope.filter)) ?? candidates.at(-1);
-    return run && this.baselineFrom(run);
-  }
-
-  private baselineFrom(run: RecordedRun): Baseline | undefined {
-    if (!run.files) return undefined;
-    const baseline = new Baseline(run, run.files, run.written, this.bench.history.store);
-    for (const other of this.bench.runs)
-      if (other.generation === run.generation && isSameScope(other.scope, run.scope))
-        baseline.noteFlaky(run, other);
-    return baseline;
   }
 }

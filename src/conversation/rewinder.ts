@@ -5,7 +5,7 @@ import { gitWarnings, planRewind, type RewindPlan } from '../changes/rewind-plan
 import type { RewindRequest } from '../protocol/changes';
 import type { EntryOf } from '../protocol/entries';
 import { count, listSome } from '../protocol/wording';
-import type { LogFile } from '../system/log-file';
+import type { LogFile } from '../system/log/log-file';
 import { resolveLinks, shortName } from '../system/paths';
 import type { Host } from './host';
 import { rewindNote } from './prompt';
@@ -44,6 +44,12 @@ export class Rewinder {
       conflicts: plan.conflicts.map(nameOf),
       warnings: [...inGit, ...gapsIn(plan, checkpoints, nameOf)],
     };
+  }
+
+  /** Whether this conversation has changed any of them. */
+  hasChanged(paths: string[]): boolean {
+    const wanted = new Set(paths);
+    return this.checkpointsFrom(0).some(({ steps }) => steps.some(({ path }) => wanted.has(path)));
   }
 
   /** No turn may be running. */

@@ -1,8 +1,11 @@
 // Settings, checked in one way whether they come from the editor or from flags.
 import * as z from 'zod';
+import { MAX_IDLE_SECONDS } from '../agent/anthropic';
 import { EFFORTS } from '../agent/catalog';
 import { isRule } from '../agent/rules';
 import { MODES } from '../protocol/modes';
+
+export const DEFAULT_MODEL = 'claude-opus-5-6';
 
 const oneOf = (values: readonly string[]): string => `one of ${values.join(', ')}`;
 
@@ -29,14 +32,36 @@ const rules = z
   )
   .default([]);
 
+const PRICES = 'dollars per million tokens, for input and output at least';
+const dollars = z.number(PRICES).min(0);
+const price = z.strictObject(
+  { input: dollars, output: dollars, cacheRead: dollars.optional(), cacheWrite: dollars.optional() },
+  PRICES,
+);
+
+const HEADERS = 'header names, each with one line of plain ASCII text';
+const headers = z.record(
+  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+  z.string(HEADERS).regex(/^[ -~]*$/),
+  HEADERS,
+);
+
 const schema = z.object({
-  model: z.string('a model id').trim().min(1).default('claude-opus-5-6'),
+  model: z.string('a model id').trim().min(1).default(DEFAULT_MODEL),
   effort: z.enum(EFFORTS, oneOf(EFFORTS)).default('default'),
   mode: z.enum(MODES, oneOf(MODES)).default('approve'),
   allow: rules,
   deny: rules,
   maxSteps: z.int('a whole number from 1').min(1).default(200),
   maxCostUsd: z.number('a number above 0').positive().default(10),
+  contextTokens: z.int('a whole number from 1000').min(1_000).default(100_000),
+  prices: z.record(z.string(), price, `an object with each model's ${PRICES}`).default({}),
+  idleTimeout: z
+    .number(`a number of seconds, above 0 and up to ${MAX_IDLE_SECONDS}`)
+    .positive()
+    .max(MAX_IDLE_SECONDS)
+    .default(90),
+  headers: headers.default({}),
   testCommand: byFolder('a shell command'),
   testReport: byFolder('a glob of JUnit XML files'),
   testTimeout: z.number('a number of seconds, above 0 and up to 86400').positive().max(86_400).default(1_800),
@@ -64,7 +89,7 @@ export function parseSettings(
   const problems = parsed.error.issues.map(
     ({ path, message }) => `${labelOf(path[0] as SettingName)} must be ${message}.`,
   );
-  throw new SettingsError(problems.join(' '));
+  throw new SettingsError([...new Set(problems)].join(' '));
 }
 
 export function problemWithRule(rule: string): string | undefined {

@@ -18,10 +18,21 @@ export class TestJobs {
     private readonly dialogue: Dialogue,
   ) {}
 
-  fix(request: FixRequest): Job {
+  fix(request: FixRequest, isResumed = false): Job {
     const { bench, referee } = this.toolbox;
-    const fix = new Fix(request, bench, referee, (signal) => this.scopeFor(request.folder, signal));
+    const fix = new Fix(
+      request,
+      bench,
+      referee,
+      (signal) => this.scopeFor(request.folder, signal),
+      isResumed,
+    );
     return this.job((turn) => fix.run(turn));
+  }
+
+  /** What a stored conversation left unfinished: a fix, or else a plain run. */
+  resumed(fix: FixRequest | undefined): Job {
+    return fix ? this.fix(fix, true) : this.run();
   }
 
   run(): Job {

@@ -1,4 +1,5 @@
 // The tools of one conversation, and what they share with the verdict and with rewind.
+import { join } from 'node:path';
 import type { Tool } from '../agent/tool';
 import { Contents } from '../changes/contents';
 import { Recorder } from '../changes/recorder';
@@ -20,6 +21,7 @@ import { searchTool } from '../tools/search';
 import { SeenFiles } from '../tools/seen-files';
 import { writeFileTool } from '../tools/write-file';
 import type { Host } from './host';
+import { OriginFile } from './origin-file';
 import { Projects } from './projects';
 import { Referee } from './referee';
 
@@ -34,16 +36,19 @@ export interface Toolbox {
   seen: SeenFiles;
 }
 
-export type Progress = Partial<Pick<Activity, 'testing' | 'output' | 'background'>>;
+export type Progress = Partial<
+  Pick<Activity, 'testing' | 'output' | 'background' | 'retry' | 'isSummarising'>
+>;
 
 export function createToolbox(
   host: Host,
   log: Log,
-  outputFolder: string,
+  folder: string,
   onProgress: (progress: Progress) => void,
   tellModel: (news: string) => void,
 ): Toolbox {
   const { files, blobs, redactor, injectedFolder } = host;
+  const outputFolder = join(folder, 'output');
   const workspace = new Workspace(host.roots, outputFolder);
   const projects = new Projects(host, workspace);
   const contents = new Contents(files, blobs);
@@ -62,12 +67,18 @@ export function createToolbox(
     onProgress: (testing) => onProgress({ testing }),
     onOwnRun: (title, { view }, ms) => log.append({ type: 'tests', title, view, ms }),
   });
-  const referee = new Referee(bench, log, host.mode, () => background.commands.map(({ command }) => command));
+  const referee = new Referee(
+    bench,
+    log,
+    host.mode,
+    () => background.commands.map(({ command }) => command),
+    new OriginFile(folder),
+  );
   const background: Background = new Background(() => {
     bench.outdateRuns();
     onProgress({ background: background.commands });
   }, tellModel);
-  const seen = new SeenFiles();
+  const seen = new SeenFiles(log);
   const context: ToolContext = { workspace, files, redactor, seen, recorder, watcher: referee };
   const tools = [
     readFileTool(context),

@@ -2,7 +2,9 @@
 import { ModelError } from '../agent/model';
 import { STOPPED } from '../agent/stop-reasons';
 import type { Ending } from '../protocol/entries';
+import type { FixRequest } from '../protocol/verdict';
 import { messageOf } from '../protocol/wording';
+import { LogConflict } from '../system/log/lock';
 import { SettingsError } from './settings';
 import type { Job } from './turn';
 
@@ -10,6 +12,7 @@ export interface WaitingJob {
   job: Job;
   /** Shown as what the user asked for. */
   title?: string;
+  fix?: FixRequest;
 }
 
 export interface TurnsOptions {
@@ -27,6 +30,7 @@ export class Turns {
   running: Promise<void> = Promise.resolve();
 
   private lastJob: Job | undefined;
+  private stopped = STOPPED;
   private stopper: AbortController | undefined;
 
   constructor(private readonly options: TurnsOptions) {}
@@ -40,15 +44,21 @@ export class Turns {
     return this.ending && this.ending.status !== 'done' ? this.lastJob : undefined;
   }
 
-  start(job: Job, title?: string): Promise<void> {
-    this.waiting.push({ job, title });
+  /** How the last turn of a stored conversation ended, and what would take it up. */
+  restore(ending: Ending, job: Job): void {
+    [this.ending, this.lastJob] = [ending, job];
+  }
+
+  start(job: Job, title?: string, fix?: FixRequest): Promise<void> {
+    this.waiting.push({ job, title, fix });
     if (this.isBusy) this.options.onChange();
     else this.running = this.runAll();
     return this.running;
   }
 
-  stop(): Promise<void> {
+  stop(ending = STOPPED): Promise<void> {
     this.waiting = [];
+    this.stopped = ending;
     this.stopper?.abort();
     return this.running;
   }
@@ -59,9 +69,10 @@ export class Turns {
       const { signal } = (this.stopper = new AbortController());
       [this.ending, this.lastJob] = [undefined, next.job];
       onChange();
-      this.ending = await finish(
-        await run(next, signal).catch((error: unknown) => (signal.aborted ? STOPPED : endingFor(error))),
+      const ending = await run(next, signal).catch((error: unknown) =>
+        signal.aborted ? STOPPED : endingFor(error),
       );
+      this.ending = await finish(ending === STOPPED ? this.stopped : ending);
     }
     this.stopper = undefined;
     onChange();
@@ -71,9 +82,7 @@ export class Turns {
 export function endingFor(error: unknown): Ending {
   if (error instanceof ModelError)
     return { status: 'error', message: error.message, remedy: error.recovery.remedy };
-  return {
-    status: 'error',
-    message: messageOf(error),
-    remedy: error instanceof SettingsError ? 'settings' : 'retry',
-  };
+  const remedy =
+    error instanceof SettingsError ? 'settings' : error instanceof LogConflict ? 'reopen' : 'retry';
+  return { status: 'error', message: messageOf(error), remedy };
 }

@@ -1,27 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import { panelMessage, type HostMessage, type PanelAction, type PanelMessage } from '../protocol/messages';
+import { panelMessage, type HostMessage, type PanelMessage } from '../protocol/messages';
+import { PAGE_ROWS, tailOf } from '../protocol/transcript';
+import { act } from './actions';
 import { showError } from './messages';
 import { openLocation } from './open-location';
+import type { Place } from './place';
 import type { Session } from './session';
 
-/** All that a panel can have the editor do. */
-const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: string, ...args: string[]]> = {
-  setKey: ['greenlight.setApiKey'],
-  importKey: ['greenlight.importApiKey'],
-  newConversation: ['greenlight.newConversation'],
-  settings: ['workbench.action.openSettings', '@ext:greenlight.greenlight-agent'],
-  runTests: ['greenlight.runTests'],
-  verify: ['greenlight.verify'],
-  openFolder: ['workbench.action.files.openFolder'],
-};
 const REVIEW_COMMANDS = {
   show: { all: 'greenlight.showChanges', file: 'greenlight.showFileChanges' },
   keep: { all: 'greenlight.keepAll', file: 'greenlight.keepFile' },
   undo: { all: 'greenlight.undoAll', file: 'greenlight.undoFile' },
 };
 
-/** One webview's page, and its channel to the session: a snapshot first, then events. */
+/** One webview's page, and its channel to the place's conversation: a snapshot first, then events. */
 export class PanelLink {
   hasFocus = false;
   private isReady = false;
@@ -30,7 +23,8 @@ export class PanelLink {
     readonly container: vscode.WebviewView | vscode.WebviewPanel,
     extensionUri: vscode.Uri,
     private readonly session: Session,
-    private readonly onDraft: (draft: string) => void,
+    private readonly place: Place,
+    private readonly listener: { onDraft: (draft: string) => void; onFocus: () => void },
   ) {
     const { webview } = container;
     const assets = vscode.Uri.joinPath(extensionUri, 'dist', 'webview');
@@ -50,21 +44,39 @@ export class PanelLink {
     if (this.isReady) void this.container.webview.postMessage(message);
   }
 
+  postSnapshot(): void {
+    const {
+      session,
+      place: { chat },
+    } = this;
+    this.post({
+      type: 'snapshot',
+      conversation: chat.conversation.id,
+      transcript: tailOf(chat.transcript, PAGE_ROWS),
+      setup: session.setupOf(chat),
+      pending: session.review.pending,
+      draft: chat.draft,
+    });
+  }
+
   private async receive(message: PanelMessage): Promise<unknown> {
-    const { session, container } = this;
-    const { conversation } = session;
+    const { session, place, listener } = this;
+    const { chat } = place;
+    const { conversation } = chat;
     switch (message.type) {
       case 'ready':
         await session.loaded;
         this.isReady = true;
-        return this.post(session.snapshot());
+        return this.postSnapshot();
+      case 'showRows':
+        return this.post({ type: 'reset', transcript: tailOf(chat.transcript, message.count) });
       case 'draft':
-        session.draft = message.text;
-        return this.onDraft(message.text);
+        chat.draft = message.text;
+        return listener.onDraft(message.text);
       case 'send':
-        return session.send(message.text);
+        return chat.send(message.text);
       case 'fix':
-        return session.fix(message.request);
+        return chat.fix(message.request);
       case 'acceptFindings':
         return conversation.acceptFindings();
       case 'stop':
@@ -72,31 +84,32 @@ export class PanelLink {
       case 'decide':
         return conversation.decide(message.callId, message.answer);
       case 'answerDraft':
-        return (session.answerDraft = message);
+        return (chat.answerDraft = message);
       case 'focused':
-        return (this.hasFocus = message.hasFocus);
+        this.hasFocus = message.hasFocus;
+        return this.hasFocus && listener.onFocus();
       case 'showProposal':
         return vscode.commands.executeCommand('greenlight.showProposal');
       case 'takeBack':
-        return session.takeBack(message.text);
+        return chat.takeBack(message.text);
       case 'stopBackground':
         return conversation.toolbox.background.stop(message.pid);
       case 'rewind':
-        return session.rewind(message.to, message.resend);
+        return chat.rewind(message.to, message.resend);
       case 'review':
         return vscode.commands.executeCommand(
           REVIEW_COMMANDS[message.action][message.path ? 'file' : 'all'],
           message.path,
         );
       case 'setMode':
-        return session.setMode(message.mode);
+        await chat.setMode(message.mode);
+        return session.publishSetup();
       case 'open':
-        return openLocation(message.location, 'viewColumn' in container ? container.viewColumn : undefined);
+        return openLocation(message.location, place.tab?.viewColumn);
       case 'copy':
         return vscode.env.clipboard.writeText(message.text);
       case 'act':
-        if (message.action === 'continue' || message.action === 'retry') return conversation.resume();
-        return vscode.commands.executeCommand(...COMMANDS[message.action]);
+        return act(message.action, place);
     }
   }
 }

@@ -1,116 +1,162 @@
 import * as vscode from 'vscode';
-import { count } from '../protocol/wording';
+import type { HostMessage } from '../protocol/messages';
+import { Bookmarks } from './bookmarks';
+import type { Chat } from './chat';
+import { showError } from './messages';
 import { PanelLink } from './panel-link';
+import { Place, VIEW } from './place';
 import type { Session } from './session';
 
-const VIEW = 'greenlight.view';
 const TAB = 'greenlight.tab';
 
-/** The two places where the panel can show: the side bar and an editor tab. */
+/** Which conversation shows where. One that shows nowhere is closed. */
 export class Panels implements vscode.Disposable {
-  private readonly visibility = new vscode.EventEmitter<void>();
-  readonly onDidChangeVisibility = this.visibility.event;
-  private readonly links = new Set<PanelLink>();
+  private readonly changes = new vscode.EventEmitter<void>();
+  /** Fires when a place is shown, hidden, used or given another conversation. */
+  readonly onDidChange = this.changes.event;
+  /** The one that was used last comes first. */
+  private places: Place[] = [];
+  private readonly bookmarks: Bookmarks;
   private readonly subscriptions: vscode.Disposable;
-  private view: vscode.WebviewView | undefined;
-  private tab: vscode.WebviewPanel | undefined;
-  private awaiting = 0;
+  private side: Promise<Place> | undefined;
 
   constructor(
-    private readonly extensionUri: vscode.Uri,
+    private readonly context: vscode.ExtensionContext,
     private readonly session: Session,
   ) {
+    this.bookmarks = new Bookmarks(context.workspaceState, session);
     this.subscriptions = vscode.Disposable.from(
-      this.visibility,
+      this.changes,
       vscode.window.registerWebviewViewProvider(
         VIEW,
         { resolveWebviewView: (view) => this.adoptView(view) },
         { webviewOptions: { retainContextWhenHidden: true } },
       ),
       vscode.window.registerWebviewPanelSerializer(TAB, {
-        deserializeWebviewPanel: (tab) => Promise.resolve(this.adoptTab(tab)),
+        deserializeWebviewPanel: async (tab, state?: { conversation?: string }) =>
+          void this.adoptTab(tab, await this.bookmarks.restore(state?.conversation)),
       }),
-      session.onMessage((message) => {
-        for (const link of this.links) link.post(message);
-        if (message.type === 'activity') this.showAwaiting(message.activity.awaiting.length);
-        if (message.type === 'snapshot') this.showAwaiting(0);
-      }),
+      session.onMessage(({ chat, message }) => this.relay(chat, message)),
     );
   }
 
-  get isVisible(): boolean {
-    return Boolean(this.view?.visible || this.tab?.visible);
+  get lastUsed(): Place | undefined {
+    return this.places.find(({ isVisible }) => isVisible);
   }
 
-  get hasFocus(): boolean {
-    return [...this.links].some(({ hasFocus, container }) => hasFocus && container.visible);
-  }
-
-  /** Where the tab is, while it is in sight. */
+  /** Where a tab is, while it is in sight. */
   get tabColumn(): vscode.ViewColumn | undefined {
-    return this.tab?.visible ? this.tab.viewColumn : undefined;
+    return this.places.find(({ tab }) => tab?.visible)?.tab?.viewColumn;
   }
 
-  /** Puts the cursor in the message box: of the tab if that is in sight, or else of the side bar. */
-  async reveal(): Promise<void> {
-    const tab = this.tab?.visible ? this.tab : undefined;
-    if (tab) tab.reveal();
-    else await vscode.commands.executeCommand(`${VIEW}.focus`);
-    for (const link of this.links) if (link.container === (tab ?? this.view)) link.post({ type: 'focus' });
+  placesOf(chat: Chat): Place[] {
+    return this.places.filter((place) => place.chat === chat);
   }
 
-  openTab(): void {
-    if (this.tab) return this.tab.reveal();
+  /** Its conversation is read from the disk only when it is first wanted. */
+  sideBar(): Promise<Place> {
+    return (this.side ??= this.bookmarks.restore(this.bookmarks.sideBar).then((chat) => {
+      const place = new Place(chat);
+      this.places.push(place);
+      this.bookmarks.sideBar = chat.conversation.id;
+      return place;
+    }));
+  }
+
+  /** The place that a command is meant for. A button of a tab's title passes its address. */
+  async placeFor(argument: unknown): Promise<Place> {
+    if (argument instanceof Place) return argument;
+    const clicked = argument instanceof vscode.Uri ? this.places.find(({ tab }) => tab?.active) : undefined;
+    return clicked ?? this.lastUsed ?? this.sideBar();
+  }
+
+  openTab(chat: Chat): Place {
+    const open = this.placesOf(chat).find(({ tab }) => tab);
+    open?.tab?.reveal();
+    if (open) return open;
+    const { Active, Beside } = vscode.ViewColumn;
     const column =
-      vscode.window.tabGroups.activeTabGroup.tabs.length > 0
-        ? vscode.ViewColumn.Beside
-        : vscode.ViewColumn.Active;
-    this.adoptTab(
-      vscode.window.createWebviewPanel(TAB, 'Greenlight', column, {
-        retainContextWhenHidden: true,
-        enableFindWidget: true,
-      }),
-    );
+      this.tabColumn ?? (vscode.window.tabGroups.activeTabGroup.tabs.length > 0 ? Beside : Active);
+    const options = { retainContextWhenHidden: true, enableFindWidget: true };
+    return this.adoptTab(vscode.window.createWebviewPanel(TAB, 'Greenlight', column, options), chat);
+  }
+
+  /** The mode and what is being typed stay with the place. Resolves once the last conversation is closed. */
+  async show(chat: Chat, place: Place): Promise<void> {
+    const last = place.chat;
+    place.chat = chat;
+    chat.chosenMode = last.chosenMode;
+    chat.draft = last.draft;
+    if (!place.tab) this.bookmarks.sideBar = chat.conversation.id;
+    this.bookmarks.saveUnsent(chat);
+    place.link?.postSnapshot();
+    place.label();
+    this.changes.fire();
+    await this.release(last);
+  }
+
+  /** Reads a conversation again that has gone on elsewhere. What could not be sent goes back to the draft. */
+  async reopen(last: Chat): Promise<void> {
+    const chat = await this.session.resume(last.conversation.folder);
+    for (const text of last.transcript.activity.queued) last.takeBack(text);
+    await Promise.all(this.placesOf(last).map((place) => this.show(chat, place)));
   }
 
   dispose(): void {
     this.subscriptions.dispose();
+    // Tabs that close with the window keep their bookmarks.
+    this.places = [];
   }
 
-  private adoptView(view: vscode.WebviewView): void {
-    this.view = view;
-    view.onDidChangeVisibility(() => this.visibility.fire());
-    this.link(view);
+  private relay(chat: Chat, message: HostMessage, from?: Place): void {
+    const places = this.placesOf(chat);
+    for (const place of places) if (place !== from) place.link?.post(message);
+    if (places.length === 0 || (message.type !== 'activity' && message.type !== 'draft')) return;
+    this.bookmarks.saveUnsent(chat);
+    for (const place of places) place.label();
   }
 
-  private adoptTab(tab: vscode.WebviewPanel): void {
-    // A restored tab wakes only when it is shown, which can be after a new one was opened.
-    this.tab?.dispose();
-    this.tab = tab;
-    tab.onDidChangeViewState(() => this.visibility.fire());
-    tab.iconPath = vscode.Uri.joinPath(this.extensionUri, 'media', 'greenlight.svg');
-    this.link(tab);
+  private async release(chat: Chat): Promise<void> {
+    if (this.placesOf(chat).length > 0) return;
+    this.bookmarks.forget(chat.conversation.id);
+    await this.session.close(chat);
   }
 
-  private link(container: vscode.WebviewView | vscode.WebviewPanel): void {
-    const link = new PanelLink(container, this.extensionUri, this.session, (draft) => {
-      for (const other of this.links) if (other !== link) other.post({ type: 'draft', text: draft });
+  private async adoptView(view: vscode.WebviewView): Promise<void> {
+    const place = await this.sideBar();
+    view.onDidChangeVisibility(() => this.changes.fire());
+    this.link(place, view);
+  }
+
+  private adoptTab(tab: vscode.WebviewPanel, chat: Chat): Place {
+    const place = new Place(chat, tab);
+    this.places.unshift(place);
+    tab.iconPath = vscode.Uri.joinPath(this.context.extensionUri, 'media', 'greenlight.svg');
+    tab.onDidChangeViewState(() => (tab.active ? this.use(place) : this.changes.fire()));
+    tab.onDidDispose(() => {
+      if (!this.places.includes(place)) return;
+      this.places = this.places.filter((other) => other !== place);
+      this.release(place.chat).catch(showError);
     });
-    this.links.add(link);
-    this.showAwaiting(this.awaiting);
-    this.visibility.fire();
+    this.link(place, tab);
+    return place;
+  }
+
+  private link(place: Place, container: vscode.WebviewView | vscode.WebviewPanel): void {
+    const link = (place.link = new PanelLink(container, this.context.extensionUri, this.session, place, {
+      onDraft: (text) => this.relay(place.chat, { type: 'draft', text }, place),
+      onFocus: () => this.use(place),
+    }));
     container.onDidDispose(() => {
-      this.links.delete(link);
-      if (this.view === container) this.view = undefined;
-      if (this.tab === container) this.tab = undefined;
-      this.visibility.fire();
+      if (place.link === link) place.link = undefined;
+      this.changes.fire();
     });
+    place.label();
+    this.changes.fire();
   }
 
-  /** So that a hidden panel does not wait unnoticed. */
-  private showAwaiting(value: number): void {
-    this.awaiting = value;
-    if (this.view) this.view.badge = { value, tooltip: value > 0 ? `${count(value, 'call')} to review` : '' };
-    if (this.tab) this.tab.title = value > 0 ? `Greenlight (${value})` : 'Greenlight';
+  private use(place: Place): void {
+    this.places.sort((a, b) => Number(b === place) - Number(a === place));
+    this.changes.fire();
   }
 }

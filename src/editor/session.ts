@@ -2,28 +2,25 @@ import * as vscode from 'vscode';
 import { Contents } from '../changes/contents';
 import { Review } from '../changes/review';
 import { ReviewFile } from '../changes/review-file';
-import { Conversation } from '../conversation/conversation';
-import type { Ending } from '../protocol/entries';
-import type { ConversationEvent } from '../protocol/events';
+import type { Host } from '../conversation/host';
+import { ModelCatalog, priceOf } from '../conversation/model-catalog';
+import type { Checkpoint } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
-import type { Mode } from '../protocol/modes';
-import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
-import type { FixRequest, Verdict } from '../protocol/verdict';
 import { BlobStore } from '../system/blobs';
+import { Archive } from '../system/log/archive';
 import type { Redactor } from '../system/redactor';
 import { trackUnsaved } from './buffers';
+import { Chat } from './chat';
 import { editorFiles, workspaceRoots } from './editor-files';
 import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
 import type { KeyStore } from './key-store';
-import { choose, showError } from './messages';
-import { askHowToRewind } from './rewind-dialog';
+import { showError } from './messages';
 import { labelOf, readSettings, settingOrDefault } from './settings';
 import type { TestCommands } from './test-commands';
 import type { WorkspaceRules } from './workspace-rules';
 
-const AUTO_WARNING =
-  'Greenlight will run any command without asking, with your rights. A command can delete files, push code or reach the network, and rewind covers only files in the workspace. Deny rules still hold.';
+const MODEL_LISTS = 'modelLists';
 
 /** What the editor keeps for the user, outside the repo. */
 export interface Stores {
@@ -32,44 +29,39 @@ export interface Stores {
   rules: WorkspaceRules;
 }
 
-/** All that a window's panels show. They hold nothing that closing them would lose. */
+/** A window's open conversations, and what they share. */
 export class Session implements vscode.Disposable {
-  private readonly messages = new vscode.EventEmitter<HostMessage>();
+  private readonly messages = new vscode.EventEmitter<{ chat: Chat; message: HostMessage }>();
   private readonly reviewChanges = new vscode.EventEmitter<void>();
   readonly onMessage = this.messages.event;
   readonly onReviewChange = this.reviewChanges.event;
   /** Resolves once it is known whether there is a key. */
   readonly loaded: Promise<void>;
+  readonly output = vscode.window.createOutputChannel('Greenlight', { log: true });
+  readonly host: Omit<Host, 'mode' | 'onEvent'>;
+  readonly archive: Archive;
   readonly review: Review;
-  conversation: Conversation;
-  transcript = EMPTY_TRANSCRIPT;
-  draft = '';
-  /** What the user has typed into a card, for an answer by a key or a command. */
-  answerDraft: { callId: string; note: string; command?: string } | undefined;
+  chats: Chat[] = [];
 
   private readonly subscriptions: vscode.Disposable;
-  private readonly blobs: BlobStore;
-  private chosenMode = settingOrDefault('mode');
   private key: Setup['key'] = 'missing';
 
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly stores: Stores,
-    private readonly redactor: Redactor,
+    redactor: Redactor,
   ) {
     const { window, workspace } = vscode;
-    this.blobs = new BlobStore(
-      vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath,
-      redactor,
-    );
-    this.conversation = this.createConversation();
+    this.host = this.createHost(redactor);
+    this.archive = new Archive(this.host.blobs.stateFolder, workspaceRoots);
     this.review = this.createReview();
     this.review.load().catch(showError);
     this.loaded = this.refreshKey();
     this.subscriptions = vscode.Disposable.from(
       this.messages,
       this.reviewChanges,
-      onFilesChanged(() => this.conversation.noticeChanges()),
+      this.output,
+      onFilesChanged(() => this.inEach(({ conversation }) => conversation.noticeChanges())),
       // A repo above the root is not watched, so a commit there shows only by the last two.
       onFilesChanged(
         () => this.review.refresh(),
@@ -80,83 +72,100 @@ export class Session implements vscode.Disposable {
         ],
       ),
       trackUnsaved(),
-      onUserChange((path) => this.conversation.toolbox.recorder.noteUserChange(path)),
+      onUserChange((path) => this.noteChange(path)),
       stores.keys.onDidChange(() => this.refreshKey()),
       workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
       workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
       workspace.onDidChangeConfiguration((change) => {
-        if (change.affectsConfiguration('greenlight.mode')) this.chosenMode = settingOrDefault('mode');
+        if (change.affectsConfiguration('greenlight.mode'))
+          for (const chat of this.chats) chat.chosenMode = settingOrDefault('mode');
         if (change.affectsConfiguration('greenlight')) this.publishSetup();
       }),
     );
   }
 
-  snapshot(): HostMessage {
-    const { transcript, draft, review } = this;
-    return { type: 'snapshot', transcript, setup: this.setup(), pending: review.pending, draft };
+  open(storedFolder?: string): Chat {
+    let chat: Chat | undefined = undefined;
+    chat = new Chat(this.host, (message) => chat && this.publish(chat, message), storedFolder);
+    this.chats.push(chat);
+    return chat;
   }
 
-  /** Resolves with how the turn ended. */
-  async send(text: string): Promise<Ending | undefined> {
-    const { conversation } = this;
-    await conversation.send(text);
-    return conversation.ending;
+  /** Rejects with why the stored conversation cannot be taken up. */
+  async resume(folder: string): Promise<Chat> {
+    const chat = this.open(folder);
+    // The files may have changed since its last verdict.
+    chat.conversation.noticeChanges().catch(showError);
+    await chat.loadTitle();
+    return chat;
   }
 
-  /** Resolves with the verdict, if it came to one. */
-  async fix(request: FixRequest): Promise<Verdict | undefined> {
-    const { conversation } = this;
-    const earlier = conversation.entries.length;
-    await conversation.fix(request);
-    return conversation.entries.slice(earlier).findLast((entry) => entry.type === 'verdict')?.verdict;
+  find(folder: string): Chat | undefined {
+    return this.chats.find(({ conversation }) => conversation.folder === folder);
   }
 
-  takeBack(text: string): void {
-    if (this.conversation.takeBack(text) === 'message') this.addToDraft(text);
+  close(chat: Chat): Promise<void> {
+    this.chats = this.chats.filter((other) => other !== chat);
+    return chat.conversation.close();
   }
 
-  /** With `resend`, that takes the place of the message at `to`. */
-  async rewind(to: number, resend?: string): Promise<void> {
-    const { conversation } = this;
-    const preview = await conversation.rewinder.preview(to);
-    const request = await askHowToRewind(preview, resend !== undefined);
-    if (!request) return;
-    await conversation.rewind(request);
-    if (conversation.ending?.status !== 'done') return;
-    if (resend !== undefined) await conversation.send(resend);
-    else if (request.conversation && preview.point.type === 'user') this.addToDraft(preview.point.text);
+  async inEach(act: (chat: Chat) => Promise<unknown> | undefined): Promise<void> {
+    await Promise.all(this.chats.map(async (chat) => act(chat)));
   }
 
-  async setMode(mode: Mode): Promise<void> {
-    if (mode !== 'auto' || (await choose('Turn on Full auto?', AUTO_WARNING, ['Turn On']))) {
-      this.chosenMode = mode;
-      this.conversation.permissions.passingRules.clear();
-    }
-    this.publishSetup();
-  }
-
-  /** Sends the message that was waiting for a key, if there is one. */
+  /** Sends the messages that were waiting for a key. */
   keyWasSet(): void {
-    if (this.conversation.ending?.remedy === 'setKey') void this.conversation.resume();
+    for (const { conversation } of this.chats)
+      if (conversation.ending?.remedy === 'setKey') void conversation.resume();
   }
 
-  async startOver(): Promise<void> {
-    const closed = this.conversation.close();
-    this.conversation = this.createConversation();
-    this.transcript = EMPTY_TRANSCRIPT;
-    this.messages.fire(this.snapshot());
-    await closed;
+  setupOf({ mode }: Chat): Setup {
+    const [model, effort] = [settingOrDefault('model'), settingOrDefault('effort')];
+    const { efforts } = this.host.catalog.infoOf(settingOrDefault('baseUrl'), model);
+    return {
+      key: this.key,
+      mode,
+      model,
+      effort: effort !== 'default' && efforts.length > 0 ? effort : undefined,
+      hasPrice: priceOf(model, settingOrDefault('prices')) !== undefined,
+      trusted: vscode.workspace.isTrusted,
+      hasFolder: workspaceRoots().length > 0,
+    };
+  }
+
+  publishSetup(): void {
+    for (const chat of this.chats) {
+      this.publish(chat, { type: 'setup', setup: this.setupOf(chat) });
+      chat.conversation.reporter.meter();
+    }
   }
 
   dispose(): void {
     this.subscriptions.dispose();
   }
 
-  private createConversation(): Conversation {
+  private publish(chat: Chat, message: HostMessage): void {
+    if (message.type === 'entry' && message.entry.type === 'checkpoint') this.record(chat, message.entry);
+    this.messages.fire({ chat, message });
+  }
+
+  private record(author: Chat, checkpoint: Checkpoint): void {
+    this.review.add(checkpoint).catch(showError);
+    if (checkpoint.isEdit || checkpoint.by === 'rewind')
+      for (const { path } of checkpoint.steps) this.noteChange(path, author);
+  }
+
+  /** So that no other conversation puts it down to a command of its own. */
+  private noteChange(path: string, author?: Chat): void {
+    for (const chat of this.chats)
+      if (chat !== author) chat.conversation.toolbox.recorder.noteUserChange(path);
+  }
+
+  private createHost(redactor: Redactor): Session['host'] {
+    const { context } = this;
     const { keys, testCommands, rules } = this.stores;
-    const conversation: Conversation = new Conversation({
+    return {
       roots: workspaceRoots,
-      mode: () => this.setup().mode,
       isTrusted: () => vscode.workspace.isTrusted,
       apiKey: () => keys.get(),
       settings: (root) => rules.addTo(testCommands.addTo(readSettings(root), root)),
@@ -164,69 +173,44 @@ export class Session implements vscode.Disposable {
       rememberRules: (allowed) => void rules.add('allow', allowed).catch(showError),
       labelOf,
       findRipgrep,
-      onEvent: (event) => {
-        if (event.type === 'entry' && event.entry.type === 'checkpoint')
-          this.review.add(event.entry).catch(showError);
-        if (conversation === this.conversation) this.publish(event);
-      },
+      trace: (line) => this.output.info(line),
+      catalog: new ModelCatalog(
+        context.globalState.get(MODEL_LISTS),
+        (lists) => void context.globalState.update(MODEL_LISTS, lists),
+      ),
       files: editorFiles,
-      blobs: this.blobs,
-      redactor: this.redactor,
+      blobs: new BlobStore(vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath, redactor),
+      redactor,
       canAsk: true,
-      injectedFolder: this.context.asAbsolutePath('dist/injected'),
-    });
-    return conversation;
+      injectedFolder: context.asAbsolutePath('dist/injected'),
+    };
   }
 
   private createReview(): Review {
     const { storageUri, globalStorageUri } = this.context;
     let shown = '';
     return new Review({
-      contents: new Contents(editorFiles, this.blobs),
-      redactor: this.redactor,
+      contents: new Contents(editorFiles, this.host.blobs),
+      redactor: this.host.redactor,
       file: new ReviewFile(vscode.Uri.joinPath(storageUri ?? globalStorageUri, 'review.json').fsPath),
       roots: workspaceRoots,
-      isBusy: () => this.transcript.activity.busy,
+      isBusy: () => this.chats.some(({ transcript }) => transcript.activity.busy),
       mayUseGit: () => vscode.workspace.isTrusted,
-      onUndo: (undoing) => void this.conversation.noticeUndo(undoing).catch(showError),
+      onUndo: (undoing) =>
+        void this.inEach(({ conversation }) => conversation.noticeUndo(undoing)).catch(showError),
       onChange: () => {
         const { pending } = this.review;
         const [previous, next] = [shown, (shown = pending.total > 0 ? JSON.stringify(pending) : '')];
-        if (next !== previous) this.messages.fire({ type: 'pending', pending });
+        if (next !== previous)
+          for (const chat of this.chats) this.publish(chat, { type: 'pending', pending });
         if (next || previous) this.reviewChanges.fire();
       },
     });
-  }
-
-  private publish(event: ConversationEvent): void {
-    this.transcript = reduce(this.transcript, event);
-    this.messages.fire(event);
-  }
-
-  private addToDraft(text: string): void {
-    if (this.draft !== text) this.draft = [text, this.draft].filter(Boolean).join('\n');
-    this.messages.fire({ type: 'draft', text: this.draft });
   }
 
   private async refreshKey(): Promise<void> {
     // A locked keychain must not leave the panel blank. Its error is shown when a turn starts.
     this.key = await this.stores.keys.status().catch(() => 'missing' as const);
     this.publishSetup();
-  }
-
-  private publishSetup(): void {
-    this.messages.fire({ type: 'setup', setup: this.setup() });
-  }
-
-  private setup(): Setup {
-    const trusted = vscode.workspace.isTrusted;
-    const mode = trusted ? this.chosenMode : 'read';
-    return {
-      key: this.key,
-      mode,
-      model: settingOrDefault('model'),
-      trusted,
-      hasFolder: workspaceRoots().length > 0,
-    };
   }
 }

@@ -20,3 +20,9 @@ export function settingOrDefault<Name extends SettingName>(wanted: Name): Settin
     return parseSettings(() => undefined, labelOf)[wanted];
   }
 }
+
+export async function writeSetting(name: SettingName, value: unknown): Promise<void> {
+  await vscode.workspace
+    .getConfiguration('greenlight')
+    .update(name, value, vscode.ConfigurationTarget.Global);
+}

@@ -3,14 +3,17 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { clip, withHiddenShown } from '../protocol/wording';
 import { PROPOSAL_SCHEME } from './buffers';
+import type { Chat } from './chat';
 import { asPlainText, showError } from './messages';
 import { columnAwayFrom } from './open-location';
 import type { Panels } from './panels';
+import type { Place } from './place';
 import type { Session } from './session';
 
 export class WaitingCall implements vscode.Disposable {
   private readonly status = vscode.window.createStatusBarItem('waiting', vscode.StatusBarAlignment.Right);
   private readonly subscriptions: vscode.Disposable;
+  private chat: Chat | undefined;
   private callId: string | undefined;
   /** Each call's diff gets addresses of its own, since the editor caches what they hold. */
   private calls = 0;
@@ -21,16 +24,18 @@ export class WaitingCall implements vscode.Disposable {
   ) {
     Object.assign(this.status, {
       name: 'Greenlight',
-      command: 'greenlight.open',
       backgroundColor: new vscode.ThemeColor('statusBarItem.warningBackground'),
     });
     this.subscriptions = vscode.Disposable.from(
       this.status,
       session.onMessage(() => this.follow()),
-      panels.onDidChangeVisibility(() => this.showStatus()),
+      panels.onDidChange(() => {
+        this.follow();
+        this.showStatus();
+      }),
       vscode.workspace.registerTextDocumentContentProvider(PROPOSAL_SCHEME, {
         provideTextDocumentContent: ({ query }) =>
-          session.conversation.approvals.proposalOf(this.callId ?? '')?.[
+          this.chat?.conversation.approvals.proposalOf(this.callId ?? '')?.[
             query.startsWith('before') ? 'before' : 'after'
           ] ?? '',
       }),
@@ -38,14 +43,14 @@ export class WaitingCall implements vscode.Disposable {
   }
 
   decide(approved: boolean): void {
-    const { conversation, answerDraft } = this.session;
+    const { conversation, answerDraft } = this.chat ?? {};
     const { note, command } = answerDraft?.callId === this.callId ? { ...answerDraft } : {};
-    if (this.callId !== undefined) conversation.decide(this.callId, { approved, note, command });
+    if (this.callId !== undefined) conversation?.decide(this.callId, { approved, note, command });
   }
 
   async showDiff(): Promise<void> {
     const { callId } = this;
-    const proposal = this.session.conversation.approvals.proposalOf(callId ?? '');
+    const proposal = this.chat?.conversation.approvals.proposalOf(callId ?? '');
     if (!proposal) return;
     const sides = ['before', 'after'].map((side) =>
       vscode.Uri.file(proposal.path).with({ scheme: PROPOSAL_SCHEME, query: `${side}-${this.calls}` }),
@@ -63,28 +68,37 @@ export class WaitingCall implements vscode.Disposable {
     this.subscriptions.dispose();
   }
 
+  /** Where several conversations wait, the one that the user is looking at goes first. */
   private follow(): void {
-    const [callId] = this.session.transcript.activity.awaiting;
-    if (callId === this.callId) return;
-    this.callId = callId;
+    const chat = [this.panels.lastUsed?.chat, this.chat, ...this.session.chats].find(
+      (other) => other?.transcript.activity.awaiting.length,
+    );
+    const callId = chat?.transcript.activity.awaiting[0];
+    if (chat === this.chat && callId === this.callId) return;
+    [this.chat, this.callId] = [chat, callId];
     this.calls++;
     this.showStatus();
     void vscode.commands.executeCommand('setContext', 'greenlight.isWaiting', callId !== undefined);
     this.closeOldDiffs().catch(showError);
     const isWanted = vscode.workspace.getConfiguration('greenlight').get('openDiffs', true);
     // Over an editor that has the focus, it would swallow the user's typing.
-    if (isWanted && this.panels.hasFocus) this.showDiff().catch(showError);
+    if (isWanted && this.places.some(({ hasFocus }) => hasFocus)) this.showDiff().catch(showError);
+  }
+
+  private get places(): Place[] {
+    return this.chat ? this.panels.placesOf(this.chat) : [];
   }
 
   private showStatus(): void {
-    const row = this.session.transcript.rows.findLast(
-      (it) => it.kind === 'call' && it.use.id === this.callId,
-    );
-    if (row?.kind !== 'call' || !row.call || this.panels.isVisible) return this.status.hide();
+    const { places } = this;
+    const row = this.chat?.transcript.rows.findLast((it) => it.kind === 'call' && it.use.id === this.callId);
+    if (row?.kind !== 'call' || !row.call || places.some(({ isVisible }) => isVisible))
+      return this.status.hide();
     const { title, preview, question } = row.call;
     const subject = withHiddenShown(preview?.type === 'shell' ? preview.command : title.subject);
     this.status.text = `$(bell-dot) Greenlight asks: ${title.verb} ${asPlainText(clip(subject.replaceAll('\n', ' ⏎ '), 40))}`;
     this.status.tooltip = `${question}\n${clip(subject, 2_000)}`;
+    this.status.command = { title: 'Open', command: 'greenlight.open', arguments: [places[0]] };
     this.status.show();
   }
 

@@ -26,6 +26,8 @@ export interface Checkpoint {
   /** `undo` is the user's, in review. `redo` takes a rewind back. */
   by: 'agent' | 'undo' | 'rewind' | 'redo';
   steps: FileStep[];
+  /** Made by an edit tool, not found after a command. */
+  isEdit?: boolean;
   /** By repo, from before the steps. */
   heads: Record<string, Head>;
   /** The first few paths that changed and are not covered, where the user may miss them. */

@@ -1,6 +1,6 @@
-// The conversation log. Requests and the transcript are both derived from these entries alone.
+// The conversation log (docs/log.md). Requests and the transcript are both derived from these entries alone.
 import type { Checkpoint } from './changes';
-import type { Unjudged, Verdict } from './verdict';
+import type { FixRequest, Unjudged, Verdict } from './verdict';
 import type { CallTitle, Offer, Preview, ResultView } from './views';
 import { clip } from './wording';
 
@@ -38,8 +38,19 @@ export interface Usage {
   cacheRead: number;
 }
 
-/** The button that a turn's ending offers. */
-export type Remedy = 'continue' | 'retry' | 'setKey' | 'settings' | 'newConversation';
+/** The buttons that a turn's ending can offer. */
+export const REMEDY_LABELS = {
+  continue: 'Continue',
+  retry: 'Retry',
+  setKey: 'Replace API key',
+  settings: 'Open settings',
+  pickModel: 'Choose a model',
+  billing: 'Open billing',
+  spendLimit: 'Open limits',
+  reopen: 'Reopen',
+  newConversation: 'New conversation',
+};
+export type Remedy = keyof typeof REMEDY_LABELS;
 
 export interface Ending {
   status: 'done' | 'stopped' | 'limit' | 'error';
@@ -47,11 +58,27 @@ export interface Ending {
   remedy?: Remedy;
 }
 
+/** The version of a file that the model has seen. */
+export interface Sighting {
+  path: string;
+  hash: string;
+}
+
+/** It always drops the thinking before it, which was bound to the history as it was. */
+export interface Rewrite {
+  /** For the user. */
+  message: string;
+  /** These results, by entry id, are from now on sent as `text`. */
+  replaced?: { ids: number[]; text: string };
+  /** `text` takes the place of all that comes before the entry `keepsFrom`. */
+  summary?: { text: string; keepsFrom: number };
+}
+
 export type NewEntry =
   | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
   | { type: 'user'; text: string }
   /** What the user asked of Greenlight itself, such as a fix. It is shown, and not sent. */
-  | { type: 'action'; text: string }
+  | { type: 'action'; text: string; fix?: FixRequest }
   /** Told to the model by Greenlight, not typed by the user. */
   | { type: 'note'; text: string }
   | {
@@ -64,6 +91,9 @@ export type NewEntry =
       usage: Usage;
       /** Null when the model's price is not known. */
       costUsd: number | null;
+      requestId?: string;
+      /** It answers a request for a summary. */
+      isSummary?: boolean;
     }
   | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string; offer?: Offer }
   /** An allowed call starts right after this entry. */
@@ -86,19 +116,20 @@ export type NewEntry =
       text: string;
       isError: boolean;
       image?: Image;
+      seen?: Sighting;
       view: ResultView;
       ms?: number;
     }
   /** A test run that Greenlight started itself. */
   | { type: 'tests'; title: string; view: ResultView; ms: number }
-  | { type: 'verdict'; verdict: Verdict }
-  | ({ type: 'unjudged' } & Unjudged)
+  /** `fingerprint` stands for the files that it is about. */
+  | { type: 'verdict'; verdict: Verdict; fingerprint?: string }
+  | ({ type: 'unjudged'; fingerprint?: string } & Unjudged)
   /** Files have changed since the last verdict. */
   | { type: 'stale' }
   /** The user has accepted the last verdict's findings. */
   | { type: 'accepted' }
-  /** Rewrites the history before it. It always drops the thinking before it, which was bound to that history. */
-  | { type: 'context'; message: string; imagesReplacedBy?: string }
+  | ({ type: 'context' } & Rewrite)
   | ({ type: 'end' } & Ending);
 
 export type Entry = NewEntry & { id: number; at: string };
@@ -135,15 +166,4 @@ export function standingEntries(all: readonly Entry[]): Entry[] {
 
 export function textIn(content: readonly ReplyBlock[]): string {
   return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n\n');
-}
-
-/** Null when any reply's price is unknown: a partial sum would pass for the total. */
-export function costOf(entries: readonly Entry[]): number | null {
-  let total = 0;
-  for (const entry of entries) {
-    if (entry.type !== 'reply') continue;
-    if (entry.costUsd === null) return null;
-    total += entry.costUsd;
-  }
-  return total;
 }

@@ -16,6 +16,12 @@ export interface Retry {
   at: number;
 }
 
+/** How large the next request is, and at what size it would be summarised. */
+export interface Meter {
+  tokens: number;
+  budget: number;
+}
+
 export interface TestProgress {
   /** Set for a run that Greenlight started itself. */
   title?: string;
@@ -45,6 +51,7 @@ export interface Activity {
   /** Messages that the model has not been given yet. */
   queued: string[];
   retry?: Retry;
+  isSummarising?: boolean;
   testing?: TestProgress;
   /** The end of what the running command has printed. */
   output?: string;
@@ -55,7 +62,8 @@ export const IDLE: Activity = { busy: false, awaiting: [], queued: [], backgroun
 
 export type ConversationEvent =
   | { type: 'entry'; entry: Entry }
-  /** After a rewind. */
+  /** After a rewind, and on reopening. */
   | { type: 'reset'; transcript: Transcript }
   | { type: 'delta'; delta: Delta }
+  | { type: 'meter'; meter: Meter }
   | { type: 'activity'; activity: Activity };

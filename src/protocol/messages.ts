@@ -1,6 +1,7 @@
 // The channel between the extension host and a panel.
 import * as z from 'zod';
 import type { Pending } from './changes';
+import { REMEDY_LABELS, type Remedy } from './entries';
 import type { ConversationEvent } from './events';
 import { MODES, type Mode } from './modes';
 import type { Transcript } from './transcript';
@@ -9,12 +10,22 @@ export interface Setup {
   key: 'set' | 'missing' | 'importable';
   mode: Mode;
   model: string;
+  /** Unless it is left to the model. */
+  effort?: string;
+  hasPrice: boolean;
   trusted: boolean;
   hasFolder: boolean;
 }
 
 export type HostMessage =
-  | { type: 'snapshot'; transcript: Transcript; setup: Setup; pending: Pending; draft: string }
+  | {
+      type: 'snapshot';
+      conversation: string;
+      transcript: Transcript;
+      setup: Setup;
+      pending: Pending;
+      draft: string;
+    }
   | { type: 'pending'; pending: Pending }
   | { type: 'setup'; setup: Setup }
   | { type: 'draft'; text: string }
@@ -36,8 +47,14 @@ const answer = z.object({
   takes: z.enum(['offer', 'reply']).optional(),
 });
 
+const action = z.enum([
+  ...(Object.keys(REMEDY_LABELS) as Remedy[]),
+  ...(['importKey', 'openFolder', 'runTests', 'verify', 'compact', 'setPrice'] as const),
+]);
+
 export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('ready') }),
+  z.object({ type: z.literal('showRows'), count: z.int().positive() }),
   z.object({ type: z.literal('draft'), text: z.string() }),
   z.object({ type: z.literal('send'), text: z.string() }),
   z.object({ type: z.literal('fix'), request: fixRequest }),
@@ -66,21 +83,8 @@ export const panelMessage = z.discriminatedUnion('type', [
     location: z.object({ path: z.string(), line: lineNumber, endLine: lineNumber }),
   }),
   z.object({ type: z.literal('copy'), text: z.string() }),
-  z.object({
-    type: z.literal('act'),
-    action: z.enum([
-      'continue',
-      'retry',
-      'setKey',
-      'importKey',
-      'settings',
-      'newConversation',
-      'openFolder',
-      'runTests',
-      'verify',
-    ]),
-  }),
+  z.object({ type: z.literal('act'), action }),
 ]);
 
 export type PanelMessage = z.infer<typeof panelMessage>;
-export type PanelAction = Extract<PanelMessage, { type: 'act' }>['action'];
+export type PanelAction = z.infer<typeof action>;

@@ -1,95 +1,64 @@
 // What the panel shows, as a pure function of a conversation's events.
-import type { Ending, Entry, EntryOf, ToolUse } from './entries';
-import { IDLE, type Activity, type ConversationEvent, type Delta } from './events';
+import { standingEntries, type Entry, type EntryOf } from './entries';
+import { IDLE, type Activity, type ConversationEvent, type Delta, type Meter } from './events';
+import { isUpcoming, type CallRow, type ProseRow, type Row } from './rows';
+import { NOTHING_SPENT, spendingOf, withReply, type Spending } from './spending';
 
-export interface ProseRow {
-  kind: 'text' | 'thinking';
-  key: string;
-  text: string;
-}
-
-export interface UserRow {
-  kind: 'user';
-  key: string;
-  entry: EntryOf<'user' | 'action'>;
-}
-
-export interface RewindRow {
-  kind: 'rewind';
-  key: string;
-  entry: EntryOf<'rewind'>;
-}
-
-export interface CallRow {
-  kind: 'call';
-  key: string;
-  use: ToolUse;
-  call?: EntryOf<'call'>;
-  decision?: EntryOf<'decision'>;
-  result?: EntryOf<'result'>;
-  /** Whether it changed any file, and so is a point to rewind to. */
-  hasCheckpoint?: boolean;
-}
-
-export interface NoticeRow extends Ending {
-  kind: 'notice';
-  key: string;
-}
-
-export interface TestsRow {
-  kind: 'tests';
-  key: string;
-  run: EntryOf<'tests'>;
-}
-
-/** What a turn that changed files ends with. */
-export interface OutcomeRow {
-  kind: 'outcome';
-  key: string;
-  outcome: EntryOf<'verdict' | 'unjudged'>;
-  isStale: boolean;
-  isAccepted?: boolean;
-}
-
-export type Row = UserRow | RewindRow | ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow;
+/** How many rows a panel holds until the reader asks for earlier ones. */
+export const PAGE_ROWS = 300;
 
 export interface Transcript {
   rows: Row[];
+  /** How many rows before these were left out. */
+  earlier: number;
   /** The reply that is arriving. Its rows have the keys that they keep once it is logged, so none is redrawn. */
   streaming: ProseRow[];
   replies: number;
   activity: Activity;
+  spentInTurn: Spending;
+  /** With what a rewind took back, which was paid for all the same. */
+  spent: Spending;
+  meter?: Meter;
 }
 
-export const EMPTY_TRANSCRIPT: Transcript = { rows: [], streaming: [], replies: 0, activity: IDLE };
+export const EMPTY_TRANSCRIPT: Transcript = {
+  rows: [],
+  earlier: 0,
+  streaming: [],
+  replies: 0,
+  activity: IDLE,
+  spentInTurn: NOTHING_SPENT,
+  spent: NOTHING_SPENT,
+};
 
-/** A call that waits behind another of its reply, and has nothing to show yet. */
-export function isUpcoming(row: Row): boolean {
-  return row.kind === 'call' && !row.call && !row.result;
+export function transcriptOf(all: readonly Entry[]): Transcript {
+  const transcript = { ...EMPTY_TRANSCRIPT, rows: [] };
+  for (const entry of standingEntries(all)) apply(transcript, entry);
+  return { ...transcript, spent: spendingOf(all) };
 }
 
-export function transcriptOf(entries: readonly Entry[]): Transcript {
-  return entries.reduce(
-    (transcript, entry) => reduce(transcript, { type: 'entry', entry }),
-    EMPTY_TRANSCRIPT,
-  );
+/** The last `most` rows, and any before them whose call is not over. */
+export function tailOf(transcript: Transcript, most: number): Transcript {
+  const { rows, earlier } = transcript;
+  const firstOpen = rows.findIndex((row) => row.kind === 'call' && !row.result);
+  const cut = Math.min(rows.length - most, firstOpen === -1 ? Infinity : firstOpen);
+  return cut > 0 ? { ...transcript, rows: rows.slice(cut), earlier: earlier + cut } : transcript;
 }
 
 export function reduce(transcript: Transcript, event: ConversationEvent): Transcript {
   switch (event.type) {
     case 'reset':
-      return { ...event.transcript, activity: transcript.activity };
+      return { ...event.transcript, activity: transcript.activity, meter: transcript.meter };
     case 'delta':
       return { ...transcript, streaming: withDelta(transcript, event.delta) };
+    case 'meter':
+      return { ...transcript, meter: event.meter };
     case 'activity': {
       const abandoned = event.activity.retry !== undefined || !event.activity.busy;
       return { ...transcript, activity: event.activity, streaming: abandoned ? [] : transcript.streaming };
     }
-    case 'entry': {
-      const rows = withEntry(transcript, event.entry);
-      if (event.entry.type !== 'reply') return { ...transcript, rows };
-      return { ...transcript, rows, streaming: [], replies: transcript.replies + 1 };
-    }
+    case 'entry':
+      return apply({ ...transcript, rows: [...transcript.rows] }, event.entry);
   }
 }
 
@@ -104,61 +73,94 @@ function withDelta(transcript: Transcript, { block, kind, text }: Delta): ProseR
   return transcript.streaming.with(-1, { ...last, text: last.text + text });
 }
 
-function withEntry(transcript: Transcript, entry: Entry): Row[] {
-  const { rows } = transcript;
+/** Changes `transcript` and its list of rows in place, so that a long log opens in linear time. */
+function apply(transcript: Transcript, entry: Entry): Transcript {
+  const added = newRows(transcript, entry);
+  updateRows(transcript, entry);
+  transcript.rows.push(...added);
+  if (entry.type === 'end' || entry.type === 'rewind') transcript.spentInTurn = NOTHING_SPENT;
+  if (entry.type === 'reply') {
+    transcript.streaming = [];
+    transcript.replies++;
+    transcript.spentInTurn = withReply(transcript.spentInTurn, entry);
+    transcript.spent = withReply(transcript.spent, entry);
+  }
+  return transcript;
+}
+
+function newRows(transcript: Transcript, entry: Entry): Row[] {
   const key = `entry ${entry.id}`;
   switch (entry.type) {
-    case 'start':
-    case 'note':
-      return rows;
     case 'user':
     case 'action':
-      return [...rows, { kind: 'user', key, entry }];
+      return [{ kind: 'user', key, entry }];
     case 'rewind':
-      return [...rows, { kind: 'rewind', key, entry }];
-    case 'checkpoint': {
-      // After a rewind, the count of files that the tests have not seen is no longer true.
-      if (entry.by === 'rewind') return withoutUnjudged(rows);
-      // A call that can change files runs alone.
-      const last = rows.findLast((row) => !isUpcoming(row));
-      const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
-      return isRunning ? updateCall(rows, last.use.id, { hasCheckpoint: true }) : rows;
-    }
+      return [{ kind: 'rewind', key, entry }];
     case 'tests':
-      return [...rows, { kind: 'tests', key, run: entry }];
+      return [{ kind: 'tests', key, run: entry }];
     case 'verdict':
     case 'unjudged':
-      // Only the newest word on whether the tests have run is still true.
-      return [...withoutUnjudged(rows), { kind: 'outcome', key, outcome: entry, isStale: false }];
-    case 'accepted': {
-      const last = rows.findLast((row) => row.kind === 'outcome');
-      return rows.map((row) => (row === last ? { ...last, isAccepted: true } : row));
-    }
-    case 'stale':
-      return rows.map((row) => (row.kind === 'outcome' && !row.isStale ? { ...row, isStale: true } : row));
+      return [{ kind: 'outcome', key, outcome: entry, isStale: false }];
     case 'reply':
-      return [...rows, ...replyRows(transcript, entry)];
+      return replyRows(transcript, entry);
+    case 'context': {
+      const { message, summary } = entry;
+      if (summary) return [{ kind: 'summary', key, message, text: summary.text }];
+      return [{ kind: 'notice', key, status: 'done', message }];
+    }
+    case 'end': {
+      const [{ status, message, remedy }, spent] = [entry, transcript.spentInTurn];
+      const cost: Row[] = spent.requests > 0 ? [{ kind: 'spending', key: `${key} cost`, spent }] : [];
+      return message ? [...cost, { kind: 'notice', key, status, message, remedy }] : cost;
+    }
+    default:
+      return [];
+  }
+}
+
+function updateRows({ rows }: Transcript, entry: Entry): void {
+  switch (entry.type) {
     case 'call':
       return updateCall(rows, entry.callId, { call: entry });
     case 'decision':
       return updateCall(rows, entry.callId, { decision: entry });
     case 'result':
       return updateCall(rows, entry.callId, { result: { ...entry, image: undefined } });
-    case 'context':
-      return [...rows, { kind: 'notice', key, status: 'done', message: entry.message }];
-    case 'end': {
-      const { status, message, remedy } = entry;
-      return message ? [...rows, { kind: 'notice', key, status, message, remedy }] : rows;
+    case 'checkpoint': {
+      // After a rewind, the count of files that the tests have not seen is no longer true.
+      if (entry.by === 'rewind') return dropUnjudged(rows);
+      // A call that can change files runs alone.
+      const last = rows.findLast((row) => !isUpcoming(row));
+      const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
+      return isRunning ? updateCall(rows, last.use.id, { hasCheckpoint: true }) : undefined;
     }
+    case 'verdict':
+    case 'unjudged':
+      // Only the newest word on whether the tests have run is still true.
+      return dropUnjudged(rows);
+    case 'accepted': {
+      const index = rows.findLastIndex((row) => row.kind === 'outcome');
+      const last = rows[index];
+      if (last?.kind === 'outcome') rows[index] = { ...last, isAccepted: true };
+      return;
+    }
+    case 'stale':
+      return rows.forEach((row, index) => {
+        if (row.kind === 'outcome' && !row.isStale) rows[index] = { ...row, isStale: true };
+      });
+    default:
+      return;
   }
 }
 
-function withoutUnjudged(rows: Row[]): Row[] {
-  return rows.filter((row) => row.kind !== 'outcome' || row.outcome.type === 'verdict');
+function dropUnjudged(rows: Row[]): void {
+  const index = rows.findLastIndex((row) => row.kind === 'outcome');
+  const last = rows[index];
+  if (last?.kind === 'outcome' && last.outcome.type === 'unjudged') rows.splice(index, 1);
 }
 
 function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
-  if (reply.stopReason === 'refusal') return [];
+  if (reply.stopReason === 'refusal' || reply.isSummary) return [];
   const rows = reply.content.flatMap((block, index): Row[] => {
     const key = blockKey(transcript, index);
     if (block.type === 'text') return [{ kind: 'text', key, text: block.text }];
@@ -172,8 +174,8 @@ function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
   return [...rows, { kind: 'notice', key: `entry ${reply.id}`, status: 'done', message }];
 }
 
-function updateCall(rows: Row[], callId: string, change: Partial<CallRow>): Row[] {
+function updateCall(rows: Row[], callId: string, change: Partial<CallRow>): void {
   const index = rows.findLastIndex((row) => row.kind === 'call' && row.use.id === callId);
   const row = rows[index];
-  return row?.kind === 'call' ? rows.with(index, { ...row, ...change }) : rows;
+  if (row?.kind === 'call') rows[index] = { ...row, ...change };
 }

@@ -96,6 +96,11 @@ export class SnapshotStore {
     return { at, roots, files, folders, repos, dependencyFolders };
   }
 
+  /** Goes on from a snapshot of an earlier process. */
+  adopt({ files }: Snapshot): void {
+    this.known = files;
+  }
+
   /** For a link, gives its target. */
   read({ version, isKept }: FileState): Buffer | undefined {
     return isKept ? this.blobs.read(version) : undefined;

@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
-import { parseSettings, type SettingName, type Settings } from '../conversation/settings';
+import { DEFAULT_MODEL, parseSettings, type SettingName, type Settings } from '../conversation/settings';
+import { EXPORT_FORMATS, type ExportFormat } from '../protocol/audit';
 
 export const HELP = `Usage: greenlight [options] [PROMPT]
 
@@ -8,6 +9,11 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --fix               fix until the tests pass, and give a verdict. PROMPT is optional, and the
                       default mode is edit.
   --aim TEXT          with --fix, only the failing tests whose name holds TEXT; repeatable
+  --continue          go on with this folder's latest conversation. Without PROMPT, takes up
+                      its last turn, if that was interrupted or paused.
+  --resume ID         the same, for that conversation
+  --list              list this folder's conversations
+  --export FORMAT     with --continue or --resume, print the conversation as md or jsonl
   --mode MODE         read, approve (default), edit or auto. A call that would ask is
                       denied, so use edit to let it change files and run tests, and
                       auto to let it run any command too.
@@ -18,6 +24,10 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --effort LEVEL      low, medium, high, xhigh or max
   --max-steps N       requests to the model, default 200
   --max-cost USD      at list prices, default 10
+  --price IN,OUT      the model's dollars per million tokens; then cache read and write, if known
+  --context-tokens N  summarise the conversation at this size, default 100000
+  --header 'NAME: X'  send this header too; repeatable
+  --idle-timeout S    try again when the API is silent this long, default 90
   --test-command CMD  default: the project's own; can hold {file} and {name}
   --test-report GLOB  the JUnit XML that the command writes
   --test-timeout S    default 1800
@@ -26,7 +36,8 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --json              print one JSON event a line
   --help, --version
 
-Environment: ANTHROPIC_API_KEY (required), ANTHROPIC_BASE_URL.
+Environment: ANTHROPIC_API_KEY (required), ANTHROPIC_BASE_URL, HTTPS_PROXY, NO_PROXY,
+NODE_EXTRA_CA_CERTS.
 Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage;
 3 with --fix, a verdict other than verified.
 `;
@@ -39,15 +50,24 @@ const SETTING_FLAGS = {
   effort: 'effort',
   maxSteps: 'max-steps',
   maxCostUsd: 'max-cost',
+  contextTokens: 'context-tokens',
+  prices: 'price',
+  headers: 'header',
+  idleTimeout: 'idle-timeout',
   testCommand: 'test-command',
   testReport: 'test-report',
   testTimeout: 'test-timeout',
 } as const;
+const NUMBERS: SettingName[] = ['maxSteps', 'maxCostUsd', 'contextTokens', 'idleTimeout', 'testTimeout'];
 
 export interface Flags {
   prompt: string;
   fix: boolean;
   aim: string[];
+  /** An id, or true for the latest. */
+  resume: string | true | undefined;
+  list: boolean;
+  exportAs: ExportFormat | undefined;
   settings: Settings;
   encoding: string;
   stateDir: string | undefined;
@@ -75,6 +95,14 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       effort: text,
       'max-steps': text,
       'max-cost': text,
+      'context-tokens': text,
+      price: text,
+      header: list,
+      'idle-timeout': text,
+      continue: toggle,
+      resume: text,
+      list: toggle,
+      export: text,
       'test-command': text,
       'test-report': text,
       'test-timeout': text,
@@ -90,15 +118,25 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
   const valueOf = (name: SettingName): unknown => {
     if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
     if (name === 'mode' && values.fix) return values.mode ?? 'edit';
+    if (name === 'headers') return Object.fromEntries(values.header.map(headerIn));
+    if (name === 'prices' && values.price !== undefined)
+      return { [values.model?.trim() || DEFAULT_MODEL]: priceIn(values.price) };
     const value = values[SETTING_FLAGS[name]];
-    return value !== undefined && ['maxSteps', 'maxCostUsd', 'testTimeout'].includes(name)
-      ? Number(value)
-      : value;
+    return value !== undefined && NUMBERS.includes(name) ? Number(value) : value;
   };
   const { fix, aim, encoding, json, help, version, 'state-dir': stateDir } = values;
   if (fix && values.mode === 'read') throw new Error('--fix cannot work with --mode read.');
   if (!fix && aim.length > 0) throw new Error('--aim needs --fix.');
+  if (values.continue && values.resume !== undefined)
+    throw new Error('Give --continue or --resume, not both.');
+  const resume = values.continue || values.resume;
+  const exportAs = EXPORT_FORMATS.find((format) => format === values.export);
+  if (values.export !== undefined && (!exportAs || resume === undefined))
+    throw new Error(`--export must be ${EXPORT_FORMATS.join(' or ')}, and needs --continue or --resume.`);
   return {
+    resume,
+    list: values.list,
+    exportAs,
     prompt: positionals.join(' '),
     fix,
     aim,
@@ -109,4 +147,15 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
     help,
     version,
   };
+}
+
+/** Without a colon it has no value, which the settings refuse. */
+function headerIn(line: string): [string, string | undefined] {
+  const [, name = line, value] = /^(.*?):(.*)$/s.exec(line) ?? [];
+  return [name.trim(), value?.trim()];
+}
+
+function priceIn(numbers: string): object {
+  const [input, output, cacheRead, cacheWrite] = numbers.split(',').map((part) => Number(part.trim() || NaN));
+  return { input, output, cacheRead, cacheWrite };
 }

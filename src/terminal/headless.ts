@@ -2,15 +2,19 @@ import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import envPaths from 'env-paths';
 import { Conversation } from '../conversation/conversation';
+import type { Host } from '../conversation/host';
+import { ModelCatalog, priceOf } from '../conversation/model-catalog';
 import { problemWithKey } from '../conversation/settings';
-import { costOf, textIn, type Entry } from '../protocol/entries';
+import { textIn, type Entry } from '../protocol/entries';
+import { spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
-import type { Files } from '../system/files';
+import { Archive, type Stored } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
 import { HELP, labelOf, parseFlags, type Flags } from './flags';
-import { jsonPrinter, printLine, textPrinter } from './printers';
+import { jsonPrinter, printLine, textPrinter, type Printer } from './printers';
+import { findStored, printExport, printList } from './stored';
 
 export interface Installation {
   version: string;
@@ -20,29 +24,50 @@ export interface Installation {
 /** Resolves with the exit code. */
 export async function runHeadless(args: string[], installation: Installation): Promise<number> {
   let flags: Flags;
-  let files: Files;
+  let host: Omit<Host, 'onEvent'>;
+  let stored: Stored | undefined;
+  // A closed pipe, as after `| head`, is no crash.
+  process.stdout.on('error', () => undefined);
   try {
     flags = parseFlags(args, process.env);
     if (flags.help || flags.version) {
       process.stdout.write(flags.help ? HELP : `${installation.version}\n`);
       return 0;
     }
-    files = diskFiles(flags.encoding);
-    if (!flags.prompt && !flags.fix && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
-    if (!flags.prompt.trim() && !flags.fix)
+    host = hostFor(flags, installation);
+    const archive = new Archive(host.blobs.stateFolder, host.roots);
+    if (flags.list) return await printList(archive, flags.json).then(() => 0);
+    if (flags.resume !== undefined) stored = findStored(archive, flags.resume);
+    const needsPrompt = !flags.fix && !flags.exportAs;
+    if (!flags.prompt && needsPrompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
+    if (!flags.prompt.trim() && needsPrompt && !stored)
       throw new Error('Give a prompt, as an argument or on standard input.');
   } catch (error) {
     printLine(process.stderr, `greenlight: ${messageOf(error)}\nSee greenlight --help.`);
     return 2;
   }
-  return converse(flags, files, installation);
+
+  const printer = flags.json ? jsonPrinter() : textPrinter();
+  try {
+    if (!stored || !flags.exportAs) return await converse(flags, host, printer, stored);
+    printExport(stored, flags.exportAs);
+    return 0;
+  } catch (error) {
+    const nothing = {
+      conversation: stored?.id ?? '',
+      text: '',
+      costUsd: 0,
+      isFix: flags.fix,
+      verdict: undefined,
+    };
+    printer.result({ ...nothing, status: 'error', message: messageOf(error) });
+    return 1;
+  }
 }
 
-async function converse(flags: Flags, files: Files, { injectedFolder }: Installation): Promise<number> {
-  const printer = flags.json ? jsonPrinter() : textPrinter();
+function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'onEvent'> {
   const redactor = new Redactor();
-  const stateFolder = resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data);
-  const conversation = new Conversation({
+  return {
     roots: () => [process.cwd()],
     mode: () => flags.settings.mode,
     isTrusted: () => true,
@@ -50,35 +75,71 @@ async function converse(flags: Flags, files: Files, { injectedFolder }: Installa
     apiKey: keyFromEnvironment,
     labelOf,
     findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
-    onEvent: printer.event,
-    files,
-    blobs: new BlobStore(stateFolder, redactor),
+    catalog: new ModelCatalog(),
+    files: diskFiles(flags.encoding),
+    blobs: new BlobStore(resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data), redactor),
     redactor,
     canAsk: false,
     injectedFolder,
-  });
+  };
+}
+
+async function converse(
+  flags: Flags,
+  host: Omit<Host, 'onEvent'>,
+  printer: Printer,
+  stored: Stored | undefined,
+): Promise<number> {
+  await honourProxy();
+  // What reopening mends belongs to the earlier run.
+  let onEvent: Host['onEvent'] | undefined = undefined;
+  const conversation = new Conversation({ ...host, onEvent: (event) => onEvent?.(event) }, stored?.folder);
+  onEvent = printer.event;
   const stop = (): void => void conversation.stop();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
-  // A closed pipe, as after `| head`.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
+  const { model, prices } = flags.settings;
+  if (!priceOf(model, prices))
+    printLine(
+      process.stderr,
+      `The price of ${model} is unknown, so --max-cost cannot stop it. Give it with --price.`,
+    );
 
-  const aim = flags.aim.map((name) => ({ name }));
-  await (flags.fix
-    ? conversation.fix({ instructions: flags.prompt.trim(), aim })
-    : conversation.send(flags.prompt));
-  await conversation.close();
-  const { id, entries, ending = { status: 'error' } } = conversation;
+  const earlier = conversation.entries.length;
+  await start(conversation, flags);
+  const { id, ending = { status: 'error' } } = conversation;
+  // The turn has already reported a log that cannot be saved.
+  await conversation.close().catch(() => undefined);
+  const entries = conversation.entries.slice(earlier);
   const verdict = entries.findLast((entry) => entry.type === 'verdict')?.verdict;
+  const { usd, unpriced } = spendingOf(entries);
+  const costUsd = unpriced > 0 ? null : usd;
   printer.result({
     ...ending,
     conversation: id,
     text: finalAnswer(entries),
-    costUsd: costOf(entries),
+    costUsd,
     isFix: flags.fix,
     verdict,
   });
   if (ending.status !== 'done') return 1;
   return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
+}
+
+function start(conversation: Conversation, { fix, prompt, aim }: Flags): Promise<void> {
+  if (!fix && prompt.trim()) return conversation.send(prompt);
+  if (!fix && conversation.ending?.status === 'done')
+    throw new Error('The last turn of that conversation is finished. Give a prompt.');
+  if (!fix) return conversation.resume();
+  return conversation.fix({ instructions: prompt.trim(), aim: aim.map((name) => ({ name })) });
+}
+
+/** Node's own `fetch` ignores these variables. */
+async function honourProxy(): Promise<void> {
+  if (!Object.entries(process.env).some(([name, value]) => /^https?_proxy$/i.test(name) && value)) return;
+  const { EnvHttpProxyAgent, install, setGlobalDispatcher } = await import('undici');
+  install();
+  setGlobalDispatcher(new EnvHttpProxyAgent());
 }
 
 function keyFromEnvironment(): Promise<string> {

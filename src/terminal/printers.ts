@@ -1,6 +1,6 @@
 // What a headless run prints: text for people, or JSON lines for programs (docs/headless.md).
 import { callsIn, textIn, type Ending, type Entry } from '../protocol/entries';
-import type { ConversationEvent } from '../protocol/events';
+import type { ConversationEvent, Retry } from '../protocol/events';
 import { describeUnjudged, type Verdict } from '../protocol/verdict';
 import { verdictAsJson, verdictAsText } from './verdict-forms';
 
@@ -33,6 +33,7 @@ export function jsonPrinter(): Printer {
           print({ type: 'tool_call', id, name, input });
         }
       }
+      if (entry.type === 'context') print({ type: 'context', message: entry.message });
       if (entry.type === 'result') {
         const { callId: id, isError, text } = entry;
         print({ type: 'tool_result', id, name: names.get(id), isError, text });
@@ -55,6 +56,7 @@ export function jsonPrinter(): Printer {
 /** Replies go to standard output, and everything else to standard error. */
 export function textPrinter(): Printer {
   const titles = new Map<string, string>();
+  let retry: Retry | undefined;
   const printEntry = (entry: Entry): void => {
     if (entry.type === 'reply' && entry.kept) {
       // A reply that was cut off goes on in the next, perhaps in mid-word.
@@ -74,8 +76,13 @@ export function textPrinter(): Printer {
   return {
     event(event: ConversationEvent): void {
       if (event.type === 'entry') printEntry(event.entry);
-      if (event.type === 'activity' && event.activity.retry)
-        printLine(process.stderr, `${event.activity.retry.reason} Retrying.`);
+      if (event.type !== 'activity' || event.activity.retry === retry) return;
+      retry = event.activity.retry;
+      if (retry)
+        printLine(
+          process.stderr,
+          `${retry.reason} Retrying in ${Math.max(Math.round((retry.at - Date.now()) / 1000), 1)} s.`,
+        );
     },
     result({ message = '' }: Outcome): void {
       printLine(process.stderr, message);

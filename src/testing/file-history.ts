@@ -1,5 +1,6 @@
 // How the workspace's files have changed, and whether the tests themselves did it.
 import { messageOf } from '../protocol/wording';
+import { hashOf } from '../system/blobs';
 import { changedDependencies } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
 import type { Replacements } from '../system/scratch-copy';
@@ -52,20 +53,40 @@ export class FileHistory {
   /** Runs tests or a command. What changes in the meantime is put down to it. `generation` is from before. */
   around<Result>(
     kind: 'tests' | 'command',
-    work: () => Promise<Result>,
+    work: (before: Snapshot | undefined) => Promise<Result>,
     signal: AbortSignal,
   ): Promise<Span<Result>> {
     return this.alone(async () => {
       const before = await this.take(false, signal);
       const finish = await this.record(before);
       const [{ generation }, startedAt] = [this, Date.now()];
-      const result = await work().finally(async () => {
+      const result = await work(before).finally(async () => {
         if (kind === 'tests') this.runTimes.push([startedAt, Date.now() - CLOCK_LAG_MS]);
         // Also after Stop, or what was written would pass for the user's edits.
         await finish(await this.take(kind === 'tests', new AbortController().signal), this.problem);
       });
       return { result, generation, before, files: this.latest, written: this.lastWritten };
     });
+  }
+
+  /** Goes on from a snapshot of an earlier process. All that has changed since counts as an edit. */
+  adopt(files: Snapshot): void {
+    this.latest = files;
+    this.store.adopt(files);
+  }
+
+  /** Stands for the files at the last look, in any process. */
+  fingerprint(): string | undefined {
+    if (!this.latest) return undefined;
+    const files = [...this.latest.files].filter(([, { isIgnored, name }]) => !isIgnored || !isLitter(name));
+    return hashOf(
+      Buffer.from(
+        files
+          .map(([path, { version, mode }]) => `${path}\0${version} ${mode}`)
+          .sort()
+          .join('\0'),
+      ),
+    );
   }
 
   changesSince(from: Snapshot): TrackedChange[] {

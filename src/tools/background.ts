@@ -54,10 +54,12 @@ export class Background {
     };
   }
 
-  /** After a rewind, which may have taken the model's memory of them. */
-  remindModel(): void {
-    for (const { pid, command, logPath } of this.commands)
-      this.tellModel(`Background process ${pid} is still running: ${command}. Its log: ${logPath}`);
+  /** For after a rewind or a summary, which may have taken the model's memory of them. */
+  reminders(): string[] {
+    return this.commands.map(
+      ({ pid, command, logPath }) =>
+        `Background process ${pid} is still running: ${command}. Its log: ${logPath}`,
+    );
   }
 
   /** Without `pid`, stops them all. */

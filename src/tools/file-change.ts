@@ -6,6 +6,7 @@ import { diffPreview } from '../system/text/diff-preview';
 import { merge } from '../system/text/hunks';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
+import { sightingOf } from './seen-files';
 
 /** A file as the user sees it: with what they have typed and not saved. */
 export interface Original {
@@ -84,7 +85,6 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     await context.recorder.aroundEdit(place.real, replaced, written, () =>
       unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, context.files),
     );
-    if (change.isKnown) context.seen.record(place.real, bytes);
     if (caution) await watcher.approved(place, replaced, written);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
     const view = {
@@ -92,7 +92,7 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
       location: { path: place.path, line },
       remark: unsaved && 'Saved together with your unsaved typing, without formatting.',
     };
-    return { text: change.report, view };
+    return { text: change.report, view, seen: change.isKnown ? sightingOf(place.real, bytes) : undefined };
   };
   const remark = original?.unsaved && 'This also saves your unsaved typing in the file, without formatting.';
   return { subject: place.label, place, preview: { ...preview, remark }, proposal, caution, run };

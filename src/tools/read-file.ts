@@ -7,6 +7,7 @@ import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { imageResult, isImage } from './images';
 import { missingError, statExisting } from './missing';
+import { sightingOf } from './seen-files';
 import { withPlainEndings } from '../system/text/line-endings';
 import { pageOf } from '../system/text/page';
 
@@ -39,11 +40,7 @@ export function readFileTool(context: ToolContext): Tool<Input> {
   };
 }
 
-async function readFile(
-  { files, redactor, seen }: ToolContext,
-  place: Place,
-  input: Input,
-): Promise<ToolResult> {
+async function readFile({ files, redactor }: ToolContext, place: Place, input: Input): Promise<ToolResult> {
   const bytes = await readBytes(place.real);
   if (!bytes) throw missingError(place);
   if (isImage(place.path)) return imageResult(place.path, bytes);
@@ -56,7 +53,7 @@ async function readFile(
   }
 
   const { text, first, last, total } = pageOf(withPlainEndings(redactor.redact(decoded)), input);
-  seen.record(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes);
+  const seen = sightingOf(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes);
   const isWhole = first === 1 && last === total;
   const state =
     unsaved?.text === undefined
@@ -64,6 +61,7 @@ async function readFile(
       : 'With unsaved changes, which commands and tests do not see';
   return {
     text: unsaved ? `${text}\n[${state}.]` : text,
+    seen,
     view: {
       outcome: isWhole ? count(total, 'line') : `lines ${first}–${last}`,
       location: { path: place.path, line: first },

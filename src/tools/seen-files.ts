@@ -1,15 +1,20 @@
+import { intactResults } from '../agent/history';
+import type { Log, Sighting } from '../protocol/entries';
 import { hashOf } from '../system/blobs';
 
-/** Which version of each file the model last saw, so that it never overwrites a newer one blindly. */
+export function sightingOf(real: string, bytes: Uint8Array): Sighting {
+  return { path: real, hash: hashOf(bytes) };
+}
+
+/** Which version of each file the model has in its context, so that it never overwrites another blindly. */
 export class SeenFiles {
-  private readonly hashes = new Map<string, string>();
+  constructor(private readonly log: Log) {}
 
-  record(real: string, bytes: Uint8Array): void {
-    this.hashes.set(real, hashOf(bytes));
-  }
-
-  forget(): void {
-    this.hashes.clear();
+  /** By path. */
+  get hashes(): Map<string, string> {
+    return new Map(
+      intactResults(this.log.entries).flatMap(({ seen }) => (seen ? [[seen.path, seen.hash]] : [])),
+    );
   }
 
   compare(real: string, bytes: Uint8Array): 'unseen' | 'same' | 'changed' {

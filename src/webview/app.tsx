@@ -1,15 +1,19 @@
 import type { JSX } from 'preact';
 import type { Pending } from '../protocol/changes';
 import type { Setup } from '../protocol/messages';
-import type { Transcript } from '../protocol/transcript';
+import { PAGE_ROWS, type Transcript } from '../protocol/transcript';
+import { count } from '../protocol/wording';
 import { Composer } from './composer';
+import { post } from './host';
 import { Rows } from './rows/rows';
 import { Scroller } from './scroller';
 import { Status } from './status';
 import { BackgroundCommands, ChangedFiles } from './trays';
+import { Usage } from './usage';
 import { KeySetup, Welcome } from './welcome';
 
 interface Props {
+  conversation: string | undefined;
   transcript: Transcript;
   setup: Setup;
   pending: Pending;
@@ -17,21 +21,32 @@ interface Props {
   onDraft: (text: string) => void;
 }
 
-export function App({ transcript, setup, pending, draft, onDraft }: Props): JSX.Element {
-  const { rows, activity } = transcript;
+export function App({ conversation, transcript, setup, pending, draft, onDraft }: Props): JSX.Element {
+  const { rows, earlier, activity } = transcript;
   const hasKey = setup.key === 'set';
   return (
     <>
       <Scroller
+        key={conversation}
+        earlier={earlier}
         awaiting={activity.awaiting.length}
         followAgainOn={rows.findLast((row) => row.kind === 'user' || row.kind === 'rewind')?.key}
       >
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
+        {earlier > 0 && (
+          <button
+            class="link earlier"
+            onClick={() => post({ type: 'showRows', count: rows.length + PAGE_ROWS })}
+          >
+            Show earlier ({count(earlier, 'row')})
+          </button>
+        )}
         <Rows transcript={transcript} setup={setup} />
         <Status transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>
       <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
+      <Usage transcript={transcript} hasPrice={setup.hasPrice} />
       <BackgroundCommands commands={activity.background} />
       <ChangedFiles pending={pending} />
     </>

@@ -25,6 +25,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
     onDraft('');
   };
   const stop = (): void => postAndRefocus({ type: 'stop' });
+  const model = [setup.model.replace(/^claude-/, ''), setup.effort].filter(Boolean).join(' · ');
 
   return (
     <footer class="composer">
@@ -55,9 +56,14 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
             </option>
           ))}
         </select>
-        <span class="model" title={setup.model}>
-          {setup.model.replace(/^claude-/, '')}
-        </span>
+        <button
+          class="model"
+          aria-label={`Model: ${model}`}
+          title={`${setup.model}: choose the model and effort`}
+          onClick={() => post({ type: 'act', action: 'pickModel' })}
+        >
+          {model}
+        </button>
         {busy && <IconButton icon="debug-stop" label="Stop" onClick={stop} />}
         <IconButton icon="send" label="Send" onClick={send} disabled={!draft.trim()} />
       </div>

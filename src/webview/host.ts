@@ -18,8 +18,8 @@ export function post(message: PanelMessage): void {
 export const memory = {
   get: <Value>(name: string): Value | undefined => api.getState()?.[name] as Value | undefined,
   set: (name: string, value: unknown): void => api.setState({ ...api.getState(), [name]: value }),
-  /** Row keys repeat from one conversation to the next. */
-  clear: (): void => api.setState({}),
+  /** Row keys repeat from one conversation to the next. After a reload, the host finds a tab's conversation by this. */
+  startOn: (conversation: string): void => api.setState({ conversation }),
 };
 
 export function useRemembered<Value>(name: string, initial: Value): [Value, (value: Value) => void] {

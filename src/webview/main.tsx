@@ -1,10 +1,11 @@
 import { render } from 'preact';
 import { NOTHING_PENDING } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
-import { EMPTY_TRANSCRIPT, reduce } from '../protocol/transcript';
+import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
 import { App } from './app';
 import { focusComposer } from './controls';
 import { memory, post } from './host';
+import { isFollowing } from './scroller';
 
 let transcript = EMPTY_TRANSCRIPT;
 let setup: Setup | undefined;
@@ -16,7 +17,14 @@ function draw(): void {
   isScheduled = false;
   if (setup)
     render(
-      <App transcript={transcript} setup={setup} pending={pending} draft={draft} onDraft={changeDraft} />,
+      <App
+        conversation={memory.get('conversation')}
+        transcript={transcript}
+        setup={setup}
+        pending={pending}
+        draft={draft}
+        onDraft={changeDraft}
+      />,
       document.body,
     );
 }
@@ -29,10 +37,10 @@ function changeDraft(text: string): void {
 
 function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
-    // A later snapshot can lag behind what is being typed.
+    // The draft stays with the place, and a later snapshot can lag behind what is being typed.
     if (!setup) draft = message.draft;
     ({ transcript, setup, pending } = message);
-    if (transcript.rows.length === 0) memory.clear();
+    if (memory.get('conversation') !== message.conversation) memory.startOn(message.conversation);
     draw();
     if (document.hasFocus()) focusComposer();
   } else if (message.type === 'focus') focusComposer();
@@ -40,6 +48,8 @@ function receive(message: HostMessage): void {
   else if (message.type === 'pending') pending = message.pending;
   else if (message.type === 'draft') draft = message.text;
   else transcript = reduce(transcript, message);
+  if (message.type === 'entry' && transcript.rows.length > 2 * PAGE_ROWS && isFollowing())
+    transcript = tailOf(transcript, PAGE_ROWS);
 
   // A fast stream sends many deltas a frame.
   if (!isScheduled) requestAnimationFrame(draw);

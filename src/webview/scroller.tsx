@@ -11,17 +11,24 @@ interface Props {
   followAgainOn: string | undefined;
   /** How many calls wait for the user, at the end. */
   awaiting: number;
+  /** How many rows are left out at the top. */
+  earlier: number;
   children: ComponentChildren;
 }
 
+export function isFollowing(): boolean {
+  return memory.get('readingAt') === undefined;
+}
+
 /** Follows new content, until the reader scrolls up or opens a row. */
-export function Scroller({ followAgainOn, awaiting, children }: Props): JSX.Element {
+export function Scroller({ followAgainOn, awaiting, earlier, children }: Props): JSX.Element {
   const viewport = useRef<HTMLElement>(null);
   /** Undefined while following. */
   const readingAt = useRef(memory.get<number>('readingAt'));
   const lastTop = useRef(0);
   const lastHeight = useRef(0);
   const lastTrigger = useRef(followAgainOn);
+  const lastEarlier = useRef(earlier);
   const [isAtEnd, setAtEnd] = useState(true);
 
   const readAt = (top: number | undefined): void => {
@@ -61,9 +68,14 @@ export function Scroller({ followAgainOn, awaiting, children }: Props): JSX.Elem
     return (): void => observer.disconnect();
   }, []);
   useLayoutEffect(() => {
-    if (lastTrigger.current !== followAgainOn) follow();
-    lastTrigger.current = followAgainOn;
-  }, [followAgainOn]);
+    const element = viewport.current;
+    if (element && earlier < lastEarlier.current && readingAt.current !== undefined) {
+      // Earlier rows have come in above the reader, who stays on the same line.
+      element.scrollTop = lastTop.current + element.scrollHeight - lastHeight.current;
+      settle();
+    } else if (lastTrigger.current !== followAgainOn) follow();
+    [lastTrigger.current, lastEarlier.current] = [followAgainOn, earlier];
+  }, [followAgainOn, earlier]);
 
   return (
     <div class="scroller">

@@ -1,26 +1,28 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
-import { isUpcoming, type Transcript } from '../protocol/transcript';
+import { isUpcoming } from '../protocol/rows';
+import type { Transcript } from '../protocol/transcript';
 import { count, describeTally } from '../protocol/wording';
 import { Icon, IconButton, postAndRefocus } from './controls';
 
 /** What is going on right now, below the last row. */
 export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
-  const { busy, awaiting, queued, retry, testing } = transcript.activity;
+  const { busy, awaiting, queued, retry, testing, isSummarising } = transcript.activity;
   // A call in progress has a spinner of its own.
   const last = transcript.rows.findLast((row) => !isUpcoming(row));
   const isCalling = last?.kind === 'call' && !last.result;
   const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
+  const work = isSummarising ? 'Summarising…' : testing?.title ? `Testing ${testing.title}…` : 'Working…';
   return (
     <>
       {upcoming > 0 && <p class="notice">{count(upcoming, 'more call')} after this</p>}
       <div role="status">
-        {retry && <Retrying retry={retry} />}
+        {retry && <Retrying key={retry.at} retry={retry} />}
         {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
         {busy && !retry && !isCalling && awaiting.length === 0 && (
           <p class="notice">
-            <Icon name="loading" spin /> {testing?.title ? `Testing ${testing.title}…` : 'Working…'}
+            <Icon name="loading" spin /> {work}
           </p>
         )}
         {!busy && last && <span class="unseen">Finished.</span>}

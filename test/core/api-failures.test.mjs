@@ -16,11 +16,20 @@ describe('a failed request', () => {
       assert.deepEqual(await agent.turn({ content, fault }, content, 'Done.'), DONE);
       assert.deepEqual(
         agent.transcript.rows.map((row) => row.text ?? row.entry?.text ?? row.kind),
-        ['Go.', 'Editing.', 'call', 'Done.', 'outcome'],
+        ['Go.', 'Editing.', 'call', 'Done.', 'outcome', 'spending'],
       );
       assert.equal(agent.read('a'), 'xx');
     });
   }
+
+  it('times out when the stream falls silent, says so, and is retried', async () => {
+    const agent = await startAgent({ idleTimeout: 0.5 });
+    assert.deepEqual(await agent.turn({ content: [text('Half')], fault: 'hang' }, 'Whole.'), DONE);
+    const [retry] = agent.events.flatMap(({ activity }) => activity?.retry ?? []);
+    assert.match(retry.reason, /timed out: 127\.0\.0\.1:\d+ sent nothing for 0\.5 s/);
+    assert.deepEqual(agent.api.requests[1].messages, agent.api.requests[0].messages);
+    assert.equal(agent.transcript.spent.requests, 2);
+  });
 
   it('is tried six times, then offers Retry', async () => {
     const agent = await startAgent();
@@ -43,20 +52,22 @@ describe('a failed request', () => {
   });
 
   const FINAL = [
-    [failure(402, 'billing_error', 'No credit'), /billing.*No credit/, 'retry'],
+    [failure(402, 'billing_error', 'No credit'), /billing.*No credit/, 'billing'],
+    [failure(401, 'authentication_error', 'Bad key'), /key was rejected/, 'setKey'],
+    [failure(403, 'permission_error', 'No access to this model'), /cannot use claude-opus/, 'pickModel'],
     [failure(403, 'permission_error', 'No'), /not allowed/, 'setKey'],
-    [failure(404, 'not_found_error', 'model'), /claude-opus-5-6 was not found/, 'settings'],
+    [failure(404, 'not_found_error', 'model'), /claude-opus-5-6 was not found/, 'pickModel'],
     [
       failure(429, 'rate_limit_error', 'Cap', { code: 'enforced_spend_limit_reached' }),
       /spend limit/,
-      'retry',
+      'spendLimit',
     ],
     [
-      failure(400, 'invalid_request_error', 'prompt is too long: 2 tokens > 1 maximum'),
-      /no longer fits/,
-      'newConversation',
+      failure(429, 'rate_limit_error', 'Later', { headers: { 'retry-after': '3600' } }),
+      /asks to wait 60 minutes/,
+      'retry',
     ],
-    [failure(400, 'invalid_request_error', 'Needs data retention'), /Needs data retention/, 'settings'],
+    [failure(400, 'invalid_request_error', 'Needs data retention'), /Needs data retention/, 'pickModel'],
   ];
   for (const [step, message, remedy] of FINAL) {
     it(`is not retried after ${step.failure.status} "${step.failure.message}"`, async () => {
@@ -95,5 +106,36 @@ describe('a failed request', () => {
       DONE,
     );
     assert.match(resultsIn(agent.api.requests.at(-1))[0].text, /left out/);
+    assert.match(agent.logged('context')[0].message, /rejected an image.*goes on without/);
+    await agent.reload();
+    await agent.turn('Still fine.');
+    assert.doesNotMatch(agent.api.received.at(-1).body, /base64/);
+  });
+
+  it('sets aside only the result that the API names', async () => {
+    const agent = await startAgent({ files: { a: 'A', b: 'B' } });
+    const reads = ['a', 'b'].map((name) => call('read_file', { path: agent.path(name) }));
+    const rejected = failure(400, 'invalid_request_error', 'messages.2.content.1: Not acceptable');
+    assert.deepEqual(await agent.turn(reads, rejected, 'Done.'), DONE);
+    assert.deepEqual(
+      resultsIn(agent.api.requests.at(-1)).map((result) => result.text),
+      ['1\tA', '[The API rejected this result, so it was left out.]'],
+    );
+  });
+
+  it('goes on from an outline when the API rejects a message that cannot be set aside', async () => {
+    const agent = await startAgent();
+    await agent.turn('Odd.');
+    const rejected = failure(400, 'invalid_request_error', 'messages.1.content.0: Not acceptable');
+    assert.deepEqual(await agent.turn(rejected, 'Done.'), DONE);
+    const [only, ...others] = agent.api.requests.at(-1).messages;
+    assert.deepEqual([others, /> Go\.[^]*You said: Odd\./.test(only.content[0].text)], [[], true]);
+  });
+
+  it('ends with an error, not a loop, when every request is too long', async () => {
+    const agent = await startAgent();
+    agent.api.respond = failure(400, 'invalid_request_error', 'prompt is too long: 2 tokens > 1 maximum');
+    const { status, message } = await agent.turn();
+    assert.deepEqual([status, /too long/.test(message), agent.api.received.length], ['error', true, 4]);
   });
 });

@@ -1,44 +1,14 @@
 import assert from 'node:assert/strict';
-import { execSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { text as readAll } from 'node:stream/consumers';
+import { execSync } from 'node:child_process';
+import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ROOT, run, SAMPLE } from '../../scripts/project.mjs';
-import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
+import { ROOT, run } from '../../scripts/project.mjs';
+import { call, failure, text } from '../stand-in/server.mjs';
+import { startCli } from '../support/cli.mjs';
 import { isRunning, pidsIn, SPAWNS_FAMILY } from '../support/processes.mjs';
-import { scratchFolder, strictApi, until } from '../support/scratch.mjs';
+import { scratchFolder, until } from '../support/scratch.mjs';
 import { commitAll } from '../support/trees.mjs';
-
-async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
-  const [api, cwd, state] = [await strictApi(), scratchFolder(), scratchFolder()];
-  cpSync(SAMPLE, cwd, { recursive: true });
-  const path = join(cwd, 'src', 'shipping.js');
-  const greenlight = async (args, { input = '', env, onStart } = {}) => {
-    const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
-    const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
-    child.stdin.end(input);
-    const [stdout, stderr, [code]] = await Promise.all([
-      readAll(child.stdout),
-      readAll(child.stderr),
-      once(child, 'exit'),
-      onStart?.(child),
-    ]);
-    return {
-      code,
-      stdout,
-      stderr,
-      events: () =>
-        stdout
-          .trimEnd()
-          .split('\n')
-          .map((line) => JSON.parse(line)),
-    };
-  };
-  const fix = call('edit_file', { path, old_text: '> FREE_FROM', new_text: '>= FREE_FROM' });
-  return { api, cwd, state, greenlight, path, fix };
-}
 
 describe('headless', () => {
   it('prints the answer alone on standard output, with no terminal commands in it', async () => {
@@ -115,13 +85,11 @@ describe('headless', () => {
   });
 
   it('leaves a log of all that happened when it is killed', async () => {
-    const { api, greenlight, state, cwd } = await startCli();
+    const { api, greenlight, logs, cwd } = await startCli();
     api.script([call('run_tests', { path: cwd })], { content: [], fault: 'hang' });
     const onStart = (child) => until(() => api.requests.length === 2).then(() => child.kill('SIGKILL'));
     await greenlight(['--mode', 'edit', 'Go'], { onStart });
-    const types = readFileSync(join(state, readdirSync(state).sort()[0], 'log.jsonl'), 'utf8').match(
-      /(?<=Z","type":")\w+/g,
-    );
+    const types = readFileSync(logs()[0], 'utf8').match(/(?<=Z","type":")\w+/g);
     assert.deepEqual(types, ['start', 'note', 'user', 'reply', 'call', 'decision', 'result']);
   });
 
@@ -219,7 +187,7 @@ describe('headless, installed outside the checkout', function () {
       const installed = join(home, 'node_modules', 'greenlight-agent');
       assert.match(npm('exec --no -- greenlight --version', home), /^\d+\.\d+\.\d+/);
 
-      const { api, cwd, state, greenlight, path, fix } = await startCli(join(installed, 'dist', 'cli.js'));
+      const { api, cwd, logs, greenlight, path, fix } = await startCli(join(installed, 'dist', 'cli.js'));
       const tests = [call('run_tests', { path: cwd })];
       api.script(
         tests,
@@ -246,7 +214,7 @@ describe('headless, installed outside the checkout', function () {
       assert.deepEqual(last, {
         type: 'result',
         status: 'done',
-        conversation: readdirSync(state).sort()[0],
+        conversation: basename(join(logs()[0], '..')),
         text: 'Fixed.',
       });
       assert.ok(code === 0 && costUsd > 0);

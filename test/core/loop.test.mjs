@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { call, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
 import { scratchFolder, until } from '../support/scratch.mjs';
@@ -117,9 +117,7 @@ describe('the loop', () => {
       cache_read_input_tokens: 1e6,
     };
     await agent.turn({ content: [text('Hi.')], usage });
-    const lines = readFileSync(join(agent.stateFolder, agent.conversation.id, 'log.jsonl'), 'utf8')
-      .trimEnd()
-      .split('\n');
+    const lines = readFileSync(join(agent.conversation.folder, 'log.jsonl'), 'utf8').trimEnd().split('\n');
     assert.deepEqual(
       lines.map((line) => JSON.parse(line)),
       agent.conversation.entries,
@@ -129,7 +127,7 @@ describe('the loop', () => {
 
   it('says so when the log cannot be written, and keeps the message', async () => {
     const agent = await startAgent();
-    writeFileSync(join(agent.stateFolder, agent.conversation.id), 'in the way');
+    writeFileSync(dirname(agent.conversation.folder), 'in the way');
     assert.match((await agent.turn()).message, /could not be saved/);
     assert.deepEqual([agent.api.received.length, agent.transcript.activity.queued], [0, ['Go.']]);
   });
@@ -145,7 +143,6 @@ describe('the loop', () => {
   describe('stop reasons', () => {
     const ENDINGS = {
       refusal: /declined to go on \(cyber: No\.\)/,
-      model_context_window_exceeded: /context window/,
       one_from_the_future: /one_from_the_future/,
     };
     for (const [stopReason, message] of Object.entries(ENDINGS)) {

@@ -229,7 +229,7 @@ describe('review', () => {
     );
     assert.equal(agent.logged('verdict')[0].verdict.status, 'verified');
     await agent.review.undo();
-    await until(() => agent.transcript.rows.at(-1).isStale);
+    await until(() => agent.transcript.rows.find(({ kind }) => kind === 'outcome').isStale);
   });
 
   it('sets a damaged list aside, and goes on', async () => {

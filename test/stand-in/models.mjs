@@ -23,6 +23,27 @@ export const MODELS = {
     window: 200_000,
     maxTokens: 64_000,
   },
-  // A model that the product has never heard of.
+  // Models that the product has never heard of.
   'scripted-demo': current,
+  'scripted-small': { ...current, thinking: [], hasEffort: false, window: 50_000, maxTokens: 8_000 },
 };
+
+/** As the Models API lists it. */
+export function listingOf([id, { thinking, hasEffort, window, maxTokens }]) {
+  const supported = (names, has) => Object.fromEntries(names.map((name) => [name, { supported: has(name) }]));
+  return {
+    type: 'model',
+    id,
+    display_name: id.replace('claude-', 'Listed '),
+    lifecycle: 'active',
+    max_input_tokens: window,
+    max_tokens: maxTokens,
+    capabilities: {
+      thinking: { types: supported(['adaptive', 'enabled', 'disabled'], (type) => thinking.includes(type)) },
+      effort: {
+        supported: hasEffort,
+        ...supported(['low', 'medium', 'high', 'xhigh', 'max'], () => hasEffort),
+      },
+    },
+  };
+}

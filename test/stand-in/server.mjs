@@ -2,13 +2,15 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { MODELS } from './models.mjs';
+import { listingOf, MODELS } from './models.mjs';
 import { problemWith, tokensIn } from './rules.mjs';
 import { requestSchema } from './schema.mjs';
 import { canonical, sign } from './signatures.mjs';
 import { randomSizes, streamReply } from './stream.mjs';
 
 export const MADE_UP_KEY = 'sk-ant-made-up-for-the-stand-in-0123456789';
+
+const MAX_CACHED = 20;
 
 export const text = (words) => ({ type: 'text', text: words });
 export const thinking = (words) => ({ type: 'thinking', thinking: words });
@@ -18,10 +20,13 @@ export const failure = (status, type, message, more) => ({ failure: { status, ty
 export class StandIn {
   /** Each request that passed the checks, with plain strings turned into text blocks. */
   requests = [];
-  /** The headers and exact body of every request. */
+  /** The headers and exact body of every request for a message. */
   received = [];
   /** Why requests were refused, apart from scripted failures and wrong keys. */
   rejections = [];
+
+  /** Answers the Models API, with a list or a `failure`. */
+  listModels = () => Object.entries(MODELS).map(listingOf);
 
   #steps = [];
   #calls = 0;
@@ -57,10 +62,12 @@ export class StandIn {
 
   async #answer(incoming, response) {
     const body = await buffer(incoming);
-    this.received.push({ headers: incoming.headers, body: body.toString() });
+    const isListing = incoming.method === 'GET' && incoming.url.startsWith('/v1/models?');
+    if (!isListing) this.received.push({ headers: incoming.headers, body: body.toString() });
     if (incoming.headers.authorization !== `Bearer ${MADE_UP_KEY}`) {
       return fail(response, { status: 401, type: 'authentication_error', message: this.wrongKeyMessage });
     }
+    if (isListing) return list(response, await this.listModels());
     const { request, ...refusal } = this.#check(incoming, body);
     const next = request && (this.#steps.shift() ?? this.respond);
     if (next === undefined) {
@@ -127,9 +134,15 @@ export class StandIn {
     const tokens = Math.ceil(prompt.length / 4);
     if (!cache_control) return { input_tokens: tokens };
     const read = Math.ceil((this.#cached.findLast((earlier) => prompt.startsWith(earlier)) ?? '').length / 4);
-    this.#cached.push(prompt);
+    this.#cached = [...this.#cached.slice(-MAX_CACHED), prompt];
     return { input_tokens: 0, cache_read_input_tokens: read, cache_creation_input_tokens: tokens - read };
   }
+}
+
+function list(response, data) {
+  if (data.failure) return fail(response, data.failure);
+  response.writeHead(200, { 'content-type': 'application/json' });
+  return response.end(JSON.stringify({ data, has_more: false }));
 }
 
 function fail(response, { status, type, message, code, headers }) {

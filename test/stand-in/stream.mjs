@@ -64,7 +64,7 @@ export async function streamReply(
     if (paceMs) await delay(paceMs);
   };
 
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  response.writeHead(200, { 'content-type': 'text/event-stream', 'request-id': 'req_stand_in' });
   const message = {
     id: 'msg_stand_in',
     type: 'message',

@@ -15,6 +15,7 @@ import { afterTest, scratchFolder, strictApi, until } from './scratch.mjs';
 // tsx would give an import its own copy of these modules, with classes that the product does not recognise.
 const require = createRequire(import.meta.url);
 const { Conversation } = require('../../src/conversation/conversation.ts');
+const { ModelCatalog } = require('../../src/conversation/model-catalog.ts');
 const { parseSettings } = require('../../src/conversation/settings.ts');
 
 /** `answer` decides each call that asks. Without it, a call waits for the test to decide. */
@@ -42,25 +43,35 @@ export async function startAgent({
 
     path: (name) => join(root, name),
     read: (name, as = 'utf8') => readFileSync(join(root, name), as),
-    logged: (type) => conversation.entries.filter((entry) => entry.type === type),
+    logged: (type) => agent.conversation.entries.filter((entry) => entry.type === type),
     awaitedCall: () => until(() => agent.transcript.activity.awaiting[0]),
 
     /** Plays one turn, and gives its ending. */
     async turn(...steps) {
       api.script(...steps);
-      await conversation.send('Go.');
-      return conversation.ending;
+      await agent.conversation.send('Go.');
+      return agent.conversation.ending;
     },
     /** Has the model make one call, and gives the result as the model got it. */
     async use(name, input) {
       assert.deepEqual(await agent.turn([call(name, input)], 'Done.'), DONE);
       return resultsIn(api.requests.at(-1))[0];
     },
+    /** Leaves the last conversation as it is, as a second window would. */
+    open(folder) {
+      const conversation = (agent.conversation = new Conversation(agent.host, folder));
+      afterTest(() => conversation.close());
+      return conversation;
+    },
+    async reload() {
+      await agent.conversation.close();
+      agent.open(agent.conversation.folder);
+    },
     bash: (command, options) => agent.use('bash', { command, cwd: root, ...options }),
   };
 
   const redactor = new Redactor();
-  const conversation = (agent.conversation = new Conversation({
+  agent.host = {
     roots: () => agent.roots,
     mode: () => agent.settings.mode,
     isTrusted: () => true,
@@ -75,16 +86,17 @@ export async function startAgent({
       agent.onEvent?.(event);
       const [callId] = event.activity?.awaiting ?? [];
       if (callId && answer)
-        setImmediate(() => conversation.decide(callId, { approved: answer === 'approve' }));
+        setImmediate(() => agent.conversation.decide(callId, { approved: answer === 'approve' }));
     },
+    catalog: new ModelCatalog(),
     files: diskFiles(encoding),
     blobs: new BlobStore(agent.stateFolder, redactor),
     redactor,
     canAsk,
     injectedFolder: join(ROOT, 'dist', 'injected'),
     ...host,
-  }));
-  afterTest(() => conversation.close());
+  };
+  agent.open();
   return agent;
 }
 

@@ -1,7 +1,7 @@
 // The ways back: from a message, from a call, and from a rewind.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RewindRow, UserRow } from '../../protocol/transcript';
+import type { RewindRow, UserRow } from '../../protocol/rows';
 import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus } from '../controls';
 import { TextBox } from '../text-box';
 

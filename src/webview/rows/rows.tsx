@@ -1,28 +1,19 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { EDIT_TOOLS, type Remedy, type ToolUse } from '../../protocol/entries';
+import { EDIT_TOOLS, REMEDY_LABELS, type Remedy, type ToolUse } from '../../protocol/entries';
 import type { Setup } from '../../protocol/messages';
-import {
-  isUpcoming,
-  type NoticeRow,
-  type ProseRow,
-  type Row,
-  type Transcript,
-} from '../../protocol/transcript';
+import { isUpcoming, type NoticeRow, type ProseRow, type Row, type SummaryRow } from '../../protocol/rows';
+import type { Transcript } from '../../protocol/transcript';
 import { ActionButton, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
+import { TurnCost } from '../usage';
 import { Call } from './call';
 import { Rewound, UserMessage } from './rewind';
 import { OwnRun } from './test-card';
 import { Outcome } from './verdict-card';
 
-const REMEDY_LABELS: Record<Remedy, string> = {
-  continue: 'Continue',
-  retry: 'Retry',
-  setKey: 'Replace API key',
-  settings: 'Open settings',
-  newConversation: 'New conversation',
-};
+/** These are mended outside the panel, and leave the turn to be taken up. */
+const THEN_RETRY: Remedy[] = ['settings', 'setKey', 'pickModel', 'billing', 'spendLimit'];
 const NOTICE_ICONS: Record<NoticeRow['status'], string> = {
   done: 'info',
   stopped: 'debug-stop',
@@ -102,6 +93,10 @@ function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowP
         return <OwnRun row={row} isNewest={isNewest} canFix={canTest} />;
       case 'outcome':
         return <Outcome row={row} canVerify={canTest} />;
+      case 'summary':
+        return <Summary row={row} />;
+      case 'spending':
+        return <TurnCost spent={row.spent} />;
       case 'notice':
         return <Notice row={row} offersRemedy={needsUser} />;
     }
@@ -125,6 +120,21 @@ function Thinking({ row }: { row: ProseRow }): JSX.Element {
   );
 }
 
+/** All that the model now has of what stands above it. */
+function Summary({ row }: { row: SummaryRow }): JSX.Element {
+  const summary = (
+    <>
+      <Icon name="fold" />
+      <span>{row.message}</span>
+    </>
+  );
+  return (
+    <div class="step summary">
+      <Fold name={row.key} summary={summary} body={() => <Markdown text={row.text} />} />
+    </div>
+  );
+}
+
 function Notice({ row, offersRemedy }: { row: NoticeRow; offersRemedy: boolean }): JSX.Element {
   const { status, message, remedy } = row;
   return (
@@ -135,9 +145,7 @@ function Notice({ row, offersRemedy }: { row: NoticeRow; offersRemedy: boolean }
         {offersRemedy && remedy && (
           <div class="buttons">
             <ActionButton action={remedy} label={REMEDY_LABELS[remedy]} secondary={status === 'stopped'} />
-            {(remedy === 'settings' || remedy === 'setKey') && (
-              <ActionButton action="retry" label="Retry" secondary />
-            )}
+            {THEN_RETRY.includes(remedy) && <ActionButton action="retry" label="Retry" secondary />}
           </div>
         )}
       </div>

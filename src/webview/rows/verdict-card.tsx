@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import type { OutcomeRow } from '../../protocol/transcript';
+import type { OutcomeRow } from '../../protocol/rows';
 import {
   describeUnjudged,
   STATUS_LABELS,

@@ -1,0 +1,167 @@
+// Keeps the history within its budget, and gets past whatever in it the API will not take.
+import { callsIn, type Entry, type Log } from '../../protocol/entries';
+import { shortNumber } from '../../protocol/spending';
+import { messageOf } from '../../protocol/wording';
+import { contextOf, historyOf, intactResults } from '../history';
+import { culpritOf, type Model, type Overflow } from '../model';
+import { handoverText } from './handover';
+import { withSetAside } from './set-aside';
+import { estimate, sizeOf, sumOfTokens } from './size';
+import { resultsWorth, summarise } from './summariser';
+
+const MAX_RESCUES = 3;
+const MAX_KEPT_STEPS = 3;
+/** Of the budget, for the user's words, and as much again for the last steps. */
+const KEPT_SHARE = 0.15;
+const TOO_MUCH_AT_ONCE =
+  '[Left out: with the other results of this step it did not fit. Ask for less at a time.]';
+
+export interface BudgetOptions {
+  log: Log;
+  model: Model;
+  limits: () => { budget: number; window: number };
+  facts: () => string[];
+  onSummarising: (isSummarising: boolean) => void;
+}
+
+export class ContextBudget {
+  constructor(private readonly options: BudgetOptions) {}
+
+  /** The model for the loop. */
+  readonly ask: Model = async (history, signal) => {
+    const { log, model } = this.options;
+    for (let rescues = 0; ; rescues++) {
+      try {
+        return await withSetAside(model, log)(rescues === 0 ? history : historyOf(log.entries), signal);
+      } catch (error) {
+        const culprit = culpritOf(error);
+        if (!culprit || culprit.kind === 'parameter' || rescues === MAX_RESCUES) throw error;
+        if (culprit.kind === 'length')
+          await this.shrink(signal, { overflow: culprit, cause: messageOf(error) });
+        else if (rescues === 0 && history.messages.length > 1) this.startOver(messageOf(error));
+        else throw error;
+        this.giveModelTheWord();
+      }
+    }
+  };
+
+  async makeRoom(signal: AbortSignal): Promise<boolean> {
+    const { log, limits } = this.options;
+    const last = log.entries.findLast((entry) =>
+      entry.type === 'reply' ? !entry.isSummary : entry.type === 'context' && entry.summary,
+    );
+    // With no step since the last summary, another would gain nothing.
+    if (last?.type !== 'reply') return false;
+    const isFull = last.stopReason === 'model_context_window_exceeded';
+    if (!isFull && (sizeOf(log.entries) < limits().budget || !this.hasNewSteps())) return false;
+    await this.shrink(signal, { overflow: isFull ? { kind: 'length' } : undefined });
+    this.giveModelTheWord();
+    return true;
+  }
+
+  /** Whether the model has replied since the last summary. */
+  hasNewSteps(): boolean {
+    const last = this.options.log.entries.findLast((entry) =>
+      entry.type === 'reply' ? entry.kept : entry.type === 'context' && entry.summary,
+    );
+    return last?.type === 'reply';
+  }
+
+  async shrink(
+    signal: AbortSignal,
+    why: { overflow?: Overflow; cause?: string; focus?: string },
+  ): Promise<void> {
+    const { log, model, limits, onSummarising } = this.options;
+    const { overflow, cause, focus } = why;
+    const size = overflow?.tokens ?? sizeOf(log.entries);
+    // All below is in our own estimates, which the API's last count puts to scale.
+    const scale = estimate(historyOf(log.entries)) / size;
+    const window = scale * (overflow ? Math.min(overflow.window ?? size * 0.7, size) : limits().window);
+    const share = KEPT_SHARE * Math.min(scale * limits().budget, scale * size, window);
+    const newest = newestStep(log.entries);
+
+    onSummarising(true);
+    const asked = this.hasNewSteps()
+      ? summarise(model, log, { window, newest, focus }, signal)
+      : Promise.resolve(undefined);
+    const summary = await asked.finally(() => onSummarising(false));
+
+    let keepsFrom = earliestStepWithin(share, newest, log.entries);
+    let text = this.handover(keepsFrom, summary, share);
+    const prefix = estimate({ ...historyOf(log.entries), messages: [] });
+    const kept = log.entries.filter(({ id }) => id >= keepsFrom);
+    const excess = prefix + estimate(text) + sumOfTokens(kept) - window * 0.9;
+    const stubbed = resultsWorth(
+      excess,
+      intactResults(log.entries)
+        .filter(({ id }) => id >= keepsFrom)
+        .reverse(),
+    );
+    // A message or a call of that size can only be cut.
+    if (!stubbed) {
+      keepsFrom = nextId(log.entries);
+      text = this.handover(keepsFrom, summary, (window - prefix) / 2);
+    }
+    const message = [
+      cause,
+      summary
+        ? `Summarised ${shortNumber(size)} tokens of conversation.`
+        : 'The conversation was shortened without a summary.',
+      excess > 0 && 'The newest message or results were cut to fit.',
+    ];
+    log.append({
+      type: 'context',
+      message: message.filter(Boolean).join(' '),
+      summary: { text, keepsFrom },
+      replaced: stubbed?.length ? { ids: stubbed, text: TOO_MUCH_AT_ONCE } : undefined,
+    });
+  }
+
+  /** For a rejection that names nothing smaller to set aside. */
+  private startOver(cause: string): void {
+    const { log, limits } = this.options;
+    const keepsFrom = nextId(log.entries);
+    const text = this.handover(keepsFrom, undefined, KEPT_SHARE * limits().budget);
+    log.append({
+      type: 'context',
+      message: `${cause} The conversation goes on from an outline of it.`,
+      summary: { text, keepsFrom },
+    });
+  }
+
+  private handover(keepsFrom: number, summary: string | undefined, tokensForWords: number): string {
+    const {
+      log: { entries },
+      facts,
+    } = this.options;
+    // What the user asked of Greenlight itself is in no message, so it is named wherever it stands.
+    const dropped = entries.filter(({ id, type }) => id < keepsFrom || type === 'action');
+    return handoverText({ entries, dropped, summary, facts: facts(), tokensForWords });
+  }
+
+  /** A paused reply can no longer be taken up where it stopped. */
+  private giveModelTheWord(): void {
+    const { log } = this.options;
+    if (historyOf(log.entries).messages.at(-1)?.role === 'assistant')
+      log.append({ type: 'note', text: '[Go on.]' });
+  }
+}
+
+function nextId(entries: readonly Entry[]): number {
+  return (entries.at(-1)?.id ?? 0) + 1;
+}
+
+/** The id from which the log holds what the model has yet to answer: a reply with its results, or a message. */
+function newestStep(log: readonly Entry[]): number {
+  const { entries } = contextOf(log);
+  const reply = entries.filter((entry) => entry.type === 'reply').findLast(({ kept }) => kept);
+  if (!reply) return entries[0]?.id ?? nextId(log);
+  return callsIn(reply.content).length > 0 ? reply.id : reply.id + 1;
+}
+
+function earliestStepWithin(tokens: number, newest: number, log: readonly Entry[]): number {
+  const { entries } = contextOf(log);
+  const replies = entries.filter((entry) => entry.type === 'reply' && entry.kept).slice(-MAX_KEPT_STEPS);
+  const fitting = replies.find((reply) => sumOfTokens(entries.filter(({ id }) => id >= reply.id)) <= tokens);
+  return Math.min(fitting?.id ?? newest, newest);
+}

@@ -1,0 +1,60 @@
+// When the API rejects something in the history, every later request would fail too, so it is set aside.
+import type { Entry, Log, Rewrite } from '../../protocol/entries';
+import { messageOf } from '../../protocol/wording';
+import { historyOf, intactResults, type History } from '../history';
+import { culpritOf, type Culprit, type Model } from '../model';
+
+/** Each goes further than the last. */
+const MAX_ATTEMPTS = 3;
+const IMAGE_STUB = '[The API rejected this image, so it was left out. Do not read it again.]';
+const RESULT_STUB = '[The API rejected this result, so it was left out.]';
+
+/** Gives `model` the log's history, less what was set aside. */
+export function withSetAside(model: Model, log: Log): Model {
+  return async (first, signal) => {
+    for (let [attempt, history] = [1, first]; ; [attempt, history] = [attempt + 1, historyOf(log.entries)]) {
+      try {
+        return await model(history, signal);
+      } catch (error) {
+        const culprit = culpritOf(error);
+        const rewrite =
+          culprit &&
+          attempt <= MAX_ATTEMPTS &&
+          without(culprit, history, log.entries, attempt === MAX_ATTEMPTS);
+        if (!rewrite) throw error;
+        const message = `${messageOf(error)} The conversation goes on without ${rewrite.message}.`;
+        log.append({ type: 'context', ...rewrite, message });
+      }
+    }
+  };
+}
+
+function without(
+  culprit: Culprit,
+  { messages }: History,
+  entries: readonly Entry[],
+  isLastAttempt: boolean,
+): Rewrite | undefined {
+  if (!('paths' in culprit)) return undefined;
+  if (culprit.kind === 'thinking') {
+    const hasThinking = messages.some(({ content }) => content.some(({ type }) => type.endsWith('thinking')));
+    return hasThinking ? { message: 'that thinking' } : undefined;
+  }
+  const namedCalls = culprit.paths.flatMap((path) => {
+    const [message = -1, index = -1] = path.match(/\d+/g)?.map(Number) ?? [];
+    const block = messages[message]?.content[index];
+    return block?.type === 'tool_result' ? [block.tool_use_id] : [];
+  });
+  const suspects = intactResults(entries).filter(
+    ({ image }) => image !== undefined || culprit.kind !== 'image',
+  );
+  const named = suspects.filter(({ callId }) => namedCalls.includes(callId)).map(({ id }) => id);
+  if (culprit.kind === 'message')
+    return named.length > 0
+      ? { message: 'that result', replaced: { ids: named, text: RESULT_STUB } }
+      : undefined;
+  if (named.length > 0 && !isLastAttempt)
+    return { message: 'it', replaced: { ids: named, text: IMAGE_STUB } };
+  const ids = suspects.map(({ id }) => id);
+  return ids.length > 0 ? { message: 'the earlier images', replaced: { ids, text: IMAGE_STUB } } : undefined;
+}

@@ -1,0 +1,70 @@
+// What makes a turn pause before its next request. Each function takes the turn's entries so far.
+import { callsIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
+import { spendingOf } from '../protocol/spending';
+import { count } from '../protocol/wording';
+
+const REPEATS_BEFORE_NUDGE = 3;
+
+export const NUDGE =
+  '[The same call has failed the same way three times. Do not repeat it: try another way, or tell the user what blocks you.]';
+
+export interface Limits {
+  maxSteps: number;
+  maxCostUsd: number;
+}
+
+export function paused(message: string): Ending {
+  return { status: 'limit', message, remedy: 'continue' };
+}
+
+export function reasonToPause(turn: readonly Entry[], { maxSteps, maxCostUsd }: Limits): Ending | undefined {
+  const steps = turn.filter(
+    (entry) => entry.type === 'reply' && !entry.isSummary && entry.stopReason !== 'failed',
+  );
+  if (steps.length >= maxSteps) return paused(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
+  if (spendingOf(turn).usd >= maxCostUsd) return paused(`Paused at the limit of $${maxCostUsd} a turn.`);
+  const { repeats, isRepeatedAfterNudge } = repeatedFailure(turn);
+  return isRepeatedAfterNudge
+    ? paused(`Paused: the same call failed the same way ${repeats} times running.`)
+    : undefined;
+}
+
+export function needsNudge(turn: readonly Entry[]): boolean {
+  const { repeats, isNudged } = repeatedFailure(turn);
+  return repeats >= REPEATS_BEFORE_NUDGE && !isNudged;
+}
+
+/** Follows the last reply's failures back, until a reply lacks them, a file changes or the user speaks. */
+function repeatedFailure(turn: readonly Entry[]): {
+  repeats: number;
+  isNudged: boolean;
+  isRepeatedAfterNudge: boolean;
+} {
+  const results = new Map<string, EntryOf<'result'>>();
+  const counts = new Map<string, number>();
+  let running: string[] | undefined;
+  let [isNudged, isRepeatedAfterNudge] = [false, false];
+  let isNudgeNext = false;
+  for (const entry of turn.toReversed()) {
+    if (entry.type === 'user' || (entry.type === 'checkpoint' && entry.steps.length > 0)) break;
+    if (entry.type === 'result') results.set(entry.callId, entry);
+    if (entry.type === 'note' && entry.text === NUDGE) isNudgeNext = true;
+    if (entry.type !== 'reply' || !entry.kept) continue;
+    const failures = callsIn(entry.content).flatMap((call) => failureOf(call, results.get(call.id)) ?? []);
+    const isLast = !running;
+    running = (running ?? failures).filter((failure) => failures.includes(failure));
+    if (running.length === 0) break;
+    for (const failure of failures)
+      if (running.includes(failure)) counts.set(failure, (counts.get(failure) ?? 0) + 1);
+    isNudged ||= isNudgeNext;
+    isRepeatedAfterNudge ||= isNudgeNext && !isLast;
+  }
+  return { repeats: Math.max(0, ...counts.values()), isNudged, isRepeatedAfterNudge };
+}
+
+/** Equal for calls that failed the same way, whatever time they took and wherever their output was saved. */
+function failureOf({ name, input }: ToolUse, result: EntryOf<'result'> | undefined): string | undefined {
+  if (!result?.isError && result?.view.tone !== 'bad') return undefined;
+  const text = result.text.replaceAll(result.view.logPath ?? '', '').replace(/\b[\d.]{1,20} ?m?s\b/g, '');
+  return JSON.stringify([name, input, text]);
+}

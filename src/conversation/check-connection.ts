@@ -1,0 +1,50 @@
+// One tiny tool round trip, to tell which part of the way to the model is broken.
+import type { History } from '../agent/history';
+import { judge } from '../agent/stop-reasons';
+import { callsIn, type Ending } from '../protocol/entries';
+import { connect, modelAt, type Endpoint } from './connect';
+import { endingFor } from './turns';
+
+const PING = {
+  name: 'ping',
+  description: 'Checks the connection.',
+  input_schema: { type: 'object', properties: {} },
+} as const;
+
+/** Tries nothing twice, since the first failure is the news. */
+export async function checkConnection(host: Endpoint, signal: AbortSignal): Promise<Ending> {
+  const startedAt = performance.now();
+  let stage = 'Nothing was sent.';
+  try {
+    const connection = await connect(host);
+    const model = modelAt(host, connection);
+    const history: History = {
+      system: 'This is a connection check.',
+      tools: [PING],
+      messages: [{ role: 'user', content: [{ type: 'text', text: 'Call ping once, then say OK.' }] }],
+    };
+    stage = 'The first request failed.';
+    const first = await model(history, signal);
+    const { content, kept } = judge(first, []);
+    const calls = kept ? callsIn(content) : [];
+    stage = `${first.model} answered, but`;
+    if (calls.length === 0)
+      throw new Error(`made no usable tool call (${first.stopReason}). A gateway must pass tools on.`);
+
+    const results = calls.map(
+      ({ id }) => ({ type: 'tool_result', tool_use_id: id, content: 'pong' }) as const,
+    );
+    history.messages.push({ role: 'assistant', content }, { role: 'user', content: results });
+    stage = `${first.model} called a tool, but sending the result back failed.`;
+    await model(history, signal);
+    const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
+    const place = new URL(connection.baseUrl).host;
+    return {
+      status: 'done',
+      message: `The connection works: ${first.model} at ${place} called a tool and took its result, in ${seconds} s.`,
+    };
+  } catch (error) {
+    const { message, remedy } = endingFor(error);
+    return { status: 'error', message: `${stage} ${message}`, remedy };
+  }
+}

@@ -1,0 +1,139 @@
+// The list of a workspace's conversations: to search, resume, rename, export and delete.
+import * as vscode from 'vscode';
+import { clip } from '../protocol/wording';
+import { remove, rename, titleOf, wordsOf, type Stored } from '../system/log/archive';
+import { exportStored } from './export';
+import { asPlainText, choose, showError } from './messages';
+import type { Panels } from './panels';
+import type { Place } from './place';
+import type { Session } from './session';
+
+const EXCERPT_CHARS = 40;
+
+const BUTTONS = {
+  tab: { iconPath: new vscode.ThemeIcon('go-to-file'), tooltip: 'Open in a Tab' },
+  rename: { iconPath: new vscode.ThemeIcon('edit'), tooltip: 'Rename' },
+  export: { iconPath: new vscode.ThemeIcon('export'), tooltip: 'Export' },
+  delete: { iconPath: new vscode.ThemeIcon('trash'), tooltip: 'Delete' },
+};
+
+interface Listed extends Stored {
+  title: string;
+  /** Read when the user first searches. */
+  words?: string;
+}
+
+interface Item extends vscode.QuickPickItem {
+  listed: Listed;
+}
+
+export class History {
+  constructor(
+    private readonly session: Session,
+    private readonly panels: Panels,
+  ) {}
+
+  async show(place: Place, query = ''): Promise<void> {
+    const all: Listed[] = [];
+    for (const stored of this.session.archive.list())
+      all.push({ ...stored, title: await titleOf(stored.folder).catch(() => stored.id) });
+    if (all.length === 0)
+      return void vscode.window.showInformationMessage('This workspace has no conversations yet.');
+
+    const { listed, button, value } = await this.pick(all, query);
+    if (!listed) return;
+    if (button === BUTTONS.export) return exportStored(listed);
+    if (button === BUTTONS.rename) await this.rename(listed);
+    else if (button === BUTTONS.delete) await this.delete(listed);
+    else return this.resume(listed, button === BUTTONS.tab ? undefined : place);
+    if (this.session.archive.list().length > 0) await this.show(place, value);
+  }
+
+  private pick(all: Listed[], query: string): Promise<{ listed?: Listed; button?: unknown; value: string }> {
+    const picker = vscode.window.createQuickPick<Item>();
+    let reading: Promise<void> | undefined;
+    const readAll = async (): Promise<void> => {
+      picker.busy = true;
+      for (const listed of all) listed.words = await wordsOf(listed.folder).catch(() => '');
+      picker.busy = false;
+      filter();
+    };
+    const filter = (): void => {
+      if (picker.value) reading ??= readAll();
+      picker.items = all.flatMap((listed) => this.itemFor(listed, picker.value) ?? []);
+    };
+    Object.assign(picker, {
+      title: 'Conversations',
+      placeholder: 'Search the titles, messages, files and commands',
+      value: query,
+      matchOnDetail: true,
+    });
+    filter();
+    picker.show();
+    return new Promise((resolve) => {
+      const end = (item?: Item, button?: unknown): void => {
+        resolve({ listed: item?.listed, button, value: picker.value });
+        picker.dispose();
+      };
+      picker.onDidChangeValue(filter);
+      picker.onDidAccept(() => picker.selectedItems[0] && end(picker.selectedItems[0]));
+      picker.onDidTriggerItemButton(({ item, button }) => end(item, button));
+      picker.onDidHide(() => end());
+    });
+  }
+
+  /** Undefined unless it has every word of the query. */
+  private itemFor(listed: Listed, query: string): Item | undefined {
+    const { title, words = '', folder, updatedAt } = listed;
+    const places = query
+      .toLowerCase()
+      .split(/\s+/)
+      .filter((word) => !title.toLowerCase().includes(word))
+      .map((word) => words.toLowerCase().indexOf(word));
+    if (places.includes(-1)) return undefined;
+    const [at] = places;
+    const excerpt = at !== undefined && words.slice(Math.max(at - EXCERPT_CHARS, 0), at + 2 * EXCERPT_CHARS);
+    const chat = this.session.find(folder);
+    const when = new Date(updatedAt).toLocaleString(vscode.env.language, {
+      dateStyle: 'medium',
+      timeStyle: 'short',
+    });
+    return {
+      listed,
+      label: asPlainText(title),
+      description: chat ? `${when} · ${chat.transcript.activity.busy ? 'running' : 'open'}` : when,
+      detail: excerpt ? asPlainText(`…${excerpt.replace(/\s+/g, ' ')}…`) : undefined,
+      buttons: Object.values(BUTTONS),
+      alwaysShow: true,
+    };
+  }
+
+  /** Without a place, or where that would stop a turn, it opens in a tab. */
+  private async resume({ folder }: Listed, place: Place | undefined): Promise<void> {
+    const { session, panels } = this;
+    const chat = session.find(folder) ?? (await session.resume(folder));
+    const [shown] = panels.placesOf(chat);
+    if (shown && place) return shown.reveal();
+    const { busy, background = [] } = place?.chat.transcript.activity ?? {};
+    if (!place || busy || background.length > 0) return panels.openTab(chat).reveal();
+    await Promise.all([panels.show(chat, place), place.reveal()]);
+  }
+
+  private async rename({ folder, title }: Listed): Promise<void> {
+    const name = await vscode.window.showInputBox({ title: 'Rename the conversation', value: title });
+    if (name === undefined) return;
+    await rename(folder, this.session.host.redactor.redact(name));
+    const chat = this.session.find(folder);
+    await chat?.loadTitle();
+    for (const place of chat ? this.panels.placesOf(chat) : []) place.label();
+  }
+
+  private async delete({ folder, title }: Listed): Promise<void> {
+    const { session, panels } = this;
+    const detail = 'Its record cannot be brought back. The files that it changed stay as they are.';
+    if (!(await choose(`Delete “${clip(title, 60)}”?`, detail, ['Delete']))) return;
+    const chat = session.find(folder);
+    for (const place of chat ? panels.placesOf(chat) : []) await panels.show(session.open(), place);
+    await remove(folder).catch(showError);
+  }
+}

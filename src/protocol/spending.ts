@@ -1,0 +1,52 @@
+// What replies have cost.
+import type { Entry, EntryOf, Usage } from './entries';
+
+export interface Spending extends Usage {
+  requests: number;
+  /** Of the replies whose price is known. */
+  usd: number;
+  /** How many have no known price. */
+  unpriced: number;
+}
+
+export const NO_USAGE: Usage = { input: 0, output: 0, cacheWrite: 0, cacheRead: 0 };
+export const NOTHING_SPENT: Spending = { ...NO_USAGE, requests: 0, usd: 0, unpriced: 0 };
+
+export function withReply(spent: Spending, { usage, costUsd }: EntryOf<'reply'>): Spending {
+  return {
+    input: spent.input + usage.input,
+    output: spent.output + usage.output,
+    cacheWrite: spent.cacheWrite + usage.cacheWrite,
+    cacheRead: spent.cacheRead + usage.cacheRead,
+    requests: spent.requests + 1,
+    usd: spent.usd + (costUsd ?? 0),
+    unpriced: spent.unpriced + Number(costUsd === null),
+  };
+}
+
+export function spendingOf(entries: readonly Entry[]): Spending {
+  return entries.filter((entry) => entry.type === 'reply').reduce(withReply, NOTHING_SPENT);
+}
+
+export function promptTokensOf({ input, cacheWrite, cacheRead }: Usage): number {
+  return input + cacheWrite + cacheRead;
+}
+
+/** "950", "1.2k", "104k", "1.3M". */
+export function shortNumber(amount: number): string {
+  return amount.toLocaleString('en-US', { notation: 'compact' }).replace('K', 'k');
+}
+
+/** "12k in, 85% cached · 430 out". */
+export function describeTokens(usage: Usage): string {
+  const sent = promptTokensOf(usage);
+  const cached = Math.floor((100 * usage.cacheRead) / (sent || 1));
+  return `${shortNumber(sent)} in, ${cached}% cached · ${shortNumber(usage.output)} out`;
+}
+
+/** A partial sum never passes for the total, nor a small one for nothing. */
+export function describeCost({ usd, unpriced, requests }: Spending): string {
+  const known = usd > 0 && usd < 0.005 ? '<$0.01' : `$${usd.toFixed(2)}`;
+  if (unpriced === 0) return known;
+  return unpriced === requests ? 'cost unknown' : `${known} + unknown`;
+}

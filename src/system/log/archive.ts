@@ -1,0 +1,106 @@
+// The stored conversations of a workspace. Each is a folder, below one for the root that it began in.
+import { randomUUID } from 'node:crypto';
+import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import writeFileAtomic from 'write-file-atomic';
+import { textIn, type Entry } from '../../protocol/entries';
+import { clip } from '../../protocol/wording';
+import { hashOf } from '../blobs';
+import { entriesOf } from '../file-tree';
+import { readText } from '../files';
+import { IN_USE, isLocked, LogConflict } from './lock';
+import { logPathIn, parseLine } from './read-log';
+
+const MAX_TITLE_CHARS = 100;
+
+export interface Stored {
+  id: string;
+  folder: string;
+  /** In epoch milliseconds. */
+  updatedAt: number;
+}
+
+export class Archive {
+  constructor(
+    private readonly stateFolder: string,
+    private readonly roots: () => readonly string[],
+  ) {}
+
+  /** It is made when the first entry is written. */
+  newFolder(): string {
+    const id = `${new Date().toISOString().slice(0, 10)}-${randomUUID().slice(0, 8)}`;
+    return join(this.shelfOf(this.roots()[0]), id);
+  }
+
+  /** The latest first. */
+  list(): Stored[] {
+    const roots = this.roots();
+    const shelves = new Set((roots.length > 0 ? roots : [undefined]).map((root) => this.shelfOf(root)));
+    const folders = [...shelves].flatMap((shelf) =>
+      entriesOf(shelf)
+        .filter((it) => it.isDirectory())
+        .map(({ name }) => join(shelf, name)),
+    );
+    return folders
+      .flatMap((folder) => {
+        const stats = statSync(logPathIn(folder), { throwIfNoEntry: false });
+        return stats?.size ? [{ id: basename(folder), folder, updatedAt: stats.mtimeMs }] : [];
+      })
+      .sort((a, b) => b.updatedAt - a.updatedAt);
+  }
+
+  private shelfOf(root: string | undefined): string {
+    if (root === undefined) return join(this.stateFolder, 'no-folder');
+    // One folder has many spellings: through a link, or in another letter case.
+    const real = existsSync(root) ? realpathSync.native(root) : root;
+    return join(this.stateFolder, hashOf(Buffer.from(real)).slice(0, 16));
+  }
+}
+
+/** The name that the user gave it, or else the start of the first message. */
+export async function titleOf(folder: string): Promise<string> {
+  const given = asTitle((await readText(join(folder, 'title'))) ?? '');
+  if (given) return given;
+  for await (const entry of entriesIn(folder))
+    if (entry.type === 'user' || entry.type === 'action') return asTitle(entry.text);
+  return 'Untitled';
+}
+
+export function asTitle(text: string): string {
+  return clip(text.replace(/\s+/g, ' ').trim(), MAX_TITLE_CHARS);
+}
+
+/** An empty title brings the first one back. */
+export function rename(folder: string, title: string): Promise<void> {
+  return writeFileAtomic(join(folder, 'title'), title, { mode: 0o600 });
+}
+
+export async function remove(folder: string): Promise<void> {
+  if (isLocked(folder)) throw new LogConflict(IN_USE);
+  await rm(folder, { recursive: true, force: true });
+}
+
+/** What the user and the model said, and the files and commands of its calls. */
+export async function wordsOf(folder: string): Promise<string> {
+  const words: string[] = [];
+  for await (const entry of entriesIn(folder)) {
+    if (entry.type === 'user' || entry.type === 'action') words.push(entry.text);
+    if (entry.type === 'reply' && entry.kept) words.push(textIn(entry.content));
+    if (entry.type === 'call') words.push(entry.title.subject);
+  }
+  return words.join('\n');
+}
+
+async function* entriesIn(folder: string): AsyncGenerator<Entry> {
+  const input = createReadStream(logPathIn(folder));
+  try {
+    for await (const line of createInterface({ input })) {
+      const entry = parseLine(line);
+      if (entry) yield entry;
+    }
+  } finally {
+    input.destroy();
+  }
+}

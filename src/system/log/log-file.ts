@@ -1,0 +1,128 @@
+import { appendFileSync, closeSync, fstatSync, fsyncSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { standingEntries, type Entry, type Log, type NewEntry } from '../../protocol/entries';
+import { messageOf } from '../../protocol/wording';
+import { codeOf } from '../errors';
+import type { Redactor } from '../redactor';
+import { IN_USE, isLocked, lock, LogConflict } from './lock';
+import { logPathIn, readLog } from './read-log';
+
+/** They record what is already done or paid for. Any other entry is not acted on unless it is saved. */
+const FACTS: Entry['type'][] = ['reply', 'result', 'checkpoint', 'rewind', 'context', 'tests', 'verdict'];
+
+/**
+ * A conversation's JSONL file. Writes are synchronous, so an entry outlives a killed process
+ * before anything acts on it. It is locked from an append until `close`.
+ */
+export class LogFile implements Log {
+  all: Entry[] = [];
+  entries: Entry[] = [];
+  /** Facts that the disk would not take. They go before the next entry. */
+  private readonly unsaved: string[] = [];
+  private file: { descriptor: number; unlock: () => void } | undefined;
+  private bytes = 0;
+  private isTorn = false;
+
+  constructor(
+    private readonly folder: string,
+    private readonly redactor: Redactor,
+    private readonly onAppend: (entry: Entry) => void,
+  ) {}
+
+  /** Reads what is stored. Gives how many entries were too damaged to read. */
+  load(): number {
+    const { entries, bytes, isTorn, lost } = readLog(this.folder);
+    // A turn that is going on elsewhere would look interrupted.
+    if (isLocked(this.folder)) throw new LogConflict(IN_USE);
+    [this.all, this.entries, this.bytes, this.isTorn] = [entries, standingEntries(entries), bytes, isTorn];
+    return lost;
+  }
+
+  append<Added extends NewEntry>(added: Added): Added & Entry {
+    // Every string passes through here on its way to the model, the panel and the disk.
+    // The API rejects half an emoji, which any cut can leave behind.
+    const line = JSON.stringify(
+      { id: (this.all.at(-1)?.id ?? 0) + 1, at: new Date().toISOString(), ...added },
+      (_name, value: unknown) =>
+        typeof value === 'string' ? this.redactor.redact(value).toWellFormed() : value,
+    );
+    this.unsaved.push(line);
+    try {
+      this.save();
+    } catch (error) {
+      if (error instanceof LogConflict || !FACTS.includes(added.type)) {
+        this.unsaved.pop();
+        throw error;
+      }
+    }
+    const entry = JSON.parse(line) as Added & Entry;
+    this.all.push(entry);
+    if (entry.type === 'rewind') this.entries = standingEntries(this.all);
+    else this.entries.push(entry);
+    this.onAppend(entry);
+    return entry;
+  }
+
+  /** Takes the lock, and writes what waits. It throws unless this process may go on with the conversation. */
+  save(): void {
+    const path = logPathIn(this.folder);
+    try {
+      const { descriptor } = (this.file ??= this.open());
+      if (fstatSync(descriptor).size !== this.bytes)
+        throw new LogConflict('This conversation has gone on in another window. Reopen it to go on here.');
+      for (; this.unsaved[0] !== undefined; this.unsaved.shift()) this.write(descriptor, this.unsaved[0]);
+    } catch (cause) {
+      if (cause instanceof LogConflict) throw cause;
+      const advice = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
+        ? 'The disk is full. Make room, then retry. '
+        : '';
+      throw new Error(`${advice}The conversation could not be saved to ${path}: ${messageOf(cause)}`, {
+        cause,
+      });
+    }
+  }
+
+  /** Syncs to the disk. A later append opens the file again. */
+  close(): void {
+    try {
+      if (this.unsaved.length > 0) this.save();
+      if (this.file) fsyncSync(this.file.descriptor);
+    } finally {
+      this.release();
+    }
+  }
+
+  release(): void {
+    const { file } = this;
+    this.file = undefined;
+    file?.unlock();
+    if (file) closeSync(file.descriptor);
+  }
+
+  private open(): { descriptor: number; unlock: () => void } {
+    const path = logPathIn(this.folder);
+    if (this.bytes > 0 && !statSync(path, { throwIfNoEntry: false }))
+      throw new LogConflict('This conversation has been deleted.');
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    const unlock = lock(this.folder);
+    try {
+      return { descriptor: openSync(path, 'a', 0o600), unlock };
+    } catch (error) {
+      unlock();
+      throw error;
+    }
+  }
+
+  private write(descriptor: number, line: string): void {
+    const bytes = Buffer.from(`${this.isTorn ? '\n' : ''}${line}\n`);
+    try {
+      appendFileSync(descriptor, bytes);
+      this.bytes += bytes.length;
+      this.isTorn = false;
+    } catch (error) {
+      const { size } = fstatSync(descriptor);
+      this.isTorn ||= size > this.bytes;
+      this.bytes = size;
+      throw error;
+    }
+  }
+}

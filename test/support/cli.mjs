@@ -1,0 +1,42 @@
+// The built command, in a copy of the sample project.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
+import { ROOT, SAMPLE } from '../../scripts/project.mjs';
+import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
+import { scratchFolder, strictApi } from './scratch.mjs';
+
+export async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
+  const [api, cwd, state] = [await strictApi(), scratchFolder(), scratchFolder()];
+  cpSync(SAMPLE, cwd, { recursive: true });
+  const path = join(cwd, 'src', 'shipping.js');
+  const greenlight = async (args, { input = '', env, onStart } = {}) => {
+    const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
+    const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
+    child.stdin.end(input);
+    const [stdout, stderr, [code]] = await Promise.all([
+      readAll(child.stdout),
+      readAll(child.stderr),
+      once(child, 'exit'),
+      onStart?.(child),
+    ]);
+    return {
+      code,
+      stdout,
+      stderr,
+      events: () =>
+        stdout
+          .trimEnd()
+          .split('\n')
+          .map((line) => JSON.parse(line)),
+    };
+  };
+  const fix = call('edit_file', { path, old_text: '> FREE_FROM', new_text: '>= FREE_FROM' });
+  const logs = () =>
+    readdirSync(state, { recursive: true }).flatMap((name) =>
+      name.endsWith('log.jsonl') ? join(state, name) : [],
+    );
+  return { api, cwd, state, logs, greenlight, path, fix };
+}
