@@ -64,14 +64,12 @@ export function guessInfo(id: string): ModelInfo {
   };
 }
 
-/** The model without what the API has just complained of. Undefined when that leaves it as it was. */
-export function corrected(info: ModelInfo, complaint: string): ModelInfo | undefined {
+/** What the API's complaint shows to be wrong in `info`, if anything. */
+export function correctionFor(info: ModelInfo, complaint: string): Partial<ModelInfo> | undefined {
   const most = Number(/max_tokens: \d+ > (\d+)/.exec(complaint)?.[1]);
-  if (most < info.maxOutputTokens) return { ...info, maxOutputTokens: most };
-  if (/effort|output_config/.test(complaint) && info.efforts.length > 0) return { ...info, efforts: [] };
-  return /thinking/.test(complaint) && info.adaptiveThinking
-    ? { ...info, adaptiveThinking: false }
-    : undefined;
+  if (most < info.maxOutputTokens) return { maxOutputTokens: most };
+  if (/effort|output_config/.test(complaint) && info.efforts.length > 0) return { efforts: [] };
+  return /thinking/.test(complaint) && info.adaptiveThinking ? { adaptiveThinking: false } : undefined;
 }
 
 /** The chosen level, or the highest below it that the model has. */

@@ -1,6 +1,6 @@
 // From a front end's key and settings to a model that can be asked.
 import { anthropicModel, type Connection, type ModelOptions } from '../agent/anthropic';
-import { corrected } from '../agent/catalog';
+import { correctionFor } from '../agent/catalog';
 import { culpritOf, ModelError, type Model } from '../agent/model';
 import type { Host } from './host';
 
@@ -40,10 +40,10 @@ export function modelAt(
       } catch (error) {
         const culprit = culpritOf(error);
         if (culprit?.kind === 'length' && culprit.window)
-          catalog.correct(connection.baseUrl, { ...info(), window: culprit.window });
-        const mended = culprit?.kind === 'parameter' && corrected(sent, culprit.complaint);
-        if (!mended) throw error;
-        catalog.correct(connection.baseUrl, mended);
+          catalog.correct(connection.baseUrl, settings.model, { window: culprit.window });
+        const correction = culprit?.kind === 'parameter' && correctionFor(sent, culprit.complaint);
+        if (!correction) throw error;
+        catalog.correct(connection.baseUrl, settings.model, correction);
       }
     }
   };

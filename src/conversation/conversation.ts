@@ -174,7 +174,7 @@ export class Conversation {
   /** Stops the turn, and what runs in the background. */
   async close(): Promise<void> {
     this.dialogue.close();
-    await Promise.all([this.turns.stop(INTERRUPTED), this.toolbox.background.stop()]);
+    await Promise.all([this.turns.close(INTERRUPTED), this.toolbox.background.stop()]);
     this.log.close();
   }
 

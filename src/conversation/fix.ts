@@ -108,6 +108,7 @@ export class Fix {
     baseline?.leftAlone.clear();
     for (const id of leftAlone) baseline?.leftAlone.add(id);
     const needsModel = needsWork(last, first, leftAlone);
+    if (needsModel) await this.referee.saveOrigin();
     const note = needsModel
       ? fixNote(this.request.instructions, leftAlone.size, bench.tellModel(last, leftAlone).text)
       : undefined;

@@ -9,7 +9,7 @@ export type ModelLists = Record<string, ModelInfo[]>;
 
 export class ModelCatalog {
   private readonly asked = new Set<string>();
-  private readonly corrections = new Map<string, ModelInfo>();
+  private readonly corrections = new Map<string, Partial<ModelInfo>>();
 
   /** A front end can store `lists`, so that the next window's first request has them. */
   constructor(
@@ -23,11 +23,12 @@ export class ModelCatalog {
 
   infoOf(baseUrl: string, model: string): ModelInfo {
     const listed = this.lists[baseUrl]?.find(({ id }) => id === model);
-    return this.corrections.get(`${baseUrl} ${model}`) ?? listed ?? guessInfo(model);
+    return { ...(listed ?? guessInfo(model)), ...this.corrections.get(`${baseUrl} ${model}`) };
   }
 
-  correct(baseUrl: string, info: ModelInfo): void {
-    this.corrections.set(`${baseUrl} ${info.id}`, info);
+  correct(baseUrl: string, model: string, correction: Partial<ModelInfo>): void {
+    const key = `${baseUrl} ${model}`;
+    this.corrections.set(key, { ...this.corrections.get(key), ...correction });
   }
 
   /** Resolves with whether the endpoint has a list. */

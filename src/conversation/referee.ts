@@ -203,7 +203,8 @@ export class Referee implements EditWatcher {
     return true;
   }
 
-  private async saveOrigin(now: Snapshot | undefined): Promise<void> {
+  /** So that a reload keeps the baseline. `now` serves for work that has none yet. */
+  async saveOrigin(now?: Snapshot): Promise<void> {
     const { work, log } = this;
     const files = work.baseline?.files ?? now;
     if (!files || work.isSaved) return;
@@ -213,6 +214,7 @@ export class Referee implements EditWatcher {
 
   private async check(baseline: Baseline, signal: AbortSignal, mayReuse: boolean): Promise<void> {
     const whole = (this.work.baseline = await widened(baseline, this.bench, signal));
+    await this.saveOrigin();
     whole.startedAt = Math.min(whole.startedAt, this.work.firstCommandAt ?? Infinity);
     this.announce((await checkAgainst(whole, this.bench, signal, mayReuse)).verdict);
   }

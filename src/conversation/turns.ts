@@ -30,7 +30,7 @@ export class Turns {
   running: Promise<void> = Promise.resolve();
 
   private lastJob: Job | undefined;
-  private stopped = STOPPED;
+  private closedWith: Ending | undefined;
   private stopper: AbortController | undefined;
 
   constructor(private readonly options: TurnsOptions) {}
@@ -50,17 +50,23 @@ export class Turns {
   }
 
   start(job: Job, title?: string, fix?: FixRequest): Promise<void> {
+    if (this.closedWith) return this.running;
     this.waiting.push({ job, title, fix });
     if (this.isBusy) this.options.onChange();
     else this.running = this.runAll();
     return this.running;
   }
 
-  stop(ending = STOPPED): Promise<void> {
+  stop(): Promise<void> {
     this.waiting = [];
-    this.stopped = ending;
     this.stopper?.abort();
     return this.running;
+  }
+
+  /** Stops for good: a job that was on its way, such as a rewind, no longer starts. */
+  close(ending: Ending): Promise<void> {
+    this.closedWith = ending;
+    return this.stop();
   }
 
   private async runAll(): Promise<void> {
@@ -72,7 +78,7 @@ export class Turns {
       const ending = await run(next, signal).catch((error: unknown) =>
         signal.aborted ? STOPPED : endingFor(error),
       );
-      this.ending = await finish(ending === STOPPED ? this.stopped : ending);
+      this.ending = await finish((ending === STOPPED && this.closedWith) || ending);
     }
     this.stopper = undefined;
     onChange();

@@ -25,6 +25,7 @@ export const MODELS = {
   },
   // Models that the product has never heard of.
   'scripted-demo': current,
+  'scripted-50k': { ...current, window: 50_000 },
   'scripted-small': { ...current, thinking: [], hasEffort: false, window: 50_000, maxTokens: 8_000 },
 };
 

@@ -2,6 +2,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { listingOf, MODELS } from './models.mjs';
 import { problemWith, tokensIn } from './rules.mjs';
 import { requestSchema } from './schema.mjs';
@@ -55,13 +57,20 @@ export class StandIn {
     await once(this.#server, 'close');
   }
 
+  /** Resolves when no connection is left, so that all that a killed client sent has been read. */
+  async idle() {
+    while (await promisify(this.#server.getConnections).call(this.#server)) await delay(5);
+  }
+
   /** A step is a text, a list of blocks, `{ content, stopReason, fault… }`, a `failure`, or a function that gives one. */
   script(...steps) {
     this.#steps = steps;
   }
 
   async #answer(incoming, response) {
-    const body = await buffer(incoming);
+    const body = await buffer(incoming).catch(() => undefined);
+    // The client went away in mid-request.
+    if (!body) return undefined;
     const isListing = incoming.method === 'GET' && incoming.url.startsWith('/v1/models?');
     if (!isListing) this.received.push({ headers: incoming.headers, body: body.toString() });
     if (incoming.headers.authorization !== `Bearer ${MADE_UP_KEY}`) {

@@ -16,7 +16,7 @@ export async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
     const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
     const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
     child.stdin.end(input);
-    const [stdout, stderr, [code]] = await Promise.all([
+    const [stdout, stderr, [code, signal]] = await Promise.all([
       readAll(child.stdout),
       readAll(child.stderr),
       once(child, 'exit'),
@@ -24,6 +24,7 @@ export async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
     ]);
     return {
       code,
+      signal,
       stdout,
       stderr,
       events: () =>

@@ -54,7 +54,8 @@ export function controlsOf(page) {
 
   const pick = async (typed, label) => {
     await quickInput.fill(typed);
-    await page.locator('.quick-input-list .label-name').getByText(label, { exact: true }).first().click();
+    const whole = new RegExp(`^${label.replace(/\W/g, '\\$&')}$`);
+    await page.locator('.quick-input-list .label-name', { hasText: whole }).first().click();
   };
   const command = async (title) => {
     await page.locator('.command-center-center').click();

@@ -7,17 +7,11 @@ import { sharedWindow } from './shared-window.mjs';
 
 const withKey = { env: { ANTHROPIC_API_KEY: MADE_UP_KEY } };
 
-async function importKey(ui) {
-  await ui.openPanel();
-  await ui.button('Import ANTHROPIC_API_KEY').click();
-  await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
-}
-
 describe('the panel', () => {
   const ui = sharedWindow({ ...withKey, settings: { 'greenlight.maxSteps': 3 } });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const messageBox = (within = ui.panel) => within.getByRole('textbox', { name: 'Message' });
-  before(() => importKey(ui));
+  before(() => ui.importKey());
 
   it('keeps markup, images and command links from a model or a file as text, and the key out', async () => {
     const { panel, api } = ui;
@@ -215,7 +209,7 @@ describe('the panel in an untrusted workspace', () => {
   });
 
   it('only reads, whatever the mode setting says', async () => {
-    await importKey(ui);
+    await ui.importKey();
     const path = join(ui.profile.workspace, 'README.md');
     ui.api.script(
       [call('read_file', { path }), call('write_file', { path, content: '' }), call('run_tests', { path })],

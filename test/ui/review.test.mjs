@@ -28,11 +28,7 @@ describe('review and undo, in the editor', () => {
     await ui.button('Rewind to before this message').first().click();
   };
 
-  before(async () => {
-    await ui.openPanel();
-    await ui.button('Import ANTHROPIC_API_KEY').click();
-    await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
-  });
+  before(() => ui.importKey());
   beforeEach(async () => {
     await ui.command('Greenlight: Keep All Changes');
     await ui.command('View: Close All Editors');

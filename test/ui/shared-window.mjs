@@ -7,6 +7,11 @@ import { openWindow } from '../support/window.mjs';
 /** One editor for all the tests of a `describe`, since one takes seconds to start. */
 export function sharedWindow({ settings, ...options } = {}) {
   const ui = {
+    async importKey() {
+      await ui.openPanel();
+      await ui.button('Import ANTHROPIC_API_KEY').click();
+      await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
+    },
     /** Starts a new conversation with this script. */
     async startOver(...steps) {
       await ui.command('Greenlight: New Conversation');

@@ -1,0 +1,85 @@
+import assert from 'node:assert/strict';
+import { describeCost } from '../../src/protocol/spending.ts';
+import { call, text } from '../stand-in/server.mjs';
+import { DONE, startAgent } from '../support/agent.mjs';
+import { wordsIn } from '../support/requests.mjs';
+
+const ONE_MILLION = {
+  input_tokens: 0,
+  cache_creation_input_tokens: 0,
+  cache_read_input_tokens: 0,
+  output_tokens: 1e6,
+};
+const read = (agent, name) => call('read_file', { path: agent.path(name) });
+const turnCosts = (agent) => agent.transcript.rows.flatMap(({ spent }) => (spent ? describeCost(spent) : []));
+
+describe('spending', () => {
+  it('pauses before the next request at $10 a turn, and Continue starts the count again', async () => {
+    const agent = await startAgent({ files: { a: 'A' }, contextTokens: 900_000 });
+    const sixDollars = { content: [read(agent, 'a')], usage: { ...ONE_MILLION, output_tokens: 300_000 } };
+    const ending = await agent.turn(sixDollars, sixDollars, sixDollars, {
+      content: [text('Done.')],
+      usage: { ...ONE_MILLION, output_tokens: 0 },
+    });
+    assert.deepEqual(
+      [ending.message, ending.remedy, agent.api.requests.length],
+      ['Paused at the limit of $10 a turn.', 'continue', 2],
+    );
+    await agent.conversation.resume();
+    assert.deepEqual(
+      [agent.conversation.ending, turnCosts(agent), agent.transcript.spent.usd],
+      [DONE, ['$12.00', '$6.00'], 18],
+    );
+  });
+
+  it('shows a price that is not known as unknown, until it is set', async () => {
+    const agent = await startAgent({ model: 'scripted-demo' });
+    const step = { content: [text('Hi.')], usage: { ...ONE_MILLION, output_tokens: 50_000 } };
+    await agent.turn(step);
+    agent.settings.prices = { 'scripted-demo': { input: 1, output: 30 } };
+    await agent.turn(step);
+    assert.deepEqual(
+      [...turnCosts(agent), describeCost(agent.transcript.spent)],
+      ['cost unknown', '$1.50', '$1.50 + unknown'],
+    );
+  });
+
+  it('still counts what a rewind took back, after a reload too', async () => {
+    const agent = await startAgent();
+    await agent.turn({ content: [text('Hi.')], usage: ONE_MILLION });
+    await agent.conversation.rewind({ to: agent.logged('user')[0].id, files: false, conversation: true });
+    await agent.reload();
+    assert.equal(agent.transcript.spent.usd, 20);
+  });
+});
+
+describe('a call that fails the same way again and again', () => {
+  const nudges = (request) => wordsIn(request).split('failed the same way three times').length - 1;
+
+  it('gets one nudge after the third time, and stops the turn at the fourth', async () => {
+    const agent = await startAgent();
+    agent.api.respond = [read(agent, 'missing')];
+    const { status, message } = await agent.turn();
+    assert.deepEqual(
+      [status, message],
+      ['limit', 'Paused: the same call failed the same way 4 times running.'],
+    );
+    assert.deepEqual(agent.api.requests.map(nudges), [0, 0, 0, 1]);
+  });
+
+  it('goes on when the nudge is heeded', async () => {
+    const agent = await startAgent();
+    const steps = ['a', 'a', 'a', 'b', 'b'].map((name) => [read(agent, name)]);
+    assert.deepEqual(await agent.turn(...steps, 'Done.'), DONE);
+  });
+
+  it('is no loop while files change in between', async () => {
+    const agent = await startAgent({ mode: 'auto' });
+    const attempt = (name) => [
+      call('write_file', { path: agent.path(name), content: '' }),
+      call('bash', { command: 'exit 1', cwd: agent.root }),
+    ];
+    assert.deepEqual(await agent.turn(...['a', 'b', 'c', 'd'].map(attempt), 'Done.'), DONE);
+    assert.equal(nudges(agent.api.requests.at(-1)), 0);
+  });
+});

@@ -1,0 +1,176 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { call, failure, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
+import { asksForSummary, extendsRequest } from '../support/requests.mjs';
+import { until } from '../support/scratch.mjs';
+import { sharedWindow } from './shared-window.mjs';
+
+describe('conversations, in the editor', () => {
+  const ui = sharedWindow({
+    env: { ANTHROPIC_API_KEY: MADE_UP_KEY },
+    settings: { 'greenlight.maxCostUsd': 0.5, 'window.dialogStyle': 'custom' },
+  });
+  const pathOf = (name) => join(ui.profile.workspace, name);
+  const messageBox = (within = ui.panel) => within.getByRole('textbox', { name: 'Message' });
+  const listed = (title) => ui.page.locator('.quick-input-list-entry', { hasText: title });
+  const storedLogs = () =>
+    readdirSync(ui.profile.userData, { recursive: true })
+      .filter((name) => name.endsWith('log.jsonl'))
+      .map((name) => join(ui.profile.userData, name));
+  before(() => ui.importKey());
+
+  it('counts down to a retry, which Stop ends', async () => {
+    await ui.startOver(
+      failure(429, 'rate_limit_error', 'Slow down', { headers: { 'retry-after': '100' } }),
+      'Through.',
+    );
+    await ui.send('Hurry');
+    const countdown = ui.panel.getByRole('status').getByText('Trying again in');
+    const seconds = async () => Number(/\d+/.exec(await countdown.textContent()));
+    const first = await seconds();
+    assert.ok(first > 60 && first <= 100, `${first} s`);
+    await until(async () => (await seconds()) < first);
+    await ui.button('Stop').click();
+    await countdown.waitFor({ state: 'detached' });
+    assert.equal(ui.api.requests.length, 1);
+    await ui.button('Continue').click();
+    await ui.panel.getByText('Through.').waitFor();
+  });
+
+  it('pauses at the cost limit with Continue, and shows the cost, the context and a summary', async () => {
+    const { panel, api } = ui;
+    const dear = {
+      content: [call('read_file', { path: pathOf('README.md') })],
+      usage: { output_tokens: 30_000 },
+    };
+    await ui.startOver(dear, 'Went on.', 'All that matters.');
+    await ui.send('Spend');
+    await panel.getByText('Paused at the limit of $0.5 a turn.').waitFor();
+    assert.match(await panel.locator('.cost').textContent(), /0% cached · 30k out · \$0\.60$/);
+    assert.match(
+      await panel.getByRole('region', { name: 'Usage' }).textContent(),
+      /^31k of 100k\$0\.60 in all$/,
+    );
+    assert.equal(api.requests.length, 1);
+    await ui.button('Continue').click();
+    await panel.getByText('Went on.').waitFor();
+
+    await ui.button('Summarise now').click();
+    await panel.getByText(/^Summarised .* tokens/).click();
+    await panel.getByText('All that matters.').waitFor();
+    assert.ok(asksForSummary(api.requests.at(-1)) && (await panel.getByText('Went on.').isVisible()));
+  });
+
+  it('brings back an interrupted approval, a tab and the drafts after a reload, and continues', async () => {
+    const { panel, tab, api } = ui;
+    const write = call('write_file', { path: pathOf('asked'), content: 'x' });
+    await ui.startOver([thinking('Signed'), text('Writing.'), write], 'In the tab.', [write], 'Written.');
+    await ui.send('Write');
+    await ui.button('Approve').waitFor();
+    await messageBox().fill('half a message');
+    await ui.command('Greenlight: New Conversation in a Tab');
+    await ui.send('Meanwhile', tab);
+    await tab.getByText('In the tab.').waitFor();
+    await messageBox(tab).fill('half another');
+
+    await ui.reload();
+    await panel.getByText('This turn was interrupted.').waitFor();
+    await tab.getByText('In the tab.').waitFor();
+    assert.deepEqual(
+      [
+        await messageBox().inputValue(),
+        await messageBox(tab).inputValue(),
+        await ui.button('Approve').count(),
+        api.requests.length,
+      ],
+      ['half a message', 'half another', 0, 2],
+    );
+    await ui.command('View: Close All Editors');
+    await ui.button('Continue').click();
+    await ui.button('Approve').waitFor();
+    assert.ok(extendsRequest(api.requests[2], api.requests[0]) && !existsSync(pathOf('asked')));
+    assert.match(resultsIn(api.requests[2])[0].text, /^Not run/);
+    await ui.button('Approve').click();
+    await panel.getByText('Written.').waitFor();
+  });
+
+  it('searches, renames, resumes and deletes a conversation', async () => {
+    const { page, panel } = ui;
+    const input = page.locator('.quick-input-widget input:visible');
+    const press = async (title, name) => {
+      await listed(title).hover();
+      await listed(title).getByRole('button', { name }).click();
+    };
+    await ui.startOver('The zebra is striped.');
+    await ui.send('Animals');
+    await panel.getByText('striped').waitFor();
+    await ui.startOver();
+    const stored = storedLogs().length;
+
+    await ui.command('Greenlight: History');
+    await listed('Animals').waitFor();
+    await input.fill('ZEBRA');
+    await listed('zebra is striped').waitFor();
+    await press('Animals', 'Rename');
+    await page.getByText('Rename the conversation').waitFor();
+    await input.fill('Savanna');
+    await input.press('Enter');
+    await listed('Savanna').click();
+    await panel.getByText('striped').waitFor();
+
+    await ui.command('Greenlight: History');
+    await press('Savanna', 'Delete');
+    await ui.button('Delete', page.locator('.monaco-dialog-box')).click();
+    await panel.getByText('striped').waitFor({ state: 'detached' });
+    await until(() => storedLogs().length === stored - 1);
+    await page.keyboard.press('Escape');
+  });
+
+  it('opens 5,000 rows with a page of them, and shows more on request', async () => {
+    const { panel } = ui;
+    await ui.startOver([call('read_file', { path: pathOf('test/cart.test.js') })], 'Read.');
+    await ui.send('A long one');
+    await panel.locator('.cost').waitFor();
+    await ui.startOver();
+    const path = storedLogs().find((log) => readFileSync(log, 'utf8').includes('A long one'));
+    const [start, ...turn] = readFileSync(path, 'utf8').trimEnd().split('\n');
+    const turns = Array.from({ length: 1_250 }, (_, copy) =>
+      turn.map((line) => line.replaceAll('toolu_', `toolu_${copy}_`)),
+    );
+    const lines = [start, ...turns.flat()].map((line, index) => line.replace(/\d+/, index + 1));
+    writeFileSync(path, `${lines.join('\n')}\n`);
+
+    await ui.command('Greenlight: History');
+    await listed('A long one').click();
+    await ui.button('Show earlier (4700 rows)').waitFor();
+    assert.equal(await panel.locator('.rows > *').count(), 300);
+    await ui.button('Show earlier (4700 rows)').click();
+    await ui.button('Show earlier (4400 rows)').waitFor();
+    ui.api.respond = (request) => (asksForSummary(request) ? 'Summary.' : 'Still here.');
+    await ui.send('More');
+    await panel.getByText('Still here.').waitFor();
+    await until(async () => (await panel.locator('.rows > *').count()) < 310);
+  });
+
+  it("offers the endpoint's models where one is retired, and asks for a price that it does not know", async () => {
+    const { page, panel, api } = ui;
+    await ui.startOver(failure(404, 'not_found_error', 'model: claude-opus-5-6'), 'From another.');
+    await ui.send('Hello');
+    await ui.button('Choose a model').click();
+    await ui.pick('scripted-d', 'scripted-demo');
+    await ui.pick('high', 'high');
+    await ui.button('Model: scripted-demo · high').waitFor();
+    await ui.button('Retry').click();
+    await panel.locator('.cost').getByText('cost unknown').waitFor();
+    assert.deepEqual(
+      [api.requests[1].model, api.requests[1].output_config],
+      ['scripted-demo', { effort: 'high' }],
+    );
+
+    await ui.button('Set price').click();
+    await page.getByPlaceholder('4 / 20').fill('1 / 5');
+    await page.keyboard.press('Enter');
+    await ui.button('Set price').waitFor({ state: 'detached' });
+  });
+});
