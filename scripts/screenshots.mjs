@@ -103,6 +103,35 @@ async function shootReview(cwd) {
   await shoot('rewound');
 }
 
+async function shootSpending(path) {
+  const read = call('read_file', { path });
+  await window.command('Greenlight: Keep All Changes');
+  await window.command('Greenlight: New Conversation');
+  api.script(
+    { content: [read], usage: { input_tokens: 110_000 } },
+    'The user asks where **shipping** is priced. It is in `src/shipping.js`.',
+    { content: [read], usage: { input_tokens: 60_000, output_tokens: 500_000 } },
+    'Nothing new.',
+    failure(529, 'overloaded_error', 'Overloaded', { headers: { 'retry-after': '60' } }),
+  );
+  await window.send('Where is shipping priced?');
+  await button('Continue').waitFor();
+  await panel.getByText(/^Summarised/).click();
+  await shoot('cost-limit');
+  await button('Continue').click();
+  await panel.getByText('Trying again').waitFor();
+  await shoot('retrying');
+  for (const [scene, command] of [
+    ['history', 'History'],
+    ['models', 'Choose Model'],
+  ]) {
+    await window.command(`Greenlight: ${command}`);
+    await page.waitForTimeout(1_000);
+    await page.screenshot({ path: join(FOLDER, `window-${scene}.png`) });
+    await page.keyboard.press('Escape');
+  }
+}
+
 try {
   const { workspace } = profile;
   const path = join(workspace, 'src', 'shipping.js');
@@ -199,6 +228,7 @@ try {
   await panel.getByText('1 passed', { exact: true }).waitFor();
   await shoot('running');
   await shootReview(workspace);
+  await shootSpending(path);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {

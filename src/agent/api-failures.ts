@@ -46,7 +46,7 @@ function diagnose(failure: Failure, model: string, host: string): [summary: stri
     return [`The request timed out: ${host} sent nothing for ${silentSeconds} s.`, transient];
   if (status === undefined && /certificate/i.test(message))
     return [
-      `The certificate of ${host} is not trusted. Add your company's root certificate to the system's, or name its file in NODE_EXTRA_CA_CERTS.`,
+      `The certificate of ${host} is not trusted. VS Code needs your company's root certificate in the system's store, and the command line needs its file in NODE_EXTRA_CA_CERTS.`,
       { remedy: 'retry' },
     ];
   if (status === undefined) return [`The connection to ${host} failed.`, transient];

@@ -10,13 +10,14 @@ import { sharedWindow } from './shared-window.mjs';
   let network;
   before(async () => {
     network = await startCompanyNetwork(() => ui.api.url);
-    env.NODE_EXTRA_CA_CERTS = network.cert;
+    // Together, these two make a system store of the test's own.
+    [env.SSL_CERT_FILE, settings['http.systemCertificatesNode']] = [network.cert, true];
     Object.assign(settings, { 'greenlight.baseUrl': network.url, 'http.proxy': network.proxyUrl });
   });
   const ui = sharedWindow({ env, settings });
   after(() => network.close());
 
-  it('checks the connection through http.proxy and its root certificate, and goes round it for http.noProxy', async () => {
+  it("checks the connection through http.proxy with the system's root certificates, and goes round it for http.noProxy", async () => {
     await ui.importKey();
     ui.api.script([call('ping', {})], 'OK', 'Direct.');
     await ui.command('Greenlight: Check Connection');
@@ -24,9 +25,11 @@ import { sharedWindow } from './shared-window.mjs';
     assert.ok(network.takeTunnels() > 0);
 
     const path = join(ui.profile.userData, 'User', 'settings.json');
-    const more = { 'http.noProxy': [GATEWAY_HOST], 'greenlight.model': 'claude-sonnet-5-6' };
-    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), ...more }));
-    await ui.button('Model: sonnet-5-6').waitFor();
+    writeFileSync(
+      path,
+      JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), 'http.noProxy': [GATEWAY_HOST] }),
+    );
+    await ui.reload();
     await ui.send('Hello');
     await ui.panel.getByText('Direct.').waitFor();
     assert.equal(network.takeTunnels(), 0);
