@@ -1,6 +1,13 @@
 // The request's history, as a pure function of the log.
 import type Anthropic from '@anthropic-ai/sdk';
-import { callsIn, type Entry, type EntryOf, type NewEntry, type ToolDefinition } from '../protocol/entries';
+import {
+  callsIn,
+  type Entry,
+  type EntryOf,
+  type Log,
+  type NewEntry,
+  type ToolDefinition,
+} from '../protocol/entries';
 
 type Block = Anthropic.ContentBlockParam;
 
@@ -71,6 +78,14 @@ export function historyOf(log: readonly Entry[]): History {
     );
   }
   return { system, tools, messages };
+}
+
+/** Only a reply that has just paused may end a request. After anything else, the model is told to go on. */
+export function historyToSend(log: Log): History {
+  const history = historyOf(log.entries);
+  if (history.messages.at(-1)?.role !== 'assistant' || log.entries.at(-1)?.type === 'reply') return history;
+  log.append({ type: 'note', text: '[Go on.]' });
+  return historyOf(log.entries);
 }
 
 function resultBlock(

@@ -1,5 +1,5 @@
 import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entries';
-import { historyOf } from './history';
+import { historyToSend } from './history';
 import { needsNudge, NUDGE, paused, reasonToPause, type Limits } from './limits';
 import { entryFor, type Model } from './model';
 import { judge, STOPPED } from './stop-reasons';
@@ -39,7 +39,7 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
     loop.takeInput();
     if (await loop.makeRoom(signal)) continue;
 
-    const reply = await model(historyOf(log.entries), signal);
+    const reply = await model(historyToSend(log), signal);
     const { content, kept, correction, ending } = judge(reply, log.entries);
     const logged = log.append({ ...entryFor(reply), content, kept });
     if (ending) return ending;

@@ -33,7 +33,7 @@ export class StandIn {
   #steps = [];
   #calls = 0;
   #cached = [];
-  #paused;
+  #paused = [];
   #server = createServer((request, response) => {
     this.#answer(request, response).catch((error) => {
       this.rejections.push(`The stand-in broke: ${error.stack}`);
@@ -114,7 +114,7 @@ export class StandIn {
     if (!Object.hasOwn(MODELS, request.model)) return notFound(`model: ${request.model}`);
     const last = request.messages.at(-1);
     const isPrefill =
-      last.role === 'assistant' && !(this.#paused && canonical(last.content).endsWith(this.#paused));
+      last.role === 'assistant' && !this.#paused.some((end) => canonical(last.content).endsWith(end));
     const message =
       problemWith(request) ?? (isPrefill && 'This model does not support assistant message prefill');
     return message ? { message } : { request };
@@ -131,7 +131,7 @@ export class StandIn {
     const content = sign(request, blocks);
     const stopReason =
       reply.stopReason ?? (content.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn');
-    this.#paused = stopReason === 'pause_turn' ? canonical(content).slice(1) : undefined;
+    if (stopReason === 'pause_turn') this.#paused.push(canonical(content).slice(1));
     const usage = { ...this.#inputUsage(request), output_tokens: tokensIn(content), ...reply.usage };
     return { ...reply, model: request.model, content, stopReason, usage };
   }

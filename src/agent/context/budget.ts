@@ -2,7 +2,7 @@
 import { callsIn, type Entry, type Log } from '../../protocol/entries';
 import { shortNumber } from '../../protocol/spending';
 import { messageOf } from '../../protocol/wording';
-import { contextOf, historyOf, intactResults } from '../history';
+import { contextOf, historyOf, historyToSend, intactResults } from '../history';
 import { culpritOf, type Model, type Overflow } from '../model';
 import { handoverText } from './handover';
 import { withSetAside } from './set-aside';
@@ -32,7 +32,7 @@ export class ContextBudget {
     const { log, model } = this.options;
     for (let rescues = 0; ; rescues++) {
       try {
-        return await withSetAside(model, log)(rescues === 0 ? history : historyOf(log.entries), signal);
+        return await withSetAside(model, log)(rescues === 0 ? history : historyToSend(log), signal);
       } catch (error) {
         const culprit = culpritOf(error);
         if (!culprit || culprit.kind === 'parameter' || rescues === MAX_RESCUES) throw error;
@@ -40,7 +40,6 @@ export class ContextBudget {
           await this.shrink(signal, { overflow: culprit, cause: messageOf(error) });
         else if (rescues === 0 && history.messages.length > 1) this.startOver(messageOf(error));
         else throw error;
-        this.giveModelTheWord();
       }
     }
   };
@@ -55,7 +54,6 @@ export class ContextBudget {
     const isFull = last.stopReason === 'model_context_window_exceeded';
     if (!isFull && (sizeOf(log.entries) < limits().budget || !this.hasNewSteps())) return false;
     await this.shrink(signal, { overflow: isFull ? { kind: 'length' } : undefined });
-    this.giveModelTheWord();
     return true;
   }
 
@@ -137,13 +135,6 @@ export class ContextBudget {
     // What the user asked of Greenlight itself is in no message, so it is named wherever it stands.
     const dropped = entries.filter(({ id, type }) => id < keepsFrom || type === 'action');
     return handoverText({ entries, dropped, summary, facts: facts(), tokensForWords });
-  }
-
-  /** A paused reply can no longer be taken up where it stopped. */
-  private giveModelTheWord(): void {
-    const { log } = this.options;
-    if (historyOf(log.entries).messages.at(-1)?.role === 'assistant')
-      log.append({ type: 'note', text: '[Go on.]' });
   }
 }
 

@@ -1,7 +1,7 @@
 // When the API rejects something in the history, every later request would fail too, so it is set aside.
 import type { Entry, Log, Rewrite } from '../../protocol/entries';
 import { messageOf } from '../../protocol/wording';
-import { historyOf, intactResults, type History } from '../history';
+import { historyToSend, intactResults, type History } from '../history';
 import { culpritOf, type Culprit, type Model } from '../model';
 
 /** Each goes further than the last. */
@@ -12,7 +12,7 @@ const RESULT_STUB = '[The API rejected this result, so it was left out.]';
 /** Gives `model` the log's history, less what was set aside. */
 export function withSetAside(model: Model, log: Log): Model {
   return async (first, signal) => {
-    for (let [attempt, history] = [1, first]; ; [attempt, history] = [attempt + 1, historyOf(log.entries)]) {
+    for (let [attempt, history] = [1, first]; ; [attempt, history] = [attempt + 1, historyToSend(log)]) {
       try {
         return await model(history, signal);
       } catch (error) {
