@@ -22,7 +22,8 @@ export function reasonToPause(turn: readonly Entry[], { maxSteps, maxCostUsd }: 
     (entry) => entry.type === 'reply' && !entry.isSummary && entry.stopReason !== 'failed',
   );
   if (steps.length >= maxSteps) return paused(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
-  if (spendingOf(turn).usd >= maxCostUsd) return paused(`Paused at the limit of $${maxCostUsd} a turn.`);
+  const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
+  if (spendingOf(turn).usd >= maxCostUsd) return paused(`Paused at the limit of $${dollars} a turn.`);
   const { repeats, isRepeatedAfterNudge } = repeatedFailure(turn);
   return isRepeatedAfterNudge
     ? paused(`Paused: the same call failed the same way ${repeats} times running.`)

@@ -46,7 +46,7 @@ describe('conversations, in the editor', () => {
     };
     await ui.startOver(dear, 'Went on.', 'All that matters.');
     await ui.send('Spend');
-    await panel.getByText('Paused at the limit of $0.5 a turn.').waitFor();
+    await panel.getByText('Paused at the limit of $0.50 a turn.').waitFor();
     assert.match(await panel.locator('.cost').textContent(), /0% cached · 30k out · \$0\.60$/);
     assert.match(
       await panel.getByRole('region', { name: 'Usage' }).textContent(),

@@ -103,7 +103,7 @@ export class ContextBudget {
     const message = [
       cause,
       summary
-        ? `Summarised ${shortNumber(size)} tokens of conversation.`
+        ? `Summarised ${shortNumber(size)} tokens.`
         : 'The conversation was shortened without a summary.',
       excess > 0 && 'The newest message or results were cut to fit.',
     ];
