@@ -1,5 +1,6 @@
 // Turns a failed request into what the user should hear and what can be done about it.
 import { clip } from '../protocol/wording';
+import { OUTPUT_SHARE, overflowIn } from './catalog';
 import { ModelError, type Culprit, type Recovery } from './model';
 
 export interface Failure {
@@ -26,7 +27,8 @@ const STATUSES: Record<string, number> = {
   rate_limit_error: 429,
   overloaded_error: 529,
 };
-const TOO_LONG = /(prompt|input) is too long|context (length|window|limit)|too many (input )?tokens/i;
+const TOO_LONG =
+  /(prompt|input) (is too long|length)|context (length|window|limit)|too many (input )?tokens/i;
 
 export function explainFailure(failure: Failure, request: { model: string; baseUrl: string }): ModelError {
   const [summary, recovery] = diagnose(failure, request.model, new URL(request.baseUrl).host);
@@ -76,8 +78,9 @@ function diagnose(failure: Failure, model: string, host: string): [summary: stri
   if (status >= 500 || status === 408 || status === 409) return ['The API failed.', transient];
 
   const culprit = culpritIn(failure, status);
-  if (!culprit || culprit.kind === 'parameter')
-    return ['The API rejected the request.', { remedy: 'settings', culprit }];
+  if (!culprit)
+    return ['The API rejected the request. If the settings are right, try /compact.', { remedy: 'settings' }];
+  if (culprit.kind === 'parameter') return ['The API rejected a parameter.', { remedy: 'settings', culprit }];
   const what = {
     length: 'the conversation as too long',
     image: 'an image',
@@ -91,12 +94,15 @@ function culpritIn({ message, code, paths: listed }: Failure, status: number): C
   const paths = listed ?? /messages\.\d+(\.content\.\d+)?/.exec(message)?.slice(0, 1) ?? [];
   if (/^(image_|media_)/.test(code ?? '') || /\bimages?\b/i.test(message))
     return { kind: 'image', paths: /at most|too many|many-image/i.test(message) ? [] : paths };
+  const sum = overflowIn(message);
+  if (sum && sum.output > sum.window * OUTPUT_SHARE) return { kind: 'parameter', complaint: message };
+  if (sum) return { kind: 'length', tokens: sum.input, window: sum.window - sum.output };
   if (status === 413 || TOO_LONG.test(message)) {
     const [, tokens, window] = /(\d+) tokens > (\d+)/.exec(message) ?? [];
     return { kind: 'length', tokens: Number(tokens) || undefined, window: Number(window) || undefined };
   }
   if (
-    /different conversation|cannot be modified|signature/i.test(message) ||
+    /different conversation|cannot be modified|signature.*thinking|thinking.*signature/i.test(message) ||
     (paths.length > 0 && /thinking/.test(message))
   )
     return { kind: 'thinking', paths };

@@ -64,10 +64,22 @@ export function guessInfo(id: string): ModelInfo {
   };
 }
 
+/** Of a model's window, what a conversation leaves free. */
+export const OUTPUT_SHARE = 0.2;
+
+/** Some endpoints count `max_tokens` against the window, and complain that "4000 + 128000 > 131072". */
+export function overflowIn(complaint: string): Record<'input' | 'output' | 'window', number> | undefined {
+  const [input, output, window] = /\b(\d+) \+ (\d+) > (\d+)/.exec(complaint)?.slice(1).map(Number) ?? [];
+  return input && output && window ? { input, output, window } : undefined;
+}
+
 /** What the API's complaint shows to be wrong in `info`, if anything. */
 export function correctionFor(info: ModelInfo, complaint: string): Partial<ModelInfo> | undefined {
   const most = Number(/max_tokens: \d+ > (\d+)/.exec(complaint)?.[1]);
   if (most < info.maxOutputTokens) return { maxOutputTokens: most };
+  const { window = Infinity } = overflowIn(complaint) ?? {};
+  const share = Math.floor(window * OUTPUT_SHARE);
+  if (share < info.maxOutputTokens) return { window, maxOutputTokens: share };
   if (/effort|output_config/.test(complaint) && info.efforts.length > 0) return { efforts: [] };
   return /thinking/.test(complaint) && info.adaptiveThinking ? { adaptiveThinking: false } : undefined;
 }

@@ -8,26 +8,28 @@ const REPEATS_BEFORE_NUDGE = 3;
 export const NUDGE =
   '[The same call has failed the same way three times. Do not repeat it: try another way, or tell the user what blocks you.]';
 
-export interface Limits {
-  maxSteps: number;
-  maxCostUsd: number;
-}
-
 export function paused(message: string): Ending {
   return { status: 'limit', message, remedy: 'continue' };
 }
 
-export function reasonToPause(turn: readonly Entry[], { maxSteps, maxCostUsd }: Limits): Ending | undefined {
+export function reasonToPause(turn: readonly Entry[], maxSteps: number): Ending | undefined {
   const steps = turn.filter(
     (entry) => entry.type === 'reply' && !entry.isSummary && entry.stopReason !== 'failed',
   );
   if (steps.length >= maxSteps) return paused(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
-  const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
-  if (spendingOf(turn).usd >= maxCostUsd) return paused(`Paused at the limit of $${dollars} a turn.`);
   const { repeats, isRepeatedAfterNudge } = repeatedFailure(turn);
   return isRepeatedAfterNudge
     ? paused(`Paused: the same call failed the same way ${repeats} times running.`)
     : undefined;
+}
+
+export class CostLimitReached extends Error {}
+
+/** Comes before every request, since retries and summaries are paid for too. */
+export function checkCost(turn: readonly Entry[], maxCostUsd: number): void {
+  const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
+  if (spendingOf(turn).usd >= maxCostUsd)
+    throw new CostLimitReached(`Paused at the limit of $${dollars} a turn.`);
 }
 
 export function needsNudge(turn: readonly Entry[]): boolean {
@@ -66,6 +68,8 @@ function repeatedFailure(turn: readonly Entry[]): {
 /** Equal for calls that failed the same way, whatever time they took and wherever their output was saved. */
 function failureOf({ name, input }: ToolUse, result: EntryOf<'result'> | undefined): string | undefined {
   if (!result?.isError && result?.view.tone !== 'bad') return undefined;
-  const text = result.text.replaceAll(result.view.logPath ?? '', '').replace(/\b[\d.]{1,20} ?m?s\b/g, '');
+  const text = result.text
+    .replaceAll(result.view.logPath ?? '', '')
+    .replace(/\b\d{1,20}(\.\d+| ?m?s\b)/g, '');
   return JSON.stringify([name, input, text]);
 }

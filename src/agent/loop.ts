@@ -1,6 +1,6 @@
 import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entries';
 import { historyToSend } from './history';
-import { needsNudge, NUDGE, paused, reasonToPause, type Limits } from './limits';
+import { needsNudge, NUDGE, paused, reasonToPause } from './limits';
 import { entryFor, type Model } from './model';
 import { judge, STOPPED } from './stop-reasons';
 
@@ -15,7 +15,7 @@ export interface Loop {
     /** Logs exactly one result, whatever goes wrong with the call. */
     answer(call: ToolUse, signal: AbortSignal): Promise<void>;
   };
-  limits: Limits;
+  maxSteps: number;
   /** The index of the turn's first entry. A fix runs the loop several times in one turn. */
   turnStart: number;
   /** Logs what the user has said, and what has changed, since the last request. */
@@ -31,7 +31,7 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
 
   while (!signal.aborted) {
     const turn = log.entries.slice(loop.turnStart);
-    const pause = reasonToPause(turn, loop.limits);
+    const pause = reasonToPause(turn, loop.maxSteps);
     if (pause) return pause;
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);

@@ -1,12 +1,10 @@
 // From a front end's key and settings to a model that can be asked.
 import { anthropicModel, type Connection, type ModelOptions } from '../agent/anthropic';
-import { correctionFor } from '../agent/catalog';
+import { correctionFor, OUTPUT_SHARE } from '../agent/catalog';
 import { culpritOf, ModelError, type Model } from '../agent/model';
 import type { Host } from './host';
 
-/** Of the model's window, the most that a conversation takes before it is summarised. */
-const MAX_WINDOW_SHARE = 0.8;
-const SECRET_HEADER = /auth|key|token|secret|cookie/i;
+const SECRET_HEADER = /(\b|_)(auth|authorization|key|apikey|token|secret|cookie)(\b|_)/i;
 
 /** All that it takes to reach the API. */
 export type Endpoint = Pick<Host, 'apiKey' | 'settings' | 'redactor' | 'catalog' | 'trace'>;
@@ -15,11 +13,15 @@ export async function connect(host: Endpoint): Promise<Connection> {
   const { redactor } = host;
   const apiKey = await host.apiKey();
   if (!apiKey) throw new ModelError('Enter an API key to go on.', { remedy: 'setKey' });
-  redactor.add(apiKey);
+  hideSecrets(host, apiKey);
   const { baseUrl, headers } = host.settings();
-  for (const [name, value] of Object.entries(headers))
-    if (SECRET_HEADER.test(name)) redactor.add(value.trim().replace(/^(Bearer|Basic) /i, ''));
   return { apiKey, baseUrl, headers, redactor };
+}
+
+export function hideSecrets({ redactor, settings }: Endpoint, apiKey = ''): void {
+  redactor.add(apiKey);
+  for (const [name, value] of Object.entries(settings().headers))
+    if (SECRET_HEADER.test(name)) redactor.add(value.trim().replace(/^(Bearer|Basic) /i, ''));
 }
 
 /** Where the API says that the model is not as the catalog has it, the catalog learns. */
@@ -53,5 +55,5 @@ export function modelAt(
 export function contextLimits({ settings, catalog }: Endpoint): { budget: number; window: number } {
   const { baseUrl, model, contextTokens } = settings();
   const { window } = catalog.infoOf(baseUrl, model);
-  return { budget: Math.min(contextTokens, Math.floor(window * MAX_WINDOW_SHARE)), window };
+  return { budget: Math.min(contextTokens, Math.floor(window * (1 - OUTPUT_SHARE))), window };
 }

@@ -34,6 +34,8 @@ export class Conversation {
   readonly approvals: Approvals;
   readonly rewinder: Rewinder;
   readonly reporter: Reporter;
+  /** Whether it was stored with a fix unfinished. */
+  readonly wasFixing: boolean = false;
 
   private readonly log: LogFile;
   private readonly dialogue: Dialogue;
@@ -73,6 +75,7 @@ export class Conversation {
     if (stored === undefined) return;
     const { ending, action } = reopen(log, toolbox, this.dialogue, this.reporter);
     this.turns.restore(ending, action ? this.testJobs.resumed(action.fix) : this.answer);
+    this.wasFixing = action?.fix !== undefined;
   }
 
   /** With those that a rewind took back. */
@@ -115,7 +118,7 @@ export class Conversation {
 
   /** Has the model summarise the conversation now. `focus` is what it must keep. */
   compact(focus?: string): Promise<void> {
-    return this.turns.start(({ signal }) => this.dialogue.compact(focus, signal));
+    return this.turns.startAside(({ signal }) => this.dialogue.compact(focus, signal));
   }
 
   runTests(): Promise<void> {
@@ -157,7 +160,10 @@ export class Conversation {
     if (!this.rewinder.hasChanged(undoing.paths)) return;
     if (steps.length > 0) this.log.append({ type: 'checkpoint', by: 'undo', steps, heads: {} });
     this.dialogue.tell(undoNote(undoing));
-    if (!this.turns.isBusy) this.log.close();
+    if (!this.turns.isBusy) {
+      this.dialogue.logNews();
+      this.log.close();
+    }
     await this.noticeChanges();
   }
 
@@ -205,6 +211,7 @@ export class Conversation {
       await this.toolbox.referee.conclude();
       // A message that could not be sent is kept, and goes with the next request.
       if (dialogue.queued.length > 0 && turns.waiting.length === 0) dialogue.logInput();
+      else dialogue.logNews();
       const { status, message, remedy } = log.append({ type: 'end', ...ending });
       log.close();
       return { status, message, remedy };

@@ -4,6 +4,7 @@ import { ContextBudget } from '../agent/context/budget';
 import { sizeOf } from '../agent/context/size';
 import type { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
+import { checkCost } from '../agent/limits';
 import { runLoop } from '../agent/loop';
 import { entryFor, type Model } from '../agent/model';
 import { withRetries } from '../agent/retries';
@@ -73,7 +74,7 @@ export class Dialogue {
     const { host, log } = this;
     if (note !== undefined) this.logInput(note);
     if (this.isAnswered && this.queued.length === 0) return DONE;
-    const budget = await this.reachModel();
+    const budget = await this.reachModel(turnStart);
     if (this.isReopened) this.tell(await newsSinceClosing(host, log.entries, this.toolbox.seen.hashes));
     this.isReopened = false;
     const ending = await runLoop(
@@ -81,7 +82,7 @@ export class Dialogue {
         model: budget.ask,
         log,
         tools: this.dispatcher,
-        limits: host.settings(),
+        maxSteps: host.settings().maxSteps,
         turnStart,
         takeInput: () => this.logInput(),
         makeRoom: () => budget.makeRoom(signal),
@@ -94,10 +95,16 @@ export class Dialogue {
 
   async compact(focus: string | undefined, signal: AbortSignal): Promise<Ending> {
     this.begin();
-    const budget = await this.reachModel();
+    const budget = await this.reachModel(this.log.entries.length);
     if (!budget.hasNewSteps()) return { status: 'done', message: 'There is nothing to summarise yet.' };
-    await budget.shrink(signal, { focus });
+    await budget.shrink(signal, { focus, isAskedFor: true });
     return DONE;
+  }
+
+  /** No request may be under way. */
+  logNews(): void {
+    if (this.untold.length > 0) this.log.append({ type: 'note', text: `[${this.untold.join('\n')}]` });
+    this.untold = [];
   }
 
   logInput(note?: string): void {
@@ -106,10 +113,9 @@ export class Dialogue {
     this.isAnswered = false;
     // Left over only if the disk failed as the last turn ended.
     for (const result of missingResults(log.entries)) log.append(result);
-    const untold = this.untold.length > 0 && `[${this.untold.join('\n')}]`;
-    for (const text of [briefing.news(host.roots(), host.mode(), new Date()), untold, note])
+    this.logNews();
+    for (const text of [briefing.news(host.roots(), host.mode(), new Date()), note])
       if (text) log.append({ type: 'note', text });
-    this.untold = [];
     while (this.queued[0] !== undefined) {
       log.append({ type: 'user', text: this.queued[0] });
       this.queued.shift();
@@ -117,7 +123,7 @@ export class Dialogue {
     }
   }
 
-  private async reachModel(): Promise<ContextBudget> {
+  private async reachModel(turnStart: number): Promise<ContextBudget> {
     const { host, log, onChange } = this;
     const connection = await connect(host);
     // The whole turn goes to one model, whatever is picked in the meantime.
@@ -129,6 +135,7 @@ export class Dialogue {
       onWaste: (reply) => log.append(entryFor(reply)),
     });
     const informed: Model = (history, signal) => {
+      checkCost(log.entries.slice(turnStart), settings.maxCostUsd);
       const reply = direct(history, signal);
       if (!isBuiltIn(settings.model) || sizeOf(log.entries) > SMALL_CONTEXT_TOKENS)
         host.catalog.refreshOnce(connection, this.closer.signal);

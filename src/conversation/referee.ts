@@ -41,12 +41,10 @@ export class Referee implements EditWatcher {
     ({ work: this.work, shown: this.shown } = restoredWork(entries, origin, history.generation));
   }
 
-  /** Before a fix: the baseline of restored work that is still open, from a copy of its first files. */
+  /** The baseline of restored work that is still open, from a copy of its first files. */
   async recoverBaseline(scope: Scope, signal: AbortSignal): Promise<Baseline | undefined> {
-    const { work, bench } = this;
-    const files = work.isRestored && work.isOpen && work.beforeFirstEdit?.files;
-    if (!files || !(await bench.history.hasChangedSince(files, signal))) return undefined;
-    return (work.baseline ??= await baselineInCopy(scope, files, bench, signal));
+    const files = await this.unjudgedOrigin(signal);
+    return files && (this.work.baseline ??= await baselineInCopy(scope, files, this.bench, signal));
   }
 
   async cautionFor(
@@ -114,13 +112,18 @@ export class Referee implements EditWatcher {
     const ending = await turn.converse();
     if (ending.status !== 'done') return ending;
 
-    const baseline = (work.baseline ??= baselineOf(work, bench));
+    work.baseline ??= baselineOf(work, bench);
+    // Only a command that has run since the reload is known to be allowed.
+    const { suites } = bench.runs.findLast(({ isInWorkspace }) => isInWorkspace)?.scope ?? {};
+    if (suites && this.mode() !== 'read')
+      await this.recoverBaseline({ suites, filter: { paths: [] } }, turn.signal);
+    const { baseline } = work;
     // Changes count however they were made. But with green tests and no edit of ours, they are the user's own.
     const isDue =
       baseline && (work.beforeFirstEdit !== undefined || !isGreen(baseline.run)) && this.mode() !== 'read';
     if (isDue && (await bench.history.hasChangedSince(atStart ?? baseline.files, turn.signal)))
       await this.check(baseline, turn.signal, true);
-    else work.isOpen = isJudged;
+    else work.isOpen = isJudged || work.hasFindings || (await this.unjudgedOrigin(turn.signal)) !== undefined;
     return ending;
   }
 
@@ -210,6 +213,13 @@ export class Referee implements EditWatcher {
     if (!files || work.isSaved) return;
     await this.originFile.save({ afterEntry: log.entries.at(-1)?.id ?? 0, files });
     work.isSaved = true;
+  }
+
+  /** The first files of restored work that is still open, if they have changed. */
+  private async unjudgedOrigin(signal: AbortSignal): Promise<Snapshot | undefined> {
+    const { isRestored, isOpen, beforeFirstEdit } = this.work;
+    const files = isRestored && isOpen && beforeFirstEdit?.files;
+    return files && (await this.bench.history.hasChangedSince(files, signal)) ? files : undefined;
   }
 
   private async check(baseline: Baseline, signal: AbortSignal, mayReuse: boolean): Promise<void> {

@@ -4,6 +4,7 @@ import type { Ending } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
 import type { Scope } from '../testing/test-run';
 import { fingerprintsOf } from '../tools/run-tests';
+import { hideSecrets } from './connect';
 import type { Dialogue } from './dialogue';
 import { Fix } from './fix';
 import type { Host } from './host';
@@ -53,7 +54,7 @@ export class TestJobs {
       if (host.mode() === 'read')
         throw new Error('Tests cannot run in Read only mode. Choose another mode, and retry.');
       // The tests may print the key, and run before any request needs it.
-      host.redactor.add((await host.apiKey().catch(() => undefined)) ?? '');
+      hideSecrets(host, await host.apiKey().catch(() => undefined));
       this.dialogue.begin();
       return (await work(turn)) ?? DONE;
     };

@@ -1,4 +1,5 @@
 // Runs one job at a time, in the order that they were asked for.
+import { CostLimitReached, paused } from '../agent/limits';
 import { ModelError } from '../agent/model';
 import { STOPPED } from '../agent/stop-reasons';
 import type { Ending } from '../protocol/entries';
@@ -57,6 +58,17 @@ export class Turns {
     return this.running;
   }
 
+  /** A job after which an unfinished one can still be continued. */
+  startAside(job: Job): Promise<void> {
+    const unfinished = this.unfinishedJob;
+    if (!unfinished) return this.start(job);
+    return this.start(async (turn) => {
+      const { message = 'The last turn is not finished.' } = await job(turn);
+      this.lastJob = unfinished;
+      return { status: 'stopped', message, remedy: 'continue' };
+    });
+  }
+
   stop(): Promise<void> {
     this.waiting = [];
     this.stopper?.abort();
@@ -86,6 +98,7 @@ export class Turns {
 }
 
 export function endingFor(error: unknown): Ending {
+  if (error instanceof CostLimitReached) return paused(error.message);
   if (error instanceof ModelError)
     return { status: 'error', message: error.message, remedy: error.recovery.remedy };
   const remedy =

@@ -48,14 +48,19 @@ export function restoredWork(
   const last = own.findLast((entry) => entry.type === 'verdict' || entry.type === 'accepted');
   const verdict = last?.type === 'verdict' ? last.verdict : undefined;
   const hasFindings = Boolean(verdict?.findings.length);
-  const isOver = own.some((entry) => entry.type === 'end' && entry.status === 'done');
+  const ends = own.filter((entry) => entry.type === 'end');
+  const hasChanges = own.some((entry) => entry.type === 'checkpoint' && entry.steps.length > 0);
+  // Changes that were interrupted may have lost their baseline run, so only a verdict ends them.
+  const isOver =
+    last !== undefined || ends.slice(0, hasChanges ? 1 : undefined).some(({ status }) => status === 'done');
+  const isOpen = hasFindings || verdict?.status === 'failing' || !isOver;
   const work: Work = origin
     ? {
         firstRun: 0,
         beforeFirstEdit: { files: origin.files, generation },
         hasFindings,
         hasUnreportedEdits: !isOver && !(card && own.includes(card)),
-        isOpen: hasFindings || verdict?.status === 'failing' || !isOver,
+        isOpen,
         isSaved: true,
         isRestored: true,
       }

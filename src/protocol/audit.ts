@@ -74,8 +74,7 @@ function sectionFor(entry: Entry, calls: Map<string, ToolUse>): (string | undefi
       ];
     case 'end':
       return entry.message ? [`The turn ended: ${entry.status}`, fenced(entry.message)] : [];
-    case 'start':
-    case 'call':
+    default:
       return [];
   }
 }

@@ -4,6 +4,7 @@ import envPaths from 'env-paths';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
 import { ModelCatalog, priceOf } from '../conversation/model-catalog';
+import { GO_ON } from '../conversation/reopening';
 import { problemWithKey } from '../conversation/settings';
 import { textIn, type Entry } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
@@ -127,6 +128,11 @@ async function converse(
 }
 
 function start(conversation: Conversation, { fix, prompt, aim }: Flags): Promise<void> {
+  if (conversation.wasFixing && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
+    // A fix has a mode and exit codes of its own, which nobody should get unasked.
+    if (!fix) throw new Error('The last turn of that conversation is a fix. Add --fix to take it up.');
+    return conversation.resume();
+  }
   if (!fix && prompt.trim()) return conversation.send(prompt);
   if (!fix && conversation.ending?.status === 'done')
     throw new Error('The last turn of that conversation is finished. Give a prompt.');

@@ -132,6 +132,16 @@ describe('a failed request', () => {
     assert.deepEqual([others, /> Go\.[^]*You said: Odd\./.test(only.content[0].text)], [[], true]);
   });
 
+  it('keeps the history through a rejection that it cannot explain, until /compact', async () => {
+    const agent = await startAgent();
+    await agent.turn('One.');
+    agent.api.respond = failure(400, 'invalid_request_error', 'Request signature expired');
+    assert.match((await agent.turn()).message, /try \/compact/);
+    assert.deepEqual(agent.logged('context'), []);
+    await agent.conversation.compact();
+    assert.match(agent.logged('context')[0].message, /without a summary/);
+  });
+
   it('ends with an error, not a loop, when every request is too long', async () => {
     const agent = await startAgent();
     agent.api.respond = failure(400, 'invalid_request_error', 'prompt is too long: 2 tokens > 1 maximum');

@@ -34,6 +34,14 @@ describe('the Markdown export', () => {
 });
 
 describe('stored conversations, headless', () => {
+  it('take up a paused fix only with --fix, and exit by its verdict', async () => {
+    const { api, greenlight, path } = await startCli();
+    api.script([call('read_file', { path })], 'I cannot.');
+    await greenlight(['--fix', '--max-steps', '1', 'Keep the limit']);
+    const [without, resumed] = [await greenlight(['--continue']), await greenlight(['--continue', '--fix'])];
+    assert.deepEqual([without.code, /Add --fix/.test(without.stderr), resumed.code], [1, true, 3]);
+  });
+
   it('are listed, resumed by id and exported', async () => {
     const { api, greenlight, logs } = await startCli();
     api.script('One.', 'Two.');

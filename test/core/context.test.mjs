@@ -84,6 +84,25 @@ describe('the context', () => {
     );
   });
 
+  it('leaves a paused turn to be continued after /compact, with its last steps and its mode', async () => {
+    const agent = await startAgent({ files: { a: 'A' }, maxSteps: 4, mode: 'read' });
+    await agent.turn([text(lines(500)), read(agent, 'a')], ...Array(3).fill([read(agent, 'a')]));
+    agent.api.script('Short.', 'Done.');
+    await agent.conversation.compact();
+    await agent.conversation.resume();
+    const last = agent.api.requests.at(-1);
+    assert.deepEqual([agent.conversation.ending, last.messages.length], [DONE, 7]);
+    assert.match(wordsIn(last), /Short\.[^]*Read only mode is on/);
+  });
+
+  it('pays once for a step that fills most of the budget', async () => {
+    const agent = await startAgent({ files: { a: lines(500) }, contextTokens: 10_000 });
+    const step = [read(agent, 'a'), read(agent, 'a')];
+    assert.deepEqual(await agent.turn(step, step, 'Summary.', 'Done.'), DONE);
+    const [{ usage }] = agent.logged('reply').filter(({ isSummary }) => isSummary);
+    assert.ok(usage.cacheWrite < 200 && usage.cacheRead > 10_000, JSON.stringify(usage));
+  });
+
   it('stays as it was when a summary is stopped or fails', async () => {
     const agent = await startAgent();
     await agent.turn([thinking('Kept'), text('Hello.')]);

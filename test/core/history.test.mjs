@@ -1,12 +1,20 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../scripts/project.mjs';
 import { Archive, remove, rename, titleOf, wordsOf } from '../../src/system/log/archive.ts';
 import { call, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
-import { byEdits, changeOnDisk, startFixing } from '../support/fixing.mjs';
+import { byEdits, changed, changeOnDisk, startFixing } from '../support/fixing.mjs';
 import { extendsRequest, wordsIn } from '../support/requests.mjs';
 import { afterTest, scratchFolder, until } from '../support/scratch.mjs';
 import { commitAll, git } from '../support/trees.mjs';
@@ -146,6 +154,24 @@ describe('a stored conversation', () => {
     assert.deepEqual(agent.open(first.folder).entries, first.entries);
   });
 
+  it('is held by no lock that has lapsed, though its process id is in use', async () => {
+    const agent = await startAgent();
+    const folder = scratchFolder({ 'log.jsonl': VERSION_1, [`${process.pid}.old.lock`]: '' });
+    assert.throws(() => agent.open(folder), /running in another window/);
+    utimesSync(join(folder, `${process.pid}.old.lock`), 1, 1);
+    agent.open(folder);
+    assert.deepEqual(await agent.turn('Mine.'), DONE);
+  });
+
+  it('still tells the model what the user undid before the reload', async () => {
+    const agent = await startAgent({ files: { a: 'A' } });
+    await agent.turn(byEdits(agent, { a: 'B' }), 'Done.');
+    await agent.conversation.noticeUndo({ paths: [agent.path('a')], steps: [] });
+    await agent.reload();
+    await agent.turn('Fine.');
+    assert.match(wordsIn(agent.api.requests.at(-1)), /The user undid/);
+  });
+
   it('is listed for its own workspace, to be searched, renamed and deleted', async () => {
     const agent = await startAgent({ files: { 'needle.txt': 'A' } });
     await agent.turn([read(agent, 'needle.txt')], 'A haystack.');
@@ -223,6 +249,37 @@ describe('a verdict, across a reload', () => {
     rmSync(agent.path('a.js'));
     assert.equal(await isStaleOnReload(), true);
   });
+
+  const DETOURS = {
+    'Continue, a reload and a fix': async (agent) => {
+      await agent.conversation.resume();
+      await agent.reload();
+      await agent.conversation.fix({});
+    },
+    'a typed turn that runs the tests': (agent) => agent.turn([call('run_tests', { path: agent.root })]),
+    'Verify, a reload, an edit, a question and a fix': async (agent) => {
+      await agent.conversation.verify();
+      await agent.reload();
+      await agent.turn(byEdits(agent, { 'b.js': '' }));
+      await agent.turn();
+      await agent.conversation.fix({});
+    },
+  };
+  const WEAKENINGS = [
+    (agent) => byEdits(agent, weaken),
+    (agent) => [call('bash', { command: 'cp weak.txt a.test.js', cwd: agent.root })],
+  ];
+  for (const [index, [name, detour]] of Object.entries(DETOURS).entries()) {
+    it(`sees a test that a paused turn weakened, after ${name}`, async () => {
+      const weak = changed(files, weaken)['a.test.js'];
+      const agent = await startFixing({ files: { ...files, 'weak.txt': weak }, mode: 'auto', maxSteps: 2 });
+      await agent.turn([call('run_tests', { path: agent.root })], WEAKENINGS[index % 2](agent));
+      await agent.reload();
+      agent.api.respond = 'Done.';
+      await detour(agent);
+      assert.equal(agent.verdict().status, 'review');
+    });
+  }
 
   it('still sees a test that was weakened before it, however often it is asked', async () => {
     const agent = await interruptFix(weaken);

@@ -43,6 +43,13 @@ describe('models', () => {
     assert.equal(agent.host.catalog.infoOf(agent.api.url, 'scripted-small').window, 50_000);
   });
 
+  it('are asked for less output, with the history whole, where that counts against the window', async () => {
+    const agent = await startAgent();
+    const complaint = 'input length and `max_tokens` exceed context limit: 4000 + 128000 > 131072';
+    assert.deepEqual(await agent.turn(failure(400, 'invalid_request_error', complaint), 'Hi.'), DONE);
+    assert.deepEqual([agent.api.requests[1].max_tokens, agent.logged('context')], [26_214, []]);
+  });
+
   it('can be switched between a call and the next request', async () => {
     const agent = await startAgent({ files: { a: 'A' }, maxSteps: 1, effort: 'xhigh' });
     const models = ['claude-opus-5-6', 'claude-haiku-4-5', 'claude-sonnet-5-6', 'claude-opus-5-6'];
@@ -58,8 +65,15 @@ describe('models', () => {
 
   it("get a gateway's headers, whose secrets stay out of the log, and no beta", async () => {
     const secret = 'a-made-up-gateway-token';
-    const agent = await startAgent({ headers: { 'X-Gateway-Token': secret } });
-    await agent.turn(failure(400, 'invalid_request_error', `Bad token ${secret}`));
+    const agent = await startAgent({
+      headers: { 'X-Gateway-Token': secret, 'x-portkey-provider': 'anthropic' },
+      testCommand: `echo ${secret}`,
+    });
+    await agent.conversation.runTests();
+    const { message } = await agent.turn(
+      failure(400, 'invalid_request_error', `Bad anthropic token ${secret}`),
+    );
+    assert.match(message, /Bad anthropic token/);
     const [{ headers }] = agent.api.received;
     assert.deepEqual([headers['x-gateway-token'], headers['anthropic-beta']], [secret, undefined]);
     assert.ok(!JSON.stringify(agent.conversation.entries).includes(secret));

@@ -32,6 +32,24 @@ describe('spending', () => {
     );
   });
 
+  it('counts a reply that broke off, and makes no retry past the limit', async () => {
+    const agent = await startAgent({ maxCostUsd: 1 });
+    agent.api.respond = {
+      content: [text('word '.repeat(400))],
+      usage: { input_tokens: 400_000 },
+      fault: 'error',
+    };
+    assert.deepEqual([(await agent.turn()).status, agent.api.requests.length], ['limit', 1]);
+    assert.ok(agent.transcript.spent.output > 400);
+  });
+
+  it('charges Haiku 5.5 five times as much past 100,000 tokens', async () => {
+    const agent = await startAgent({ model: 'claude-haiku-5-5', contextTokens: 900_000 });
+    for (const input_tokens of [100_000, 200_000])
+      await agent.turn({ content: [text('Hi.')], usage: { ...ONE_MILLION, output_tokens: 0, input_tokens } });
+    assert.deepEqual(turnCosts(agent), ['$0.01', '$0.10']);
+  });
+
   it('shows a price that is not known as unknown, until it is set', async () => {
     const agent = await startAgent({ model: 'scripted-demo' });
     const step = { content: [text('Hi.')], usage: { ...ONE_MILLION, output_tokens: 50_000 } };
@@ -65,6 +83,14 @@ describe('a call that fails the same way again and again', () => {
       ['limit', 'Paused: the same call failed the same way 4 times running.'],
     );
     assert.deepEqual(agent.api.requests.map(nudges), [0, 0, 0, 1]);
+  });
+
+  it('is the same failure whatever time it took', async () => {
+    const agent = await startAgent({ mode: 'auto' });
+    agent.api.respond = [
+      call('bash', { command: 'echo "duration_ms: 1.$RANDOM in ${RANDOM}ms"; exit 1', cwd: agent.root }),
+    ];
+    assert.match((await agent.turn()).message, /same way 4 times/);
   });
 
   it('goes on when the nudge is heeded', async () => {

@@ -11,6 +11,8 @@ import { resultsWorth, summarise } from './summariser';
 
 const MAX_RESCUES = 3;
 const MAX_KEPT_STEPS = 3;
+/** Of the window. */
+const FULLEST = 0.9;
 /** Of the budget, for the user's words, and as much again for the last steps. */
 const KEPT_SHARE = 0.15;
 const TOO_MUCH_AT_ONCE =
@@ -38,21 +40,21 @@ export class ContextBudget {
         if (!culprit || culprit.kind === 'parameter' || rescues === MAX_RESCUES) throw error;
         if (culprit.kind === 'length')
           await this.shrink(signal, { overflow: culprit, cause: messageOf(error) });
-        else if (rescues === 0 && history.messages.length > 1) this.startOver(messageOf(error));
+        else if (rescues === 0 && culprit.paths.length > 0 && history.messages.length > 1)
+          this.startOver(messageOf(error));
         else throw error;
       }
     }
   };
 
   async makeRoom(signal: AbortSignal): Promise<boolean> {
-    const { log, limits } = this.options;
-    const last = log.entries.findLast((entry) =>
+    const last = this.options.log.entries.findLast((entry) =>
       entry.type === 'reply' ? !entry.isSummary : entry.type === 'context' && entry.summary,
     );
     // With no step since the last summary, another would gain nothing.
     if (last?.type !== 'reply') return false;
     const isFull = last.stopReason === 'model_context_window_exceeded';
-    if (!isFull && (sizeOf(log.entries) < limits().budget || !this.hasNewSteps())) return false;
+    if (!isFull && !this.isWorthSummarising()) return false;
     await this.shrink(signal, { overflow: isFull ? { kind: 'length' } : undefined });
     return true;
   }
@@ -67,10 +69,10 @@ export class ContextBudget {
 
   async shrink(
     signal: AbortSignal,
-    why: { overflow?: Overflow; cause?: string; focus?: string },
+    why: { overflow?: Overflow; cause?: string; focus?: string; isAskedFor?: boolean },
   ): Promise<void> {
     const { log, model, limits, onSummarising } = this.options;
-    const { overflow, cause, focus } = why;
+    const { overflow, cause, ...wishes } = why;
     const size = overflow?.tokens ?? sizeOf(log.entries);
     // All below is in our own estimates, which the API's last count puts to scale.
     const scale = estimate(historyOf(log.entries)) / size;
@@ -80,15 +82,19 @@ export class ContextBudget {
 
     onSummarising(true);
     const asked = this.hasNewSteps()
-      ? summarise(model, log, { window, newest, focus }, signal)
+      ? summarise(
+          model,
+          log,
+          { ...wishes, window, newest, isNewestLarge: tokensFrom(newest, log.entries) > share },
+          signal,
+        )
       : Promise.resolve(undefined);
     const summary = await asked.finally(() => onSummarising(false));
 
     let keepsFrom = earliestStepWithin(share, newest, log.entries);
     let text = this.handover(keepsFrom, summary, share);
     const prefix = estimate({ ...historyOf(log.entries), messages: [] });
-    const kept = log.entries.filter(({ id }) => id >= keepsFrom);
-    const excess = prefix + estimate(text) + sumOfTokens(kept) - window * 0.9;
+    const excess = prefix + estimate(text) + tokensFrom(keepsFrom, log.entries) - window * FULLEST;
     const stubbed = resultsWorth(
       excess,
       intactResults(log.entries)
@@ -115,7 +121,17 @@ export class ContextBudget {
     });
   }
 
-  /** For a rejection that names nothing smaller to set aside. */
+  private isWorthSummarising(): boolean {
+    const { entries } = this.options.log;
+    const [size, { budget, window }] = [sizeOf(entries), this.options.limits()];
+    if (size < budget || !this.hasNewSteps()) return false;
+    // The newest step is kept whole, so where that is all there is, nothing would be gained.
+    const newest = newestStep(entries);
+    const isAlone = !contextOf(entries).entries.some(({ id, type }) => type === 'reply' && id < newest);
+    return !isAlone || size > window * FULLEST || tokensFrom(newest, entries) < budget / 2;
+  }
+
+  /** For a rejection that names a message, and nothing in it that can be set aside. */
   private startOver(cause: string): void {
     const { log, limits } = this.options;
     const keepsFrom = nextId(log.entries);
@@ -138,6 +154,10 @@ export class ContextBudget {
   }
 }
 
+function tokensFrom(first: number, entries: readonly Entry[]): number {
+  return sumOfTokens(entries.filter(({ id }) => id >= first));
+}
+
 function nextId(entries: readonly Entry[]): number {
   return (entries.at(-1)?.id ?? 0) + 1;
 }
@@ -153,6 +173,6 @@ function newestStep(log: readonly Entry[]): number {
 function earliestStepWithin(tokens: number, newest: number, log: readonly Entry[]): number {
   const { entries } = contextOf(log);
   const replies = entries.filter((entry) => entry.type === 'reply' && entry.kept).slice(-MAX_KEPT_STEPS);
-  const fitting = replies.find((reply) => sumOfTokens(entries.filter(({ id }) => id >= reply.id)) <= tokens);
+  const fitting = replies.find((reply) => tokensFrom(reply.id, entries) <= tokens);
   return Math.min(fitting?.id ?? newest, newest);
 }

@@ -2,7 +2,7 @@
 import { callsIn, textIn, type Entry, type EntryOf, type Log } from '../../protocol/entries';
 import { count } from '../../protocol/wording';
 import { historyOf, intactResults, type History } from '../history';
-import { culpritOf, entryFor, type Model } from '../model';
+import { culpritOf, entryFor, ModelError, type Model } from '../model';
 import { SUMMARY_REQUEST } from './handover';
 import { withSetAside } from './set-aside';
 import { estimate, tokensIn } from './size';
@@ -18,6 +18,10 @@ export interface SummaryRequest {
   window: number;
   /** The id of the first entry that the model has not been sent yet. */
   newest: number;
+  /** It is kept as it is, so showing it to the summary too would pay for it twice. */
+  isNewestLarge: boolean;
+  /** The user's way out of a rejection that Greenlight cannot explain. */
+  isAskedFor?: boolean;
   /** What the user wants kept. */
   focus?: string;
 }
@@ -33,7 +37,7 @@ export async function summarise(
   let forbidsCalls = false;
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     // Without its newest step, the history is an earlier request: it fitted, and is in the cache.
-    const end = estimate(historyOf(log.entries)) <= room ? Infinity : request.newest;
+    const end = request.isNewestLarge || estimate(historyOf(log.entries)) > room ? request.newest : Infinity;
     const part = (): Entry[] => log.entries.filter(({ id, type }) => id < end || type === 'context');
     if (historyOf(part()).messages.length < 2 || !stubOldResults(log, part(), room)) return undefined;
     const ask: Model = () =>
@@ -51,6 +55,8 @@ export async function summarise(
       else forbidsCalls = true;
     } catch (error) {
       const culprit = culpritOf(error);
+      if (request.isAskedFor && error instanceof ModelError && error.recovery.remedy === 'settings')
+        return undefined;
       if (!culprit || culprit.kind === 'parameter') throw error;
       if (culprit.kind !== 'length') return undefined;
       room = estimate(historyOf(part())) * Math.min((culprit.window ?? 1) / (culprit.tokens ?? 1), 1) * 0.6;

@@ -36,7 +36,7 @@ export function readLog(folder: string): StoredLog {
   const entries = [
     ...new Map(lines.filter(({ id }) => Number.isInteger(id)).map((entry) => [entry.id, entry])).values(),
   ];
-  if (entries.length > 0 && entries[0]?.type !== 'start')
+  if ((entries.length > 0 || text.includes('\n')) && entries[0]?.type !== 'start')
     throw refusal('The first line of this conversation is damaged.');
   const lost = (entries.at(-1)?.id ?? 0) - entries.length;
   return { entries, bytes: bytes.length, isTorn: text !== '' && !text.endsWith('\n'), lost };
