@@ -10,7 +10,7 @@ import type { FixRequest } from '../protocol/verdict';
 import { Archive } from '../system/log/archive';
 import { LogFile } from '../system/log/log-file';
 import { Approvals } from './approvals';
-import { Dialogue } from './dialogue';
+import { Dialogue, NOTHING_TO_SUMMARISE } from './dialogue';
 import { describeFix } from './fix';
 import type { Host } from './host';
 import { undoNote } from './prompt';
@@ -59,7 +59,10 @@ export class Conversation {
     this.reporter = new Reporter(host, log, () => ({
       busy: this.turns.isBusy,
       awaiting: this.approvals.callIds,
-      queued: [...this.dialogue.queued, ...this.turns.waiting.flatMap(({ title }) => title ?? [])],
+      queued: [
+        ...this.dialogue.queued,
+        ...this.turns.waiting.flatMap(({ title, typed }) => typed ?? title ?? []),
+      ],
     }));
     const publish = (progress?: Progress): void => this.reporter.activity(progress);
     const toolbox = (this.toolbox = createToolbox(host, log, folder, publish, (news) =>
@@ -93,36 +96,41 @@ export class Conversation {
     if (!text.trim()) return this.turns.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const [, command, rest] = SLASH_COMMAND.exec(text.trimEnd()) ?? [];
-    if (command) return /fix/i.test(command) ? this.fix({ instructions: rest }) : this.compact(rest);
+    if (command) return /fix/i.test(command) ? this.fix({ instructions: rest }, text) : this.compact(rest);
     this.dialogue.queued.push(text);
     return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
   }
 
-  /** Takes a queued message or job as it is shown. Undefined when it is too late. */
-  takeBack(shown: string): 'message' | 'job' | undefined {
+  /** Takes a queued message or job as it is shown. Tells whether that gave back text that the user typed. */
+  takeBack(shown: string): boolean {
     const { dialogue, turns, host } = this;
     const isMeant = (text = ''): boolean => host.redactor.redact(text) === shown;
     const [message, job] = [
       dialogue.queued.findIndex(isMeant),
-      turns.waiting.findIndex(({ title }) => isMeant(title)),
+      turns.waiting.findIndex(({ title, typed }) => isMeant(typed ?? title)),
     ];
+    const isTyped = message !== -1 || turns.waiting[job]?.typed !== undefined;
     if (message !== -1) dialogue.queued.splice(message, 1);
     else if (job !== -1) turns.waiting.splice(job, 1);
     this.reporter.activity();
-    return message !== -1 ? 'message' : job !== -1 ? 'job' : undefined;
+    return isTyped;
   }
 
-  fix(request: FixRequest): Promise<void> {
-    return this.turns.start(this.testJobs.fix(request), describeFix(request), request);
+  fix(request: FixRequest, typed?: string): Promise<void> {
+    return this.turns.start(this.testJobs.fix(request), { title: describeFix(request), fix: request, typed });
   }
 
   /** Has the model summarise the conversation now. `focus` is what it must keep. */
   compact(focus?: string): Promise<void> {
-    return this.turns.startAside(({ signal }) => this.dialogue.compact(focus, signal));
+    // It would leave an empty conversation in the history.
+    if (this.log.all.length === 0 && !this.turns.isBusy)
+      return Promise.resolve(this.reporter.ending(NOTHING_TO_SUMMARISE));
+    const typed = focus ? `/compact ${focus}` : '/compact';
+    return this.turns.startAside(({ signal }) => this.dialogue.compact(focus, signal), typed);
   }
 
   runTests(): Promise<void> {
-    return this.turns.start(this.testJobs.run(), 'Run the tests');
+    return this.turns.start(this.testJobs.run(), { title: 'Run the tests' });
   }
 
   verify(): Promise<void> {

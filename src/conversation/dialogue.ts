@@ -20,6 +20,8 @@ import { DONE } from './turn';
 /** Below this, no model's window is near, so a short conversation need not look it up. */
 const SMALL_CONTEXT_TOKENS = 20_000;
 
+export const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is nothing to summarise yet.' };
+
 export class Dialogue {
   /** Messages that the model has not been given yet. */
   readonly queued: string[] = [];
@@ -96,7 +98,7 @@ export class Dialogue {
   async compact(focus: string | undefined, signal: AbortSignal): Promise<Ending> {
     this.begin();
     const budget = await this.reachModel(this.log.entries.length);
-    if (!budget.hasNewSteps()) return { status: 'done', message: 'There is nothing to summarise yet.' };
+    if (!budget.hasNewSteps()) return NOTHING_TO_SUMMARISE;
     await budget.shrink(signal, { focus, isAskedFor: true });
     return DONE;
   }

@@ -5,7 +5,7 @@ import { STOPPED } from '../agent/stop-reasons';
 import type { Ending } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
 import { messageOf } from '../protocol/wording';
-import { LogConflict } from '../system/log/lock';
+import { LogConflict, LogDeleted } from '../system/log/lock';
 import { SettingsError } from './settings';
 import type { Job } from './turn';
 
@@ -14,6 +14,8 @@ export interface WaitingJob {
   /** Shown as what the user asked for. */
   title?: string;
   fix?: FixRequest;
+  /** The slash command that asked for it, which shows while it waits. */
+  typed?: string;
 }
 
 export interface TurnsOptions {
@@ -50,18 +52,18 @@ export class Turns {
     [this.ending, this.lastJob] = [ending, job];
   }
 
-  start(job: Job, title?: string, fix?: FixRequest): Promise<void> {
+  start(job: Job, details?: Omit<WaitingJob, 'job'>): Promise<void> {
     if (this.closedWith) return this.running;
-    this.waiting.push({ job, title, fix });
+    this.waiting.push({ job, ...details });
     if (this.isBusy) this.options.onChange();
     else this.running = this.runAll();
     return this.running;
   }
 
   /** A job after which an unfinished one can still be continued. */
-  startAside(job: Job): Promise<void> {
+  startAside(job: Job, typed: string): Promise<void> {
     const unfinished = this.unfinishedJob;
-    if (!unfinished) return this.start(job);
+    if (!unfinished) return this.start(job, { typed });
     return this.start(async (turn) => {
       const { message = 'The last turn is not finished.' } = await job(turn);
       this.lastJob = unfinished;
@@ -101,6 +103,8 @@ export function endingFor(error: unknown): Ending {
   if (error instanceof CostLimitReached) return paused(error.message);
   if (error instanceof ModelError)
     return { status: 'error', message: error.message, remedy: error.recovery.remedy };
+  if (error instanceof LogDeleted)
+    return { status: 'error', message: error.message, remedy: 'newConversation' };
   const remedy =
     error instanceof SettingsError ? 'settings' : error instanceof LogConflict ? 'reopen' : 'retry';
   return { status: 'error', message: messageOf(error), remedy };

@@ -35,8 +35,10 @@ export class Bookmarks {
     void this.state.update(SIDE_BAR, id);
   }
 
-  saveUnsent({ conversation, draft, transcript }: Chat): void {
-    const { queued } = transcript.activity;
+  saveUnsent({ conversation, draft: message, answerDraft, transcript }: Chat): void {
+    const { queued, awaiting } = transcript.activity;
+    const note = answerDraft && awaiting.includes(answerDraft.callId) && answerDraft.note;
+    const draft = [note, message].filter(Boolean).join('\n');
     const after = conversation.entries.at(-1)?.id ?? 0;
     const unsent: Unsent = { draft: this.session.host.redactor.redact(draft), queued, after };
     if (draft || queued.length > 0) void this.state.update(keyFor(conversation.id), unsent);
@@ -58,26 +60,28 @@ export class Bookmarks {
     return restoring;
   }
 
+  /** Rejects with why the stored conversation cannot be taken up. */
+  async resume(folder: string): Promise<Chat> {
+    return this.session.find(folder) ?? this.withUnsent(await this.session.resume(folder));
+  }
+
   private async reopen(id: string): Promise<Chat> {
-    const chat = (await this.openStored(id).catch(showError)) ?? this.session.open();
+    const { folder } = this.session.archive.list().find((stored) => stored.id === id) ?? {};
+    if (folder === undefined) return this.withUnsent(this.session.open(), id);
+    for (const end = Date.now() + LOCK_WAIT_MS; isLocked(folder) && Date.now() < end;) await delay(100);
+    return (await this.resume(folder).catch(showError)) ?? this.session.open();
+  }
+
+  private withUnsent(chat: Chat, id = chat.conversation.id): Chat {
     const { draft = '', queued = [], after = 0 } = this.state.get<Unsent>(keyFor(id)) ?? {};
     // A turn that has time to end logs its queued messages.
     const logged = chat.conversation.entries.flatMap((entry) =>
       entry.id > after && entry.type === 'user' ? [entry.text] : [],
     );
-    chat.draft = [...queued.filter((text) => !logged.includes(text)), draft || chat.draft]
-      .filter(Boolean)
-      .join('\n');
+    chat.draft = [...queued.filter((text) => !logged.includes(text)), draft].filter(Boolean).join('\n');
     this.forget(id);
     this.saveUnsent(chat);
     return chat;
-  }
-
-  private async openStored(id: string): Promise<Chat | undefined> {
-    const { folder } = this.session.archive.list().find((stored) => stored.id === id) ?? {};
-    if (folder === undefined) return undefined;
-    for (const end = Date.now() + LOCK_WAIT_MS; isLocked(folder) && Date.now() < end;) await delay(100);
-    return this.session.find(folder) ?? this.session.resume(folder);
   }
 }
 

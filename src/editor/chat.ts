@@ -31,13 +31,22 @@ export class Chat {
     storedFolder?: string,
   ) {
     this.conversation = new Conversation(
-      { ...host, mode: () => this.mode, onEvent: (event) => this.publish(event) },
+      {
+        ...host,
+        trace: (line) => host.trace?.(`${this.conversation.id} ${line}`),
+        mode: () => this.mode,
+        onEvent: (event) => this.publish(event),
+      },
       storedFolder,
     );
   }
 
   get mode(): Mode {
     return this.host.isTrusted() ? this.chosenMode : 'read';
+  }
+
+  get isEmpty(): boolean {
+    return this.conversation.entries.length === 0;
   }
 
   /** Resolves with how the turn ended. */
@@ -55,7 +64,7 @@ export class Chat {
   }
 
   takeBack(text: string): void {
-    if (this.conversation.takeBack(text) === 'message') this.addToDraft(text);
+    if (this.conversation.takeBack(text)) this.addToDraft(text);
   }
 
   /** With `resend`, that takes the place of the message at `to`. */

@@ -31,7 +31,7 @@ export function conversationCommands(session: Session, panels: Panels): Record<s
     runTests: inSight(({ conversation }) => conversation.runTests()),
     verify: inSight(({ conversation }) => conversation.verify()),
     compact: inSight(({ conversation }, focus) => conversation.compact(focus)),
-    newConversation: (place) => Promise.all([panels.show(session.open(), place), place.reveal()]),
+    newConversation: (place) => Promise.all([panels.replace(session.open(), place), place.reveal()]),
     openInEditor: ({ chat }) => void panels.openTab(chat),
     showHistory: (place) => history.show(place),
     reopenConversation: ({ chat }) => panels.reopen(chat),

@@ -110,8 +110,8 @@ export class History {
 
   /** Without a place, or where that would stop a turn, it opens in a tab. */
   private async resume({ folder }: Listed, place: Place | undefined): Promise<void> {
-    const { session, panels } = this;
-    const chat = session.find(folder) ?? (await session.resume(folder));
+    const { panels } = this;
+    const chat = await panels.bookmarks.resume(folder);
     const [shown] = panels.placesOf(chat);
     if (shown && place) return shown.reveal();
     const { busy, background = [] } = place?.chat.transcript.activity ?? {};
@@ -128,12 +128,12 @@ export class History {
     for (const place of chat ? this.panels.placesOf(chat) : []) place.label();
   }
 
-  private async delete({ folder, title }: Listed): Promise<void> {
+  private async delete({ id, folder, title }: Listed): Promise<void> {
     const { session, panels } = this;
     const detail = 'Its record cannot be brought back. The files that it changed stay as they are.';
     if (!(await choose(`Delete “${clip(title, 60)}”?`, detail, ['Delete']))) return;
     const chat = session.find(folder);
-    for (const place of chat ? panels.placesOf(chat) : []) await panels.show(session.open(), place);
-    await remove(folder).catch(showError);
+    for (const place of chat ? panels.placesOf(chat) : []) await panels.replace(session.open(), place);
+    await remove(folder).then(() => panels.bookmarks.forget(id), showError);
   }
 }

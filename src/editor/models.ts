@@ -39,9 +39,7 @@ function askForModel(host: Endpoint): Promise<string | undefined> {
     const typed = picker.value.trim();
     const models = isListed(current) ? listed : [host.catalog.infoOf(baseUrl, current), ...listed];
     const items = models.map((model) => itemFor(model, model.id === current));
-    // Only where nothing else matches, so that a search for "sonnet" does not become a model's id.
-    const isOther =
-      typed && !models.some(({ id, name }) => `${name} ${id}`.toLowerCase().includes(typed.toLowerCase()));
+    const isOther = /^\S+$/.test(typed) && !models.some(({ id }) => id === typed);
     const other = { id: typed, label: 'Use the id as typed', alwaysShow: true };
     picker.items = isOther ? [...items, other] : items;
     if (wanted) picker.activeItems = items.filter(({ id }) => id === wanted);

@@ -24,7 +24,7 @@ export class PanelLink {
     extensionUri: vscode.Uri,
     private readonly session: Session,
     private readonly place: Place,
-    private readonly listener: { onDraft: (draft: string) => void; onFocus: () => void },
+    private readonly listener: { onDraft: (draft: string) => void; onNote: () => void; onFocus: () => void },
   ) {
     const { webview } = container;
     const assets = vscode.Uri.joinPath(extensionUri, 'dist', 'webview');
@@ -84,7 +84,8 @@ export class PanelLink {
       case 'decide':
         return conversation.decide(message.callId, message.answer);
       case 'answerDraft':
-        return (chat.answerDraft = message);
+        chat.answerDraft = message;
+        return listener.onNote();
       case 'focused':
         this.hasFocus = message.hasFocus;
         return this.hasFocus && listener.onFocus();

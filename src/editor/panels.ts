@@ -16,7 +16,7 @@ export class Panels implements vscode.Disposable {
   readonly onDidChange = this.changes.event;
   /** The one that was used last comes first. */
   private places: Place[] = [];
-  private readonly bookmarks: Bookmarks;
+  readonly bookmarks: Bookmarks;
   private readonly subscriptions: vscode.Disposable;
   private side: Promise<Place> | undefined;
 
@@ -40,8 +40,9 @@ export class Panels implements vscode.Disposable {
     );
   }
 
-  get lastUsed(): Place | undefined {
-    return this.places.find(({ isVisible }) => isVisible);
+  /** The one that was used last comes first. */
+  get inSight(): Place[] {
+    return this.places.filter(({ isVisible }) => isVisible);
   }
 
   /** Where a tab is, while it is in sight. */
@@ -67,7 +68,7 @@ export class Panels implements vscode.Disposable {
   async placeFor(argument: unknown): Promise<Place> {
     if (argument instanceof Place) return argument;
     const clicked = argument instanceof vscode.Uri ? this.places.find(({ tab }) => tab?.active) : undefined;
-    return clicked ?? this.lastUsed ?? this.sideBar();
+    return clicked ?? this.inSight[0] ?? this.sideBar();
   }
 
   openTab(chat: Chat): Place {
@@ -81,25 +82,35 @@ export class Panels implements vscode.Disposable {
     return this.adoptTab(vscode.window.createWebviewPanel(TAB, 'Greenlight', column, options), chat);
   }
 
-  /** The mode and what is being typed stay with the place. Resolves once the last conversation is closed. */
+  /** Like `show`, but the mode and all that was not sent stay with the place. */
+  replace(chat: Chat, place: Place): Promise<void> {
+    const last = place.chat;
+    const { busy, queued } = last.transcript.activity;
+    if (!busy) for (const text of queued.toReversed()) last.takeBack(text);
+    [chat.chosenMode, chat.draft] = [last.chosenMode, last.draft];
+    if (this.placesOf(last).length === 1) this.bookmarks.forget(last.conversation.id);
+    return this.show(chat, place);
+  }
+
+  /** Resolves once the last conversation is closed. */
   async show(chat: Chat, place: Place): Promise<void> {
     const last = place.chat;
+    // One that was never stored cannot be gone back to for its draft.
+    if (last.isEmpty && last.draft) chat.addToDraft(last.draft);
     place.chat = chat;
-    chat.chosenMode = last.chosenMode;
-    chat.draft = last.draft;
     if (!place.tab) this.bookmarks.sideBar = chat.conversation.id;
     this.bookmarks.saveUnsent(chat);
     place.link?.postSnapshot();
+    if (chat.draft !== last.draft) place.link?.post({ type: 'draft', text: chat.draft });
     place.label();
     this.changes.fire();
     await this.release(last);
   }
 
-  /** Reads a conversation again that has gone on elsewhere. What could not be sent goes back to the draft. */
+  /** Reads a conversation again that has gone on elsewhere. */
   async reopen(last: Chat): Promise<void> {
     const chat = await this.session.resume(last.conversation.folder);
-    for (const text of last.transcript.activity.queued) last.takeBack(text);
-    await Promise.all(this.placesOf(last).map((place) => this.show(chat, place)));
+    await Promise.all(this.placesOf(last).map((place) => this.replace(chat, place)));
   }
 
   dispose(): void {
@@ -118,7 +129,7 @@ export class Panels implements vscode.Disposable {
 
   private async release(chat: Chat): Promise<void> {
     if (this.placesOf(chat).length > 0) return;
-    this.bookmarks.forget(chat.conversation.id);
+    if (chat.isEmpty) this.bookmarks.forget(chat.conversation.id);
     await this.session.close(chat);
   }
 
@@ -145,6 +156,7 @@ export class Panels implements vscode.Disposable {
   private link(place: Place, container: vscode.WebviewView | vscode.WebviewPanel): void {
     const link = (place.link = new PanelLink(container, this.context.extensionUri, this.session, place, {
       onDraft: (text) => this.relay(place.chat, { type: 'draft', text }, place),
+      onNote: () => this.bookmarks.saveUnsent(place.chat),
       onFocus: () => this.use(place),
     }));
     container.onDidDispose(() => {

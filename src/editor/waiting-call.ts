@@ -43,6 +43,10 @@ export class WaitingCall implements vscode.Disposable {
   }
 
   decide(approved: boolean): void {
+    const { inSight } = this.panels;
+    // With another conversation in sight, the key was meant for that one.
+    if (inSight.length > 0 && !inSight.some(({ chat }) => chat === this.chat))
+      return void this.places[0]?.reveal().catch(showError);
     const { conversation, answerDraft } = this.chat ?? {};
     const { note, command } = answerDraft?.callId === this.callId ? { ...answerDraft } : {};
     if (this.callId !== undefined) conversation?.decide(this.callId, { approved, note, command });
@@ -70,7 +74,7 @@ export class WaitingCall implements vscode.Disposable {
 
   /** Where several conversations wait, the one that the user is looking at goes first. */
   private follow(): void {
-    const chat = [this.panels.lastUsed?.chat, this.chat, ...this.session.chats].find(
+    const chat = [...this.panels.inSight.map((place) => place.chat), this.chat, ...this.session.chats].find(
       (other) => other?.transcript.activity.awaiting.length,
     );
     const callId = chat?.transcript.activity.awaiting[0];

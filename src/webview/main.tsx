@@ -39,6 +39,8 @@ function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
     // The draft stays with the place, and a later snapshot can lag behind what is being typed.
     if (!setup) draft = message.draft;
+    // The place that was being read may be in rows that this page does not have.
+    if (!setup && message.transcript.earlier > 0) memory.set('readingAt', undefined);
     ({ transcript, setup, pending } = message);
     if (memory.get('conversation') !== message.conversation) memory.startOn(message.conversation);
     draw();

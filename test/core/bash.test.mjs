@@ -165,11 +165,11 @@ describe('a message typed during a run', () => {
     const turn = agent.turn([call('bash', { command, cwd: agent.root })], 'Done.');
     await until(() => existsSync(agent.path('started')));
     for (const text of ['First.', 'Regretted.', '/fix', 'Last.']) void agent.conversation.send(text);
-    const taken = ['Regretted.', 'Fix until the tests pass'].map((text) => agent.conversation.takeBack(text));
+    const taken = ['Regretted.', '/fix'].map((text) => agent.conversation.takeBack(text));
     assert.deepEqual(
       [taken, agent.transcript.activity.queued],
       [
-        ['message', 'job'],
+        [true, true],
         ['First.', 'Last.'],
       ],
     );
@@ -179,6 +179,6 @@ describe('a message typed during a run', () => {
       agent.api.requests[1].messages.at(-1).content.map(({ text, type }) => text ?? type),
       ['tool_result', 'First.', 'Last.'],
     );
-    assert.deepEqual([agent.api.requests.length, agent.conversation.takeBack('First.')], [2, undefined]);
+    assert.deepEqual([agent.api.requests.length, agent.conversation.takeBack('First.')], [2, false]);
   });
 });

@@ -84,6 +84,14 @@ describe('the context', () => {
     );
   });
 
+  it('shows a /compact that waits for a turn, so that it can be taken back', async () => {
+    const agent = await startAgent();
+    void agent.turn({ content: [], fault: 'hang' });
+    void agent.conversation.send('/compact the ports');
+    assert.ok(agent.transcript.activity.queued.includes('/compact the ports'));
+    assert.equal(agent.conversation.takeBack('/compact the ports'), true);
+  });
+
   it('leaves a paused turn to be continued after /compact, with its last steps and its mode', async () => {
     const agent = await startAgent({ files: { a: 'A' }, maxSteps: 4, mode: 'read' });
     await agent.turn([text(lines(500)), read(agent, 'a')], ...Array(3).fill([read(agent, 'a')]));

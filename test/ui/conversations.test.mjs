@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
@@ -18,6 +18,7 @@ describe('conversations, in the editor', () => {
     readdirSync(ui.profile.userData, { recursive: true })
       .filter((name) => name.endsWith('log.jsonl'))
       .map((name) => join(ui.profile.userData, name));
+  const logWith = (words) => storedLogs().find((log) => readFileSync(log, 'utf8').includes(words));
   before(() => ui.importKey());
 
   it('counts down to a retry, which Stop ends', async () => {
@@ -67,7 +68,7 @@ describe('conversations, in the editor', () => {
     const write = call('write_file', { path: pathOf('asked'), content: 'x' });
     await ui.startOver([thinking('Signed'), text('Writing.'), write], 'In the tab.', [write], 'Written.');
     await ui.send('Write');
-    await ui.button('Approve').waitFor();
+    await panel.getByRole('textbox', { name: 'Note for the model' }).fill('half a note');
     await messageBox().fill('half a message');
     await ui.command('Greenlight: New Conversation in a Tab');
     await ui.send('Meanwhile', tab);
@@ -84,7 +85,7 @@ describe('conversations, in the editor', () => {
         await ui.button('Approve').count(),
         api.requests.length,
       ],
-      ['half a message', 'half another', 0, 2],
+      ['half a note\nhalf a message', 'half another', 0, 2],
     );
     await ui.command('View: Close All Editors');
     await ui.button('Continue').click();
@@ -93,6 +94,40 @@ describe('conversations, in the editor', () => {
     assert.match(resultsIn(api.requests[2])[0].text, /^Not run/);
     await ui.button('Approve').click();
     await panel.getByText('Written.').waitFor();
+  });
+
+  it('gives the approval key to the card in sight, and keeps the draft of a closed tab', async () => {
+    const { page, tab } = ui;
+    const write = (name) => [call('write_file', { path: pathOf(name), content: 'x' })];
+    await ui.startOver(write('side'), write('tab'), 'Wrote the tab.');
+    await ui.send('In the side bar');
+    await ui.button('Approve').waitFor();
+    await ui.command('View: Toggle Primary Side Bar Visibility');
+    await ui.command('Greenlight: New Conversation in a Tab');
+    await ui.send('In a tab', tab);
+    await ui.button('Approve', tab).waitFor();
+    await page.keyboard.press('ControlOrMeta+Alt+Enter');
+    await tab.getByText('Wrote the tab.').waitFor();
+    await messageBox(tab).fill('kept');
+    await page.keyboard.press('ControlOrMeta+Alt+Enter');
+    await ui.button('Stop').click();
+    assert.deepEqual([existsSync(pathOf('tab')), existsSync(pathOf('side'))], [true, false]);
+
+    await ui.command('View: Close All Editors');
+    await ui.command('Greenlight: History');
+    await listed('In a tab').click();
+    await until(async () => (await messageBox().inputValue()) === 'kept');
+  });
+
+  it('offers Reopen when the log has grown elsewhere, and gives the unsent messages back in order', async () => {
+    await ui.startOver('Mine.');
+    await ui.send('Shared one');
+    await ui.panel.locator('.cost').waitFor();
+    appendFileSync(logWith('Shared one'), '\n');
+    for (const message of ['first', 'second']) await ui.send(message);
+    await ui.panel.locator('.queued').getByText('second').waitFor();
+    await ui.button('Reopen').click();
+    await until(async () => (await messageBox().inputValue()) === 'first\nsecond');
   });
 
   it('searches, renames, resumes and deletes a conversation', async () => {
@@ -133,7 +168,7 @@ describe('conversations, in the editor', () => {
     await ui.send('A long one');
     await panel.locator('.cost').waitFor();
     await ui.startOver();
-    const path = storedLogs().find((log) => readFileSync(log, 'utf8').includes('A long one'));
+    const path = logWith('A long one');
     const [start, ...turn] = readFileSync(path, 'utf8').trimEnd().split('\n');
     const turns = Array.from({ length: 1_250 }, (_, copy) =>
       turn.map((line) => line.replaceAll('toolu_', `toolu_${copy}_`)),
@@ -158,7 +193,10 @@ describe('conversations, in the editor', () => {
     await ui.startOver(failure(404, 'not_found_error', 'model: claude-opus-5-6'), 'From another.');
     await ui.send('Hello');
     await ui.button('Choose a model').click();
-    await ui.pick('scripted-d', 'scripted-demo');
+    await listed('Listed opus-5-6').waitFor();
+    await page.locator('.quick-input-widget input:visible').fill('demo');
+    await listed('Use the id as typed').waitFor();
+    await page.keyboard.press('Enter');
     await ui.pick('high', 'high');
     await ui.button('Model: scripted-demo · high').waitFor();
     await ui.button('Retry').click();

@@ -11,9 +11,10 @@ const LAPSES_AFTER_MS = 60_000;
 
 /** The conversation is another window's for now, or has gone on there. */
 export class LogConflict extends Error {}
+export class LogDeleted extends LogConflict {}
 
 export const IN_USE =
-  'This conversation is running in another window or terminal. Reopen it when that is done.';
+  'This conversation is running in another window or terminal. When that is done, reopen it from History.';
 
 /** Gives the function that unlocks it. Each contender leaves its mark before it looks, so two can never both win. */
 export function lock(folder: string): () => void {

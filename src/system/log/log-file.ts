@@ -3,7 +3,7 @@ import { standingEntries, type Entry, type Log, type NewEntry } from '../../prot
 import { messageOf } from '../../protocol/wording';
 import { codeOf } from '../errors';
 import type { Redactor } from '../redactor';
-import { IN_USE, isLocked, lock, LogConflict } from './lock';
+import { IN_USE, isLocked, lock, LogConflict, LogDeleted } from './lock';
 import { logPathIn, readLog } from './read-log';
 
 /** They record what is already done or paid for. Any other entry is not acted on unless it is saved. */
@@ -101,7 +101,7 @@ export class LogFile implements Log {
   private open(): { descriptor: number; unlock: () => void } {
     const path = logPathIn(this.folder);
     if (this.bytes > 0 && !statSync(path, { throwIfNoEntry: false }))
-      throw new LogConflict('This conversation has been deleted.');
+      throw new LogDeleted('This conversation has been deleted.');
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const unlock = lock(this.folder);
     try {
