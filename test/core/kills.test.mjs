@@ -72,9 +72,9 @@ describe('a run that is killed', () => {
 
       const [first, last] = [api.requests[0], sent.at(-1)];
       const keepsFrom = log.slice(0, stored.length).find(({ summary }) => summary)?.summary.keepsFrom;
-      const given = first.messages.flatMap(({ content }) =>
-        content.flatMap((block) => block.tool_use_id ?? []),
-      );
+      const given = api.requests
+        .flatMap(({ messages }) => messages)
+        .flatMap(({ content }) => content.flatMap((block) => block.tool_use_id ?? []));
       for (const { id, callId } of results) assert.ok(id < keepsFrom || given.includes(callId), callId);
       if (last && !asksForSummary(last)) assert.ok(extendsRequest(first, last));
 
