@@ -48,6 +48,11 @@ async function shoot(scene, part = '.part.sidebar') {
   }
 }
 
+async function startOver() {
+  await window.command('Greenlight: New Conversation');
+  await panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
+}
+
 async function widenSideBar(pixels) {
   const { x, width } = await page.locator('.part.sidebar').boundingBox();
   await page.mouse.move(x + width, 400);
@@ -61,7 +66,7 @@ async function shootReview(cwd) {
   const edit = (name, old, now) =>
     call('edit_file', { path: join(cwd, 'src', name), old_text: old, new_text: now });
   const bash = (command, more) => call('bash', { command, cwd, ...more });
-  await window.command('Greenlight: New Conversation');
+  await startOver();
   api.script(
     [
       edit('shipping.js', '= 495', '= 595'),
@@ -106,7 +111,7 @@ async function shootReview(cwd) {
 async function shootSpending(path) {
   const read = call('read_file', { path });
   await window.command('Greenlight: Keep All Changes');
-  await window.command('Greenlight: New Conversation');
+  await startOver();
   api.script(
     { content: [read], usage: { input_tokens: 110_000 } },
     'The user asks where **shipping** is priced. It is in `src/shipping.js`.',
@@ -198,7 +203,7 @@ try {
 
   await window.command('View: Toggle Primary Side Bar Visibility');
   await window.command('View: Close All Editors');
-  await window.command('Greenlight: New Conversation');
+  await startOver();
   const test = join(workspace, 'test', 'cart.test.js');
   const replaceIn = (file, old, text) => writeFileSync(file, readFileSync(file, 'utf8').replace(old, text));
   replaceIn(path, '>= FREE_FROM', '> 2 * FREE_FROM');

@@ -12,7 +12,10 @@ import { buildVsix, resolvePackage, ROOT } from './project.mjs';
 function runMocha(folder, ...flags) {
   const mocha = join(resolvePackage('mocha/package.json'), '..', 'bin', 'mocha.js');
   const args = [mocha, '--reporter', './test/support/reporter.cjs', '--recursive', ...flags, folder];
-  if (spawnSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' }).status !== 0)
+  // Reading them nearly doubles the start of each Node process, and only the tests that install need them.
+  const { NODE_EXTRA_CA_CERTS: GREENLIGHT_REGISTRY_CERTS, ...variables } = process.env;
+  const env = { ...variables, GREENLIGHT_REGISTRY_CERTS };
+  if (spawnSync(process.execPath, args, { cwd: ROOT, env, stdio: 'inherit' }).status !== 0)
     throw new Error('Some tests failed.');
 }
 

@@ -150,7 +150,8 @@ describe('headless', () => {
 
 describe('headless, installed outside the checkout', function () {
   this.timeout(300_000);
-  const npm = (line, cwd) => execSync(`npm ${line}`, { cwd, encoding: 'utf8', stdio: 'pipe' });
+  const env = { NODE_EXTRA_CA_CERTS: process.env.GREENLIGHT_REGISTRY_CERTS, ...process.env };
+  const npm = (line, cwd) => execSync(`npm ${line}`, { cwd, env, encoding: 'utf8', stdio: 'pipe' });
 
   /** The files as they are now, committed or not. Building here would pull dist/ from under other tests. */
   function copyCheckout(folder) {
