@@ -21,6 +21,7 @@ interface Listed extends Stored {
   title: string;
   /** Read when the user first searches. */
   words?: string;
+  lowerCaseWords?: string;
 }
 
 interface Item extends vscode.QuickPickItem {
@@ -54,7 +55,10 @@ export class History {
     let reading: Promise<void> | undefined;
     const readAll = async (): Promise<void> => {
       picker.busy = true;
-      for (const listed of all) listed.words = await wordsOf(listed.folder).catch(() => '');
+      for (const listed of all) {
+        listed.words = await wordsOf(listed.folder).catch(() => '');
+        listed.lowerCaseWords = listed.words.toLowerCase();
+      }
       picker.busy = false;
       filter();
     };
@@ -84,12 +88,12 @@ export class History {
 
   /** Undefined unless it has every word of the query. */
   private itemFor(listed: Listed, query: string): Item | undefined {
-    const { title, words = '', folder, updatedAt } = listed;
+    const { title, words = '', lowerCaseWords = '', folder, updatedAt } = listed;
     const places = query
       .toLowerCase()
       .split(/\s+/)
       .filter((word) => !title.toLowerCase().includes(word))
-      .map((word) => words.toLowerCase().indexOf(word));
+      .map((word) => lowerCaseWords.indexOf(word));
     if (places.includes(-1)) return undefined;
     const [at] = places;
     const excerpt = at !== undefined && words.slice(Math.max(at - EXCERPT_CHARS, 0), at + 2 * EXCERPT_CHARS);

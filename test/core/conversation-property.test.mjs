@@ -6,6 +6,7 @@ import { standingEntries } from '../../src/protocol/entries.ts';
 import { call, failure, text, thinking } from '../stand-in/server.mjs';
 import { DONE, PIXEL, startAgent } from '../support/agent.mjs';
 import { asksForSummary } from '../support/requests.mjs';
+import { seededRuns } from '../support/seeds.mjs';
 
 const soon = { headers: { 'retry-after': '0.001' } };
 const rejected = (message, more) => failure(400, 'invalid_request_error', message, more);
@@ -111,10 +112,7 @@ async function play(replyNames, userActions) {
 
 describe('a conversation', () => {
   it('gets every request accepted, and every message logged once, whatever is interleaved', async function () {
-    const [seed, numRuns] = [
-      Number(process.env.GREENLIGHT_SEED ?? 1),
-      Number(process.env.GREENLIGHT_RUNS ?? 25),
-    ];
+    const { seed, numRuns } = seededRuns(25);
     this.timeout(numRuns * 10_000);
     const seen = new Set();
 

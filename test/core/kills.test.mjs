@@ -7,8 +7,8 @@ import { call, failure, text, thinking } from '../stand-in/server.mjs';
 import { randomSizes } from '../stand-in/stream.mjs';
 import { startCli } from '../support/cli.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
+import { seededRuns } from '../support/seeds.mjs';
 
-const [SEED, RUNS] = [Number(process.env.GREENLIGHT_SEED ?? 1), Number(process.env.GREENLIGHT_RUNS ?? 8)];
 /** The run logs this many entries, and then waits for a reply that never ends. */
 const ENTRIES = 39;
 const FLAGS = ['--json', '--mode', 'auto'];
@@ -35,8 +35,9 @@ const linesOf = (path) =>
   path && existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
 
 describe('a run that is killed', () => {
-  const upTo = randomSizes(SEED);
-  for (let run = 0; run < RUNS; run++) {
+  const { seed, numRuns } = seededRuns(8);
+  const upTo = randomSizes(seed);
+  for (let run = 0; run < numRuns; run++) {
     const [entries, ms, prompt] = [upTo(ENTRIES), upTo(4) ** 3 - 1, upTo(2) === 1 ? ['Go on'] : []];
 
     it(`${ms} ms after entry ${entries} is resumed, with every finished step`, async () => {

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { call } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
 import { scratchFolder } from '../support/scratch.mjs';
+import { seededRuns } from '../support/seeds.mjs';
 import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const FILES = {
@@ -91,10 +92,7 @@ async function startInTwoRoots() {
 
 describe('rewind', () => {
   it('finds the tree as it was at any point, in bytes and modes, and can be undone', async function () {
-    const [seed, numRuns] = [
-      Number(process.env.GREENLIGHT_SEED ?? 1),
-      Number(process.env.GREENLIGHT_RUNS ?? 20),
-    ];
+    const { seed, numRuns } = seededRuns(20);
     this.timeout(numRuns * 10_000);
     const turns = fc.array(fc.array(step, { minLength: 1, maxLength: 4 }), { minLength: 2, maxLength: 4 });
     const rewinds = fc.array(fc.tuple(fc.nat(), fc.boolean()), { minLength: 1, maxLength: 3 });

@@ -61,7 +61,7 @@ export class Archive {
 
 /** The name that the user gave it, or else the start of the first message. */
 export async function titleOf(folder: string): Promise<string> {
-  const given = asTitle((await readText(join(folder, 'title'))) ?? '');
+  const given = asTitle(await readText(join(folder, 'title')));
   if (given) return given;
   for await (const entry of entriesIn(folder))
     if (entry.type === 'user' || entry.type === 'action') return asTitle(entry.text);
