@@ -100,5 +100,6 @@ export async function newsSinceClosing(
   const hadBackground = entries.some(
     (entry) => entry.type === 'call' && entry.preview?.type === 'shell' && entry.preview.isBackground,
   );
-  return reopeningNote(branches, changed, hadBackground);
+  // Reads run side by side, so the order of the log changes from run to run.
+  return reopeningNote(branches, changed.sort(), hadBackground);
 }
