@@ -67,6 +67,11 @@ export function controlsOf(page) {
     tab: frame(':not([src*="purpose=webviewView"])'),
     pick,
     command,
+    /** Escape does nothing to a list that has yet to open, which then covers the command center. */
+    async dismissList() {
+      await quickInput.press('Escape');
+      await quickInput.waitFor({ state: 'detached' });
+    },
     button: (name, within = panel) => within.getByRole('button', { name, exact: true }),
     async openPanel() {
       await page.locator('.activitybar').getByRole('tab', { name: 'Greenlight' }).click();

@@ -158,8 +158,10 @@ describe('conversations, in the editor', () => {
     await press('Savanna', 'Delete');
     await ui.button('Delete', page.locator('.monaco-dialog-box')).click();
     await panel.getByText('striped').waitFor({ state: 'detached' });
-    await until(() => storedLogs().length === stored - 1);
-    await page.keyboard.press('Escape');
+    // The list comes back once the conversation is gone.
+    await listed('Shared one').waitFor();
+    assert.deepEqual([await listed('Savanna').count(), storedLogs().length], [0, stored - 1]);
+    await ui.dismissList();
   });
 
   it('opens 5,000 rows with a page of them, and shows more on request', async () => {

@@ -108,7 +108,7 @@ describe('review and undo, in the editor', () => {
       .getByRole('option', { name: /bash:ls.*allow, in this workspace/ });
     await rule.click();
     await ui.page.getByPlaceholder('There are no rules yet').waitFor();
-    await ui.page.keyboard.press('Escape');
+    await ui.dismissList();
     await ui.send('Once more');
     await button('Approve').waitFor();
     await ui.command('View: Toggle Primary Side Bar Visibility');
