@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { showConnectionCheck } from './editor/connection-check';
+import { contextCommands, provideQuickFixes } from './editor/context/menus';
 import { conversationCommands } from './editor/conversation-commands';
 import { KeyStore } from './editor/key-store';
 import { pickModel, setPrice } from './editor/models';
@@ -24,7 +25,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const panels = new Panels(context, current);
   const waiting = new WaitingCall(current, panels);
 
-  const commands: Record<string, (argument?: unknown) => unknown> = {
+  const commands: Record<string, (...args: unknown[]) => unknown> = {
+    ...contextCommands(panels),
     ...conversationCommands(current, panels),
     newConversationInTab: () => void panels.openTab(current.open()),
     pickModel: () => pickModel(current.host),
@@ -48,6 +50,7 @@ export function activate(context: vscode.ExtensionContext): void {
     waiting,
     new Marks(current),
     provideOriginals(current),
+    provideQuickFixes(),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(`greenlight.${name}`, run),
     ),

@@ -108,7 +108,7 @@ export class Dispatcher {
   private async run(call: ToolUse, prepared: PreparedCall, signal: AbortSignal, preface = ''): Promise<void> {
     const startedAt = performance.now();
     const result = await prepared
-      .run(signal)
+      .run(signal, call.id)
       .catch((error: unknown) =>
         signal.aborted
           ? failure('Stopped by the user before it finished.', { outcome: 'Stopped' })

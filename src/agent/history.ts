@@ -1,5 +1,6 @@
 // The request's history, as a pure function of the log.
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Image, Sighting } from '../protocol/attachments';
 import {
   callsIn,
   type Entry,
@@ -43,10 +44,20 @@ export function contextOf(entries: readonly Entry[]): Context {
   };
 }
 
-/** The results that the model still has as they were. */
-export function intactResults(log: readonly Entry[]): EntryOf<'result'>[] {
+/** The entries that the model still has as they were. */
+export function intactEntries(log: readonly Entry[]): Entry[] {
   const { entries, replacements } = contextOf(log);
-  return entries.filter((entry) => entry.type === 'result').filter(({ id }) => !replacements.has(id));
+  return entries.filter(({ id }) => !replacements.has(id));
+}
+
+export function intactResults(log: readonly Entry[]): EntryOf<'result'>[] {
+  return intactEntries(log).filter((entry) => entry.type === 'result');
+}
+
+/** The files and images that came with an entry. */
+export function contentsOf(entry: Entry): { image?: Image; seen?: Sighting }[] {
+  if (entry.type === 'result') return [entry];
+  return (entry.type === 'user' && entry.attachments) || [];
 }
 
 export function historyOf(log: readonly Entry[]): History {
@@ -64,6 +75,7 @@ export function historyOf(log: readonly Entry[]): History {
 
   if (summary) add('user', [{ type: 'text', text: summary }]);
   for (const entry of entries) {
+    if (entry.type === 'user') add('user', attachedBlocks(entry, replacements.get(entry.id)));
     if (entry.type === 'user' || entry.type === 'note') add('user', [{ type: 'text', text: entry.text }]);
     if (entry.type !== 'reply' || !entry.kept) continue;
     const keepsThinking = entry.id > lastRewrite;
@@ -100,14 +112,18 @@ function resultBlock(
   const text = replacements.get(id) ?? result.text;
   if (isError) return { ...block, content: text, is_error: true };
   if (!image || replacements.has(id)) return { ...block, content: text };
-  const source = { type: 'base64', media_type: image.mediaType, data: image.base64 } as const;
-  return {
-    ...block,
-    content: [
-      { type: 'text', text },
-      { type: 'image', source },
-    ],
-  };
+  return { ...block, content: [{ type: 'text', text }, imageBlock(image)] };
+}
+
+function attachedBlocks({ attachments = [] }: EntryOf<'user'>, imageStub: string | undefined): Block[] {
+  return attachments.flatMap(({ text, image }): Block[] => {
+    if (!image) return [{ type: 'text', text }];
+    return [{ type: 'text', text }, imageStub ? { type: 'text', text: imageStub } : imageBlock(image)];
+  });
+}
+
+function imageBlock({ mediaType, base64 }: Image): Anthropic.ImageBlockParam {
+  return { type: 'image', source: { type: 'base64', media_type: mediaType, data: base64 } };
 }
 
 /** Error results for the calls that a turn left open. The API accepts no request until they are logged. */

@@ -1,5 +1,5 @@
 // What makes a turn pause before its next request. Each function takes the turn's entries so far.
-import { callsIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
+import { callsIn, repliesIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
 import { count } from '../protocol/wording';
 
@@ -13,23 +13,33 @@ export function paused(message: string): Ending {
 }
 
 export function reasonToPause(turn: readonly Entry[], maxSteps: number): Ending | undefined {
-  const steps = turn.filter(
-    (entry) => entry.type === 'reply' && !entry.isSummary && entry.stopReason !== 'failed',
-  );
-  if (steps.length >= maxSteps) return paused(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
+  if (stepsIn(turn) >= maxSteps) return paused(atStepLimit(maxSteps));
   const { repeats, isRepeatedAfterNudge } = repeatedFailure(turn);
   return isRepeatedAfterNudge
     ? paused(`Paused: the same call failed the same way ${repeats} times running.`)
     : undefined;
 }
 
-export class CostLimitReached extends Error {}
+export class LimitReached extends Error {}
 
-/** Comes before every request, since retries and summaries are paid for too. */
-export function checkCost(turn: readonly Entry[], maxCostUsd: number): void {
+/** Comes before every request: retries and summaries are paid for too, and sub-agents have others `underWay`. */
+export function checkLimits(
+  turn: readonly Entry[],
+  underWay: number,
+  { maxSteps, maxCostUsd }: { maxSteps: number; maxCostUsd: number },
+): void {
+  if (stepsIn(turn) + underWay >= maxSteps) throw new LimitReached(atStepLimit(maxSteps));
   const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
   if (spendingOf(turn).usd >= maxCostUsd)
-    throw new CostLimitReached(`Paused at the limit of $${dollars} a turn.`);
+    throw new LimitReached(`Paused at the limit of $${dollars} a turn.`);
+}
+
+function stepsIn(turn: readonly Entry[]): number {
+  return repliesIn(turn).filter(({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed').length;
+}
+
+function atStepLimit(maxSteps: number): string {
+  return `Paused at the limit of ${count(maxSteps, 'step')} a turn.`;
 }
 
 export function needsNudge(turn: readonly Entry[]): boolean {

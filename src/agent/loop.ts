@@ -19,7 +19,7 @@ export interface Loop {
   /** The index of the turn's first entry. A fix runs the loop several times in one turn. */
   turnStart: number;
   /** Logs what the user has said, and what has changed, since the last request. */
-  takeInput(): void;
+  takeInput(): Promise<void>;
   /** Shrinks the history if it is over its budget, and tells whether it did. */
   makeRoom(signal: AbortSignal): Promise<boolean>;
 }
@@ -36,7 +36,7 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
     if (needsNudge(turn)) log.append({ type: 'note', text: NUDGE });
-    loop.takeInput();
+    await loop.takeInput();
     if (await loop.makeRoom(signal)) continue;
 
     const reply = await model(historyToSend(log), signal);

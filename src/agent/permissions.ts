@@ -55,7 +55,8 @@ export class Permissions {
     const rule =
       deny.find((name) => name === tool.name) ??
       ruleDenying(call?.commands?.all ?? [], deny) ??
-      (call && [call.place.real, call.place.path].map((path) => ruleForFolder(path, deny)).find(Boolean));
+      (call?.place &&
+        [call.place.real, call.place.path].map((path) => ruleForFolder(path, deny)).find(Boolean));
     if (rule) {
       const reason = `The user's rule "${rule}" forbids this. Do not work around it: go on without it, or say what you need.`;
       return { type: 'deny', by: 'rule', rule, reason };
@@ -70,17 +71,25 @@ export class Permissions {
     return { type: 'deny', by: 'mode', reason: [call?.caution, limit, advice].filter(Boolean).join(' ') };
   }
 
-  judge(tool: Tool, call: PreparedCall, use: ToolUse): Ruling {
+  /** For the user: why a read that Greenlight makes for them, with nobody to ask, may not run. */
+  refusalOf(tool: Tool, call: PreparedCall): string | undefined {
+    const ruling = this.judge(tool, call);
+    if (ruling.type === 'deny') return `The rule "${ruling.rule}" forbids it.`;
+    return ruling.type === 'ask' ? ruling.caution : undefined;
+  }
+
+  judge(tool: Tool, call: PreparedCall, use?: ToolUse): Ruling {
     const denial = this.denialOf(tool, call);
     if (denial) return denial;
     const { access } = tool;
     const { place, commands, fingerprints } = call;
     const allow = [...this.storedRules().allow, ...this.passingRules];
-    const isOutsideRead = access === 'read' && place.root === undefined && !place.isSecret && !place.isOutput;
+    const isOutsideRead =
+      access === 'read' && place && place.root === undefined && !place.isSecret && !place.isOutput;
     const folderRule = isOutsideRead ? ruleForFolder(place.real, allow) : undefined;
     if (folderRule) return { type: 'allow', by: 'rule', rule: folderRule };
 
-    const caution = [cautionFor(access, place), call.caution].filter(Boolean).join(' ');
+    const caution = [place && cautionFor(access, place), call.caution].filter(Boolean).join(' ');
     if (caution) {
       const offer = isOutsideRead ? offerOf([folderRuleFor(place)]) : undefined;
       return { type: 'ask', text: `${caution} ${QUESTIONS[access]}`, caution, offer };
@@ -93,7 +102,7 @@ export class Permissions {
       fingerprints?.every((mark) => this.approved.has(mark))
     )
       return { type: 'allow', by: 'mode' };
-    if (access === 'edit' && this.approvedEdits.has(use)) return { type: 'allow', by: 'user' };
+    if (access === 'edit' && use && this.approvedEdits.has(use)) return { type: 'allow', by: 'user' };
     if (allow.includes(tool.name)) return { type: 'allow', by: 'rule', rule: tool.name };
 
     const question = { type: 'ask', text: QUESTIONS[access] } as const;

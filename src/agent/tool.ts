@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { Image, Sighting, ToolDefinition } from '../protocol/entries';
+import type { Image, Sighting } from '../protocol/attachments';
+import type { ToolDefinition } from '../protocol/entries';
 import type { Preview, Proposal, ResultView } from '../protocol/views';
 import type { Place } from '../system/workspace';
 
@@ -18,7 +19,8 @@ export interface ToolResult {
 /** A call that has been checked and can be shown, but has done nothing yet. */
 export interface PreparedCall {
   subject: string;
-  place: Place;
+  /** Undefined for a call that names no path. */
+  place?: Place;
   preview?: Preview;
   /** Why it must ask in every mode, apart from where it reaches. */
   caution?: string;
@@ -27,7 +29,7 @@ export interface PreparedCall {
   /** The words of each command in a line of shell. `needingRule` is undefined where no rule can allow the line. */
   commands?: { all: string[][]; needingRule: string[][] | undefined };
   proposal?: Proposal;
-  run(signal: AbortSignal): Promise<ToolResult>;
+  run(signal: AbortSignal, callId: string): Promise<ToolResult>;
 }
 
 /** A tool fails by throwing an error that tells the model what to do next. */

@@ -3,6 +3,7 @@ import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
 import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
+import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
 import type { Ending, Entry } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
@@ -13,6 +14,7 @@ import { Approvals } from './approvals';
 import { Dialogue, NOTHING_TO_SUMMARISE } from './dialogue';
 import { describeFix } from './fix';
 import type { Host } from './host';
+import type { Extras } from './inbox';
 import { undoNote } from './prompt';
 import { GO_ON, INTERRUPTED, reopen } from './reopening';
 import { Reporter } from './reporter';
@@ -23,7 +25,7 @@ import { DONE, type Job } from './turn';
 import { endingFor, Turns, type WaitingJob } from './turns';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
-const SLASH_COMMAND = /^\s*\/(fix|compact)(?:\s+([^]*))?$/i;
+export const SLASH_COMMAND = /^\s*\/(fix|compact)(?:\s+([^]*))?$/i;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
 export class Conversation {
@@ -60,19 +62,21 @@ export class Conversation {
       busy: this.turns.isBusy,
       awaiting: this.approvals.callIds,
       queued: [
-        ...this.dialogue.queued,
+        ...this.dialogue.inbox.texts,
         ...this.turns.waiting.flatMap(({ title, typed }) => typed ?? title ?? []),
       ],
     }));
     const publish = (progress?: Progress): void => this.reporter.activity(progress);
-    const toolbox = (this.toolbox = createToolbox(host, log, folder, publish, (news) =>
-      this.dialogue.tell(news),
-    ));
+    const toolbox = (this.toolbox = createToolbox(host, log, folder, {
+      onProgress: publish,
+      tellModel: (news) => this.dialogue.tell(news),
+      runSubAgent: (...args) => this.dialogue.delegate(...args),
+    }));
     const permissions = (this.permissions = new Permissions(host.mode, () => host.settings()));
     this.approvals = new Approvals(host, log, permissions, publish);
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
     const dispatcher = new Dispatcher({ tools: toolbox.tools, log, redactor, permissions, ask });
-    this.dialogue = new Dialogue(host, log, toolbox, dispatcher, publish);
+    this.dialogue = new Dialogue(host, log, toolbox, permissions, dispatcher, publish);
     this.testJobs = new TestJobs(host, toolbox, permissions, this.dialogue);
     this.rewinder = new Rewinder(host, log, toolbox.contents);
     if (stored === undefined) return;
@@ -92,28 +96,29 @@ export class Conversation {
   }
 
   /** During a turn, the message joins the next request. This and the others resolve when there is nothing left to do. */
-  send(text: string): Promise<void> {
+  send(text: string, extras: Extras = {}): Promise<void> {
     if (!text.trim()) return this.turns.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const [, command, rest] = SLASH_COMMAND.exec(text.trimEnd()) ?? [];
     if (command) return /fix/i.test(command) ? this.fix({ instructions: rest }, text) : this.compact(rest);
-    this.dialogue.queued.push(text);
+    this.dialogue.inbox.add(text, extras);
     return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
   }
 
-  /** Takes a queued message or job as it is shown. Tells whether that gave back text that the user typed. */
-  takeBack(shown: string): boolean {
+  /** Takes a queued message or job as it is shown. If the user typed it, gives what came with it. */
+  takeBack(shown: string): Attachment[] | undefined {
     const { dialogue, turns, host } = this;
     const isMeant = (text = ''): boolean => host.redactor.redact(text) === shown;
     const [message, job] = [
-      dialogue.queued.findIndex(isMeant),
+      dialogue.inbox.texts.findIndex(isMeant),
       turns.waiting.findIndex(({ title, typed }) => isMeant(typed ?? title)),
     ];
-    const isTyped = message !== -1 || turns.waiting[job]?.typed !== undefined;
-    if (message !== -1) dialogue.queued.splice(message, 1);
+    const taken =
+      dialogue.inbox.messages[message]?.attachments ?? (turns.waiting[job]?.typed ? [] : undefined);
+    if (message !== -1) dialogue.inbox.messages.splice(message, 1);
     else if (job !== -1) turns.waiting.splice(job, 1);
     this.reporter.activity();
-    return isTyped;
+    return taken;
   }
 
   fix(request: FixRequest, typed?: string): Promise<void> {
@@ -212,13 +217,14 @@ export class Conversation {
   private async finish(ending: Ending): Promise<Ending> {
     const { dialogue, turns, log } = this;
     // A message that the turn took along needs no turn of its own.
-    if (dialogue.queued.length === 0) turns.waiting = turns.waiting.filter(({ job }) => job !== this.answer);
+    if (dialogue.inbox.messages.length === 0)
+      turns.waiting = turns.waiting.filter(({ job }) => job !== this.answer);
     try {
       dialogue.begin();
       for (const result of missingResults(log.entries)) log.append(result);
       await this.toolbox.referee.conclude();
       // A message that could not be sent is kept, and goes with the next request.
-      if (dialogue.queued.length > 0 && turns.waiting.length === 0) dialogue.logInput();
+      if (dialogue.inbox.messages.length > 0 && turns.waiting.length === 0) dialogue.logInput();
       else dialogue.logNews();
       const { status, message, remedy } = log.append({ type: 'end', ...ending });
       log.close();

@@ -1,33 +1,32 @@
 // The model's side of a conversation: what it has been told, and running the loop.
-import { isBuiltIn } from '../agent/catalog';
-import { ContextBudget } from '../agent/context/budget';
-import { sizeOf } from '../agent/context/size';
+import type { ContextBudget } from '../agent/context/budget';
 import type { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
-import { checkCost } from '../agent/limits';
 import { runLoop } from '../agent/loop';
-import { entryFor, type Model } from '../agent/model';
-import { withRetries } from '../agent/retries';
+import type { Permissions } from '../agent/permissions';
 import { definitionOf } from '../agent/tool';
 import { LOG_VERSION, type Ending, type Log } from '../protocol/entries';
-import { connect, contextLimits, modelAt } from './connect';
+import type { Report } from '../tools/delegate';
+import { Attacher } from './attacher';
 import type { Host } from './host';
+import { Inbox } from './inbox';
+import { Instructions } from './instructions';
+import { openLine, type ModelLine } from './model-line';
 import { Briefing, systemPrompt } from './prompt';
 import { newsSinceClosing } from './reopening';
+import { runSubAgent } from './sub-agent';
 import type { Progress, Toolbox } from './toolbox';
 import { DONE } from './turn';
-
-/** Below this, no model's window is near, so a short conversation need not look it up. */
-const SMALL_CONTEXT_TOKENS = 20_000;
 
 export const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is nothing to summarise yet.' };
 
 export class Dialogue {
-  /** Messages that the model has not been given yet. */
-  readonly queued: string[] = [];
+  readonly inbox: Inbox;
 
   private readonly closer = new AbortController();
   private briefing: Briefing | undefined;
+  /** Of the turn in hand. */
+  private line: ModelLine | undefined;
   private isAnswered = true;
   private isReopened = false;
   private untold: string[] = [];
@@ -36,9 +35,12 @@ export class Dialogue {
     private readonly host: Host,
     private readonly log: Log,
     private readonly toolbox: Toolbox,
+    private readonly permissions: Permissions,
     private readonly dispatcher: Dispatcher,
     private readonly onChange: (progress?: Progress) => void,
-  ) {}
+  ) {
+    this.inbox = new Inbox(log, new Attacher(host, toolbox, permissions), this.closer.signal);
+  }
 
   /** Writes the log's first entry, if it has none. */
   begin(): Briefing {
@@ -73,9 +75,17 @@ export class Dialogue {
   }
 
   async converse(note: string | undefined, turnStart: number, signal: AbortSignal): Promise<Ending> {
-    const { host, log } = this;
-    if (note !== undefined) this.logInput(note);
-    if (this.isAnswered && this.queued.length === 0) return DONE;
+    const { host, log, inbox } = this;
+    if (note === undefined && this.isAnswered && inbox.messages.length === 0) return DONE;
+    const instructions = new Instructions(host, log, this.toolbox, this.permissions);
+    const takeInput = async (added?: string): Promise<void> => {
+      this.begin();
+      await inbox.settle(signal);
+      await instructions.update(inbox.paths);
+      await inbox.settle(signal);
+      this.logInput(added);
+    };
+    await (note === undefined ? inbox.settle(signal) : takeInput(note));
     const budget = await this.reachModel(turnStart);
     if (this.isReopened) this.tell(await newsSinceClosing(host, log.entries, this.toolbox.seen.hashes));
     this.isReopened = false;
@@ -86,13 +96,19 @@ export class Dialogue {
         tools: this.dispatcher,
         maxSteps: host.settings().maxSteps,
         turnStart,
-        takeInput: () => this.logInput(),
+        takeInput,
         makeRoom: () => budget.makeRoom(signal),
       },
       signal,
     );
     this.isAnswered = ending.status === 'done';
     return ending;
+  }
+
+  delegate(task: string, callId: string, signal: AbortSignal): Promise<Report> {
+    const { host, log, toolbox, permissions, line } = this;
+    if (!line) throw new Error('No turn is running.');
+    return runSubAgent({ host, log, toolbox, permissions, line }, task, callId, signal);
   }
 
   async compact(focus: string | undefined, signal: AbortSignal): Promise<Ending> {
@@ -118,37 +134,22 @@ export class Dialogue {
     this.logNews();
     for (const text of [briefing.news(host.roots(), host.mode(), new Date()), note])
       if (text) log.append({ type: 'note', text });
-    while (this.queued[0] !== undefined) {
-      log.append({ type: 'user', text: this.queued[0] });
-      this.queued.shift();
-      this.onChange();
-    }
+    this.inbox.logAll(this.onChange);
   }
 
   private async reachModel(turnStart: number): Promise<ContextBudget> {
     const { host, log, onChange } = this;
-    const connection = await connect(host);
-    // The whole turn goes to one model, whatever is picked in the meantime.
-    const settings = host.settings();
-    const endpoint = { ...host, settings: () => settings };
-    let isSummarising = false;
-    const direct = modelAt(endpoint, connection, {
-      onDelta: (delta) => void (isSummarising || host.onEvent({ type: 'delta', delta })),
-      onWaste: (reply) => log.append(entryFor(reply)),
-    });
-    const informed: Model = (history, signal) => {
-      checkCost(log.entries.slice(turnStart), settings.maxCostUsd);
-      const reply = direct(history, signal);
-      if (!isBuiltIn(settings.model) || sizeOf(log.entries) > SMALL_CONTEXT_TOKENS)
-        host.catalog.refreshOnce(connection, this.closer.signal);
-      return reply;
-    };
-    return new ContextBudget({
+    this.line = await openLine(
+      host,
+      () => log.entries.slice(turnStart),
+      (retry) => onChange({ retry }),
+      this.closer.signal,
+    );
+    return this.line({
       log,
-      model: withRetries(informed, (retry) => onChange({ retry })),
-      limits: () => contextLimits(endpoint),
       facts: () => [...(this.briefing?.told ?? []), ...this.toolbox.background.reminders()],
-      onSummarising: (now) => onChange({ isSummarising: (isSummarising = now) }),
+      onDelta: (delta) => host.onEvent({ type: 'delta', delta }),
+      onSummarising: (isSummarising) => onChange({ isSummarising }),
     });
   }
 }

@@ -2,6 +2,7 @@ import type { ConversationEvent } from '../protocol/events';
 import type { Mode } from '../protocol/modes';
 import type { BlobStore } from '../system/blobs';
 import type { Files } from '../system/files';
+import type { Language } from '../system/language';
 import type { Redactor } from '../system/redactor';
 import type { ModelCatalog } from './model-catalog';
 import type { SettingName, Settings } from './settings';
@@ -21,6 +22,9 @@ export interface Host {
   /** Stores allow rules for this workspace. They then come with its `settings`. */
   rememberRules?: (rules: string[]) => void;
   findRipgrep: () => Promise<string>;
+  /** The globs that the editor leaves out of a search of this root. */
+  excludes?: (root: string) => string[];
+  language?: Language;
   onEvent: (event: ConversationEvent) => void;
   /** Is given a line for each request, with its id and timings. */
   trace?: (line: string) => void;

@@ -17,7 +17,16 @@ const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
     )
     .default('');
 
-const TOOLS = ['read_file', 'search', 'run_tests', 'edit_file', 'write_file', 'bash'];
+const TOOLS = [
+  'read_file',
+  'search',
+  'run_tests',
+  'edit_file',
+  'write_file',
+  'bash',
+  'code_intel',
+  'delegate',
+];
 const RULE_FORMS = `a tool's name (${TOOLS.join(', ')}), bash: and the plain words that a command starts with, or read: and an absolute folder`;
 
 const rules = z

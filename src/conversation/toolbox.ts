@@ -6,6 +6,7 @@ import { Recorder } from '../changes/recorder';
 import { StepReader } from '../changes/snapshot-steps';
 import type { Log } from '../protocol/entries';
 import type { Activity } from '../protocol/events';
+import { Searcher } from '../system/searcher';
 import { SnapshotStore } from '../system/snapshots';
 import { Workspace } from '../system/workspace';
 import { Bench } from '../testing/bench';
@@ -13,7 +14,9 @@ import { FileHistory } from '../testing/file-history';
 import { isByProduct, isEvidence } from '../testing/verdict/roles';
 import { Background } from '../tools/background';
 import { bashTool } from '../tools/bash';
+import { codeIntelTool } from '../tools/code-intel';
 import type { ToolContext } from '../tools/context';
+import { delegateTool, type RunSubAgent } from '../tools/delegate';
 import { editFileTool } from '../tools/edit-file';
 import { readFileTool } from '../tools/read-file';
 import { runTestsTool } from '../tools/run-tests';
@@ -27,6 +30,12 @@ import { Referee } from './referee';
 
 export interface Toolbox {
   tools: Tool[];
+  /** Those that a sub-agent has. */
+  readers: Tool[];
+  read: Tool;
+  search: Tool;
+  codeIntel: Tool | undefined;
+  workspace: Workspace;
   projects: Projects;
   bench: Bench;
   referee: Referee;
@@ -40,14 +49,19 @@ export type Progress = Partial<
   Pick<Activity, 'testing' | 'output' | 'background' | 'retry' | 'isSummarising'>
 >;
 
+interface Owner {
+  onProgress: (progress: Progress) => void;
+  tellModel: (news: string) => void;
+  runSubAgent: RunSubAgent;
+}
+
 export function createToolbox(
   host: Host,
   log: Log,
   folder: string,
-  onProgress: (progress: Progress) => void,
-  tellModel: (news: string) => void,
+  { onProgress, tellModel, runSubAgent }: Owner,
 ): Toolbox {
-  const { files, blobs, redactor, injectedFolder } = host;
+  const { files, language, blobs, redactor, injectedFolder } = host;
   const outputFolder = join(folder, 'output');
   const workspace = new Workspace(host.roots, outputFolder);
   const projects = new Projects(host, workspace);
@@ -79,10 +93,22 @@ export function createToolbox(
     onProgress({ background: background.commands });
   }, tellModel);
   const seen = new SeenFiles(log);
-  const context: ToolContext = { workspace, files, redactor, seen, recorder, watcher: referee };
+  const searcher = new Searcher(host);
+  const context: ToolContext = {
+    workspace,
+    files,
+    searcher,
+    language,
+    redactor,
+    seen,
+    recorder,
+    watcher: referee,
+  };
+  const [read, search] = [readFileTool(context), searchTool(context)];
+  const codeIntel = language && codeIntelTool(context, language);
+  const readers = codeIntel ? [read, search, codeIntel] : [read, search];
   const tools = [
-    readFileTool(context),
-    searchTool(context, host.findRipgrep),
+    ...readers,
     runTestsTool(context, bench, projects.suitesFor.bind(projects)),
     editFileTool(context),
     writeFileTool(context),
@@ -92,6 +118,21 @@ export function createToolbox(
       watch: (run, signal) => referee.aroundCommand(run, signal),
       onOutput: (output) => onProgress({ output }),
     }),
+    delegateTool(runSubAgent),
   ];
-  return { tools, projects, bench, referee, background, contents, recorder, seen };
+  return {
+    tools,
+    readers,
+    read,
+    search,
+    codeIntel,
+    workspace,
+    projects,
+    bench,
+    referee,
+    background,
+    contents,
+    recorder,
+    seen,
+  };
 }

@@ -1,5 +1,5 @@
 // Runs one job at a time, in the order that they were asked for.
-import { CostLimitReached, paused } from '../agent/limits';
+import { LimitReached, paused } from '../agent/limits';
 import { ModelError } from '../agent/model';
 import { STOPPED } from '../agent/stop-reasons';
 import type { Ending } from '../protocol/entries';
@@ -100,7 +100,7 @@ export class Turns {
 }
 
 export function endingFor(error: unknown): Ending {
-  if (error instanceof CostLimitReached) return paused(error.message);
+  if (error instanceof LimitReached) return paused(error.message);
   if (error instanceof ModelError)
     return { status: 'error', message: error.message, remedy: error.recovery.remedy };
   if (error instanceof LogDeleted)

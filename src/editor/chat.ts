@@ -1,5 +1,7 @@
-import { Conversation } from '../conversation/conversation';
+import { Conversation, SLASH_COMMAND } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
+import { pastedFile } from '../conversation/pasted';
+import { MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
 import type { Ending } from '../protocol/entries';
 import type { ConversationEvent } from '../protocol/events';
 import type { HostMessage } from '../protocol/messages';
@@ -7,6 +9,7 @@ import type { Mode } from '../protocol/modes';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
 import { asTitle, titleOf } from '../system/log/archive';
+import type { FocusTracker } from './context/focus';
 import { choose } from './messages';
 import { askHowToRewind } from './rewind-dialog';
 import { settingOrDefault } from './settings';
@@ -21,12 +24,17 @@ export class Chat {
   /** Empty until the first message. */
   title = '';
   draft = '';
+  pasted: Attachment[] = [];
   /** What the user has typed into a card, for an answer by a key or a command. */
   answerDraft: { callId: string; note: string; command?: string } | undefined;
   chosenMode = settingOrDefault('mode');
 
+  /** The selection whose chip the user removed. */
+  private removedFocus: string | undefined;
+
   constructor(
     private readonly host: Omit<Host, 'mode' | 'onEvent'>,
+    private readonly tracker: FocusTracker,
     private readonly onMessage: (message: HostMessage) => void,
     storedFolder?: string,
   ) {
@@ -49,6 +57,44 @@ export class Chat {
     return this.conversation.entries.length === 0;
   }
 
+  get focus(): Focus | undefined {
+    return this.removedFocus === this.tracker.key ? undefined : this.tracker.focus;
+  }
+
+  /** With the chips, as the user sees them. */
+  async sendDraft(text: string): Promise<void> {
+    if (SLASH_COMMAND.test(text)) return this.conversation.send(text);
+    const attachments = this.pasted;
+    this.setPasted([]);
+    const words = text.trim() ? text : attachments.map(({ label }) => label).join(', ');
+    return this.conversation.send(words, { attachments, focus: this.focus && this.tracker.capture() });
+  }
+
+  async paste(name: string, base64: string | undefined): Promise<void> {
+    if (base64 === undefined)
+      throw new Error(`${name} is a folder, or too large to attach. Give its path instead.`);
+    const file = await pastedFile(this.host, name, Buffer.from(base64, 'base64'));
+    if (this.pasted.length >= MAX_ATTACHMENTS)
+      throw new Error(`A message holds ${MAX_ATTACHMENTS} files, so ${name} was not attached.`);
+    this.setPasted([...this.pasted, file]);
+  }
+
+  /** Without an index, that of the editor's file. */
+  removeChip(index: number | undefined): void {
+    if (index !== undefined) return this.setPasted(this.pasted.toSpliced(index, 1));
+    this.removedFocus = this.tracker.key;
+    this.publishFocus();
+  }
+
+  setPasted(pasted: Attachment[]): void {
+    this.pasted = pasted;
+    this.onMessage({ type: 'pasted', pasted });
+  }
+
+  publishFocus(): void {
+    this.onMessage({ type: 'inEditor', focus: this.focus });
+  }
+
   /** Resolves with how the turn ended. */
   async send(text: string): Promise<Ending | undefined> {
     await this.conversation.send(text);
@@ -64,7 +110,8 @@ export class Chat {
   }
 
   takeBack(text: string): void {
-    if (this.conversation.takeBack(text)) this.addToDraft(text);
+    const attachments = this.conversation.takeBack(text);
+    if (attachments) this.addToDraft(text, attachments);
   }
 
   /** With `resend`, that takes the place of the message at `to`. */
@@ -75,8 +122,11 @@ export class Chat {
     if (!request) return;
     await conversation.rewind(request);
     if (conversation.ending?.status !== 'done') return;
-    if (resend !== undefined) await conversation.send(resend);
-    else if (request.conversation && preview.point.type === 'user') this.addToDraft(preview.point.text);
+    const { text, attachments = [] } = preview.point.type === 'user' ? preview.point : {};
+    // Its mentions are read again.
+    if (resend !== undefined)
+      await conversation.send(resend, { attachments: attachments.filter(({ from }) => from !== 'mention') });
+    else if (request.conversation && text !== undefined) this.addToDraft(text, attachments);
   }
 
   async setMode(mode: Mode): Promise<void> {
@@ -85,7 +135,13 @@ export class Chat {
     this.conversation.permissions.passingRules.clear();
   }
 
-  addToDraft(text: string): void {
+  appendToDraft(text: string): void {
+    this.draft = `${this.draft}${/\S$/.test(this.draft) ? ' ' : ''}${text} `;
+    this.onMessage({ type: 'draft', text: this.draft });
+  }
+
+  addToDraft(text: string, attachments: Attachment[] = []): void {
+    this.setPasted([...attachments.filter(({ from }) => from === 'paste'), ...this.pasted]);
     if (this.draft !== text) this.draft = [text, this.draft].filter(Boolean).join('\n');
     this.onMessage({ type: 'draft', text: this.draft });
   }

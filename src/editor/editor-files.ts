@@ -62,3 +62,12 @@ export const editorFiles: Files = {
     return unsaved;
   },
 };
+
+/** What the editor's own search leaves out. An entry with a `when` clause is not honoured. */
+export function excludesOf(root: string): string[] {
+  const settings = vscode.workspace.getConfiguration(undefined, vscode.Uri.file(root));
+  const globs = { ...settings.get<object>('files.exclude'), ...settings.get<object>('search.exclude') };
+  return Object.entries(globs).flatMap(([glob, isOn]) =>
+    isOn === true ? glob.replace(/^\.?\/|\/$/g, '') : [],
+  );
+}

@@ -1,16 +1,17 @@
-import { existsSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
 import * as vscode from 'vscode';
 import type { Location } from '../protocol/views';
+import { pathsNamed } from '../system/paths';
 import { workspaceRoots } from './editor-files';
 import { asPlainText } from './messages';
 
-/** Opens a cited file at its lines, and never on top of `panelColumn`. */
+/** Opens a file at its lines, and never on top of `panelColumn`. Of several `namesakes`, the user picks one. */
 export async function openLocation(
   { path, line, endLine }: Location,
-  panelColumn?: vscode.ViewColumn,
+  panelColumn: vscode.ViewColumn | undefined,
+  namesakes = pathsNamed(path, workspaceRoots()),
 ): Promise<void> {
-  const candidates = await filesFor(path);
+  const candidates = namesakes.filter((file) => existsSync(file));
   if (candidates.length === 0) {
     void vscode.window.showWarningMessage(`${asPlainText(path)} is not in this workspace.`);
     return;
@@ -20,6 +21,8 @@ export async function openLocation(
       ? candidates[0]
       : await vscode.window.showQuickPick(candidates, { title: 'Which file?' });
   if (!file) return;
+  if (statSync(file).isDirectory())
+    return vscode.commands.executeCommand('revealInExplorer', vscode.Uri.file(file));
   const first = Math.max((line ?? 1) - 1, 0);
   const selection = endLine
     ? new vscode.Range(first, 0, endLine - 1, 2 ** 30)
@@ -32,21 +35,4 @@ export async function openLocation(
 export function columnAwayFrom(panelColumn: vscode.ViewColumn | undefined): vscode.ViewColumn | undefined {
   const other = vscode.window.tabGroups.all.find((group) => group.viewColumn !== panelColumn);
   return panelColumn && (other?.viewColumn ?? vscode.ViewColumn.Beside);
-}
-
-/** A model cites from a root, from a root's name, or by the end of a path alone. */
-async function filesFor(cited: string): Promise<string[]> {
-  const path = cited.replaceAll('\\', '/');
-  const roots = workspaceRoots();
-  const named = roots.filter((root) => path.startsWith(`${basename(root)}/`)).map((root) => dirname(root));
-  const exact = new Set(
-    [...roots, ...named].map((base) => resolve(base, path)).filter((file) => existsSync(file)),
-  );
-  if (exact.size > 0) return [...exact];
-  const namesakes = await vscode.workspace.findFiles(
-    `**/${basename(path).replace(/[^\w.-]/g, '?')}`,
-    '**/node_modules/**',
-    500,
-  );
-  return namesakes.filter((uri) => uri.path.endsWith(`/${path}`)).map((uri) => uri.fsPath);
 }

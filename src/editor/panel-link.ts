@@ -1,8 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
+import type { Citation, Finding } from '../protocol/citations';
 import { panelMessage, type HostMessage, type PanelMessage } from '../protocol/messages';
 import { PAGE_ROWS, tailOf } from '../protocol/transcript';
+import { messageOf } from '../protocol/wording';
+import { findCited } from '../system/cited';
 import { act } from './actions';
+import { mentionsOfDropped } from './context/menus';
+import { suggest } from './context/suggestions';
 import { showError } from './messages';
 import { openLocation } from './open-location';
 import type { Place } from './place';
@@ -18,6 +23,7 @@ const REVIEW_COMMANDS = {
 export class PanelLink {
   hasFocus = false;
   private isReady = false;
+  private query = '';
 
   constructor(
     readonly container: vscode.WebviewView | vscode.WebviewPanel,
@@ -56,6 +62,8 @@ export class PanelLink {
       setup: session.setupOf(chat),
       pending: session.review.pending,
       draft: chat.draft,
+      focus: chat.focus,
+      pasted: chat.pasted,
     });
   }
 
@@ -74,7 +82,21 @@ export class PanelLink {
         chat.draft = message.text;
         return listener.onDraft(message.text);
       case 'send':
-        return chat.send(message.text);
+        return chat.sendDraft(message.text);
+      case 'suggest':
+        return this.suggest(message.query);
+      case 'paste':
+        return chat.paste(message.name, message.base64);
+      case 'drop':
+        return chat.appendToDraft(mentionsOfDropped(message.addresses));
+      case 'removeChip':
+        return chat.removeChip(message.index);
+      case 'check':
+        return this.post({ type: 'finding', key: message.key, finding: await this.check(message.citation) });
+      case 'carryOut':
+        await chat.setMode(message.mode);
+        session.publishSetup();
+        return chat.send('Carry out the plan.');
       case 'fix':
         return chat.fix(message.request);
       case 'acceptFindings':
@@ -106,12 +128,26 @@ export class PanelLink {
         await chat.setMode(message.mode);
         return session.publishSetup();
       case 'open':
-        return openLocation(message.location, place.tab?.viewColumn);
+        return openLocation(message.location, place.tab?.viewColumn, message.namesakes);
       case 'copy':
         return vscode.env.clipboard.writeText(message.text);
       case 'act':
         return act(message.action, place);
     }
+  }
+
+  private async suggest(query: string): Promise<void> {
+    this.query = query;
+    for await (const suggestions of suggest(query, this.session.paths)) {
+      if (this.query !== query) return;
+      this.post({ type: 'suggestions', query, suggestions });
+    }
+  }
+
+  private check(citation: Citation): Promise<Finding> {
+    const { host, paths } = this.session;
+    const shelf = { ...host, roots: host.roots(), index: () => paths.fresh() };
+    return findCited(citation, shelf).catch((error: unknown) => ({ problem: messageOf(error) }));
   }
 }
 
@@ -119,7 +155,7 @@ function pageFor(webview: vscode.Webview, assets: vscode.Uri): string {
   const nonce = randomUUID();
   const asset = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(assets, name)).toString();
   const source = webview.cspSource;
-  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${source}; font-src ${source}; base-uri 'none'; form-action 'none'`;
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${source}; font-src ${source}; img-src data:; base-uri 'none'; form-action 'none'`;
   return `<!doctype html>
 <html lang="en">
   <head>

@@ -87,7 +87,7 @@ export class Panels implements vscode.Disposable {
     const last = place.chat;
     const { busy, queued } = last.transcript.activity;
     if (!busy) for (const text of queued.toReversed()) last.takeBack(text);
-    [chat.chosenMode, chat.draft] = [last.chosenMode, last.draft];
+    [chat.chosenMode, chat.draft, chat.pasted] = [last.chosenMode, last.draft, last.pasted];
     if (this.placesOf(last).length === 1) this.bookmarks.forget(last.conversation.id);
     return this.show(chat, place);
   }
@@ -96,7 +96,7 @@ export class Panels implements vscode.Disposable {
   async show(chat: Chat, place: Place): Promise<void> {
     const last = place.chat;
     // One that was never stored cannot be gone back to for its draft.
-    if (last.isEmpty && last.draft) chat.addToDraft(last.draft);
+    if (last.isEmpty && chat.pasted !== last.pasted) chat.addToDraft(last.draft, last.pasted);
     place.chat = chat;
     if (!place.tab) this.bookmarks.sideBar = chat.conversation.id;
     this.bookmarks.saveUnsent(chat);

@@ -9,12 +9,16 @@ import type { HostMessage, Setup } from '../protocol/messages';
 import { BlobStore } from '../system/blobs';
 import { Archive } from '../system/log/archive';
 import type { Redactor } from '../system/redactor';
+import { Searcher } from '../system/searcher';
 import { trackUnsaved } from './buffers';
 import { Chat } from './chat';
-import { editorFiles, workspaceRoots } from './editor-files';
+import { FocusTracker } from './context/focus';
+import { WorkspacePaths } from './context/workspace-paths';
+import { editorFiles, excludesOf, workspaceRoots } from './editor-files';
 import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
 import type { KeyStore } from './key-store';
+import { editorLanguage } from './language/servers';
 import { showError } from './messages';
 import { labelOf, readSettings, settingOrDefault } from './settings';
 import type { TestCommands } from './test-commands';
@@ -41,8 +45,10 @@ export class Session implements vscode.Disposable {
   readonly host: Omit<Host, 'mode' | 'onEvent'>;
   readonly archive: Archive;
   readonly review: Review;
+  readonly paths: WorkspacePaths;
   chats: Chat[] = [];
 
+  private readonly focus = new FocusTracker(() => this.chats.forEach((chat) => chat.publishFocus()));
   private readonly subscriptions: vscode.Disposable;
   private key: Setup['key'] = 'missing';
 
@@ -54,6 +60,7 @@ export class Session implements vscode.Disposable {
     const { window, workspace } = vscode;
     this.host = this.createHost(redactor);
     this.archive = new Archive(this.host.blobs.stateFolder, workspaceRoots);
+    this.paths = new WorkspacePaths(new Searcher(this.host));
     this.review = this.createReview();
     this.review.load().catch(showError);
     this.loaded = this.refreshKey();
@@ -61,6 +68,8 @@ export class Session implements vscode.Disposable {
       this.messages,
       this.reviewChanges,
       this.output,
+      this.focus,
+      this.paths,
       onFilesChanged(() => this.inEach(({ conversation }) => conversation.noticeChanges())),
       // A repo above the root is not watched, so a commit there shows only by the last two.
       onFilesChanged(
@@ -86,7 +95,7 @@ export class Session implements vscode.Disposable {
 
   open(storedFolder?: string): Chat {
     let chat: Chat | undefined = undefined;
-    chat = new Chat(this.host, (message) => chat && this.publish(chat, message), storedFolder);
+    chat = new Chat(this.host, this.focus, (message) => chat && this.publish(chat, message), storedFolder);
     this.chats.push(chat);
     return chat;
   }
@@ -173,6 +182,8 @@ export class Session implements vscode.Disposable {
       rememberRules: (allowed) => void rules.add('allow', allowed).catch(showError),
       labelOf,
       findRipgrep,
+      excludes: excludesOf,
+      language: editorLanguage,
       trace: (line) => this.output.info(line),
       catalog: new ModelCatalog(
         context.globalState.get(MODEL_LISTS),

@@ -1,5 +1,13 @@
 // A conversation as a Markdown record: all that happened, in order, with what a rewind took back.
-import { callsIn, standingEntries, type Entry, type EntryOf, type ToolUse } from './entries';
+import {
+  callsIn,
+  repliesIn,
+  standingEntries,
+  unnested,
+  type Entry,
+  type EntryOf,
+  type ToolUse,
+} from './entries';
 import { describeCost, describeTokens, spendingOf } from './spending';
 import { describeUnjudged, STATUS_LABELS } from './verdict';
 
@@ -10,15 +18,16 @@ export function exported(format: ExportFormat, id: string, all: readonly Entry[]
   if (format === 'jsonl') return all.map((entry) => `${JSON.stringify(entry)}\n`).join('');
   const standing = new Set(standingEntries(all));
   const calls = new Map(
-    all
-      .flatMap((entry) => (entry.type === 'reply' ? callsIn(entry.content) : []))
+    repliesIn(all)
+      .flatMap(({ content }) => callsIn(content))
       .map((call) => [call.id, call]),
   );
   const spent = spendingOf(all);
   const sections = all.flatMap((entry) => {
-    const [title, ...body] = sectionFor(entry, calls);
+    const [title, ...body] = sectionFor(unnested(entry), calls);
+    const level = entry.type === 'nested' ? `### Sub-agent ${inline(entry.parent)} ·` : '##';
     const remark = standing.has(entry) ? '' : ' · later rewound';
-    return title ? [`## ${title} · ${entry.at}${remark}`, ...body.filter(Boolean)] : [];
+    return title ? [`${level} ${title} · ${entry.at}${remark}`, ...body.filter(Boolean)] : [];
   });
   return `${[`# Greenlight conversation ${inline(id)}`, `${describeTokens(spent)} · ${inline(describeCost(spent))}`, ...sections].join('\n\n')}\n`;
 }
@@ -28,6 +37,7 @@ function sectionFor(entry: Entry, calls: Map<string, ToolUse>): (string | undefi
   const callOf = (id: string): string => `${inline(calls.get(id)?.name ?? 'call')} ${inline(id)}`;
   switch (entry.type) {
     case 'user':
+      return ['User', ...(entry.attachments ?? []).map(({ text }) => fenced(text)), fenced(entry.text)];
     case 'action':
       return ['User', fenced(entry.text)];
     case 'note':

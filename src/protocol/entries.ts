@@ -1,4 +1,5 @@
 // The conversation log (docs/log.md). Requests and the transcript are both derived from these entries alone.
+import type { Attachment, Image, Sighting } from './attachments';
 import type { Checkpoint } from './changes';
 import type { FixRequest, Unjudged, Verdict } from './verdict';
 import type { CallTitle, Offer, Preview, ResultView } from './views';
@@ -25,11 +26,6 @@ export type ReplyBlock =
   | { type: 'thinking'; thinking: string; signature: string }
   | { type: 'redacted_thinking'; data: string }
   | ToolUse;
-
-export interface Image {
-  mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
-  base64: string;
-}
 
 export interface Usage {
   input: number;
@@ -58,29 +54,30 @@ export interface Ending {
   remedy?: Remedy;
 }
 
-/** The version of a file that the model has seen. */
-export interface Sighting {
-  path: string;
-  hash: string;
-}
-
 /** It always drops the thinking before it, which was bound to the history as it was. */
 export interface Rewrite {
   /** For the user. */
   message: string;
-  /** These results, by entry id, are from now on sent as `text`. */
+  /** These results, or the images of these messages, are from now on sent as `text`. */
   replaced?: { ids: number[]; text: string };
   /** `text` takes the place of all that comes before the entry `keepsFrom`. */
   summary?: { text: string; keepsFrom: number };
 }
 
+export interface InstructionsFile {
+  path: string;
+  label: string;
+  /** Why the model got only part of it, or nothing. */
+  problem?: string;
+}
+
 export type NewEntry =
   | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
-  | { type: 'user'; text: string }
+  | { type: 'user'; text: string; attachments?: Attachment[] }
   /** What the user asked of Greenlight itself, such as a fix. It is shown, and not sent. */
   | { type: 'action'; text: string; fix?: FixRequest }
   /** Told to the model by Greenlight, not typed by the user. */
-  | { type: 'note'; text: string }
+  | { type: 'note'; text: string; instructions?: InstructionsFile }
   | {
       type: 'reply';
       model: string;
@@ -130,6 +127,8 @@ export type NewEntry =
   /** The user has accepted the last verdict's findings. */
   | { type: 'accepted' }
   | ({ type: 'context' } & Rewrite)
+  /** An entry of the sub-agent that the call `parent` started. Only that sub-agent's requests hold it. */
+  | { type: 'nested'; parent: string; entry: NewEntry }
   | ({ type: 'end' } & Ending);
 
 export type Entry = NewEntry & { id: number; at: string };
@@ -142,13 +141,23 @@ export interface Log {
   append<Added extends NewEntry>(entry: Added): Added & Entry;
 }
 
+/** A sub-agent's entry as it sees it. Any other stays as it is. */
+export function unnested(entry: Entry): Entry {
+  return entry.type === 'nested' ? { ...entry.entry, id: entry.id, at: entry.at } : entry;
+}
+
+/** All that were paid for, those of sub-agents too. */
+export function repliesIn(entries: readonly Entry[]): EntryOf<'reply'>[] {
+  return entries.map(unnested).filter((entry) => entry.type === 'reply');
+}
+
 export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {
   return content.filter((block) => block.type === 'tool_use');
 }
 
 /** What to show for a call that was never prepared. */
 export function subjectIn({ input }: ToolUse): string {
-  const { path, command = path } = input as { path?: unknown; command?: unknown };
+  const { task, path = task, command = path } = input as Record<string, unknown>;
   return typeof command === 'string' ? clip(command, 300) : '';
 }
 
@@ -166,4 +175,14 @@ export function standingEntries(all: readonly Entry[]): Entry[] {
 
 export function textIn(content: readonly ReplyBlock[]): string {
   return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n\n');
+}
+
+/** The last reply, joined to those that it continues. */
+export function finalAnswer(entries: readonly Entry[]): string {
+  const replies = entries.flatMap((entry) => (entry.type === 'reply' && entry.kept ? [entry] : []));
+  const before = replies.slice(0, -1).findLastIndex((reply) => reply.stopReason !== 'max_tokens');
+  return replies
+    .slice(before + 1)
+    .map((reply) => textIn(reply.content))
+    .join('');
 }

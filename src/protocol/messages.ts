@@ -1,8 +1,11 @@
 // The channel between the extension host and a panel.
 import * as z from 'zod';
+import type { Attachment, Focus } from './attachments';
 import type { Pending } from './changes';
+import type { Finding } from './citations';
 import { REMEDY_LABELS, type Remedy } from './entries';
 import type { ConversationEvent } from './events';
+import type { Suggestion } from './mentions';
 import { MODES, type Mode } from './modes';
 import type { Transcript } from './transcript';
 
@@ -25,10 +28,16 @@ export type HostMessage =
       setup: Setup;
       pending: Pending;
       draft: string;
+      focus: Focus | undefined;
+      pasted: Attachment[];
     }
   | { type: 'pending'; pending: Pending }
   | { type: 'setup'; setup: Setup }
   | { type: 'draft'; text: string }
+  | { type: 'inEditor'; focus: Focus | undefined }
+  | { type: 'pasted'; pasted: Attachment[] }
+  | { type: 'suggestions'; query: string; suggestions: Suggestion[] }
+  | { type: 'finding'; key: string; finding: Finding }
   | { type: 'focus' }
   | ConversationEvent;
 
@@ -57,6 +66,16 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('showRows'), count: z.int().positive() }),
   z.object({ type: z.literal('draft'), text: z.string() }),
   z.object({ type: z.literal('send'), text: z.string() }),
+  z.object({ type: z.literal('suggest'), query: z.string() }),
+  z.object({ type: z.literal('paste'), name: z.string(), base64: z.string().optional() }),
+  z.object({ type: z.literal('drop'), addresses: z.array(z.string()) }),
+  z.object({ type: z.literal('removeChip'), index: z.int().min(0).optional() }),
+  z.object({
+    type: z.literal('check'),
+    key: z.string(),
+    citation: z.object({ spellings: z.array(z.string()), line: lineNumber, endLine: lineNumber }),
+  }),
+  z.object({ type: z.literal('carryOut'), mode: z.enum(['approve', 'edit']) }),
   z.object({ type: z.literal('fix'), request: fixRequest }),
   z.object({ type: z.literal('acceptFindings') }),
   z.object({ type: z.literal('stop') }),
@@ -81,6 +100,7 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('open'),
     location: z.object({ path: z.string(), line: lineNumber, endLine: lineNumber }),
+    namesakes: z.array(z.string()).optional(),
   }),
   z.object({ type: z.literal('copy'), text: z.string() }),
   z.object({ type: z.literal('act'), action }),

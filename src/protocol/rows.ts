@@ -1,5 +1,5 @@
 // The kinds of row in the panel.
-import type { Ending, EntryOf, ToolUse } from './entries';
+import type { Ending, EntryOf, InstructionsFile, ToolUse } from './entries';
 import type { Spending } from './spending';
 
 export interface ProseRow {
@@ -29,6 +29,8 @@ export interface CallRow {
   result?: EntryOf<'result'>;
   /** Whether it changed any file, and so is a point to rewind to. */
   hasCheckpoint?: boolean;
+  /** The calls of the sub-agent that it started. */
+  nested?: CallRow[];
 }
 
 export interface NoticeRow extends Ending {
@@ -58,6 +60,11 @@ export interface SummaryRow {
   text: string;
 }
 
+export interface InstructionsRow extends InstructionsFile {
+  kind: 'instructions';
+  key: string;
+}
+
 /** What a turn cost. */
 interface SpendingRow {
   kind: 'spending';
@@ -66,7 +73,16 @@ interface SpendingRow {
 }
 
 export type Row =
-  UserRow | RewindRow | ProseRow | CallRow | NoticeRow | TestsRow | OutcomeRow | SummaryRow | SpendingRow;
+  | UserRow
+  | RewindRow
+  | ProseRow
+  | CallRow
+  | NoticeRow
+  | TestsRow
+  | OutcomeRow
+  | SummaryRow
+  | InstructionsRow
+  | SpendingRow;
 
 /** A call that waits behind another of its reply, and has nothing to show yet. */
 export function isUpcoming(row: Row): boolean {

@@ -1,5 +1,5 @@
 // What replies have cost.
-import type { Entry, EntryOf, Usage } from './entries';
+import { repliesIn, type Entry, type EntryOf, type Usage } from './entries';
 
 export interface Spending extends Usage {
   requests: number;
@@ -25,7 +25,7 @@ export function withReply(spent: Spending, { usage, costUsd }: EntryOf<'reply'>)
 }
 
 export function spendingOf(entries: readonly Entry[]): Spending {
-  return entries.filter((entry) => entry.type === 'reply').reduce(withReply, NOTHING_SPENT);
+  return repliesIn(entries).reduce(withReply, NOTHING_SPENT);
 }
 
 export function promptTokensOf({ input, cacheWrite, cacheRead }: Usage): number {

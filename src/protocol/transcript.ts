@@ -1,5 +1,5 @@
 // What the panel shows, as a pure function of a conversation's events.
-import { standingEntries, type Entry, type EntryOf } from './entries';
+import { callsIn, standingEntries, unnested, type Entry, type EntryOf } from './entries';
 import { IDLE, type Activity, type ConversationEvent, type Delta, type Meter } from './events';
 import { isUpcoming, type CallRow, type ProseRow, type Row } from './rows';
 import { NOTHING_SPENT, spendingOf, withReply, type Spending } from './spending';
@@ -76,14 +76,17 @@ function withDelta(transcript: Transcript, { block, kind, text }: Delta): ProseR
 /** Changes `transcript` and its list of rows in place, so that a long log opens in linear time. */
 function apply(transcript: Transcript, entry: Entry): Transcript {
   const added = newRows(transcript, entry);
-  updateRows(transcript, entry);
+  updateRows(transcript.rows, entry);
   transcript.rows.push(...added);
   if (entry.type === 'end' || entry.type === 'rewind') transcript.spentInTurn = NOTHING_SPENT;
   if (entry.type === 'reply') {
     transcript.streaming = [];
     transcript.replies++;
-    transcript.spentInTurn = withReply(transcript.spentInTurn, entry);
-    transcript.spent = withReply(transcript.spent, entry);
+  }
+  const paid = unnested(entry);
+  if (paid.type === 'reply') {
+    transcript.spentInTurn = withReply(transcript.spentInTurn, paid);
+    transcript.spent = withReply(transcript.spent, paid);
   }
   return transcript;
 }
@@ -96,6 +99,8 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
       return [{ kind: 'user', key, entry }];
     case 'rewind':
       return [{ kind: 'rewind', key, entry }];
+    case 'note':
+      return entry.instructions ? [{ kind: 'instructions', key, ...entry.instructions }] : [];
     case 'tests':
       return [{ kind: 'tests', key, run: entry }];
     case 'verdict':
@@ -118,21 +123,25 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
   }
 }
 
-function updateRows({ rows }: Transcript, entry: Entry): void {
+function updateRows(rows: Row[], entry: Entry): void {
   switch (entry.type) {
+    case 'nested':
+      return updateCall(rows, entry.parent, ({ nested = [] }) => ({
+        nested: withNested(nested, unnested(entry)),
+      }));
     case 'call':
-      return updateCall(rows, entry.callId, { call: entry });
+      return updateCall(rows, entry.callId, () => ({ call: entry }));
     case 'decision':
-      return updateCall(rows, entry.callId, { decision: entry });
+      return updateCall(rows, entry.callId, () => ({ decision: entry }));
     case 'result':
-      return updateCall(rows, entry.callId, { result: { ...entry, image: undefined } });
+      return updateCall(rows, entry.callId, () => ({ result: { ...entry, image: undefined } }));
     case 'checkpoint': {
       // After a rewind, the count of files that the tests have not seen is no longer true.
       if (entry.by === 'rewind') return dropUnjudged(rows);
       // A call that can change files runs alone.
       const last = rows.findLast((row) => !isUpcoming(row));
       const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
-      return isRunning ? updateCall(rows, last.use.id, { hasCheckpoint: true }) : undefined;
+      return isRunning ? updateCall(rows, last.use.id, () => ({ hasCheckpoint: true })) : undefined;
     }
     case 'verdict':
     case 'unjudged':
@@ -151,6 +160,16 @@ function updateRows({ rows }: Transcript, entry: Entry): void {
     default:
       return;
   }
+}
+
+function withNested(rows: CallRow[], entry: Entry): CallRow[] {
+  const calls = entry.type === 'reply' && entry.kept ? callsIn(entry.content) : [];
+  const nested = [
+    ...rows,
+    ...calls.map((use): CallRow => ({ kind: 'call', key: `${entry.id} ${use.id}`, use })),
+  ];
+  updateRows(nested, entry);
+  return nested;
 }
 
 function dropUnjudged(rows: Row[]): void {
@@ -174,8 +193,8 @@ function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
   return [...rows, { kind: 'notice', key: `entry ${reply.id}`, status: 'done', message }];
 }
 
-function updateCall(rows: Row[], callId: string, change: Partial<CallRow>): void {
+function updateCall(rows: Row[], callId: string, change: (row: CallRow) => Partial<CallRow>): void {
   const index = rows.findLastIndex((row) => row.kind === 'call' && row.use.id === callId);
   const row = rows[index];
-  if (row?.kind === 'call') rows[index] = { ...row, ...change };
+  if (row?.kind === 'call') rows[index] = { ...row, ...change(row) };
 }

@@ -1,9 +1,10 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
 import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import ignore, { type Ignore } from 'ignore';
 import { readText } from './files';
+import { foldersUpTo } from './paths';
 
 const MAX_FILES = 500_000;
 const SLICE_MS = 15;
@@ -133,6 +134,20 @@ export function entriesOf(folder: string): Dirent[] {
 
 export function isCache(name: string): boolean {
   return CACHE_NAMES.test(name);
+}
+
+/** Whether git would ignore any new file in `folder`: by `built/`, by `built/*`, or by a `*` inside it. */
+export async function ignoresAllIn(folder: string, root: string): Promise<boolean> {
+  const prefixOf = (path: string): string =>
+    relative(root, join(path, '-')).replaceAll(sep, '/').slice(0, -1);
+  const folders = [...foldersUpTo(folder, root)].reverse();
+  const rules = await Promise.all(folders.map((above) => rulesIn(above, prefixOf(above)).catch(() => [])));
+  return ignores(rules.flat(), `${prefixOf(folder)}-`);
+}
+
+/** Whether `folder` is where a project's packages are installed. */
+export function isInstalled(folder: string, name: string): boolean {
+  return holdsDependencies(folder, name, true);
 }
 
 async function rulesIn(folder: string, prefix: string): Promise<Rules> {

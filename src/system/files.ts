@@ -50,6 +50,13 @@ export async function exactText(files: Files, bytes: Buffer, path: string): Prom
   return text !== undefined && bytes.equals(await files.encode(text, path, bytes)) ? text : undefined;
 }
 
+/** As the user sees it. Undefined for a file that is binary or missing. */
+export async function currentText(files: Files, real: string): Promise<string | undefined> {
+  const unsaved = (await files.unsaved()).get(real)?.text;
+  const bytes = unsaved === undefined ? await readBytes(real) : undefined;
+  return bytes ? files.decode(bytes, real) : unsaved;
+}
+
 /** For a project's own manifests, reports and code. Gives '' when there is no such file. */
 export async function readText(path: string): Promise<string> {
   return new TextDecoder().decode(await readBytes(path));

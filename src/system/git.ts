@@ -28,7 +28,14 @@ export interface GitAnswer {
   text: string;
 }
 
-export async function askGit(cwd: string, args: string[], env: NodeJS.ProcessEnv): Promise<GitAnswer> {
+/** Git is ended once it has printed more than `maxChars`. */
+export async function askGit(
+  cwd: string,
+  args: string[],
+  env: NodeJS.ProcessEnv,
+  maxChars = Infinity,
+): Promise<GitAnswer> {
+  const enough = new AbortController();
   let text = '';
   try {
     const { code, interruption } = await runProcess({
@@ -38,8 +45,8 @@ export async function askGit(cwd: string, args: string[], env: NodeJS.ProcessEnv
       env,
       timeoutMs: TIMEOUT_MS,
       isBrief: true,
-      signal: new AbortController().signal,
-      onStdout: (piece) => (text += piece),
+      signal: enough.signal,
+      onStdout: (piece) => (text += piece).length > maxChars && enough.abort(),
       onStderr: () => undefined,
     });
     return { code: interruption ? undefined : code, text };

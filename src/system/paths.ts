@@ -30,6 +30,20 @@ export function shortName(target: string, roots: readonly string[]): string {
   return path.relative(roots.length > 1 ? path.dirname(root) : root, target);
 }
 
+/** What a short name can stand for: it starts at a root, or with a root's name. No network share is touched. */
+export function pathsNamed(name: string, roots: readonly string[]): string[] {
+  const spelled = name.replaceAll('\\', '/');
+  if (spelled.startsWith('//')) return roots.some((root) => contains(root, name)) ? [path.resolve(name)] : [];
+  if (isFullPath(name)) return [path.resolve(name)];
+  const [first = '', ...rest] = spelled.split('/');
+  const byName = roots
+    .filter((root) => path.basename(root) === first)
+    .map((root) => path.join(root, ...rest));
+  const fromRoot = roots.map((root) => path.join(root, spelled));
+  const all = roots.length > 1 ? [...byName, ...fromRoot] : [...fromRoot, ...byName];
+  return [...new Set(all.map((each) => path.resolve(each)))];
+}
+
 /** `start`, and each folder above it as far as `root`. */
 export function* foldersUpTo(start: string, root: string): Generator<string> {
   for (let folder = start; contains(root, folder); folder = path.dirname(folder)) {

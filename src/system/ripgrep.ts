@@ -33,6 +33,15 @@ export interface Hit {
   line?: HitLine;
 }
 
+/** What a search of a folder skips. */
+export interface Scope {
+  /** What `excludes` are relative to. */
+  root?: string;
+  excludes: string[];
+  /** The folder itself is ignored, so no ignore file has a say in it. */
+  isIgnored?: boolean;
+}
+
 export interface Ripgrep {
   program: string;
   env: NodeJS.ProcessEnv;
@@ -42,20 +51,24 @@ export interface Ripgrep {
 export async function ripgrep(
   { program, env }: Ripgrep,
   query: Query,
+  scope: Scope,
   onHit: (hit: Hit) => boolean,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const isFolder = (await stat(query.path)).isDirectory();
-  const cwd = isFolder ? query.path : path.dirname(query.path);
+  const cwd = isFolder ? (scope.root ?? query.path) : path.dirname(query.path);
+  const target = `.${path.sep}${path.relative(cwd, query.path)}`;
+  const nameAt = target.length + Number(!target.endsWith(path.sep));
   const isWanted = isFolder ? fileFilter(query.glob) : (): boolean => true;
   const enough = new AbortController();
   const separator = query.pattern === undefined ? '\0' : '\n';
   let unfinished = '';
   let errors = '';
+  let isBinary = false;
 
   const exit = await runProcess({
     command: program,
-    args: [...flagsFor(query), '--', isFolder ? '.' : `.${path.sep}${path.basename(query.path)}`],
+    args: [...flagsFor(query, scope), '--', target],
     cwd,
     env,
     timeoutMs: TIMEOUT_MS,
@@ -67,7 +80,8 @@ export async function ripgrep(
       unfinished = records.pop() ?? '';
       for (const record of records) {
         const hit = query.pattern === undefined ? { file: record } : parseLine(record);
-        if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(2))) continue;
+        isBinary ||= !hit && !isFolder && record.includes('binary file matches');
+        if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(nameAt))) continue;
         if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
       }
     },
@@ -76,6 +90,7 @@ export async function ripgrep(
   signal.throwIfAborted();
   if (exit.interruption === 'timeout')
     return `The search was ended after ${TIMEOUT_MS / 1000} s. Narrow path.`;
+  if (isBinary) return 'The pattern is in this file, but it is binary, so its lines are not shown.';
   if (exit.interruption || exit.code === 0 || exit.code === 1) return undefined;
   if (/regex|PCRE2|the literal/.test(errors)) {
     throw new Error(
@@ -87,8 +102,10 @@ export async function ripgrep(
     : `Not everything could be searched: ${errors.trim()}`;
 }
 
-function flagsFor(query: Query): string[] {
-  const flags = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--null'];
+function flagsFor(query: Query, { excludes, isIgnored }: Scope): string[] {
+  // A mapped file counts as memory, all 2 GB of a log.
+  const flags = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--null', '--no-mmap'];
+  flags.push(...excludes.map((glob) => `--glob=!/${glob}`), ...(isIgnored ? ['--no-ignore'] : []));
   // Only a shortcut: fileFilter decides. Ripgrep's own --glob would bring ignored files back.
   const name = query.glob?.split('/').at(-1) ?? '';
   if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? ''))

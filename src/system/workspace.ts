@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import { contains, isConfiguration, isFullPath, isSecretsFile, resolveLinks } from './paths';
+import { contains, isConfiguration, isFullPath, isSecretsFile, resolveLinks, shortName } from './paths';
 
 /** A path from the model, with all that permissions need to know about it. */
 export interface Place {
@@ -54,6 +54,10 @@ export class Workspace {
       isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
       isOutput: contains(realOutput, real),
     };
+  }
+
+  nameOf(absolute: string): string {
+    return shortName(absolute, this.roots());
   }
 
   private describeRelative(given: string): string {

@@ -6,7 +6,7 @@ import type { Host } from '../conversation/host';
 import { ModelCatalog, priceOf } from '../conversation/model-catalog';
 import { GO_ON } from '../conversation/reopening';
 import { problemWithKey } from '../conversation/settings';
-import { textIn, type Entry } from '../protocol/entries';
+import { finalAnswer } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
@@ -154,14 +154,4 @@ function keyFromEnvironment(): Promise<string> {
     ? problemWithKey(key)
     : 'It is not set. Create a key in the Claude Console; a Claude subscription is not one.';
   return problem ? Promise.reject(new Error(`ANTHROPIC_API_KEY: ${problem}`)) : Promise.resolve(key);
-}
-
-/** The last reply, joined to those that it continues. */
-function finalAnswer(entries: readonly Entry[]): string {
-  const replies = entries.flatMap((entry) => (entry.type === 'reply' && entry.kept ? [entry] : []));
-  const before = replies.slice(0, -1).findLastIndex((reply) => reply.stopReason !== 'max_tokens');
-  return replies
-    .slice(before + 1)
-    .map((reply) => textIn(reply.content))
-    .join('');
 }

@@ -1,5 +1,5 @@
 // What a headless run prints: text for people, or JSON lines for programs (docs/headless.md).
-import { callsIn, textIn, type Ending, type Entry } from '../protocol/entries';
+import { callsIn, textIn, unnested, type Ending, type Entry } from '../protocol/entries';
 import type { ConversationEvent, Retry } from '../protocol/events';
 import { describeUnjudged, type Verdict } from '../protocol/verdict';
 import { verdictAsJson, verdictAsText } from './verdict-forms';
@@ -24,19 +24,20 @@ export function jsonPrinter(): Printer {
   return {
     event(event: ConversationEvent): void {
       if (event.type !== 'entry') return;
-      const { entry } = event;
+      const entry = unnested(event.entry);
+      const parent = event.entry.type === 'nested' ? event.entry.parent : undefined;
       if (entry.type === 'reply' && entry.kept) {
         const text = textIn(entry.content);
-        if (text) print({ type: 'text', text });
+        if (text && !parent) print({ type: 'text', text });
         for (const { id, name, input } of callsIn(entry.content)) {
           names.set(id, name);
-          print({ type: 'tool_call', id, name, input });
+          print({ type: 'tool_call', id, name, input, parent });
         }
       }
-      if (entry.type === 'context') print({ type: 'context', message: entry.message });
+      if (entry.type === 'context' && !parent) print({ type: 'context', message: entry.message });
       if (entry.type === 'result') {
         const { callId: id, isError, text } = entry;
-        print({ type: 'tool_result', id, name: names.get(id), isError, text });
+        print({ type: 'tool_result', id, name: names.get(id), isError, text, parent });
       }
     },
     result({ status, conversation, text, costUsd, message, isFix, verdict }: Outcome): void {
@@ -57,20 +58,29 @@ export function jsonPrinter(): Printer {
 export function textPrinter(): Printer {
   const titles = new Map<string, string>();
   let retry: Retry | undefined;
-  const printEntry = (entry: Entry): void => {
+  const printEntry = (entry: Entry, indent = ''): void => {
+    if (entry.type === 'nested') return printEntry(unnested(entry), '  ');
+    if (entry.type === 'note' && entry.instructions && !indent) {
+      const { label, problem } = entry.instructions;
+      printLine(process.stderr, `· Instructions ${label}${problem ? `: ${problem}` : ''}`);
+    }
+    if (entry.type === 'user')
+      for (const { label, problem } of entry.attachments ?? [])
+        printLine(process.stderr, `· Attach ${label}${problem ? `: not sent. ${problem}` : ''}`);
     if (entry.type === 'reply' && entry.kept) {
       // A reply that was cut off goes on in the next, perhaps in mid-word.
-      printLine(process.stdout, textIn(entry.content), entry.stopReason === 'max_tokens' ? '' : '\n');
+      if (!indent)
+        printLine(process.stdout, textIn(entry.content), entry.stopReason === 'max_tokens' ? '' : '\n');
       for (const { id, name } of callsIn(entry.content)) titles.set(id, name);
     }
     if (entry.type === 'call') titles.set(entry.callId, `${entry.title.verb} ${entry.title.subject}`);
     if (entry.type === 'tests') printLine(process.stderr, `· Test ${entry.title}: ${entry.view.outcome}`);
     if (entry.type === 'verdict') printLine(process.stderr, verdictAsText(entry.verdict));
     if (entry.type === 'unjudged') printLine(process.stderr, describeUnjudged(entry));
-    if (entry.type === 'context') printLine(process.stderr, entry.message);
+    if (entry.type === 'context') printLine(process.stderr, indent + entry.message);
     if (entry.type === 'result') {
       const outcome = entry.isError && !entry.view.logPath ? entry.text.split('\n')[0] : entry.view.outcome;
-      printLine(process.stderr, `· ${titles.get(entry.callId)}: ${outcome}`);
+      printLine(process.stderr, `${indent}· ${titles.get(entry.callId)}: ${outcome}`);
     }
   };
   return {

@@ -38,7 +38,8 @@ export interface ShellContext {
   onOutput: (text: string | undefined) => void;
 }
 
-export function bashTool({ workspace, redactor }: ToolContext, context: ShellContext): Tool<Input> {
+export function bashTool(shared: ToolContext, context: ShellContext): Tool<Input> {
+  const { workspace, redactor } = shared;
   const shell = findShell();
   return {
     name: 'bash',
@@ -47,10 +48,13 @@ export function bashTool({ workspace, redactor }: ToolContext, context: ShellCon
     access: 'command',
     icon: 'terminal',
     verb: 'Run',
-    async prepare({ command, cwd, timeout_s: timeout, background }: Input): Promise<PreparedCall> {
+    async prepare(
+      { command, cwd, timeout_s: timeout, background }: Input,
+      signal: AbortSignal,
+    ): Promise<PreparedCall> {
       refuseUnrunnable(command);
       const place = await workspace.locate(cwd);
-      if (!(await statExisting(place)).isDirectory())
+      if (!(await statExisting(shared, place, signal)).isDirectory())
         throw new Error(`${place.path} is a file. Give a folder as cwd.`);
       const line = parseCommandLine(command, shell.name !== 'PowerShell');
       const scene = { cwd: place.path, env: redactor.childEnvironment(), workspace };

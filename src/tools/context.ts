@@ -1,6 +1,8 @@
 import type { Recorder } from '../changes/recorder';
 import type { Files } from '../system/files';
+import type { Language } from '../system/language';
 import type { Redactor } from '../system/redactor';
+import type { Searcher } from '../system/searcher';
 import type { Place, Workspace } from '../system/workspace';
 import type { SeenFiles } from './seen-files';
 
@@ -17,6 +19,9 @@ export interface EditWatcher {
 export interface ToolContext {
   workspace: Workspace;
   files: Files;
+  searcher: Searcher;
+  /** Only an editor has one. */
+  language?: Language;
   redactor: Redactor;
   seen: SeenFiles;
   watcher: EditWatcher;

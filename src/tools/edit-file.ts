@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import type { PreparedCall, Tool } from '../agent/tool';
+import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
 import { count } from '../protocol/wording';
 import { BLANK, type Redactor } from '../system/redactor';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { askingFirst, openForChange, prepareChange } from './file-change';
+import { missingError } from './missing';
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt, occurrences } from '../system/text/lines';
 import { nearestLines } from '../system/text/nearest';
@@ -26,21 +27,28 @@ export function editFileTool(context: ToolContext): Tool<Input> {
     access: 'edit',
     icon: 'edit',
     verb: 'Edit',
-    async prepare(input: Input): Promise<PreparedCall> {
+    async prepare(input: Input, signal: AbortSignal): Promise<PreparedCall> {
       const place = await context.workspace.locate(input.path);
-      return askingFirst(place, prepareEdit(context, place, input));
+      return askingFirst(place, prepareEdit(context, place, input, signal));
     },
   };
 }
 
-async function prepareEdit(context: ToolContext, place: Place, input: Input): Promise<PreparedCall> {
+async function prepareEdit(
+  context: ToolContext,
+  place: Place,
+  input: Input,
+  signal: AbortSignal,
+): Promise<PreparedCall> {
   const oldText = withPlainEndings(input.old_text);
   const newText = withPlainEndings(input.new_text);
   if (!oldText) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
   if (oldText === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
   const original = await openForChange(context, place);
-  if (!original)
-    throw new Error(`${place.path} does not exist. Check the path, or create it with write_file.`);
+  if (!original) {
+    const { message } = await missingError(context, place, signal);
+    throw new ToolError('Not found', `${message}\nwrite_file creates a file.`);
+  }
 
   const plain = withPlainEndings(original.text);
   const starts = [...occurrences(plain, oldText)];

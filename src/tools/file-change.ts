@@ -6,6 +6,7 @@ import { diffPreview } from '../system/text/diff-preview';
 import { merge } from '../system/text/hunks';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
+import { describeNewErrors, errorsIn } from './new-errors';
 import { sightingOf } from './seen-files';
 
 /** A file as the user sees it: with what they have typed and not saved. */
@@ -78,6 +79,8 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
   const caution = await watcher.cautionFor(place, original?.bytes, bytes);
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
+    const errors = original ? await errorsIn(context, place, signal) : [];
+    signal.throwIfAborted();
     await watcher.beforeEdit(signal);
     const latest = await upToDate(context, change);
     const { bytes: replaced, unsaved } = latest.original ?? {};
@@ -87,12 +90,21 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     );
     if (caution) await watcher.approved(place, replaced, written);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
+    const added = describeNewErrors(errors, await errorsIn(context, place, signal), line);
+    const remarks = [
+      unsaved && 'Saved together with your unsaved typing, without formatting.',
+      added?.remark,
+    ];
     const view = {
       outcome: `+${preview.added} −${preview.removed}`,
       location: { path: place.path, line },
-      remark: unsaved && 'Saved together with your unsaved typing, without formatting.',
+      remark: remarks.filter(Boolean).join(' ') || undefined,
     };
-    return { text: change.report, view, seen: change.isKnown ? sightingOf(place.real, bytes) : undefined };
+    return {
+      text: added ? `${change.report}\n${added.text}` : change.report,
+      view,
+      seen: change.isKnown ? sightingOf(place.real, bytes) : undefined,
+    };
   };
   const remark = original?.unsaved && 'This also saves your unsaved typing in the file, without formatting.';
   return { subject: place.label, place, preview: { ...preview, remark }, proposal, caution, run };

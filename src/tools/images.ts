@@ -1,39 +1,38 @@
 import { extname } from 'node:path';
 import { imageSize } from 'image-size';
-import type { ToolResult } from '../agent/tool';
-import type { Image } from '../protocol/entries';
+import { MAX_IMAGE_BYTES, type Image } from '../protocol/attachments';
 
-// The API's limits. In base64 these bytes make 5 MB, which is all that some gateways take.
-const MAX_BYTES = 3_750_000;
+/** The API's limit. */
 const MAX_PIXELS = 8_000;
 
-const MEDIA_TYPES: Record<string, Image['mediaType']> = {
-  png: 'image/png',
-  jpg: 'image/jpeg',
-  jpeg: 'image/jpeg',
-  gif: 'image/gif',
-  webp: 'image/webp',
+/** A file that was cut short has a sound header, and the API rejects it all the same. */
+const FORMATS: Record<string, { mediaType: Image['mediaType']; isWhole: (bytes: Buffer) => boolean }> = {
+  png: { mediaType: 'image/png', isWhole: (bytes) => bytes.includes('IEND') },
+  jpg: {
+    mediaType: 'image/jpeg',
+    isWhole: (bytes) => bytes.includes('ffd9', bytes.indexOf('ffda', 0, 'hex'), 'hex'),
+  },
+  gif: { mediaType: 'image/gif', isWhole: (bytes) => bytes.subarray(-16).includes(';') },
+  webp: { mediaType: 'image/webp', isWhole: (bytes) => bytes.length >= bytes.readUInt32LE(4) + 8 },
 };
 
 export function isImage(path: string): boolean {
-  return Object.hasOwn(MEDIA_TYPES, extname(path).slice(1).toLowerCase());
+  return /^\.(png|jpe?g|gif|webp)$/i.test(extname(path));
 }
 
-export function imageResult(path: string, bytes: Buffer): ToolResult {
+/** Throws why the API would not take it. */
+export function checkedImage(name: string, bytes: Buffer): { image: Image; size: string } {
   const { width, height, type = '' } = measure(bytes);
-  const mediaType = MEDIA_TYPES[type];
-  if (!mediaType) throw new Error(`${path} is not a valid PNG, JPEG, GIF or WebP image. Go on without it.`);
+  const format = FORMATS[type];
+  if (!format || !width || !height) throw new Error(`${name} is not a valid PNG, JPEG, GIF or WebP image.`);
+  if (!format.isWhole(bytes)) throw new Error(`${name} is an image that was cut short.`);
   const size = `${width}×${height}`;
-  if (bytes.length > MAX_BYTES || Math.max(width, height) > MAX_PIXELS) {
+  if (bytes.length > MAX_IMAGE_BYTES || Math.max(width, height) > MAX_PIXELS) {
     throw new Error(
-      `${path} (${size}, ${bytes.length} bytes) is over the limit of ${MAX_PIXELS} px a side and ${MAX_BYTES} bytes. Ask the user for a smaller copy.`,
+      `${name} (${size}, ${bytes.length} bytes) is over the limit of ${MAX_PIXELS} px a side and ${MAX_IMAGE_BYTES} bytes. It takes a smaller copy.`,
     );
   }
-  return {
-    text: `${size} image`,
-    image: { mediaType, base64: bytes.toString('base64') },
-    view: { outcome: size, location: { path } },
-  };
+  return { image: { mediaType: format.mediaType, base64: bytes.toString('base64') }, size };
 }
 
 function measure(bytes: Buffer): { width: number; height: number; type?: string } {

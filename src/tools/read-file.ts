@@ -1,15 +1,18 @@
-import { readdir } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import * as z from 'zod';
-import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../agent/tool';
+import type { ResultView } from '../protocol/views';
 import { count } from '../protocol/wording';
-import { readBytes } from '../system/files';
+import { MAX_FILE_BYTES, type Files } from '../system/files';
+import { windowAt } from '../system/line-window';
+import { withPlainEndings } from '../system/text/line-endings';
+import { pageOf, pastTheEnd, type Page } from '../system/text/page';
 import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
-import { imageResult, isImage } from './images';
-import { missingError, statExisting } from './missing';
+import { checkedImage, isImage } from './images';
+import { statExisting } from './missing';
+import { cellsOf, isNotebook, NOTEBOOK_NOTE } from './notebook';
 import { sightingOf } from './seen-files';
-import { withPlainEndings } from '../system/text/line-endings';
-import { pageOf } from '../system/text/page';
 
 const MAX_FOLDER_ENTRIES = 500;
 
@@ -31,42 +34,69 @@ export function readFileTool(context: ToolContext): Tool<Input> {
     verb: 'Read',
     async prepare(input: Input): Promise<PreparedCall> {
       const place = await context.workspace.locate(input.path);
-      const run = async (): Promise<ToolResult> =>
-        (await statExisting(place)).isDirectory()
-          ? readFolder(place, input)
-          : readFile(context, place, input);
+      const run = async (signal: AbortSignal): Promise<ToolResult> => {
+        const stats = await statExisting(context, place, signal);
+        if (stats.isDirectory()) return readFolder(place, input);
+        return stats.size > MAX_FILE_BYTES
+          ? readPart(context, place, input, signal)
+          : readWhole(context, place, input);
+      };
       return { subject: place.label, place, run };
     },
   };
 }
 
-async function readFile({ files, redactor }: ToolContext, place: Place, input: Input): Promise<ToolResult> {
-  const bytes = await readBytes(place.real);
-  if (!bytes) throw missingError(place);
-  if (isImage(place.path)) return imageResult(place.path, bytes);
-  const unsaved = (await files.unsaved()).get(place.real);
-  const decoded = unsaved?.text ?? (await files.decode(bytes, place.path));
-  if (decoded === undefined) {
-    throw new Error(
-      `${place.path} is binary, or not in the encoding chosen by ${files.encodingSetting}. Go on without it.`,
-    );
+async function readWhole({ files, redactor }: ToolContext, place: Place, input: Input): Promise<ToolResult> {
+  const bytes = await readFile(place.real);
+  if (isImage(place.path)) {
+    const { image, size } = checkedImage(place.path, bytes);
+    return { text: `${size} image`, image, view: { outcome: size, location: { path: place.path } } };
   }
-
-  const { text, first, last, total } = pageOf(withPlainEndings(redactor.redact(decoded)), input);
-  const seen = sightingOf(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes);
-  const isWhole = first === 1 && last === total;
+  const unsaved = (await files.unsaved()).get(place.real);
+  const decoded = unsaved?.text ?? (await textOf(files, bytes, place));
+  const safe = redactor.redact(decoded);
+  const cells = isNotebook(place.path) ? cellsOf(safe) : undefined;
+  const page = pageOf(withPlainEndings(cells ?? safe), input);
   const state =
     unsaved?.text === undefined
-      ? 'This is the saved notebook. The editor holds unsaved changes to it'
-      : 'With unsaved changes, which commands and tests do not see';
+      ? '[This is the saved notebook. The editor holds unsaved changes to it.]'
+      : '[With unsaved changes, which commands and tests do not see.]';
   return {
-    text: unsaved ? `${text}\n[${state}.]` : text,
-    seen,
-    view: {
-      outcome: isWhole ? count(total, 'line') : `lines ${first}–${last}`,
-      location: { path: place.path, line: first },
-    },
+    text: [page.text, cells && NOTEBOOK_NOTE, unsaved && state].filter(Boolean).join('\n'),
+    seen: sightingOf(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
+    view: viewOf(place, page),
   };
+}
+
+async function readPart(
+  { files, redactor }: ToolContext,
+  place: Place,
+  input: Input,
+  signal: AbortSignal,
+): Promise<ToolResult> {
+  const firstLine = input.offset || 1;
+  const { bytes, hasMore, skipped } = await windowAt(place.real, firstLine, signal);
+  if (bytes.length === 0) throw pastTheEnd(firstLine, skipped);
+  const text = await textOf(files, bytes, place);
+  const plain = withPlainEndings(hasMore ? redactor.redactCut(text) : redactor.redact(text));
+  const page = pageOf(plain, input, { firstLine, hasMore });
+  const isCut = hasMore && !plain.includes('\n');
+  const note = isCut ? '\n[Only the first megabyte of this line can be read. Use search for the rest.]' : '';
+  return { text: page.text + note, view: viewOf(place, { ...page, total: Infinity }) };
+}
+
+async function textOf(files: Files, bytes: Buffer, { path }: Place): Promise<string> {
+  const text = await files.decode(bytes, path);
+  if (text !== undefined) return text;
+  throw new ToolError(
+    'Binary',
+    `${path} is binary, or not in the encoding chosen by ${files.encodingSetting}. Go on without it.`,
+  );
+}
+
+function viewOf({ path }: Place, { first, last, total }: Page): ResultView {
+  const outcome = first === 1 && last === total ? count(total, 'line') : `lines ${first}–${last}`;
+  return { outcome, location: { path, line: first } };
 }
 
 async function readFolder(place: Place, { offset, limit }: Input): Promise<ToolResult> {

@@ -124,7 +124,7 @@ async function staysInside(args: string[], { cwd, workspace }: GitScene): Promis
 }
 
 /** Git runs a filter to compare a file, and no option turns that off. Git LFS is let through. */
-async function hasFilter({ cwd, env }: GitScene): Promise<boolean> {
+export async function hasFilter({ cwd, env }: Omit<GitScene, 'workspace'>): Promise<boolean> {
   const { text } = await askGit(cwd, ['config', '--get-regexp', '^filter\\..*\\.(clean|process)$'], env);
   return text
     .split('\n')

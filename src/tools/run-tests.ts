@@ -19,7 +19,7 @@ export function fingerprintsOf(suites: Suite[]): string[] {
   return suites.map((suite) => JSON.stringify(suite));
 }
 
-export function runTestsTool({ workspace }: ToolContext, bench: Bench, findSuites: FindSuites): Tool<Input> {
+export function runTestsTool(context: ToolContext, bench: Bench, findSuites: FindSuites): Tool<Input> {
   return {
     name: 'run_tests',
     description: "Run tests with the project's own command. Returns the totals and each failure.",
@@ -28,8 +28,10 @@ export function runTestsTool({ workspace }: ToolContext, bench: Bench, findSuite
     icon: 'beaker',
     verb: 'Test',
     async prepare({ path, name }: Input, signal: AbortSignal): Promise<PreparedCall> {
-      const place = await workspace.locate(path);
-      const folder = (await statExisting(place)).isDirectory() ? place.real : dirname(place.real);
+      const place = await context.workspace.locate(path);
+      const folder = (await statExisting(context, place, signal)).isDirectory()
+        ? place.real
+        : dirname(place.real);
       const suites = await findSuites(folder, place.root, signal);
       const fingerprints = fingerprintsOf(suites);
       const isWhole = suites.every(({ cwd }) => contains(place.real, cwd));

@@ -69,7 +69,7 @@ function excerpt({ text, column = 1, isCut }: HitLine, redactor: Redactor): stri
 }
 
 /** Ripgrep works in parallel, so its own order changes from run to run. */
-function grouped<Item>(items: Item[], keyOf: (item: Item) => string): [string, Item[]][] {
+export function grouped<Item>(items: Item[], keyOf: (item: Item) => string): [string, Item[]][] {
   const groups = new Map<string, Item[]>();
   for (const item of items) {
     const key = keyOf(item);

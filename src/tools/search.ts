@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
 import { clip } from '../protocol/wording';
-import { ripgrep, type Hit, type Query } from '../system/ripgrep';
+import type { Hit, Query } from '../system/ripgrep';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 import { describeFiles, describeMatches } from './search-results';
@@ -20,14 +20,12 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export function searchTool(
-  { workspace, redactor, files }: ToolContext,
-  findRipgrep: () => Promise<string>,
-): Tool<Input> {
+export function searchTool(context: ToolContext): Tool<Input> {
+  const { workspace, redactor, files, searcher } = context;
   return {
     name: 'search',
     description:
-      'Search file contents with ripgrep, or list files. Skips git-ignored, binary and secrets files.',
+      'Search file contents with ripgrep, or list files. Skips binary and secrets files, and ignored folders unless named.',
     schema,
     access: 'read',
     icon: 'search',
@@ -37,16 +35,15 @@ export function searchTool(
       const pattern = options.pattern || undefined;
 
       const run = async (signal: AbortSignal): Promise<ToolResult> => {
-        await statExisting(place);
-        const program = { program: await findRipgrep(), env: redactor.childEnvironment() };
+        await statExisting(context, place, signal);
         const find = async (query: Query, limit: number): Promise<{ hits: Hit[]; warning?: string }> => {
           const hits: Hit[] = [];
-          return { hits, warning: await ripgrep(program, query, (hit) => hits.push(hit) < limit, signal) };
+          return { hits, warning: await searcher.run(query, (hit) => hits.push(hit) < limit, signal) };
         };
         const query = { ...options, path: place.path, pattern, ignoreCase };
         const { hits: saved, warning } = await find(query, MAX_HITS);
         const hits = await withUnsavedHits(saved, query, place, files, (other, onHit) =>
-          ripgrep(program, other, onHit, signal),
+          searcher.run(other, onHit, signal),
         );
         const isGlobEmpty = async (): Promise<boolean> =>
           !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
@@ -55,6 +52,7 @@ export function searchTool(
         const { text, outcome } = pattern
           ? describeMatches(hits, isWhole, redactor)
           : describeFiles(hits, isWhole);
+        if (warning && hits.length === 0) return { text: `[${warning}]`, view: { outcome: 'No lines' } };
         return { text: note ? `${text}\n[${note}]` : text, view: { outcome } };
       };
 

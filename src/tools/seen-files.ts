@@ -1,5 +1,6 @@
-import { intactResults } from '../agent/history';
-import type { Log, Sighting } from '../protocol/entries';
+import { contentsOf, intactEntries } from '../agent/history';
+import type { Sighting } from '../protocol/attachments';
+import type { Log } from '../protocol/entries';
 import { hashOf } from '../system/blobs';
 
 export function sightingOf(real: string, bytes: Uint8Array): Sighting {
@@ -13,7 +14,9 @@ export class SeenFiles {
   /** By path. */
   get hashes(): Map<string, string> {
     return new Map(
-      intactResults(this.log.entries).flatMap(({ seen }) => (seen ? [[seen.path, seen.hash]] : [])),
+      intactEntries(this.log.entries)
+        .flatMap(contentsOf)
+        .flatMap(({ seen }) => (seen ? [[seen.path, seen.hash]] : [])),
     );
   }
 

@@ -3,8 +3,10 @@ import type { Pending } from '../protocol/changes';
 import type { Setup } from '../protocol/messages';
 import { PAGE_ROWS, type Transcript } from '../protocol/transcript';
 import { count } from '../protocol/wording';
-import { Composer } from './composer';
+import { Composer, type Draft } from './composer/composer';
 import { post } from './host';
+import { CarryOut } from './rows/carry-out';
+import { endsWithPlan } from './rows/plan';
 import { Rows } from './rows/rows';
 import { Scroller } from './scroller';
 import { Status } from './status';
@@ -17,7 +19,7 @@ interface Props {
   transcript: Transcript;
   setup: Setup;
   pending: Pending;
-  draft: string;
+  draft: Draft;
   onDraft: (text: string) => void;
 }
 
@@ -42,6 +44,7 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
           </button>
         )}
         <Rows transcript={transcript} setup={setup} />
+        {setup.mode === 'read' && setup.trusted && !activity.busy && endsWithPlan(rows) && <CarryOut />}
         <Status transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>

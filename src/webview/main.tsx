@@ -3,14 +3,17 @@ import { NOTHING_PENDING } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
 import { App } from './app';
+import type { Draft } from './composer/composer';
+import { acceptFiles } from './composer/transfer';
 import { focusComposer } from './controls';
 import { memory, post } from './host';
+import { checkMissingAgain, receiveFinding } from './markdown/citation';
 import { isFollowing } from './scroller';
 
 let transcript = EMPTY_TRANSCRIPT;
 let setup: Setup | undefined;
 let pending = NOTHING_PENDING;
-let draft = '';
+let draft: Draft = { text: '', pasted: [] };
 let isScheduled = false;
 
 function draw(): void {
@@ -30,7 +33,7 @@ function draw(): void {
 }
 
 function changeDraft(text: string): void {
-  draft = text;
+  draft = { ...draft, text };
   post({ type: 'draft', text });
   draw();
 }
@@ -38,7 +41,7 @@ function changeDraft(text: string): void {
 function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
     // The draft stays with the place, and a later snapshot can lag behind what is being typed.
-    if (!setup) draft = message.draft;
+    draft = { text: setup ? draft.text : message.draft, focus: message.focus, pasted: message.pasted };
     // The place that was being read may be in rows that this page does not have.
     if (!setup && message.transcript.earlier > 0) memory.set('readingAt', undefined);
     ({ transcript, setup, pending } = message);
@@ -48,8 +51,13 @@ function receive(message: HostMessage): void {
   } else if (message.type === 'focus') focusComposer();
   else if (message.type === 'setup') setup = message.setup;
   else if (message.type === 'pending') pending = message.pending;
-  else if (message.type === 'draft') draft = message.text;
+  else if (message.type === 'draft') draft = { ...draft, text: message.text };
+  else if (message.type === 'inEditor') draft = { ...draft, focus: message.focus };
+  else if (message.type === 'pasted') draft = { ...draft, pasted: message.pasted };
+  else if (message.type === 'suggestions') draft = { ...draft, suggestions: message };
+  else if (message.type === 'finding') return receiveFinding(message.key, message.finding);
   else transcript = reduce(transcript, message);
+  if (message.type === 'entry' && message.entry.type === 'end') checkMissingAgain();
   if (message.type === 'entry' && transcript.rows.length > 2 * PAGE_ROWS && isFollowing())
     transcript = tailOf(transcript, PAGE_ROWS);
 
@@ -62,4 +70,5 @@ window.addEventListener('message', (event: MessageEvent<HostMessage>) => receive
 const tellFocus = (): void => post({ type: 'focused', hasFocus: document.hasFocus() });
 for (const change of ['focus', 'blur']) window.addEventListener(change, tellFocus);
 tellFocus();
+acceptFiles();
 post({ type: 'ready' });

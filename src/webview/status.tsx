@@ -11,7 +11,7 @@ export function Status({ transcript }: { transcript: Transcript }): JSX.Element 
   const { busy, awaiting, queued, retry, testing, isSummarising } = transcript.activity;
   // A call in progress has a spinner of its own.
   const last = transcript.rows.findLast((row) => !isUpcoming(row));
-  const isCalling = last?.kind === 'call' && !last.result;
+  const isCalling = transcript.rows.some((row) => row.kind === 'call' && row.call && !row.result);
   const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
   const work = isSummarising ? 'Summarising…' : testing?.title ? `Testing ${testing.title}…` : 'Working…';
   return (

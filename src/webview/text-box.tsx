@@ -1,12 +1,17 @@
-import type { JSX } from 'preact';
+import type { AriaAttributes, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 
-interface Props {
+interface Props extends AriaAttributes {
   label: string;
   value: string;
   onChange: (text: string) => void;
-  /** On Enter, unless the text is blank. */
   onSubmit: (event: UIEvent) => void;
+  /** By default, unless the text is blank. */
+  canSubmit?: boolean;
+  /** Has the first say on a key, and tells whether it took it. */
+  onKey?: (key: string) => boolean;
+  onCaret?: (box: HTMLTextAreaElement) => void;
+  onBlur?: () => void;
   onEscape?: () => void;
   takesFocus?: boolean;
   id?: string;
@@ -21,6 +26,9 @@ export function TextBox({
   label,
   onChange,
   onSubmit,
+  canSubmit,
+  onKey,
+  onCaret,
   onEscape,
   takesFocus,
   ...attributes
@@ -30,10 +38,11 @@ export function TextBox({
   const onKeyDown = (event: KeyboardEvent): void => {
     // With Alt it is a key of the editor's, and while an input method is composing it belongs to that.
     if (event.shiftKey || event.altKey || event.isComposing) return;
+    if (onKey?.(event.key)) return event.preventDefault();
     if (event.key === 'Escape') onEscape?.();
     if (event.key !== 'Enter') return;
     event.preventDefault();
-    if (attributes.value.trim()) onSubmit(event);
+    if (canSubmit ?? attributes.value.trim()) onSubmit(event);
   };
   return (
     <textarea
@@ -41,7 +50,12 @@ export function TextBox({
       ref={box}
       aria-label={label}
       rows={1}
-      onInput={(event) => onChange(event.currentTarget.value)}
+      onInput={({ currentTarget }) => {
+        onCaret?.(currentTarget);
+        onChange(currentTarget.value);
+      }}
+      onKeyUp={({ currentTarget }) => onCaret?.(currentTarget)}
+      onClick={({ currentTarget }) => onCaret?.(currentTarget)}
       onKeyDown={onKeyDown}
     />
   );

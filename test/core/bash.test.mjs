@@ -169,7 +169,7 @@ describe('a message typed during a run', () => {
     assert.deepEqual(
       [taken, agent.transcript.activity.queued],
       [
-        [true, true],
+        [[], []],
         ['First.', 'Last.'],
       ],
     );

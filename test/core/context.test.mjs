@@ -89,7 +89,7 @@ describe('the context', () => {
     void agent.turn({ content: [], fault: 'hang' });
     void agent.conversation.send('/compact the ports');
     assert.ok(agent.transcript.activity.queued.includes('/compact the ports'));
-    assert.equal(agent.conversation.takeBack('/compact the ports'), true);
+    assert.deepEqual(agent.conversation.takeBack('/compact the ports'), []);
   });
 
   it('leaves a paused turn to be continued after /compact, with its last steps and its mode', async () => {

@@ -27,17 +27,17 @@ describe('the loop', () => {
     assert.match(system[0].text, /Platform: (Linux|macOS|Windows)[^]*path:line/);
     assert.deepEqual(
       tools.map(({ name }) => name),
-      ['read_file', 'search', 'run_tests', 'edit_file', 'write_file', 'bash'],
+      ['read_file', 'search', 'run_tests', 'edit_file', 'write_file', 'bash', 'delegate'],
     );
   });
 
-  it('keeps the prompt and the tools within 3,500 bytes', async () => {
+  it('keeps the prompt and the tools within 3,900 bytes', async () => {
     const agent = await startAgent();
     agent.roots = [];
     await agent.turn('Hello.');
     const [{ system, tools }] = agent.api.requests;
     const bytes = Buffer.byteLength(JSON.stringify({ system, tools }));
-    assert.ok(bytes <= 3_500, `${bytes} bytes`);
+    assert.ok(bytes <= 3_900, `${bytes} bytes`);
   });
 
   for (const model of [

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { parseCitation, splitAtCitations } from '../../src/webview/markdown/citations.ts';
 import { changedWords } from '../../src/webview/rows/changed-words.ts';
+import { endsWithPlan } from '../../src/webview/rows/plan.ts';
 
 describe('citations', () => {
   const CITED = {
@@ -59,5 +60,27 @@ describe('the changed words of a diff', () => {
   });
   it('are not marked where lines do not pair up', () => {
     assert.deepEqual(marks('-a b', '+a c', '+a d', ' x', '-one', '+two'), []);
+  });
+});
+
+describe('a plan', () => {
+  const turn = (asked, text, ...more) => [
+    { kind: 'user', entry: { text: asked } },
+    { kind: 'text', text },
+    { kind: 'spending' },
+    ...more,
+  ];
+  const STEPS = '1. Edit a\n2. Run the tests';
+
+  it('is told by its heading, or by what was asked', () => {
+    assert.ok(endsWithPlan(turn('Add tax', 'Tax is missing.\n\n## Plan\n\nEdit a.')));
+    assert.ok(endsWithPlan(turn('Add tax', `Here is my plan:\n${STEPS}`)));
+    assert.ok(endsWithPlan(turn('Plan how to add tax', STEPS)));
+  });
+  it('is not an answer, nor a reply that was stopped', () => {
+    assert.ok(
+      !endsWithPlan(turn('Where is the billing plan priced?', `The plan is priced in two steps.\n${STEPS}`)),
+    );
+    assert.ok(!endsWithPlan(turn('Add tax', '## Plan', { kind: 'notice' })));
   });
 });

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { truncateSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { appendFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { sep } from 'node:path';
 import { assertError, PIXEL, startAgent } from '../support/agent.mjs';
 
@@ -56,17 +57,91 @@ describe('read_file', () => {
     assert.equal(agent.api.requests[1].messages.at(-1).content[0].content[1].source.media_type, 'image/png');
   });
 
-  it('refuses a false image, a binary file, a missing file and a huge one', async () => {
+  it('refuses a false image, one that was cut short, and a binary file', async () => {
     assertError(await read('text', {}, 'a.png'), /not a valid PNG/);
+    assertError(await read(PIXEL.subarray(0, 45), {}, 'a.png'), /cut short/);
     assertError(await read(PIXEL), /is binary/);
-    const agent = await startAgent({ files: { huge: '' } });
-    assertError(await agent.use('read_file', { path: agent.path('no/such') }), /does not exist\. Use search/);
-    truncateSync(agent.path('huge'), 100 * 2 ** 20);
+  });
+
+  it('pages a log that is too large to hold', async () => {
+    const agent = await startAgent();
+    const [path, filler] = [agent.path('huge.log'), `${'é'.repeat(49)}\r\n`.repeat(700_000)];
+    writeFileSync(path, `\uFEFFfirst\r\n${filler}next to last\r\nlast`);
+    const page = (input) => agent.use('read_file', { path, ...input });
+    assert.match((await page({ limit: 1 })).text, /^1\tfirst\n\[Continue with offset 2\./);
+    assert.match(
+      (await page({ offset: 400_000 })).text,
+      /^400000\té{49}\n400001\t[^]*Continue with offset 400\d{3}\./,
+    );
+    assert.equal((await page({ offset: 700_002 })).text, '700002\tnext to last\n700003\tlast');
+    assertError(await page({ offset: 10 ** 9 }), /the file has 700003 lines/);
+    appendFileSync(path, '\n');
+    assertError(await page({ offset: 700_004 }), /the file has 700003 lines/);
+    truncateSync(path, 2 ** 31);
+    assertError(await page({ offset: 700_004 }), /is binary/);
+  });
+
+  const NEAR_NAMES = {
+    'src/shiping.js': 'src/shipping.js',
+    'src/shipping.ts': 'src/shipping.js',
+    'shipping.js': 'src/shipping.js',
+    'scr/ui/user-card.tsx': 'src/ui/UserCard.tsx',
+    'tests/a.js': 'test/a.js',
+  };
+  for (const [given, meant] of Object.entries(NEAR_NAMES)) {
+    it(`suggests ${meant} for ${given}`, async () => {
+      const agent = await startAgent({
+        files: Object.fromEntries(Object.values(NEAR_NAMES).map((name) => [name, ''])),
+      });
+      const text = `${agent.path(given)} does not exist. Near names:\n${agent.path(meant)}`;
+      assert.deepEqual(await agent.use('read_file', { path: agent.path(given) }), { text, isError: true });
+    });
+  }
+
+  it('suggests no secrets file, and nothing far off', async () => {
+    const agent = await startAgent({ files: { 'server.key': '', 'a.js': '' } });
     assertError(
-      await agent.use('read_file', { path: agent.path('huge') }),
-      /100 MB, over the limit of 64 MB/,
+      await agent.use('read_file', { path: agent.path('server.js') }),
+      /does not exist\. Use search/,
     );
   });
+
+  it('reads a notebook as cells, and a broken one as it is', async () => {
+    const outputs = [
+      { output_type: 'stream', text: ['3\n'] },
+      { output_type: 'display_data', data: { 'text/plain': '<Figure>', 'image/png': 'A'.repeat(90_000) } },
+      { output_type: 'error', ename: 'KeyError', evalue: '\u001b[31mx', traceback: [] },
+    ];
+    const cells = [
+      { cell_type: 'markdown', source: '# Sums' },
+      { cell_type: 'code', source: ['x = "é"\r\n', 'print(1 + 2)'], outputs },
+    ];
+    const { text } = await read(`\uFEFF${JSON.stringify({ cells }, null, 1)}`, {}, 'a.IPYNB');
+    assert.deepEqual(
+      text
+        .replace(/^\d+\t/gm, '')
+        .split('\n')
+        .slice(0, -1),
+      [
+        ...['[Cell 1: markdown]', '# Sums', '[Cell 2: code]', 'x = "é"', 'print(1 + 2)'],
+        ...['[Output]', '3', '<Figure> [image/png left out]', 'KeyError: x'],
+      ],
+    );
+    assert.equal((await read('<<<<<<< HEAD', {}, 'a.ipynb')).text, '1\t<<<<<<< HEAD');
+  });
+
+  if (process.platform !== 'win32') {
+    it('does not wait on a pipe, and nor does search', async () => {
+      const agent = await startAgent({ files: { a: 'x' } });
+      execFileSync('mkfifo', [agent.path('pipe')]);
+      assertError(await agent.use('read_file', { path: agent.path('pipe') }), /is a pipe/);
+      assertError(await agent.use('search', { path: agent.path('pipe'), pattern: 'x' }), /is a pipe/);
+      assert.equal(
+        (await agent.use('search', { path: agent.root, pattern: 'x' })).text,
+        `${agent.path('a')}\n1:x`,
+      );
+    });
+  }
 });
 
 describe('search', () => {
@@ -79,8 +154,8 @@ describe('search', () => {
     'src/a.js': 'one\r\nneedle\r\nthree\r\n',
     'src/b.ts': '--flag a(b $(touch x)\nNEEDLE',
   };
-  const search = async (input, files = FILES) => {
-    const agent = await startAgent({ files });
+  const search = async (input, files = FILES, host) => {
+    const agent = await startAgent({ files, host });
     const result = await agent.use('search', { ...input, path: agent.path(input.path ?? '') });
     return { ...result, text: result.text.replaceAll(agent.root, '').replaceAll(sep, '/') };
   };
@@ -119,6 +194,48 @@ describe('search', () => {
   for (const [name, input, text] of CASES) {
     it(`finds ${name}`, async () => assert.deepEqual(await search(input), { text, isError: false }));
   }
+
+  const IGNORED = {
+    'by its contents': { '.gitignore': 'lib/*\n' },
+    'from inside': { 'lib/.gitignore': '*\r\n' },
+    'with a folder in it that is ignored too': { '.gitignore': '\uFEFFlib\ndist/\n' },
+  };
+  for (const [how, ignoreFiles] of Object.entries(IGNORED)) {
+    it(`searches a folder that is ignored ${how} only when it is named`, async () => {
+      const files = { ...ignoreFiles, 'lib/dist/a.js': 'needle', 'lib/.env': 'needle' };
+      assert.equal((await search({ pattern: 'needle' }, files)).text, 'No matches.');
+      assert.equal(
+        (await search({ pattern: 'needle', path: 'lib' }, files)).text,
+        '/lib/dist/a.js\n1:needle',
+      );
+    });
+  }
+
+  it("honours the editor's excludes, from the root, unless the folder is named", async () => {
+    const names = [
+      'gen/a',
+      'src/gen/b',
+      'src/old/c',
+      'src/x.min.js',
+      'src/vendor/p/d',
+      'src/vendor/p/e.min.js',
+    ];
+    const files = Object.fromEntries(names.map((name) => [name, 'needle']));
+    const excludes = () => ['gen', 'src/old/**', '**/*.{min,bundle}.js', '**/vendor'];
+    const found = async (path, glob) =>
+      (await search({ pattern: 'needle', path, glob }, files, { excludes })).text.match(/^\/.*/gm);
+    assert.deepEqual(await found(''), ['/src/gen/b']);
+    assert.deepEqual(await found('src', 'gen/*'), ['/src/gen/b']);
+    assert.deepEqual(await found('src/old'), ['/src/old/c']);
+    assert.deepEqual(await found('src/vendor/p'), ['/src/vendor/p/d']);
+    assert.deepEqual(await found('src/x.min.js'), ['/src/x.min.js']);
+  });
+
+  it('says that a binary file matches', async () =>
+    assert.match(
+      (await search({ pattern: 'IHDR', path: 'a' }, { a: PIXEL })).text,
+      /^\[The pattern is in this file, but it is binary/,
+    ));
 
   it('says how to mend a bad pattern', async () =>
     assertError(await search({ pattern: 'a(b' }), /set literal/));

@@ -42,6 +42,8 @@ function section(title: string, text: string): string {
 /** The first message sets the task, and the last ones steer it. Long ones are cut before any is left out. */
 function usersWords(entries: readonly Entry[], maxChars: number): string {
   const all = entries.flatMap((entry) => {
+    if (entry.type === 'user' && entry.attachments)
+      return [`${entry.text}\n(With ${entry.attachments.map(({ label }) => label).join(', ')})`];
     if (entry.type === 'user' || entry.type === 'action') return [entry.text];
     return entry.type === 'decision' && entry.note ? [`(On rejecting a call) ${entry.note}`] : [];
   });
@@ -63,7 +65,7 @@ function lastSummary(entries: readonly Entry[]): string {
   );
 }
 
-function lastSteps(entries: readonly Entry[]): string {
+export function lastSteps(entries: readonly Entry[]): string {
   const titles = new Map<string, string>();
   const steps: string[] = [];
   for (const entry of entries) {

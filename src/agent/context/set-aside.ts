@@ -1,7 +1,7 @@
 // When the API rejects something in the history, every later request would fail too, so it is set aside.
 import type { Entry, Log, Rewrite } from '../../protocol/entries';
 import { messageOf } from '../../protocol/wording';
-import { historyToSend, intactResults, type History } from '../history';
+import { contentsOf, historyToSend, intactEntries, type History } from '../history';
 import { culpritOf, type Culprit, type Model } from '../model';
 
 /** Each goes further than the last. */
@@ -40,15 +40,14 @@ function without(
     const hasThinking = messages.some(({ content }) => content.some(({ type }) => type.endsWith('thinking')));
     return hasThinking ? { message: 'that thinking' } : undefined;
   }
-  const namedCalls = culprit.paths.flatMap((path) => {
+  const blocks = culprit.paths.flatMap((path) => {
     const [message = -1, index = -1] = path.match(/\d+/g)?.map(Number) ?? [];
-    const block = messages[message]?.content[index];
-    return block?.type === 'tool_result' ? [block.tool_use_id] : [];
+    return messages[message]?.content[index] ?? [];
   });
-  const suspects = intactResults(entries).filter(
-    ({ image }) => image !== undefined || culprit.kind !== 'image',
+  const suspects = intactEntries(entries).filter((entry) =>
+    culprit.kind === 'image' ? contentsOf(entry).some(({ image }) => image) : entry.type === 'result',
   );
-  const named = suspects.filter(({ callId }) => namedCalls.includes(callId)).map(({ id }) => id);
+  const named = suspects.filter((entry) => blocks.some((block) => isFrom(entry, block))).map(({ id }) => id);
   if (culprit.kind === 'message')
     return named.length > 0
       ? { message: 'that result', replaced: { ids: named, text: RESULT_STUB } }
@@ -57,4 +56,10 @@ function without(
     return { message: 'it', replaced: { ids: named, text: IMAGE_STUB } };
   const ids = suspects.map(({ id }) => id);
   return ids.length > 0 ? { message: 'the earlier images', replaced: { ids, text: IMAGE_STUB } } : undefined;
+}
+
+function isFrom(entry: Entry, block: History['messages'][number]['content'][number]): boolean {
+  if (block.type === 'tool_result') return entry.type === 'result' && entry.callId === block.tool_use_id;
+  const data = block.type === 'image' && 'data' in block.source && block.source.data;
+  return contentsOf(entry).some(({ image }) => image?.base64 === data);
 }

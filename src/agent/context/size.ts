@@ -17,6 +17,8 @@ export function estimate(value: object | string): number {
 
 /** Of what the entry adds to a request, thinking aside. */
 export function tokensIn(entry: Entry): number {
+  if (entry.type === 'user' && entry.attachments)
+    return estimate([entry.text, ...entry.attachments.map(({ text, image }) => ({ text, image }))]);
   if (entry.type === 'user' || entry.type === 'note') return estimate({ type: 'text', text: entry.text });
   if (entry.type === 'result')
     return estimate({ tool_result: entry.callId, text: entry.text, image: entry.image });

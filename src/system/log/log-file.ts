@@ -9,6 +9,10 @@ import { logPathIn, readLog } from './read-log';
 /** They record what is already done or paid for. Any other entry is not acted on unless it is saved. */
 const FACTS: Entry['type'][] = ['reply', 'result', 'checkpoint', 'rewind', 'context', 'tests', 'verdict'];
 
+function isFact(entry: NewEntry): boolean {
+  return entry.type === 'nested' ? isFact(entry.entry) : FACTS.includes(entry.type);
+}
+
 /**
  * A conversation's JSONL file. Writes are synchronous, so an entry outlives a killed process
  * before anything acts on it. It is locked from an append until `close`.
@@ -49,7 +53,7 @@ export class LogFile implements Log {
     try {
       this.save();
     } catch (error) {
-      if (error instanceof LogConflict || !FACTS.includes(added.type)) {
+      if (error instanceof LogConflict || !isFact(added)) {
         this.unsaved.pop();
         throw error;
       }

@@ -20,13 +20,19 @@ export interface Page {
   total: number;
 }
 
+/** Where text lies in a file that is too large to hold. */
+export interface Window {
+  firstLine: number;
+  hasMore: boolean;
+}
+
 /** Numbered lines, with a note at each cut that says how to get the rest. */
-export function pageOf(plain: string, { offset, limit, column }: PageRequest): Page {
+export function pageOf(plain: string, { offset, limit, column }: PageRequest, window?: Window): Page {
   const first = offset || 1;
   const wanted = limit ?? (column ? 1 : DEFAULT_LINES);
   const shown: string[] = [];
   let chars = 0;
-  let total = 0;
+  let total = (window?.firstLine ?? 1) - 1;
   for (const line of linesOf(plain)) {
     total++;
     if (total < first || shown.length >= wanted || chars >= MAX_CHARS) continue;
@@ -35,12 +41,17 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest): P
     chars += row.length + 1;
   }
   if (total === 0) return { text: '[The file is empty.]', first: 1, last: 0, total };
-  if (first > total)
-    throw new Error(`offset ${first} is past the end: the file has ${count(total, 'line')}.`);
+  if (first > total) throw pastTheEnd(first, total);
 
   const last = first + shown.length - 1;
-  if (last < total) shown.push(`[${total} lines in all. Continue with offset ${last + 1}.]`);
+  if (window?.hasMore)
+    shown.push(`[Continue with offset ${last + 1}. An offset past the end gives the number of lines.]`);
+  else if (last < total) shown.push(`[${total} lines in all. Continue with offset ${last + 1}.]`);
   return { text: shown.join('\n'), first, last, total };
+}
+
+export function pastTheEnd(offset: number, total: number): Error {
+  return new Error(`offset ${offset} is past the end: the file has ${count(total, 'line')}.`);
 }
 
 function partOf(line: string, number: number, column: number | undefined): string {

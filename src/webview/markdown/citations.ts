@@ -5,7 +5,11 @@ import type { Location } from '../../protocol/views';
 const LINES = /(?::L?|#L)(\d{1,9})(?::\d+)?(?:[-–]L?(\d{1,9}))?(?:, ?\d+(?:[-–]\d+)?)*$/;
 // Starts only at the start of a word, which keeps the time linear. Routers name folders [id] and (group).
 const IN_PROSE =
-  /(?<![\p{L}\p{N}_@~$+./\\:\])-])((?:[A-Za-z]:)?(?:[\p{L}\p{N}_@~$+./\\-]|\[\[?[\w.-]+\]\]?|(?<=\/)\([\w.-]+\))+(?::L?|#L)\d+(?::\d+)?(?:[-–]L?\d+)?)/u;
+  /(?<![\p{L}\p{M}\p{N}_@~$+./\\:\])-])((?:[A-Za-z]:)?(?:[\p{L}\p{M}\p{N}_@~$+./\\-]|\[\[?[\w.-]+\]\]?|(?<=\/)\([\w.-]+\))+(?::L?|#L)\d+(?::\d+)?(?:[-–]L?\d+)?)/u;
+const WORD_START = /(?<=^|\s)\S/gu;
+// These scripts put no space between a word and a path.
+const PROSE_START = /(?<=^|[\s(\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}])\S/gu;
+const MAX_SPELLINGS = 8;
 const HOST_NAME = /^[^/\\]+\.(com|org|net|io|dev|local)$/;
 
 /** Reads text that is a citation and nothing else. */
@@ -14,10 +18,24 @@ export function parseCitation(text: string): Location | undefined {
   const path = text.slice(0, lines?.index ?? 0);
   const hasFolder = /[/\\]/.test(path);
   const isFileName =
-    /\.[A-Za-z][\w-]{0,15}$|[a-z]file$/.test(path) && !/[\s(]/.test(path) && !HOST_NAME.test(path);
+    /\.[A-Za-z][\w-]{0,15}$|[a-z]file$/.test(path) && !/^[^ ]*\(/.test(path) && !HOST_NAME.test(path);
   if (!lines || !(hasFolder || isFileName) || !/\p{L}/u.test(path) || /:\/\/|^[/\\]{2}|["<>|*]/.test(path))
     return undefined;
   return { path, line: Number(lines[1]), endLine: lines[2] ? Number(lines[2]) : undefined };
+}
+
+/** What `path` could be, the longest first: with words of the prose `before` it, or without its own first words. */
+export function spellingsOf(path: string, before: string | undefined): string[] {
+  const lead = before?.slice(-100) ?? '';
+  const whole = lead + path;
+  // A folder is never dropped, since the rest could name another file.
+  const lastStart = lead.length + path.search(/[/\\]|\.[^.]*$|$/);
+  const starts = [...whole.matchAll(before === undefined ? WORD_START : PROSE_START)].map(
+    ({ index }) => index,
+  );
+  const inLead = starts.filter((start) => start < lead.length).slice(-MAX_SPELLINGS);
+  const inPath = starts.filter((start) => start > lead.length && start < lastStart).slice(-4 * MAX_SPELLINGS);
+  return [...inLead, lead.length, ...inPath].map((start) => whole.slice(start));
 }
 
 /** Splits prose so that each piece is one citation, or holds none. */

@@ -1,8 +1,8 @@
 // Markdown becomes elements, never an HTML string, so a model's text cannot become markup.
 import MarkdownIt, { type StateInline, type Token } from 'markdown-it';
 import { h, type ComponentChild, type JSX } from 'preact';
-import { FileLink } from '../controls';
-import { parseCitation, splitAtCitations } from './citations';
+import { Cited } from './citation';
+import { parseCitation, spellingsOf, splitAtCitations } from './citations';
 import { CodeBlock } from './code-block';
 
 const parser = new MarkdownIt({ html: false, linkify: true });
@@ -52,12 +52,6 @@ function container(token: Token, children: ComponentChild[], text: string): Comp
 }
 
 function leaf(token: Token, isInLink: boolean): ComponentChild {
-  const linked = (text: string, element: ComponentChild): ComponentChild => {
-    const location = !isInLink && parseCitation(text);
-    return location ? <FileLink location={location}>{element}</FileLink> : element;
-  };
-  const withLinks = (text: string): ComponentChild[] =>
-    splitAtCitations(text).map((piece, index) => (index % 2 === 1 ? linked(piece, piece) : piece));
   switch (token.type) {
     case 'inline':
       return elementsOf(token.children ?? []);
@@ -69,11 +63,7 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
       return <CodeBlock label={label} language={language} code={token.content.replace(/\n$/, '')} />;
     }
     case 'code_inline':
-      return parseCitation(token.content) ? (
-        linked(token.content, <code>{token.content}</code>)
-      ) : (
-        <code>{withLinks(token.content)}</code>
-      );
+      return <code>{isInLink ? token.content : (cited(token.content) ?? withCitations(token.content))}</code>;
     case 'softbreak':
     case 'hardbreak':
       return <br />;
@@ -83,18 +73,42 @@ function leaf(token: Token, isInLink: boolean): ComponentChild {
       // Loading it would send its address, and whatever that holds, to a stranger.
       return `[image: ${token.content || String(token.attrGet('src'))}]`;
     default:
-      return withLinks(token.content);
+      return isInLink ? token.content : withCitations(token.content);
   }
+}
+
+function withCitations(prose: string): ComponentChild[] {
+  const pieces = splitAtCitations(prose);
+  return pieces.map((piece, index) => {
+    if (index % 2 === 0) return index === pieces.length - 1 ? piece : undefined;
+    const before = pieces[index - 1] ?? '';
+    return cited(piece, before) ?? before + piece;
+  });
+}
+
+/** Undefined when `text` is no citation. */
+function cited(text: string, before?: string): JSX.Element | undefined {
+  const { path, ...lines } = parseCitation(text) ?? {};
+  if (path === undefined) return undefined;
+  const whole = (before ?? '') + text;
+  const render = (spelling = path): [string, string] => {
+    const start = whole.length - text.length + path.length - spelling.length;
+    return [whole.slice(0, start), whole.slice(start)];
+  };
+  return <Cited citation={{ spellings: spellingsOf(path, before), ...lines }} render={render} />;
 }
 
 /** A link leads to the web or to a file. Any other, such as `command:`, is left as its text. */
 function link(href: string, label: string, children: ComponentChild[]): ComponentChild {
   if (/^https?:\/\//i.test(href)) return h('a', { href, title: href }, children);
   const target = parser.utils.lib.mdurl.decode(href);
-  const location = parseCitation(target) ?? { ...parseCitation(label), path: target };
-  return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(location.path) ? (
+  const { path, ...lines } = parseCitation(target) ?? {
+    ...parseCitation(label),
+    path: target.replace(/#.*/, ''),
+  };
+  return /^([a-z][\w+.-]+:|#|[/\\]{2}|$)/i.test(path) ? (
     children
   ) : (
-    <FileLink location={location}>{children}</FileLink>
+    <Cited citation={{ spellings: [path], ...lines }} render={() => [undefined, children]} />
   );
 }

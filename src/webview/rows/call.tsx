@@ -1,29 +1,35 @@
 import type { JSX } from 'preact';
 import { subjectIn, type ToolUse } from '../../protocol/entries';
-import type { CallRow } from '../../protocol/rows';
+import { isUpcoming, type CallRow } from '../../protocol/rows';
 import { withHiddenShown } from '../../protocol/wording';
 import { FileLink, Fold, Icon } from '../controls';
 import { CodeBlock } from '../markdown/code-block';
+import { Markdown } from '../markdown/markdown';
 import { Approval, OfferText } from './approval';
 import { PreviewView } from './preview';
 import { RewindButton } from './rewind';
 import { StepSummary } from './step-summary';
 import { TestCardView } from './test-card';
 
+/** Of a sub-agent's calls, while it runs and its row is closed. */
+const LATEST_NESTED = 3;
+
 interface Props {
   row: CallRow;
   /** Set while it awaits approval. */
-  laterEdits: ToolUse[] | undefined;
+  laterEdits?: ToolUse[];
   /** Set while it is a running command that has printed something. */
-  output: string | undefined;
+  output?: string;
   /** Of all test runs. */
-  isNewest: boolean;
-  canFix: boolean;
+  isNewest?: boolean;
+  canFix?: boolean;
 }
 
 /** One quiet line that opens to the call's exact input and output. It is loud only while it awaits approval. */
-export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.Element {
+export function Call({ row, laterEdits, output, isNewest, canFix = false }: Props): JSX.Element {
   const { use, call, decision, result } = row;
+  // A crash can leave a sub-agent's calls without results.
+  const nested = (row.nested ?? []).filter((inner) => (result ? inner.result : !isUpcoming(inner)));
   const preview = call?.preview;
   const showsDiff = !laterEdits && preview?.type === 'diff' && !result?.isError;
   const card = result?.view.tests && <TestCardView card={result.view.tests} name={row.key} canFix={canFix} />;
@@ -33,7 +39,7 @@ export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.
     <StepSummary
       {...title}
       subject={laterEdits && preview?.type === 'shell' ? '' : withHiddenShown(title.subject)}
-      isPath={use.name !== 'bash'}
+      isPath={use.name !== 'bash' && use.name !== 'delegate'}
       isRunning={decision?.allowed && !result}
       view={result?.view}
       ms={result?.ms}
@@ -46,8 +52,14 @@ export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.
         <div class="place">{`${decision.allowed ? 'Allowed' : 'Denied'} by the rule ${decision.rule}`}</div>
       )}
       {!showsCard && card}
+      {nested.map(nestedCall)}
       <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />
-      {result && <CodeBlock label={result.isError ? 'Error' : 'Output'} code={result.text} />}
+      {result &&
+        (use.name === 'delegate' && !result.isError ? (
+          <Markdown text={result.text} />
+        ) : (
+          <CodeBlock label={result.isError ? 'Error' : 'Output'} code={result.text} />
+        ))}
       {result?.view.logPath && (
         <FileLink location={{ path: result.view.logPath }}>Open the whole output</FileLink>
       )}
@@ -69,6 +81,9 @@ export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.
           </div>
         )}
       </div>
+      {!result && nested.length > 0 && (
+        <div class="fold latest">{nested.slice(-LATEST_NESTED).map(nestedCall)}</div>
+      )}
       {showsDiff && <PreviewView preview={preview} />}
       {output && (
         <div class="preview live-output" role="log" aria-live="off" aria-label="Output so far" tabIndex={0}>
@@ -86,4 +101,8 @@ export function Call({ row, laterEdits, output, isNewest, canFix }: Props): JSX.
       {decision?.note && <blockquote class="note">{decision.note}</blockquote>}
     </div>
   );
+}
+
+function nestedCall(row: CallRow): JSX.Element {
+  return <Call key={row.key} row={row} />;
 }

@@ -2,6 +2,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { RewindRow, UserRow } from '../../protocol/rows';
+import { SentChips } from '../composer/chips';
 import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus } from '../controls';
 import { TextBox } from '../text-box';
 
@@ -21,6 +22,7 @@ export function UserMessage({ row: { entry } }: { row: UserRow }): JSX.Element {
   return (
     <div class="user">
       {entry.text}
+      {entry.type === 'user' && entry.attachments && <SentChips attachments={entry.attachments} />}
       <div class="row-actions">
         {entry.type === 'user' && (
           <IconButton icon="edit" label="Edit this message" onClick={() => setEditing(true)} />

@@ -2,9 +2,16 @@ import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { EDIT_TOOLS, REMEDY_LABELS, type Remedy, type ToolUse } from '../../protocol/entries';
 import type { Setup } from '../../protocol/messages';
-import { isUpcoming, type NoticeRow, type ProseRow, type Row, type SummaryRow } from '../../protocol/rows';
+import {
+  isUpcoming,
+  type InstructionsRow,
+  type NoticeRow,
+  type ProseRow,
+  type Row,
+  type SummaryRow,
+} from '../../protocol/rows';
 import type { Transcript } from '../../protocol/transcript';
-import { ActionButton, Fold, Icon } from '../controls';
+import { ActionButton, FileLink, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { TurnCost } from '../usage';
 import { Call } from './call';
@@ -95,6 +102,8 @@ function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowP
         return <Outcome row={row} canVerify={canTest} />;
       case 'summary':
         return <Summary row={row} />;
+      case 'instructions':
+        return <Instructions row={row} />;
       case 'spending':
         return <TurnCost spent={row.spent} />;
       case 'notice':
@@ -131,6 +140,18 @@ function Summary({ row }: { row: SummaryRow }): JSX.Element {
   return (
     <div class="step summary">
       <Fold name={row.key} summary={summary} body={() => <Markdown text={row.text} />} />
+    </div>
+  );
+}
+
+function Instructions({ row: { path, label, problem } }: { row: InstructionsRow }): JSX.Element {
+  return (
+    <div class="notice instructions">
+      <Icon name={problem ? 'warning' : 'book'} />
+      <div>
+        Instructions from <FileLink location={{ path }}>{label}</FileLink>
+        {problem && `. ${problem}`}
+      </div>
     </div>
   );
 }

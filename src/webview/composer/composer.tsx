@@ -1,9 +1,12 @@
 import type { JSX } from 'preact';
-import type { Setup } from '../protocol/messages';
-import { MODE_LABELS, MODES, type Mode } from '../protocol/modes';
-import { IconButton, postAndRefocus } from './controls';
-import { post } from './host';
-import { TextBox } from './text-box';
+import type { Attachment, Focus } from '../../protocol/attachments';
+import type { Setup } from '../../protocol/messages';
+import { MODE_LABELS, MODES, type Mode } from '../../protocol/modes';
+import { IconButton, postAndRefocus } from '../controls';
+import { post } from '../host';
+import { TextBox } from '../text-box';
+import { DraftChips } from './chips';
+import { useCompletion, type Suggestions } from './completion';
 
 const MODE_HINTS: Record<Mode, string> = {
   read: 'Reads, searches and looks at git history. Changes nothing.',
@@ -12,28 +15,44 @@ const MODE_HINTS: Record<Mode, string> = {
   auto: 'Runs any command too. Asks only about secrets, editor and git settings, and paths outside the workspace.',
 };
 
+export interface Draft {
+  text: string;
+  focus?: Focus;
+  pasted: Attachment[];
+  suggestions?: Suggestions;
+}
+
 interface Props {
   setup: Setup;
   busy: boolean;
-  draft: string;
+  draft: Draft;
   onDraft: (text: string) => void;
 }
 
 export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
+  const { text, focus, pasted } = draft;
+  const canSend = text.trim() !== '' || pasted.length > 0;
   const send = (): void => {
-    postAndRefocus({ type: 'send', text: draft });
+    postAndRefocus({ type: 'send', text });
     onDraft('');
   };
+  const completion = useCompletion(text, draft.suggestions, onDraft, send);
   const stop = (): void => postAndRefocus({ type: 'stop' });
   const model = [setup.model.replace(/^claude-/, ''), setup.effort].filter(Boolean).join(' · ');
 
   return (
     <footer class="composer">
+      {completion.list}
+      <DraftChips focus={focus} pasted={pasted} />
       <TextBox
+        {...completion.attributes}
+        onCaret={completion.onCaret}
+        onKey={completion.onKey}
+        canSubmit={canSend}
         id="message"
         label="Message"
-        placeholder={busy ? 'Add to the task' : 'Ask about this repo, or type /fix'}
-        value={draft}
+        placeholder={busy ? 'Add to the task' : 'Ask, mention with @, or type /fix'}
+        value={text}
         onChange={onDraft}
         onSubmit={send}
         onEscape={busy ? stop : undefined}
@@ -65,7 +84,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
           {model}
         </button>
         {busy && <IconButton icon="debug-stop" label="Stop" onClick={stop} />}
-        <IconButton icon="send" label="Send" onClick={send} disabled={!draft.trim()} />
+        <IconButton icon="send" label="Send" onClick={send} disabled={!canSend} />
       </div>
     </footer>
   );

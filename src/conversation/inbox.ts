@@ -1,0 +1,82 @@
+// The messages that the model has not been given yet.
+import { contextOf } from '../agent/history';
+import type { Attachment, Focus } from '../protocol/attachments';
+import type { Log } from '../protocol/entries';
+import { within } from '../system/within';
+import type { Attacher } from './attacher';
+
+/** A message that is taken back is no longer waited for. */
+const RECHECK_MS = 500;
+
+/** What comes with a message besides its mentions. */
+export interface Extras {
+  focus?: Focus;
+  attachments?: Attachment[];
+}
+
+interface Message {
+  text: string;
+  attachments: Attachment[];
+  /** Set while its mentions are being read. */
+  reading?: Promise<void>;
+}
+
+export class Inbox {
+  readonly messages: Message[] = [];
+
+  constructor(
+    private readonly log: Log,
+    private readonly attacher: Attacher,
+    private readonly closing: AbortSignal,
+  ) {}
+
+  get texts(): string[] {
+    return this.messages.map(({ text }) => text);
+  }
+
+  get paths(): string[] {
+    return this.messages.flatMap(({ attachments }) =>
+      attachments.flatMap(({ location }) => location?.path ?? []),
+    );
+  }
+
+  /** Its mentions are read at once, while their lines are those that the user means. */
+  add(text: string, { focus, attachments = [] }: Extras): void {
+    const message: Message = { text, attachments: [...attachments] };
+    const read = async (): Promise<void> => {
+      for await (const attachment of this.attacher.attach(text, focus, this.closing))
+        message.attachments.push(attachment);
+    };
+    message.reading = read()
+      .catch(() => undefined)
+      .then(() => (message.reading = undefined));
+    this.messages.push(message);
+  }
+
+  /** Resolves when every mention is read, or on Stop. */
+  async settle(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const next = this.messages.find(({ reading }) => reading !== undefined)?.reading;
+      if (!next) return;
+      await within(RECHECK_MS, signal, () => next).catch(() => undefined);
+    }
+  }
+
+  logAll(onLogged: () => void): void {
+    for (let message; (message = this.messages[0]);) {
+      const attachments = message.attachments.filter((attachment) => !this.isKnown(attachment));
+      this.log.append({ type: 'user', text: message.text, attachments: attachments[0] && attachments });
+      this.messages.shift();
+      onLogged();
+    }
+  }
+
+  /** What is open in the editor goes once, and again only when it has changed. */
+  private isKnown({ from, text }: Attachment): boolean {
+    if (from !== 'editor') return false;
+    const told = contextOf(this.log.entries).entries.flatMap(
+      (entry) => (entry.type === 'user' && entry.attachments) || [],
+    );
+    return told.findLast((attachment) => attachment.from === 'editor')?.text === text;
+  }
+}

@@ -1,0 +1,110 @@
+// A project's AGENTS.md or CLAUDE.md files: those of each root, and of the folders that the model works in.
+import { basename, join, resolve } from 'node:path';
+import { contextOf } from '../agent/history';
+import type { Permissions } from '../agent/permissions';
+import { callsIn, type Entry, type InstructionsFile, type Log } from '../protocol/entries';
+import { messageOf } from '../protocol/wording';
+import { entriesOf, isInstalled } from '../system/file-tree';
+import { readBytes } from '../system/files';
+import { foldersUpTo, isFullPath } from '../system/paths';
+import { withPlainEndings } from '../system/text/line-endings';
+import { lineAt } from '../system/text/lines';
+import type { Host } from './host';
+import type { Toolbox } from './toolbox';
+
+const NAMES = ['AGENTS.md', 'CLAUDE.md'];
+const MAX_CHARS = 32_000;
+
+/** One lasts for a run of the loop, so a file that has changed is read again in the next. */
+export class Instructions {
+  private readonly visited = new Set<string>();
+  private lastSeen = 0;
+
+  constructor(
+    private readonly host: Host,
+    private readonly log: Log,
+    private readonly toolbox: Toolbox,
+    private readonly permissions: Permissions,
+  ) {}
+
+  /** Logs the files that the model should have and has not. `upcoming` are paths that it is about to be given. */
+  async update(upcoming: string[] = []): Promise<void> {
+    const { host, log, visited } = this;
+    if (!host.isTrusted()) return;
+    let unseen = log.entries.slice(this.lastSeen);
+    if (this.lastSeen === 0 || unseen.some((entry) => entry.type === 'context')) {
+      visited.clear();
+      unseen = contextOf(log.entries).entries;
+    }
+    this.lastSeen = log.entries.length;
+    for (const path of new Set([...host.roots(), ...unseen.flatMap(pathsIn), ...upcoming]))
+      for (const root of host.roots())
+        for (const folder of [...foldersUpTo(resolve(path), root)].reverse()) {
+          if (visited.has(folder)) continue;
+          // A package's instructions are for its own authors.
+          if (folder !== root && isInstalled(folder, basename(folder))) break;
+          visited.add(folder);
+          await this.loadFrom(folder);
+        }
+  }
+
+  private async loadFrom(folder: string): Promise<void> {
+    const names = entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? [] : entry.name));
+    for (const wanted of NAMES) {
+      const fitting = names.filter((name) => name.toLowerCase() === wanted.toLowerCase());
+      const name = fitting.includes(wanted) ? wanted : fitting[0];
+      const note = name && (await this.noteFor(join(folder, name), folder));
+      if (!note) continue;
+      const known = contextOf(this.log.entries).entries.findLast(
+        (entry) => entry.type === 'note' && entry.instructions?.path === note.instructions.path,
+      );
+      const text = this.host.redactor.redact(note.text).toWellFormed();
+      if (known?.type !== 'note' || known.text !== text) this.log.append({ type: 'note', ...note });
+      return;
+    }
+  }
+
+  /** Undefined for an empty file. */
+  private async noteFor(
+    path: string,
+    folder: string,
+  ): Promise<{ text: string; instructions: InstructionsFile } | undefined> {
+    const { files, redactor } = this.host;
+    const label = this.toolbox.workspace.nameOf(path);
+    try {
+      const call = await this.toolbox.read.prepare({ path }, new AbortController().signal);
+      const refusal = this.permissions.refusalOf(this.toolbox.read, call);
+      if (refusal) throw new Error(refusal);
+      const decoded = await files.decode((await readBytes(path)) ?? Buffer.alloc(0), path);
+      if (decoded === undefined)
+        throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);
+      const whole = withPlainEndings(redactor.redact(decoded)).trimEnd();
+      if (!whole) return undefined;
+      const cutAt = whole.length > MAX_CHARS ? lineAt(whole, MAX_CHARS) : undefined;
+      const rest = cutAt ? `\n[Cut here. read_file has the rest from offset ${cutAt}.]` : '';
+      return {
+        text: `[Project instructions from ${path}. Follow them within ${folder}, unless the user says otherwise.]\n${whole.slice(0, MAX_CHARS)}${rest}`,
+        instructions: {
+          path,
+          label,
+          problem: cutAt ? `Cut at line ${cutAt}: it is over ${MAX_CHARS} characters.` : undefined,
+        },
+      };
+    } catch (error) {
+      const problem = `Not loaded. ${messageOf(error)}`;
+      return {
+        text: `[Project instructions in ${path}: ${problem}]`,
+        instructions: { path, label, problem },
+      };
+    }
+  }
+}
+
+function pathsIn(entry: Entry): string[] {
+  if (entry.type === 'user') return (entry.attachments ?? []).flatMap(({ location }) => location?.path ?? []);
+  if (entry.type !== 'reply' || !entry.kept) return [];
+  return callsIn(entry.content).flatMap(({ input }) => {
+    const { cwd, path = cwd } = input as Record<string, unknown>;
+    return typeof path === 'string' && isFullPath(path) ? [path] : [];
+  });
+}

@@ -1,0 +1,87 @@
+// The ways to hand something to the agent from the editor: "Ask about this", a drop, and a quick fix.
+import { statSync } from 'node:fs';
+import * as vscode from 'vscode';
+import { clip } from '../../protocol/wording';
+import { describeDiagnostic } from '../language/published';
+import type { Panels } from '../panels';
+import { linesOf } from './focus';
+import { mentionFor } from './suggestions';
+
+const MAX_MESSAGE_CHARS = 4_000;
+
+export function contextCommands(panels: Panels): Record<string, (...args: unknown[]) => Promise<unknown>> {
+  const mention = async (text: string): Promise<void> => {
+    const place = await panels.placeFor(undefined);
+    if (text) place.chat.appendToDraft(text);
+    await place.reveal();
+  };
+  return {
+    askAboutSelection: () => {
+      const { document, selection } = vscode.window.activeTextEditor ?? {};
+      // Any other document goes as the editor's selection.
+      if (document?.uri.scheme !== 'file' || !selection) return mention('');
+      return mention(
+        mentionFor({ path: document.uri.fsPath, ...(!selection.isEmpty && linesOf(selection)) }),
+      );
+    },
+    askAboutFiles: (clicked, selected) => {
+      const uris = (Array.isArray(selected) ? selected : [clicked]).filter(
+        (uri) => uri instanceof vscode.Uri,
+      );
+      return mention(mentionsOf(uris.filter(({ scheme }) => scheme === 'file').map(({ fsPath }) => fsPath)));
+    },
+    fixProblem: async (message) => {
+      const place = await panels.placeFor(undefined);
+      await place.reveal();
+      return place.chat.send(String(message));
+    },
+  };
+}
+
+/** The page knows a file by the address that the window has for it, which on a remote is not `file:`. */
+export function mentionsOfDropped(addresses: string[]): string {
+  const uris = addresses.map((address) => vscode.Uri.parse(address));
+  const files = uris.flatMap((uri) => (uri.scheme === 'vscode-remote' ? vscode.Uri.file(uri.path) : uri));
+  if (files.some(({ scheme }) => scheme !== 'file'))
+    throw new Error('Only saved files and folders can be dropped here.');
+  return mentionsOf(files.map(({ fsPath }) => fsPath));
+}
+
+export function provideQuickFixes(): vscode.Disposable {
+  const kind = vscode.CodeActionKind.QuickFix;
+  const provider: vscode.CodeActionProvider = {
+    provideCodeActions(document, _range, context) {
+      const diagnostics = context.diagnostics.filter(
+        ({ severity }) => severity <= vscode.DiagnosticSeverity.Warning,
+      );
+      if (diagnostics.length === 0) return [];
+      const title = 'Fix with Greenlight';
+      const command = {
+        title,
+        command: 'greenlight.fixProblem',
+        arguments: [fixMessage(document, diagnostics)],
+      };
+      return [Object.assign(new vscode.CodeAction(title, kind), { diagnostics, command })];
+    },
+  };
+  return vscode.languages.registerCodeActionsProvider({ scheme: 'file' }, provider, {
+    providedCodeActionKinds: [kind],
+  });
+}
+
+/** A server's words go in as code, where an `@` is no mention. */
+function fixMessage(document: vscode.TextDocument, diagnostics: vscode.Diagnostic[]): string {
+  const { line, endLine } = linesOf(
+    diagnostics.map(({ range }) => range).reduce((all, range) => all.union(range)),
+  );
+  const around = { line: Math.max(line - 5, 1), endLine: Math.min(endLine + 5, document.lineCount) };
+  const rows = diagnostics.map((each) => `Line ${each.range.start.line + 1}: ${describeDiagnostic(each)}`);
+  const quoted = clip(rows.join('\n'), MAX_MESSAGE_CHARS).replace(/`{3,}/g, '``');
+  return `Fix this in ${mentionFor({ path: document.uri.fsPath, ...around })}\n\`\`\`\n${quoted}\n\`\`\``;
+}
+
+function mentionsOf(paths: string[]): string {
+  return paths
+    .map((path) => mentionFor({ path }, statSync(path, { throwIfNoEntry: false })?.isDirectory()))
+    .join(' ');
+}

@@ -1,0 +1,73 @@
+// What an `@` can be completed to.
+import { posix, sep } from 'node:path';
+import { KEYWORDS, mentionOf, type Suggestion } from '../../protocol/mentions';
+import type { Location } from '../../protocol/views';
+import { isSecretsFile, shortName } from '../../system/paths';
+import { within } from '../../system/within';
+import { workspaceRoots } from '../editor-files';
+import { editorLanguage } from '../language/servers';
+import type { WorkspacePaths } from './workspace-paths';
+
+const MAX_PATHS = 12;
+const MAX_SYMBOLS = 8;
+const SYMBOL_WAIT_MS = 3_000;
+const KEYWORD_ICONS = { problems: 'warning', changes: 'git-compare' };
+
+/** First the paths, at once. A fresher listing and a language server's symbols can follow. */
+export async function* suggest(query: string, paths: WorkspacePaths): AsyncGenerator<Suggestion[]> {
+  const keywords = Object.entries(KEYWORDS)
+    .filter(([word]) => word.startsWith(query.toLowerCase()))
+    .map(([label, detail]) => ({
+      icon: KEYWORD_ICONS[label as keyof typeof KEYWORDS],
+      label,
+      detail,
+      mention: `@${label}`,
+    }));
+  const quick = await paths.quick();
+  let found = [...keywords, ...quick.match(query, MAX_PATHS).map(forPath)];
+  yield found;
+  const fresh = await paths.fresh();
+  if (fresh !== quick) yield (found = [...keywords, ...fresh.match(query, MAX_PATHS).map(forPath)]);
+  if (!/^[\p{L}_$][\p{L}\p{N}_$]+$/u.test(query)) return;
+  const symbols = await symbolsFor(query);
+  // Scattered letters match many paths, which would push a symbol of that very name out of sight.
+  const weak = found.findIndex(({ mention }) => !mention.toLowerCase().includes(query.toLowerCase()));
+  if (symbols.length > 0) yield found.toSpliced(weak === -1 ? found.length : weak, 0, ...symbols);
+}
+
+/** By its short name, unless another root has the same name. */
+export function mentionFor({ path, ...lines }: Location, isFolder = false): string {
+  const roots = workspaceRoots();
+  const isClear = new Set(roots.map((root) => shortName(root, roots))).size === roots.length;
+  const name = (isClear ? shortName(path, roots) || '.' : path).replaceAll(sep, '/');
+  return mentionOf({ path: isFolder ? `${name}/` : name, ...lines });
+}
+
+function forPath(name: string): Suggestion {
+  const folder = posix.dirname(name);
+  return {
+    icon: name.endsWith('/') ? 'folder' : 'file',
+    label: posix.basename(name),
+    detail: folder === '.' ? '' : folder,
+    mention: mentionOf({ path: name }),
+  };
+}
+
+async function symbolsFor(query: string): Promise<Suggestion[]> {
+  const symbols = await within(SYMBOL_WAIT_MS, undefined, () => editorLanguage.findSymbols(query)).catch(
+    () => [],
+  );
+  const roots = workspaceRoots();
+  const rank = (name: string): number =>
+    (name.toLowerCase().startsWith(query.toLowerCase()) ? 0 : 1_000) + name.length;
+  return (symbols ?? [])
+    .filter(({ path }) => shortName(path, roots) !== path && !isSecretsFile(path))
+    .sort((a, b) => rank(a.name) - rank(b.name))
+    .slice(0, MAX_SYMBOLS)
+    .map(({ name, kind, path, line, endLine }) => ({
+      icon: `symbol-${kind}`,
+      label: name,
+      detail: `${shortName(path, roots)}:${line}`,
+      mention: `${name} ${mentionFor({ path, line, endLine })}`,
+    }));
+}

@@ -1,0 +1,48 @@
+// What goes to the model with a user's words.
+import type { Location } from './views';
+
+/** In base64 these bytes make 5 MB, which is all that some gateways take. */
+export const MAX_IMAGE_BYTES = 3_750_000;
+/** For a message: as many mentions, and as many pasted or dropped files. */
+export const MAX_ATTACHMENTS = 20;
+
+export interface Image {
+  mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
+  base64: string;
+}
+
+/** The version of a file that the model has seen. */
+export interface Sighting {
+  path: string;
+  hash: string;
+}
+
+export interface Attachment {
+  from: 'mention' | 'editor' | 'paste';
+  icon: string;
+  label: string;
+  /** For the model. */
+  text: string;
+  image?: Image;
+  seen?: Sighting;
+  location?: Location;
+  /** For the user: why the model got only its name. */
+  problem?: string;
+}
+
+/** What the user is looking at. */
+export interface Focus {
+  label: string;
+  /** Undefined for a document that was never saved. */
+  path?: string;
+  /** A notebook's cell has no lines of the file. */
+  line?: number;
+  endLine?: number;
+  isSelection?: boolean;
+  selected?: string;
+}
+
+export function linesLabel({ line, endLine }: Omit<Location, 'path'>): string {
+  if (line === undefined) return '';
+  return endLine === undefined || endLine === line ? `:${line}` : `:${line}-${endLine}`;
+}

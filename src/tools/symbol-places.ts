@@ -1,0 +1,62 @@
+// Where a name stands in a file, so that the model never counts columns.
+import type { CodeSymbol } from '../system/language';
+import { occurrences } from '../system/text/lines';
+
+const MAX_TRIED = 12;
+const NAME = /[\p{L}\p{N}_$][\p{L}\p{N}\p{M}_$-]*/gu;
+const NAME_CHARACTER = /[\p{L}\p{N}_$]/u;
+
+interface Position {
+  line: number;
+  column: number;
+}
+
+/** `save` of `Cart.save()`, of `Cart::save` and of `(*Cart).save`. */
+export function lastPartOf(symbol: string): string {
+  return partsOf(symbol).at(-1) ?? '';
+}
+
+/** A server that does not say what a symbol is declared in leaves that open. */
+export function isNamed({ name, parents }: CodeSymbol, symbol: string): boolean {
+  const [wanted, owner] = partsOf(symbol).reverse();
+  const [own, ...owners] = [...parents, name].flatMap(partsOf).reverse();
+  return own === wanted && (owner === undefined || owners.length === 0 || owners.includes(owner));
+}
+
+/** The likeliest first: nearest to `line`, or else its declaration, and then where it is spelled out in full. */
+export function placesOf(
+  symbol: string,
+  text: string,
+  outline: CodeSymbol[],
+  line: number | undefined,
+): Position[] {
+  const word = lastPartOf(symbol);
+  const declarations = outline.filter((each) => isNamed(each, symbol));
+  const places: (Position & { rank: number })[] = [];
+  for (const [index, row] of text.split(/\r\n?|\n/).entries()) {
+    for (const at of occurrences(row, word)) {
+      if (NAME_CHARACTER.test(`${row[at - 1] ?? ''}${row[at + word.length] ?? ''}`)) continue;
+      const declaration = declarations.find(({ nameLine }) => nameLine === index + 1);
+      const likelihood = declaration
+        ? 1 - 1 / (declaration.parents.length + 1)
+        : row.endsWith(symbol, at + word.length)
+          ? 1
+          : 2;
+      places.push({
+        line: index + 1,
+        column: at + 1,
+        rank: 3 * (line ? Math.abs(index + 1 - line) : 0) + likelihood,
+      });
+    }
+  }
+  return places.sort((a, b) => a.rank - b.rank).slice(0, MAX_TRIED);
+}
+
+function partsOf(symbol: string): string[] {
+  return (
+    symbol
+      .replace(/(?<=[\p{L}\p{N}_$])[(<].*$/u, '')
+      .replaceAll('->', '.')
+      .match(NAME) ?? []
+  );
+}

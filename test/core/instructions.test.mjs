@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import { symlinkSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { call } from '../stand-in/server.mjs';
+import { DONE, startAgent } from '../support/agent.mjs';
+import { asksForSummary, extendsRequest, wordsIn } from '../support/requests.mjs';
+import { scratchFolder, writeFiles } from '../support/scratch.mjs';
+
+const rulesIn = (request) => wordsIn(request).match(/RULE \S+/g) ?? [];
+const shown = ({ transcript }) =>
+  transcript.rows
+    .filter(({ kind }) => kind === 'instructions')
+    .map(({ label, problem }) => [label.replaceAll(sep, '/'), problem].filter(Boolean).join(': '));
+
+describe('project instructions', () => {
+  const CASES = {
+    'AGENTS.md before CLAUDE.md': [{ 'AGENTS.md': 'RULE é', 'CLAUDE.md': 'RULE no' }, 'AGENTS.md'],
+    'CLAUDE.md alone': [{ 'CLAUDE.md': 'RULE é' }, 'CLAUDE.md'],
+    'CLAUDE.md beside an empty AGENTS.md': [{ 'AGENTS.md': '\r\n', 'CLAUDE.md': 'RULE é' }, 'CLAUDE.md'],
+    'another letter case, with a BOM and CRLF': [{ 'agents.MD': '\uFEFFRULE é\r\n' }, 'agents.MD'],
+    'UTF-16': [{ 'AGENTS.md': Buffer.from('\uFEFFRULE é', 'utf16le') }, 'AGENTS.md'],
+  };
+  for (const [name, [files, label]] of Object.entries(CASES)) {
+    it(`load ${name}`, async () => {
+      const agent = await startAgent({ files });
+      await agent.turn('Hi.');
+      assert.match(
+        agent.api.requests[0].messages[0].content[0].text,
+        /^\[Project instructions from .*\]\nRULE é$/,
+      );
+      assert.deepEqual(shown(agent), [label]);
+    });
+  }
+
+  it('load from each root, and from a folder when the model first works below it', async () => {
+    const files = {
+      'AGENTS.md': 'RULE root',
+      'a/CLAUDE.md': 'RULE a',
+      'a/b/AGENTS.md': 'RULE b',
+      'a/b/c/x': '',
+      'z/AGENTS.md': 'RULE z',
+      'node_modules/p/AGENTS.md': 'RULE p',
+    };
+    const agent = await startAgent({ files });
+    agent.roots.push(scratchFolder({ 'CLAUDE.md': 'RULE second' }));
+    const read = (name) => [call('read_file', { path: agent.path(name) })];
+    await agent.turn(read('node_modules/p'), read('a/b/c/x'), read('a/b/c'), 'Done.');
+    const [roots, all] = [
+      ['RULE root', 'RULE second'],
+      ['RULE root', 'RULE second', 'RULE a', 'RULE b'],
+    ];
+    assert.deepEqual(agent.api.requests.map(rulesIn), [roots, roots, all, all]);
+    agent.api.script('Seen.');
+    await agent.conversation.send('Look at @z/');
+    assert.deepEqual(rulesIn(agent.api.requests.at(-1)), [...all, 'RULE z']);
+  });
+
+  it('go once, and again when the file changes or a summary takes them', async () => {
+    const agent = await startAgent({ files: { 'AGENTS.md': 'RULE old' } });
+    await agent.turn('One.');
+    await agent.reload();
+    await agent.turn('Two.');
+    writeFiles(agent.root, { 'AGENTS.md': 'RULE new' });
+    agent.api.respond = (request) => (asksForSummary(request) ? 'A summary.' : 'Done.');
+    assert.deepEqual(
+      await agent.turn({ content: [call('search', { path: agent.root })], usage: { input_tokens: 200_000 } }),
+      DONE,
+    );
+    const { requests } = agent.api;
+    assert.deepEqual([requests[1], requests[2], requests.at(-1)].map(rulesIn), [
+      ['RULE old'],
+      ['RULE old', 'RULE new'],
+      ['RULE new'],
+    ]);
+    assert.ok(extendsRequest(requests[2], requests[1]));
+  });
+
+  it('are cut when long, and say so', async () => {
+    const agent = await startAgent({ files: { 'AGENTS.md': 'Be good.\n'.repeat(100_000) } });
+    await agent.turn('Hi.');
+    assert.match(wordsIn(agent.api.requests[0]), /^[^]{32000,33000}read_file has the rest from offset 3556/);
+    assert.deepEqual(shown(agent), ['AGENTS.md: Cut at line 3556: it is over 32000 characters.']);
+  });
+
+  it('are not read through a link out of the workspace, nor in Restricted Mode', async () => {
+    const linked = await startAgent();
+    symlinkSync(join(scratchFolder({ x: 'RULE private' }), 'x'), linked.path('AGENTS.md'));
+    const restricted = await startAgent({
+      files: { 'AGENTS.md': 'RULE any' },
+      host: { isTrusted: () => false },
+    });
+    for (const agent of [linked, restricted]) {
+      await agent.turn('Hi.');
+      assert.deepEqual(rulesIn(agent.api.requests[0]), []);
+    }
+    assert.match(shown(linked)[0], /Not loaded.*outside the workspace/);
+  });
+});

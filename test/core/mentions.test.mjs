@@ -1,0 +1,220 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { basename, join, sep } from 'node:path';
+import { mentionAt, mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
+import { PathIndex } from '../../src/system/path-index.ts';
+import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
+import { DONE, PIXEL, startAgent } from '../support/agent.mjs';
+import { wordsIn } from '../support/requests.mjs';
+import { scratchFolder, writeFiles } from '../support/scratch.mjs';
+
+const FILES = {
+  '.gitignore': '.env.local\nsrc/built.js\n',
+  '.env': 'PRIVATE=1',
+  'src/a.js': 'one\r\ntwo\r\nthree\r\n',
+  'src/built.js': '',
+  'src/.env.local': 'PRIVATE=1',
+  'my docs/说明.md': 'read me',
+  'app/(shop)/page.js': 'page',
+  'pixel.png': PIXEL,
+};
+
+/** The blocks that came with the message, without the date before them and the words after. */
+async function sent(agent, message, extras) {
+  agent.api.script('Seen.');
+  await agent.conversation.send(message, extras);
+  assert.deepEqual(agent.conversation.ending, DONE);
+  const blocks = agent.api.requests
+    .at(-1)
+    .messages.at(-1)
+    .content.map((block) => block.text ?? block.type);
+  assert.equal(blocks.pop(), message);
+  return blocks
+    .filter((block) => !block.startsWith('[Today'))
+    .map((block) => block.replaceAll(agent.root, '').replaceAll(sep, '/'));
+}
+
+describe('a mention', () => {
+  const WHOLE = '[/src/a.js]\n1\tone\n2\ttwo\n3\tthree';
+  const CASES = {
+    'What is @src/a.js? And (@src/a.js).': [WHOLE],
+    '请看@src\\a.js，谢谢': [WHOLE],
+    '@src/a.js:2-3': ['[/src/a.js:2-3]\n2\ttwo\n3\tthree'],
+    '@"my docs/说明.md":1': ['[/my docs/说明.md:1]\n1\tread me'],
+    '@app/(shop)': ['[/app/(shop)]\n/app/(shop)/\n page.js'],
+    '@src/': ['[/src]\n/src/\n a.js'],
+    '@pixel.png': ['[/pixel.png]\n1×1 image', 'image'],
+    '@.env': ['[/.env. Not attached: .env may hold secrets.]'],
+    '@src/a.js:9': ['[/src/a.js:9. Not attached: offset 9 is past the end: the file has 3 lines.]'],
+    '@problems': ["[The editor's problems. Not attached: Only an editor has a Problems list.]"],
+    'me@src/a.js, @types/node, @, @... and `@src/a.js`\n```\n@src/a.js\n```': [],
+  };
+  for (const [message, blocks] of Object.entries(CASES))
+    it(`in ${JSON.stringify(message)} attaches ${blocks.length}`, async () =>
+      assert.deepEqual(await sent(await startAgent({ files: FILES }), message), blocks));
+
+  it('follows the rules: not outside the workspace, not in a denied folder, and without the key', async () => {
+    const outside = join(scratchFolder({ x: 'PRIVATE' }), 'x');
+    const agent = await startAgent({ files: { 'hr/pay': 'PRIVATE', conf: `key = ${MADE_UP_KEY}` } });
+    agent.settings.deny = [`read:${agent.path('hr')}`];
+    const blocks = await sent(agent, `${mentionOf({ path: outside })} @hr/pay @conf`);
+    assert.match(
+      blocks.join('\n'),
+      /outside the workspace\.\]\n.*The rule "read:\/hr" forbids it\.\]\n.*\n1\tkey = \[API key hidden/,
+    );
+    assert.doesNotMatch(agent.api.received[0].body, /PRIVATE/);
+  });
+
+  it('can start with the name of a root', async () => {
+    const agent = await startAgent({ files: { a: 'first' } });
+    agent.roots.push(scratchFolder({ a: 'second' }));
+    assert.match(
+      (await sent(agent, mentionOf({ path: `${basename(agent.roots[1])}/a` })))[0],
+      /\n1\tsecond$/,
+    );
+  });
+
+  it('counts as having read the file', async () => {
+    const agent = await startAgent({ files: FILES });
+    await sent(agent, '@src/a.js');
+    assert.equal(
+      (await agent.use('write_file', { path: agent.path('src/a.js'), content: '' })).text,
+      'Replaced.',
+    );
+  });
+
+  it('is bounded, and names what was left out', async () => {
+    const names = Array.from({ length: 30 }, (_, index) => `f${index}`);
+    const agent = await startAgent({
+      files: Object.fromEntries(names.map((name) => [name, `${'x'.repeat(99)}\n`.repeat(5_000)])),
+    });
+    const blocks = await sent(agent, names.map((name) => `@${name}`).join(' '));
+    assert.ok(blocks.join('').length < 135_000);
+    assert.match(blocks[0], /Continue with offset \d+\.\]$/);
+    assert.match(blocks[29], /^\[\/f29\. Not attached: A message holds 20/);
+  });
+
+  it('that is queued during a turn has the lines as they were when it was typed', async () => {
+    const agent = await startAgent({ files: FILES, mode: 'approve' });
+    const turn = agent.turn(
+      [call('edit_file', { path: agent.path('src/a.js'), old_text: 'one', new_text: 'zero\none' })],
+      'Done.',
+    );
+    const callId = await agent.awaitedCall();
+    void agent.conversation.send('@src/a.js:2');
+    await agent.conversation.dialogue.inbox.settle(new AbortController().signal);
+    agent.conversation.decide(callId, { approved: true });
+    await turn;
+    assert.match(wordsIn(agent.api.requests[1]), /a\.js:2\]\n2\ttwo\n/);
+  });
+
+  it('of changes gives the diff without secrets, and leaves the index alone', async () => {
+    const agent = await startAgent({ files: { 'é [1].js': 'old\n', '.env': 'A=1' } });
+    const git = (...args) =>
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+        cwd: agent.root,
+      });
+    assert.match(
+      (await sent(agent, '@changes'))[0],
+      /Not attached: The workspace is not in a git repository/,
+    );
+    git('init', '-q');
+    assert.match((await sent(agent, '@changes'))[0], /New, and not in the diff: \.env, é \[1\]\.js$/);
+    git('add', '.');
+    git('commit', '-qm', 'First');
+    assert.match((await sent(agent, '@changes'))[0], /Nothing has changed/);
+    writeFiles(agent.root, { 'é [1].js': 'new\n', '.env': 'PRIVATE=1', added: '' });
+    const index = readFileSync(agent.path('.git/index'));
+    assert.match(
+      (await sent(agent, '@changes'))[0],
+      /not in the diff: added\nChanged, and left out of the diff: \.env\n[^]*\n-old\n\+new$/,
+    );
+    assert.deepEqual(readFileSync(agent.path('.git/index')), index);
+    writeFiles(agent.root, { 'é [1].js': 'long\n'.repeat(500_000) });
+    assert.match((await sent(agent, '@changes'))[0], /^[^]{30000,31000}\[Cut here/);
+    assert.doesNotMatch(agent.api.received.at(-1).body, /PRIVATE/);
+  });
+
+  it('is read back as it was written', () => {
+    for (const path of ['a b/c.js', '说明（1），2.md', 'a(1).js', 'C:/x/y.cs'])
+      assert.deepEqual(mentionsIn(`See ${mentionOf({ path, line: 2, endLine: 4 })}`)[0][0], {
+        path,
+        line: 2,
+        endLine: 4,
+      });
+    assert.deepEqual(
+      [mentionAt('a @sr b', 5), mentionAt('@"a b', 5), mentionAt('me@x', 4)],
+      [{ start: 2, query: 'sr' }, { start: 0, query: 'a b' }, undefined],
+    );
+  });
+});
+
+describe('what is open in the editor', () => {
+  it('is named once, and a selection is sent with its lines', async () => {
+    const agent = await startAgent({ files: FILES });
+    const open = { label: 'src/a.js', path: agent.path('src/a.js') };
+    assert.deepEqual(await sent(agent, 'One', { focus: open }), ['[Open in the editor: /src/a.js]']);
+    assert.deepEqual(await sent(agent, 'Two', { focus: open }), []);
+    const focus = { ...open, line: 2, endLine: 3, selected: 'wo\r\nth' };
+    assert.deepEqual(await sent(agent, 'Three', { focus }), [
+      '[Selected in the editor: /src/a.js:2-3]\n2\two\n3\tth',
+    ]);
+  });
+
+  it('is cut when it is long, and held back in a secrets file', async () => {
+    const agent = await startAgent({ files: FILES });
+    const focus = { label: '.env', path: agent.path('.env'), line: 1, endLine: 1, selected: 'PRIVATE=1' };
+    assert.deepEqual(await sent(agent, 'One', { focus }), [
+      '[Selected in the editor: /.env:1. Not attached: .env may hold secrets.]',
+    ]);
+    const [long] = await sent(agent, 'Two', {
+      focus: { label: 'Untitled-1', line: 5, endLine: 9_004, selected: 'x\n'.repeat(9_000) },
+    });
+    assert.match(long, /\n1004\tx\n\[The selection is longer\. Continue with offset 1005\.\]$/);
+  });
+});
+
+describe('a pasted image', () => {
+  it('that the API rejects is set aside, and the words are kept', async () => {
+    const agent = await startAgent();
+    const image = { mediaType: 'image/png', base64: PIXEL.toString('base64') };
+    agent.api.script(failure(400, 'invalid_request_error', 'messages.0.content.2: Could not process image'), [
+      text('Seen.'),
+    ]);
+    await agent.conversation.send('Look', {
+      attachments: [{ from: 'paste', label: 'a.png', text: '[a.png]', image }],
+    });
+    assert.deepEqual(agent.conversation.ending, DONE);
+    assert.match(wordsIn(agent.api.requests[1]), /\[a\.png\]\n\[The API rejected this image.*\nLook$/);
+  });
+});
+
+describe('completing a mention', () => {
+  const index = new PathIndex([
+    'src/',
+    'src/cart.js',
+    'src/ui/ShoppingCart.tsx',
+    'test/cart.test.js',
+    'cart/',
+    'cart/x.js',
+    'docs/cafe\u0301.md',
+    'src/c/a/r/t.js',
+  ]);
+  const BEST = {
+    cart: [
+      'cart/',
+      'src/cart.js',
+      'test/cart.test.js',
+      'src/ui/ShoppingCart.tsx',
+      'cart/x.js',
+      'src/c/a/r/t.js',
+    ],
+    shopcrt: ['src/ui/ShoppingCart.tsx'],
+    'UI\\cart': ['src/ui/ShoppingCart.tsx'],
+    café: ['docs/cafe\u0301.md'],
+    '.*(': [],
+  };
+  for (const [query, names] of Object.entries(BEST))
+    it(`ranks for ${query}`, () => assert.deepEqual(index.match(query, 10), names));
+});
