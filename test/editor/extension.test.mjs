@@ -2,37 +2,19 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { call } from '../stand-in/server.mjs';
 import { editsIn, ENCODINGS } from '../support/encodings.mjs';
 import { afterTest, setEnvironment, strictApi, until, writeFiles } from '../support/scratch.mjs';
+import { ask, configure, root, startAfresh, use } from './host.mjs';
 
 const { commands, extensions, Position, Uri, window, workspace } = globalThis.vscode;
-const root = workspace.workspaceFolders[0].uri.fsPath;
-
-async function configure(settings) {
-  for (const [name, value] of Object.entries(settings)) {
-    await workspace.getConfiguration().update(name, value, true);
-    afterTest(() => workspace.getConfiguration().update(name, undefined, true));
-  }
-}
 
 describe('in the extension host', () => {
   let api;
-  const ask = (...steps) => (api.script(...steps), commands.executeCommand('greenlight.open', 'Go.'));
-  const use = async (name, file, input) => {
-    assert.equal((await ask([call(name, { path: join(root, file), ...input })], 'Done.')).status, 'done');
-    return resultsIn(api.requests.at(-1))[0].text;
-  };
   const bytesOf = (file) => readFileSync(join(root, file));
   const changeOneToTwo = (file) => use('edit_file', file, { old_text: '1', new_text: '2' });
 
-  beforeEach(async () => {
-    api = await strictApi();
-    await configure({ 'greenlight.baseUrl': api.url, 'greenlight.mode': 'edit' });
-    setEnvironment({ ANTHROPIC_API_KEY: MADE_UP_KEY });
-    await commands.executeCommand('greenlight.newConversation');
-    await commands.executeCommand('greenlight.importApiKey');
-  });
+  beforeEach(async () => (api = await startAfresh()));
 
   it('every command in the manifest exists', async () => {
     const declared = extensions.getExtension('greenlight.greenlight-agent').packageJSON.contributes.commands;

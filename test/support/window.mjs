@@ -16,7 +16,11 @@ export async function openWindow({ settings, env, trusted = true, prepare } = {}
   const profile = createProfile(editor, { 'workbench.quickOpen.closeOnFocusLost': false, ...settings });
   prepare?.(profile);
   profile.install(VSIX);
-  const args = [...profile.args, ...(trusted ? ['--disable-workspace-trust'] : []), profile.workspace];
+  const args = [
+    ...profile.args,
+    ...(trusted ? ['--disable-workspace-trust'] : []),
+    profile.workspaceFile ?? profile.workspace,
+  ];
   const launch = editor.kind === 'desktop' ? launchDesktop : launchServer;
   const { page, close } = await launch(editor.program, args, { ...profile.env, ...env });
   return {

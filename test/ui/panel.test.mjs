@@ -111,7 +111,12 @@ describe('the panel', () => {
     const all = (selector, name) =>
       ui.panel.locator(selector).evaluateAll((found, key) => found.map((it) => it[key]), name);
     assert.deepEqual(await all('ol', 'start'), [1, 5]);
-    assert.deepEqual(await all('.markdown a', 'title'), ['Open src/cart.js:9', 'Open src/cart.js:3']);
+    await ui.panel.getByRole('link', { name: 'src/cart.js:9:3' }).waitFor();
+    await ui.panel.getByRole('link', { name: 'cart.js:3' }).hover();
+    await ui.panel
+      .getByRole('tooltip')
+      .getByText(/^src.cart\.js:3$/)
+      .waitFor();
     assert.deepEqual(await all('.hljs-keyword', 'textContent'), ['const']);
   });
 
@@ -120,7 +125,11 @@ describe('the panel', () => {
     await ui.send('Where');
     await ui.panel.getByText('End.').waitFor();
     const texts = (selector) => ui.panel.locator(`.markdown ${selector}`).allTextContents();
-    assert.deepEqual(await texts('a'), ['__init__.py:1', 'pkg/__main__.py:2', 'src/__tests__/a.test.js:3']);
+    await ui.panel.locator('.not-found').nth(2).waitFor();
+    assert.deepEqual(
+      (await texts('.not-found')).map((text) => text.split(' ')[0]),
+      ['__init__.py:1', 'pkg/__main__.py:2', 'src/__tests__/a.test.js:3'],
+    );
     assert.deepEqual(await texts('strong'), ['Done']);
   });
 

@@ -1,0 +1,201 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { imageSize } from 'image-size';
+import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { lastText, wordsIn } from '../support/requests.mjs';
+import { until, writeFiles } from '../support/scratch.mjs';
+import { sharedWindow } from './shared-window.mjs';
+
+function addSecondRoot(profile) {
+  writeFiles(profile.folder, {
+    'back end/AGENTS.md': 'Prices are in cents.',
+    'back end/src/cart.js': '// The other cart\n',
+    'back end/my docs/认证 notes.md': 'one\nTokens last a day.\n',
+    'back end/.env': 'PRIVATE=1',
+    'both.code-workspace': JSON.stringify({ folders: [{ path: 'shop' }, { path: 'back end' }] }),
+  });
+  profile.workspaceFile = join(profile.folder, 'both.code-workspace');
+}
+
+describe('asking with what the editor knows, in a workspace with two roots', () => {
+  const ui = sharedWindow({ env: { ANTHROPIC_API_KEY: MADE_UP_KEY }, prepare: addSecondRoot });
+  const inShop = (name) => join(ui.profile.workspace, name);
+  const box = () => ui.panel.getByRole('textbox', { name: 'Message' });
+  const option = (name) => ui.panel.getByRole('option', { name });
+  const draftIs = (text) => until(async () => (await box().inputValue()) === text);
+  const sent = async (index = 0) => {
+    const request = await until(() => ui.api.requests[index]);
+    await ui.button('Stop').waitFor({ state: 'hidden' });
+    return request;
+  };
+  before(() => ui.importKey());
+
+  it('completes mentions by keyboard, from either root, and shows what went with the message', async () => {
+    await ui.startOver('Seen.');
+    const { keyboard } = ui.page;
+    await box().pressSequentially('Compare @cart.js');
+    await option('cart.js back end/src').waitFor();
+    await keyboard.press('ArrowDown');
+    await keyboard.press('Enter');
+    await draftIs('Compare @"back end/src/cart.js" ');
+    // Tab comes before the list does.
+    await keyboard.type('with @shpg');
+    await keyboard.press('Tab');
+    await draftIs('Compare @"back end/src/cart.js" with @shop/src/shipping.js ');
+    await keyboard.type('and @"back end/.env", not @c');
+    await option('changes').waitFor();
+    await keyboard.press('Escape');
+    await keyboard.press('Enter');
+
+    const words = wordsIn(await sent());
+    assert.match(words, /Prices are in cents\.[^]*1\t\/\/ The other cart[^]*1\tconst FLAT_RATE[^]*, not @c$/);
+    assert.doesNotMatch(words, /PRIVATE/);
+    assert.deepEqual(await ui.panel.locator('.user .chip').allTextContents(), [
+      'cart.js',
+      'shipping.js',
+      '.env',
+    ]);
+    await ui.panel.getByText(/Not sent: .*may hold secrets/).waitFor();
+    await ui.panel.getByText(/Instructions from back end.AGENTS\.md/).waitFor();
+  });
+
+  it('links a citation only if it exists, with a preview', async () => {
+    await ui.startOver(
+      'See `shop/src/shipping.js:7`, not shop/src/shipping.js:70 or `src/tax.js:1`. Also back end/my docs/认证 notes.md:2 and src/cart.js:1.',
+    );
+    await ui.send('Where?');
+    const reply = ui.panel.locator('.markdown');
+    await until(async () => (await reply.locator('a, .not-found').count()) === 5);
+    assert.deepEqual(await reply.getByRole('link').allTextContents(), [
+      'shop/src/shipping.js:7',
+      'back end/my docs/认证 notes.md:2',
+      'src/cart.js:1',
+    ]);
+    assert.deepEqual(
+      (await reply.locator('.not-found').allTextContents()).map((text) => text.replace(/\s+/g, ' ')),
+      ['shop/src/shipping.js:70 not found', 'src/tax.js:1 not found'],
+    );
+    await reply.getByRole('link').nth(1).hover();
+    assert.match(
+      await ui.panel.getByRole('tooltip').locator('.cited').textContent(),
+      /^2Tokens last a day\.$/,
+    );
+    await box().hover();
+    await reply.getByRole('link').nth(2).click();
+    const other = join(ui.profile.folder, 'back end', 'src', 'cart.js');
+    await ui.pick('back end', other);
+    await ui.page.locator('.view-lines').getByText('other').waitFor();
+  });
+
+  it('sends the selection, unless its chip is removed', async () => {
+    await ui.startOver('One.', 'Two.');
+    await ui.openFile(inShop('src/shipping.js'));
+    const { keyboard } = ui.page;
+    await ui.button('Remove shipping.js').waitFor();
+    for (const key of ['ArrowDown', 'Shift+ArrowDown']) await keyboard.press(key);
+    await ui.button('Remove shipping.js:2').waitFor();
+    await ui.send('What is this?');
+    assert.match(
+      wordsIn(await sent()),
+      /\[Selected in the editor: .*shipping\.js:2\]\n2\tconst FREE_FROM = 5000;\nWhat is this\?$/,
+    );
+
+    await ui.command('View: Focus Active Editor Group');
+    await keyboard.press('ControlOrMeta+A');
+    await ui.button('Remove shipping.js:1-8').click();
+    await ui.send('And in general?');
+    assert.deepEqual(
+      (await sent(1)).messages.at(-1).content.map(({ text }) => text),
+      ['And in general?'],
+    );
+  });
+
+  it('takes a mention from the menus, from a symbol and from a drop', async () => {
+    await ui.startOver();
+    const menuItem = () => ui.page.getByRole('menuitem', { name: 'Ask about this' });
+    const choose = async () => {
+      await menuItem().hover();
+      await ui.page.keyboard.press('Enter');
+    };
+    await ui.page.locator('.view-lines').getByText('FLAT_RATE').first().click({ button: 'right' });
+    await choose();
+    await draftIs('@shop/src/shipping.js:1-8 ');
+    await ui.command('View: Show Explorer');
+    await ui.page.getByRole('treeitem', { name: 'my docs' }).click({ button: 'right' });
+    await choose();
+    await draftIs('@shop/src/shipping.js:1-8 @"back end/my docs/" ');
+
+    // The server may still be starting.
+    await until(async () => {
+      await box().fill('');
+      await box().pressSequentially('@shippingF');
+      return option('shippingFor')
+        .first()
+        .waitFor({ timeout: 3_000 })
+        .then(
+          () => true,
+          () => false,
+        );
+    }, 45_000);
+    await option('shippingFor shop/src/shipping.js').click();
+    assert.match(await box().inputValue(), /^shippingFor @shop\/src\/shipping\.js:\d-8 $/);
+
+    await box().fill('');
+    await ui.page.locator('.tabs-container .tab.active').hover();
+    await ui.page.mouse.down();
+    await ui.page.keyboard.down('Shift');
+    const { x, y } = await box().boundingBox();
+    await ui.page.mouse.move(x + 40, y + 5, { steps: 12 });
+    await ui.page.mouse.move(x + 50, y + 8, { steps: 3 });
+    await ui.page.mouse.up();
+    await ui.page.keyboard.up('Shift');
+    await draftIs('@shop/src/shipping.js ');
+    await ui.command('View: Close All Editors');
+  });
+
+  it('sends a pasted image, scaled to what the API takes', async () => {
+    await ui.startOver('A wide strip.');
+    await ui.page.evaluate(`(async () => {
+      const canvas = new OffscreenCanvas(9000, 90);
+      canvas.getContext('2d').fillRect(0, 0, 4000, 90);
+      await navigator.clipboard.write([new ClipboardItem({ 'image/png': await canvas.convertToBlob() })]);
+    })()`);
+    await box().fill('What is this?');
+    await box().press('ControlOrMeta+V');
+    await ui.button('Remove image.png').waitFor();
+    await box().press('Enter');
+    const { source } = (await sent()).messages[0].content.find(({ type }) => type === 'image');
+    assert.deepEqual(imageSize(Buffer.from(source.data, 'base64')), {
+      width: 2_000,
+      height: 20,
+      type: 'png',
+    });
+    await until(() => ui.panel.locator('.user .chip img').evaluate((image) => image.naturalWidth === 2_000));
+    assert.equal(await ui.button('Remove image.png').count(), 0);
+  });
+
+  it("nests a sub-agent's calls under its card, and carries out a plan", async () => {
+    const path = inShop('src/shipping.js');
+    await ui.startOver(
+      [call('delegate', { task: 'Find the flat rate' })],
+      [call('read_file', { path })],
+      'It is **495**.',
+      '## Plan\n\n1. Raise `FLAT_RATE`.',
+      [call('edit_file', { path, old_text: '495', new_text: '595' })],
+      'Raised.',
+    );
+    const mode = ui.panel.getByRole('combobox', { name: 'Mode' });
+    await mode.selectOption('read');
+    await ui.send('Raise the flat rate');
+    await ui.button('Carry out the plan').waitFor();
+    await ui.panel.getByText('Find the flat rate').click();
+    await ui.panel.locator('.call .call summary', { hasText: 'shipping.js' }).waitFor();
+
+    await ui.button('With Auto-edit').click();
+    await ui.panel.getByText('Raised.').waitFor();
+    assert.equal(lastText(ui.api.requests[4]), 'Carry out the plan.');
+    assert.deepEqual([await mode.inputValue(), resultsIn(ui.api.requests[5])[0].isError], ['edit', false]);
+    assert.match(readFileSync(path, 'utf8'), /= 595/);
+  });
+});
