@@ -41,9 +41,11 @@ async function useTheme(name) {
   await page.waitForTimeout(1_000);
 }
 
-async function shoot(scene, part = '.part.sidebar') {
+/** `stage` brings back what changing the theme has closed. */
+async function shoot(scene, part = '.part.sidebar', stage) {
   for (const name of ['light', 'contrast', 'dark']) {
     await useTheme(name);
+    await stage?.();
     await page.locator(part).screenshot({ path: join(FOLDER, `${scene}-${name}.png`) });
   }
 }
@@ -135,6 +137,55 @@ async function shootSpending(path) {
     await page.screenshot({ path: join(FOLDER, `window-${scene}.png`) });
     await page.keyboard.press('Escape');
   }
+}
+
+async function shootAsking(workspace) {
+  const path = join(workspace, 'src', 'shipping.js');
+  const box = panel.getByRole('textbox', { name: 'Message' });
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  writeFileSync(join(workspace, 'AGENTS.md'), 'Prices are in cents.');
+  writeFileSync(join(workspace, '.env'), '');
+  await startOver();
+  await panel.getByRole('combobox', { name: 'Mode' }).selectOption('read');
+  await window.openFile(path);
+  await page.keyboard.press('ControlOrMeta+A');
+  await box.evaluate(
+    (element, png) => {
+      const { ClipboardEvent, DataTransfer } = element.ownerDocument.defaultView;
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([new Uint8Array(png)], 'checkout.png', { type: 'image/png' }));
+      element.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }));
+    },
+    [...readFileSync(join(FOLDER, 'window.png'))],
+  );
+  await box.pressSequentially('Add tax to @src/cart.js by @.env, as @s');
+  await panel.getByRole('listbox').waitFor();
+  await shoot('mentions', undefined, () => box.click());
+  api.script([
+    call('delegate', { task: 'Find where prices are summed' }),
+    call('delegate', { task: 'Find the tests of totals' }),
+  ]);
+  api.respond = async ({ tools, messages }) => {
+    if (tools.length > 3)
+      return 'Shipping is added at `src/shipping.js:7`, and no `src/tax.js:3` exists.\n\n## Plan\n\n1. Add `taxFor` beside src/cart.js:9.\n2. Test it.';
+    if (messages.length > 1) return held.then(() => 'In `src/cart.js:9`.');
+    return [
+      call('search', { path: workspace, pattern: 'totalOf' }),
+      call('code_intel', { action: 'references', path, symbol: 'shippingFor' }),
+    ];
+  };
+  await button('Send').click();
+  await panel.getByText('3 references').nth(1).waitFor();
+  await shoot('delegating');
+  release();
+  await button('Carry out the plan').waitFor();
+  await panel.getByText('Find the tests of totals').click();
+  await shoot('plan');
+  await shoot('citation', undefined, async () => {
+    await panel.getByRole('link', { name: 'src/shipping.js:7' }).hover();
+    await panel.getByRole('tooltip').waitFor();
+  });
 }
 
 try {
@@ -234,6 +285,7 @@ try {
   await shoot('running');
   await shootReview(workspace);
   await shootSpending(path);
+  await shootAsking(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {
