@@ -161,7 +161,10 @@ async function shootAsking(workspace) {
   );
   await box.pressSequentially('Add tax to @src/cart.js by @.env, as @s');
   await panel.getByRole('listbox').waitFor();
-  await shoot('mentions', undefined, () => box.click());
+  await shoot('mentions', undefined, async () => {
+    await box.press('Backspace');
+    await box.press('s');
+  });
   api.script([
     call('delegate', { task: 'Find where prices are summed' }),
     call('delegate', { task: 'Find the tests of totals' }),

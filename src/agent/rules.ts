@@ -38,6 +38,10 @@ export function ruleForFolder(path: string, rules: string[]): string | undefined
   });
 }
 
+export function foldersIn(rules: string[]): string[] {
+  return rules.flatMap((rule) => folderOf(rule) ?? []);
+}
+
 function prefixOf(rule: string): string[] | undefined {
   if (!rule.startsWith('bash:')) return undefined;
   const { commands, isPlain } = parseCommandLine(rule.slice('bash:'.length));

@@ -15,6 +15,8 @@ import type { Toolbox } from './toolbox';
 
 /** For all the mentions of a message. */
 const MAX_CHARS = 100_000;
+/** In base64. Every later request carries them too. */
+const MAX_IMAGE_CHARS = 15_000_000;
 
 interface Wanted extends Pick<Attachment, 'icon' | 'label' | 'location'> {
   /** What the model is told that it is. */
@@ -36,15 +38,16 @@ export class Attacher {
     const inEditor = focus && this.inEditor(focus);
     if (inEditor && !mentions.some(({ label }) => label === inEditor.label))
       yield await attachmentOf('editor', inEditor, signal);
-    let chars = 0;
+    let [chars, imageChars] = [0, 0];
     for (const [index, wanted] of mentions.slice(0, 2 * MAX_ATTACHMENTS).entries()) {
-      const isFull = index >= MAX_ATTACHMENTS || chars > MAX_CHARS;
+      const isFull = index >= MAX_ATTACHMENTS || chars > MAX_CHARS || imageChars > MAX_IMAGE_CHARS;
       const attachment = await attachmentOf(
         'mention',
         isFull ? { ...wanted, read: tooMuch } : wanted,
         signal,
       );
       chars += attachment.text.length;
+      imageChars += attachment.image?.base64.length ?? 0;
       yield attachment;
     }
   }
@@ -144,6 +147,8 @@ async function attachmentOf(
 
 function tooMuch(): Promise<never> {
   return Promise.reject(
-    new Error(`A message holds ${MAX_ATTACHMENTS} mentions, and about ${MAX_CHARS} characters of them.`),
+    new Error(
+      `A message holds ${MAX_ATTACHMENTS} mentions, with about ${MAX_CHARS} characters and ${MAX_IMAGE_CHARS / 1e6} MB of images.`,
+    ),
   );
 }

@@ -86,7 +86,7 @@ export class Dialogue {
       this.logInput(added);
     };
     await (note === undefined ? inbox.settle(signal) : takeInput(note));
-    const budget = await this.reachModel(turnStart);
+    const budget = await this.reachModel(turnStart, () => instructions.update());
     if (this.isReopened) this.tell(await newsSinceClosing(host, log.entries, this.toolbox.seen.hashes));
     this.isReopened = false;
     const ending = await runLoop(
@@ -137,7 +137,7 @@ export class Dialogue {
     this.inbox.logAll(this.onChange);
   }
 
-  private async reachModel(turnStart: number): Promise<ContextBudget> {
+  private async reachModel(turnStart: number, retell?: () => Promise<void>): Promise<ContextBudget> {
     const { host, log, onChange } = this;
     this.line = await openLine(
       host,
@@ -147,6 +147,7 @@ export class Dialogue {
     );
     return this.line({
       log,
+      retell,
       facts: () => [...(this.briefing?.told ?? []), ...this.toolbox.background.reminders()],
       onDelta: (delta) => host.onEvent({ type: 'delta', delta }),
       onSummarising: (isSummarising) => onChange({ isSummarising }),

@@ -7,6 +7,7 @@ import type { Attacher } from './attacher';
 
 /** A message that is taken back is no longer waited for. */
 const RECHECK_MS = 500;
+const AS_BEFORE = '[As attached before.]';
 
 /** What comes with a message besides its mentions. */
 export interface Extras {
@@ -64,19 +65,24 @@ export class Inbox {
 
   logAll(onLogged: () => void): void {
     for (let message; (message = this.messages[0]);) {
-      const attachments = message.attachments.filter((attachment) => !this.isKnown(attachment));
+      const attachments = message.attachments.flatMap((attachment) => this.whatIsNewIn(attachment));
       this.log.append({ type: 'user', text: message.text, attachments: attachments[0] && attachments });
       this.messages.shift();
       onLogged();
     }
   }
 
-  /** What is open in the editor goes once, and again only when it has changed. */
-  private isKnown({ from, text }: Attachment): boolean {
-    if (from !== 'editor') return false;
-    const told = contextOf(this.log.entries).entries.flatMap(
-      (entry) => (entry.type === 'user' && entry.attachments) || [],
-    );
-    return told.findLast((attachment) => attachment.from === 'editor')?.text === text;
+  /** What the model still has is not paid for again. */
+  private whatIsNewIn(attachment: Attachment): Attachment[] {
+    const { from, label, text, image } = attachment;
+    const last = contextOf(this.log.entries)
+      .entries.flatMap((entry) => (entry.type === 'user' && entry.attachments) || [])
+      .findLast(
+        (told) =>
+          told.from === from &&
+          (from === 'editor' || (told.label === label && !told.text.endsWith(AS_BEFORE))),
+      );
+    if (last?.text !== text || image || attachment.problem) return [attachment];
+    return from === 'editor' ? [] : [{ ...attachment, text: `${text.split('\n', 1)[0]} ${AS_BEFORE}` }];
   }
 }

@@ -1,12 +1,12 @@
 // A project's AGENTS.md or CLAUDE.md files: those of each root, and of the folders that the model works in.
-import { basename, join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { contextOf } from '../agent/history';
 import type { Permissions } from '../agent/permissions';
 import { callsIn, type Entry, type InstructionsFile, type Log } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
 import { entriesOf, isInstalled } from '../system/file-tree';
 import { readBytes } from '../system/files';
-import { foldersUpTo, isFullPath } from '../system/paths';
+import { contains, foldersUpTo, isFullPath, resolveLinks } from '../system/paths';
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt } from '../system/text/lines';
 import type { Host } from './host';
@@ -14,6 +14,8 @@ import type { Toolbox } from './toolbox';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
 const MAX_CHARS = 32_000;
+const REPLACING = '[In place of the earlier ones:] ';
+const GONE = 'They were removed, and no longer apply.';
 
 /** One lasts for a run of the loop, so a file that has changed is read again in the next. */
 export class Instructions {
@@ -39,10 +41,10 @@ export class Instructions {
     this.lastSeen = log.entries.length;
     for (const path of new Set([...host.roots(), ...unseen.flatMap(pathsIn), ...upcoming]))
       for (const root of host.roots())
-        for (const folder of [...foldersUpTo(resolve(path), root)].reverse()) {
+        for (const folder of [...foldersUpTo(await spelledFrom(root, resolve(path)), root)].reverse()) {
           if (visited.has(folder)) continue;
           // A package's instructions are for its own authors.
-          if (folder !== root && isInstalled(folder, basename(folder))) break;
+          if (folder !== root && (await isInstalled(folder, root))) break;
           visited.add(folder);
           await this.loadFrom(folder);
         }
@@ -50,17 +52,25 @@ export class Instructions {
 
   private async loadFrom(folder: string): Promise<void> {
     const names = entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? [] : entry.name));
+    const known = contextOf(this.log.entries)
+      .entries.filter((entry) => entry.type === 'note')
+      .findLast(({ instructions }) => instructions && dirname(instructions.path) === folder);
     for (const wanted of NAMES) {
       const fitting = names.filter((name) => name.toLowerCase() === wanted.toLowerCase());
       const name = fitting.includes(wanted) ? wanted : fitting[0];
       const note = name && (await this.noteFor(join(folder, name), folder));
       if (!note) continue;
-      const known = contextOf(this.log.entries).entries.findLast(
-        (entry) => entry.type === 'note' && entry.instructions?.path === note.instructions.path,
-      );
-      const text = this.host.redactor.redact(note.text).toWellFormed();
-      if (known?.type !== 'note' || known.text !== text) this.log.append({ type: 'note', ...note });
+      if (known?.text.replace(REPLACING, '') !== this.host.redactor.redact(note.text).toWellFormed())
+        this.log.append({ type: 'note', ...note, text: (known ? REPLACING : '') + note.text });
       return;
+    }
+    if (known?.instructions && known.instructions.problem !== GONE) {
+      const instructions = { ...known.instructions, problem: GONE };
+      this.log.append({
+        type: 'note',
+        text: `[Project instructions in ${instructions.path}: ${GONE}]`,
+        instructions,
+      });
     }
   }
 
@@ -98,6 +108,13 @@ export class Instructions {
       };
     }
   }
+}
+
+/** Where a root is a link, the model can also come by the real path. */
+async function spelledFrom(root: string, path: string): Promise<string> {
+  if (contains(root, path)) return path;
+  const real = await resolveLinks(root);
+  return contains(real, path) ? join(root, relative(real, path)) : path;
 }
 
 function pathsIn(entry: Entry): string[] {

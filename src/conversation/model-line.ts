@@ -17,6 +17,7 @@ interface Speaker {
   log: Log;
   /** What a summary must not lose. */
   facts: () => string[];
+  retell?: () => Promise<void>;
   onDelta?: (delta: Delta) => void;
   onSummarising?: (isSummarising: boolean) => void;
 }
@@ -35,7 +36,7 @@ export async function openLine(
   const endpoint = { ...host, settings: () => settings };
   let underWay = 0;
 
-  return ({ log, facts, onDelta, onSummarising }) => {
+  return ({ log, facts, retell, onDelta, onSummarising }) => {
     let isSummarising = false;
     const direct = modelAt(endpoint, connection, {
       onDelta: (delta) => void (isSummarising || onDelta?.(delta)),
@@ -54,6 +55,7 @@ export async function openLine(
       model: withRetries(informed, onRetry),
       limits: () => contextLimits(endpoint),
       facts,
+      retell,
       onSummarising: (now) => {
         isSummarising = now;
         onSummarising?.(now);

@@ -32,8 +32,8 @@ export async function runSubAgent(
   const { host, toolbox, permissions } = parent;
   const { readers: tools } = toolbox;
   const log = nestedLog(parent.log, callId);
-  const budget = parent.line({ log, facts: () => [] });
   const instructions = new Instructions(host, log, toolbox, permissions);
+  const budget = parent.line({ log, facts: () => [], retell: () => instructions.update() });
   log.append({
     type: 'start',
     version: LOG_VERSION,
@@ -60,7 +60,8 @@ export async function runSubAgent(
   signal.throwIfAborted();
 
   const calls = log.entries.filter(({ type }) => type === 'result').length;
-  const problem = status === 'done' ? message : (message ?? status);
+  // Advice that follows is meant for the user.
+  const problem = status === 'done' ? message : (message?.replace(/ Edit your message.*/, '') ?? status);
   return { calls, problem, text: problem ? lastSteps(log.entries) : finalAnswer(log.entries) };
 }
 

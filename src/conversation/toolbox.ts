@@ -1,5 +1,6 @@
 // The tools of one conversation, and what they share with the verdict and with rewind.
 import { join } from 'node:path';
+import { foldersIn } from '../agent/rules';
 import type { Tool } from '../agent/tool';
 import { Contents } from '../changes/contents';
 import { Recorder } from '../changes/recorder';
@@ -93,7 +94,7 @@ export function createToolbox(
     onProgress({ background: background.commands });
   }, tellModel);
   const seen = new SeenFiles(log);
-  const searcher = new Searcher(host);
+  const searcher = new Searcher(host, () => foldersIn(host.settings().deny));
   const context: ToolContext = {
     workspace,
     files,

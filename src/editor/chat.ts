@@ -31,6 +31,7 @@ export class Chat {
 
   /** The selection whose chip the user removed. */
   private removedFocus: string | undefined;
+  private pasting: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly host: Omit<Host, 'mode' | 'onEvent'>,
@@ -64,19 +65,31 @@ export class Chat {
   /** With the chips, as the user sees them. */
   async sendDraft(text: string): Promise<void> {
     if (SLASH_COMMAND.test(text)) return this.conversation.send(text);
+    await this.pasting;
     const attachments = this.pasted;
     this.setPasted([]);
     const words = text.trim() ? text : attachments.map(({ label }) => label).join(', ');
     return this.conversation.send(words, { attachments, focus: this.focus && this.tracker.capture() });
   }
 
+  /** What the user has typed by then goes with it. */
+  async carryOutPlan(): Promise<void> {
+    const text = `Carry out the plan. ${this.draft}`.trim();
+    this.onMessage({ type: 'draft', text: (this.draft = '') });
+    return this.sendDraft(text);
+  }
+
   async paste(name: string, base64: string | undefined): Promise<void> {
     if (base64 === undefined)
       throw new Error(`${name} is a folder, or too large to attach. Give its path instead.`);
-    const file = await pastedFile(this.host, name, Buffer.from(base64, 'base64'));
-    if (this.pasted.length >= MAX_ATTACHMENTS)
-      throw new Error(`A message holds ${MAX_ATTACHMENTS} files, so ${name} was not attached.`);
-    this.setPasted([...this.pasted, file]);
+    const added = this.pasting.then(async () => {
+      if (this.pasted.length >= MAX_ATTACHMENTS)
+        throw new Error(`A message holds ${MAX_ATTACHMENTS} files. The others were not attached.`);
+      const file = await pastedFile(this.host, name, Buffer.from(base64, 'base64'));
+      this.setPasted([...this.pasted, file]);
+    });
+    this.pasting = added.catch(() => undefined);
+    return added;
   }
 
   /** Without an index, that of the editor's file. */

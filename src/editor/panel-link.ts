@@ -96,7 +96,8 @@ export class PanelLink {
       case 'carryOut':
         await chat.setMode(message.mode);
         session.publishSetup();
-        return chat.send('Carry out the plan.');
+        listener.onDraft('');
+        return chat.carryOutPlan();
       case 'fix':
         return chat.fix(message.request);
       case 'acceptFindings':
@@ -138,7 +139,7 @@ export class PanelLink {
 
   private async suggest(query: string): Promise<void> {
     this.query = query;
-    for await (const suggestions of suggest(query, this.session.paths)) {
+    for await (const suggestions of suggest(query, this.session.paths, () => this.query === query)) {
       if (this.query !== query) return;
       this.post({ type: 'suggestions', query, suggestions });
     }

@@ -4,6 +4,8 @@ import type { Location } from './views';
 export interface Citation extends Omit<Location, 'path'> {
   /** In prose, nothing marks where a path with spaces starts. So these are all that it could be, the longest first. */
   spellings: string[];
+  /** The last line of a list such as `3, 7-9`. */
+  furthest?: number;
 }
 
 export type Finding =

@@ -4,9 +4,12 @@ import type { Location } from './views';
 
 /** Code is skipped: `@Override` and `@types/node` are no mentions there. */
 const CODE_OR_MENTION =
-  /(?<!`)(`+)(?!`)[^]*?(?<!`)\1(?!`)|(?<![\w@./\\-])@(?:"([^"\n]+)"((?::\d+(?:-\d+)?)?)|([^\s"`，。、；：？！]+))/g;
-const LINES = /:(\d{1,9})(?:-(\d{1,9}))?$/;
+  /(?<!`)(`+)(?!`)[^]*?(?<!`)\1(?!`)|(?<![\w@./\\-])@(?:"([^"\n]+)"((?::\d+(?:-\d+)?)?)|((?:(?!,@)[^\s"`*—，。、；：？！])+))/g;
+const LINES = /(?::|#L)(\d{1,9})(?::\d+)?(?:-L?(\d{1,9}))?$/;
 const PUNCTUATION = /('s|[.,;:!?)\]}'’”])$/;
+/** Chinese and Japanese put no space after a file's name. */
+const BEFORE_OTHER_SCRIPT = /^.*?\.\w+(:\d+(-\d+)?)?(?=\P{ASCII})/u;
+const BEING_TYPED = /(?<![\w\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}@./\\`-])@(?:"([^"\n]*)|([^\s"`]*))$/u;
 const MAX_MENTION_CHARS = 1_000;
 
 export interface Suggestion {
@@ -17,11 +20,17 @@ export interface Suggestion {
   mention: string;
 }
 
+export interface Typed {
+  start: number;
+  end: number;
+  query: string;
+}
+
 export const KEYWORDS = { problems: 'The errors and warnings in the editor', changes: 'The git diff' };
 
 export function mentionOf({ path, ...lines }: Location): string {
   const name = Object.hasOwn(KEYWORDS, path) ? `./${path}` : path;
-  return `@${/[\s`，。、；：？！]/.test(name) ? `"${name}"` : name}${linesLabel(lines)}`;
+  return `@${/[\s`*—，。、；：？！]|,@/.test(name) ? `"${name}"` : name}${linesLabel(lines)}`;
 }
 
 /** For each mention, what it may stand for: `@a.js).` may end a sentence, and `@app/(shop)` does not. */
@@ -31,15 +40,34 @@ export function mentionsIn(text: string): Location[][] {
     const spellings = [bare ?? `${quoted}${lines}`];
     for (let rest = bare ?? ''; PUNCTUATION.test(rest) && spellings.length < 5;)
       spellings.push((rest = rest.replace(PUNCTUATION, '')));
+    spellings.push(...(BEFORE_OTHER_SCRIPT.exec(bare ?? '')?.slice(0, 1) ?? []));
     return [spellings.map(locationIn).filter(({ path }) => /[^.\\/]|[\\/]$/.test(path))];
   });
 }
 
-/** The mention that is being typed just before `caret`. */
-export function mentionAt(text: string, caret: number): { start: number; query: string } | undefined {
-  const from = Math.max(caret - MAX_MENTION_CHARS, 0);
-  const match = /(?<![\w@./\\`-])@(?:"([^"\n]*)|([^\s"`]*))$/.exec(text.slice(from, caret));
-  return match ? { start: from + match.index, query: match[1] ?? match[2] ?? '' } : undefined;
+/** The mention that is being typed just before `end`. */
+export function mentionAt(text: string, end: number): Typed | undefined {
+  const from = Math.max(end - MAX_MENTION_CHARS, 0);
+  const match = BEING_TYPED.exec(text.slice(from, end));
+  if (!match || text.slice(0, end).split('```').length % 2 === 0) return undefined;
+  return { start: from + match.index, end, query: match[1] ?? match[2] ?? '' };
+}
+
+/** What to write for a mention that was picked, and how much of the `rest` after the caret was already part of it. */
+export function completed(
+  mention: string,
+  rest: string,
+  goesOn: boolean,
+): { text: string; replaces: number } {
+  if (goesOn) return { text: mention.replace(/"$/, ''), replaces: 0 };
+  let replaces = Math.min(mention.length, rest.length);
+  while (
+    replaces > 0 &&
+    !(mention.endsWith(rest.slice(0, replaces)) && /^($|[\s:])/.test(rest.slice(replaces)))
+  )
+    replaces--;
+  if (/^:\d/.test(rest.slice(replaces))) return { text: mention, replaces };
+  return { text: `${mention} `, replaces: replaces + Number(rest[replaces] === ' ') };
 }
 
 function locationIn(spelling: string): Location {

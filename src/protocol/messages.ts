@@ -73,7 +73,12 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('check'),
     key: z.string(),
-    citation: z.object({ spellings: z.array(z.string()), line: lineNumber, endLine: lineNumber }),
+    citation: z.object({
+      spellings: z.array(z.string()),
+      line: lineNumber,
+      endLine: lineNumber,
+      furthest: lineNumber,
+    }),
   }),
   z.object({ type: z.literal('carryOut'), mode: z.enum(['approve', 'edit']) }),
   z.object({ type: z.literal('fix'), request: fixRequest }),

@@ -1,4 +1,5 @@
 // Whether a cited file and its lines exist, and what they hold.
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { linesLabel } from '../protocol/attachments';
 import type { Citation, Finding } from '../protocol/citations';
@@ -6,12 +7,13 @@ import { clip, count } from '../protocol/wording';
 import { currentText, type Files } from './files';
 import { windowAt } from './line-window';
 import type { PathIndex } from './path-index';
-import { isFullPath, isSecretsFile, pathsNamed, resolveLinks, shortName } from './paths';
+import { contains, isFullPath, isSecretsFile, pathsNamed, resolveLinks, shortName } from './paths';
 import type { Redactor } from './redactor';
 import { withPlainEndings } from './text/line-endings';
 import { linesOf } from './text/lines';
 
-const MAX_NAMESAKES = 20;
+const MAX_NAMESAKES = 500;
+const MAX_OFFERED = 20;
 const MAX_WHOLE_BYTES = 4 * 2 ** 20;
 const PREVIEW_LINES = 12;
 const CONTEXT_LINES = 2;
@@ -29,51 +31,57 @@ interface Excerpt {
   total?: number;
 }
 
-export async function findCited({ spellings, line, endLine }: Citation, shelf: Shelf): Promise<Finding> {
-  const { spelling, paths } = (await existing(spellings, shelf)) ?? {};
-  if (!spelling || !paths) return { problem: 'There is no such file in this workspace.' };
+export async function findCited(citation: Citation, shelf: Shelf): Promise<Finding> {
+  const { spellings, line, endLine, furthest = endLine ?? line ?? 0 } = citation;
   if (line === 0 || (line !== undefined && (endLine ?? line) < line))
     return { problem: 'No file has such lines.' };
-  const [firstLine, last] = [Math.max((line ?? 1) - CONTEXT_LINES, 1), endLine ?? line ?? 0];
-  const excerpts = await Promise.all(
-    paths.map(async (path) => ({ path, ...(await excerptOf(path, firstLine, last, shelf)) })),
-  );
-  const fitting = excerpts.filter(({ total }) => (total ?? 0) >= last);
-  const [best] = fitting;
-  if (!best) {
-    const [{ path = '', total } = {}] = excerpts;
+  const firstLine = Math.max((line ?? 1) - CONTEXT_LINES, 1);
+  let problem: string | undefined;
+  for await (const { spelling, paths } of existing(spellings, shelf)) {
+    const fitting: (Excerpt & { path: string })[] = [];
+    for (const path of paths) {
+      const { lines, total } = await excerptOf(path, firstLine, furthest, shelf);
+      if ((total ?? 0) >= furthest && fitting.push({ path, lines }) === MAX_OFFERED) break;
+      problem ??= `${shortName(path, shelf.roots)} has ${total === undefined ? 'no lines' : `only ${count(total, 'line')}`}.`;
+    }
+    const [best] = fitting;
+    if (!best) continue;
+    const shown = best.lines.slice(0, line && (endLine ?? line) + CONTEXT_LINES + 1 - firstLine);
+    const text = shown.map((row) => clip(shelf.redactor.redact(row), 200)).join('\n');
     return {
-      problem: `${shortName(path, shelf.roots)} has ${total === undefined ? 'no lines' : `only ${count(total, 'line')}`}.`,
+      spelling,
+      paths: fitting.map(({ path }) => path),
+      label: shortName(best.path, shelf.roots) + linesLabel({ line, endLine }),
+      preview: text ? { firstLine, text } : undefined,
     };
   }
-  const shown = best.lines.slice(0, line === undefined ? undefined : last + CONTEXT_LINES + 1 - firstLine);
-  const text = shown.map((row) => clip(shelf.redactor.redact(row), 200)).join('\n');
-  return {
-    spelling,
-    paths: fitting.map(({ path }) => path),
-    label: shortName(best.path, shelf.roots) + linesLabel({ line, endLine }),
-    preview: text ? { firstLine, text } : undefined,
-  };
+  return { problem: problem ?? 'There is no such file in this workspace.' };
 }
 
-/** A model cites from a root, from a root's name, or by the end of a path alone. */
-async function existing(
+/** A model cites from a root or a root's name, or else by the end of a path alone. */
+async function* existing(
   spellings: string[],
   { roots, index }: Shelf,
-): Promise<{ spelling: string; paths: string[] } | undefined> {
+): AsyncGenerator<{ spelling: string; paths: string[] }> {
   for (const isByEnd of [false, true])
     for (const spelling of spellings) {
       if (isByEnd && isFullPath(spelling)) continue;
       const names = isByEnd ? (await index()).endingWith(spelling).slice(0, MAX_NAMESAKES) : [spelling];
-      const paths: string[] = [];
-      for (const path of new Set(names.flatMap((name) => pathsNamed(name, roots))))
-        if (await stat(path).catch(() => undefined)) paths.push(path);
-      if (paths.length > 0) return { spelling, paths };
+      const paths = [...new Set(names.flatMap((name) => pathsNamed(name, roots)))].filter(existsSync);
+      if (paths.length === 0) continue;
+      yield { spelling, paths };
+      // A shorter spelling would be another file.
+      spellings = [spelling];
+      break;
     }
-  return undefined;
 }
 
-async function excerptOf(path: string, first: number, last: number, { files }: Shelf): Promise<Excerpt> {
+async function excerptOf(
+  path: string,
+  first: number,
+  last: number,
+  { files, roots }: Shelf,
+): Promise<Excerpt> {
   const [real, stats] = await Promise.all([resolveLinks(path), stat(path)]);
   if (!stats.isFile()) return { lines: [] };
   if (stats.size > MAX_WHOLE_BYTES) {
@@ -84,7 +92,8 @@ async function excerptOf(path: string, first: number, last: number, { files }: S
   if (text === undefined) return { lines: [] };
   const lines = [...linesOf(withPlainEndings(text))];
   // A hover could show it to whoever watches the screen.
-  const isHidden = isSecretsFile(path) || isSecretsFile(real);
+  const isInside = (await Promise.all(roots.map(resolveLinks))).some((root) => contains(root, real));
+  const isHidden = !isInside || isSecretsFile(path) || isSecretsFile(real);
   return {
     lines: isHidden ? [] : lines.slice(first - 1, first - 1 + PREVIEW_LINES),
     total: Math.max(lines.length, 1),

@@ -1,6 +1,6 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
 import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
-import { join, relative, sep } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import ignore, { type Ignore } from 'ignore';
 import { readText } from './files';
@@ -142,12 +142,13 @@ export async function ignoresAllIn(folder: string, root: string): Promise<boolea
     relative(root, join(path, '-')).replaceAll(sep, '/').slice(0, -1);
   const folders = [...foldersUpTo(folder, root)].reverse();
   const rules = await Promise.all(folders.map((above) => rulesIn(above, prefixOf(above)).catch(() => [])));
-  return ignores(rules.flat(), `${prefixOf(folder)}-`);
+  return ['-', '-.-'].every((name) => ignores(rules.flat(), prefixOf(folder) + name));
 }
 
 /** Whether `folder` is where a project's packages are installed. */
-export function isInstalled(folder: string, name: string): boolean {
-  return holdsDependencies(folder, name, true);
+export async function isInstalled(folder: string, root: string): Promise<boolean> {
+  const name = basename(folder);
+  return holdsDependencies(folder, name, name === 'vendor' && (await ignoresAllIn(folder, root)));
 }
 
 async function rulesIn(folder: string, prefix: string): Promise<Rules> {

@@ -23,8 +23,8 @@ export interface Problem {
 
 /** A file that a server has loaded, as it is now. */
 export interface SourceFile {
+  path: string;
   text: string;
-  symbols(): Promise<CodeSymbol[]>;
   locate(what: 'definition' | 'references', line: number, column: number): Promise<Span[]>;
   problems(): Promise<Problem[]>;
 }
@@ -33,6 +33,8 @@ export interface SourceFile {
 export interface Language {
   /** Undefined where no server answers for the file. It keeps trying until `signal` aborts. */
   open(real: string, signal: AbortSignal): Promise<SourceFile | undefined>;
+  /** In the order of the file. */
+  outline(path: string): Promise<CodeSymbol[]>;
   /** In the whole workspace, by the servers that are running. */
   findSymbols(query: string): Promise<CodeSymbol[]>;
   /** The Problems list. */

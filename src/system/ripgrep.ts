@@ -1,13 +1,12 @@
 import { stat } from 'node:fs/promises';
 import path from 'node:path';
 import picomatch from 'picomatch';
+import { repoOf } from './git';
+import { parseHit, MAX_COLUMNS, type Hit } from './hits';
 import { isSecretsFile } from './paths';
 import { runProcess } from './process';
 
 const TIMEOUT_MS = 60_000;
-/** Bounds the memory that one minified line can take. */
-const MAX_COLUMNS = 2_000;
-const CUT_MARK = / \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/;
 
 export interface Query {
   /** A folder or a file. */
@@ -18,19 +17,6 @@ export interface Query {
   literal?: boolean;
   ignoreCase?: boolean;
   context?: number;
-}
-
-export interface HitLine {
-  number: number;
-  text: string;
-  isCut: boolean;
-  /** Of the first match, in characters from 1. Undefined on a context line. */
-  column?: number;
-}
-
-export interface Hit {
-  file: string;
-  line?: HitLine;
 }
 
 /** What a search of a folder skips. */
@@ -79,7 +65,7 @@ export async function ripgrep(
       const records = (unfinished + text).split(separator);
       unfinished = records.pop() ?? '';
       for (const record of records) {
-        const hit = query.pattern === undefined ? { file: record } : parseLine(record);
+        const hit = query.pattern === undefined ? { file: record } : parseHit(record, cwd);
         isBinary ||= !hit && !isFolder && record.includes('binary file matches');
         if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(nameAt))) continue;
         if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
@@ -92,7 +78,7 @@ export async function ripgrep(
     return `The search was ended after ${TIMEOUT_MS / 1000} s. Narrow path.`;
   if (isBinary) return 'The pattern is in this file, but it is binary, so its lines are not shown.';
   if (exit.interruption || exit.code === 0 || exit.code === 1) return undefined;
-  if (/regex|PCRE2|the literal/.test(errors)) {
+  if (/^(rg: )?(regex|PCRE2|the literal)/i.test(errors)) {
     throw new Error(
       `${errors.trim()}\nFix the pattern, or set literal to search for it as plain text. A match cannot span lines.`,
     );
@@ -104,7 +90,9 @@ export async function ripgrep(
 
 function flagsFor(query: Query, { excludes, isIgnored }: Scope): string[] {
   // A mapped file counts as memory, all 2 GB of a log.
-  const flags = ['--no-config', '--hidden', '--no-require-git', '--glob=!.git', '--null', '--no-mmap'];
+  const flags = ['--no-config', '--hidden', '--glob=!.git', '--null', '--no-mmap'];
+  // Inside a repo, it would bring in the ignore files of another repo above it.
+  if (!repoOf(query.path)) flags.push('--no-require-git');
   flags.push(...excludes.map((glob) => `--glob=!/${glob}`), ...(isIgnored ? ['--no-ignore'] : []));
   // Only a shortcut: fileFilter decides. Ripgrep's own --glob would bring ignored files back.
   const name = query.glob?.split('/').at(-1) ?? '';
@@ -118,6 +106,7 @@ function flagsFor(query: Query, { excludes, isIgnored }: Scope): string[] {
       '--no-heading',
       '--line-number',
       '--column',
+      '--byte-offset',
       '--color=never',
       '--crlf',
       '--engine=auto',
@@ -134,20 +123,4 @@ function fileFilter(glob: string | undefined): (relative: string) => boolean {
   // Parentheses are in folder names more often than they are meant as groups.
   const matchesGlob = glob ? picomatch(glob.replace(/[()]/g, '\\$&'), options) : (): boolean => true;
   return (relative) => !isSecretsFile(relative) && matchesGlob(relative);
-}
-
-/** Reads `file NUL line:column:text` for a match, and `file NUL line-text` for context. */
-function parseLine(record: string): Hit | undefined {
-  const [, file, number, column, text] = /^([^\0]*)\0(\d+)(?::(\d+):|-)(.*?)\r?$/s.exec(record) ?? [];
-  if (file === undefined || text === undefined) return undefined;
-  const kept = text.replace(CUT_MARK, '');
-  const line = { number: Number(number), text: kept, isCut: kept !== text };
-  return { file, line: column ? { ...line, column: characterColumn(kept, Number(column)) } : line };
-}
-
-/** Ripgrep counts bytes. Past the end of a cut line, this is an estimate. */
-function characterColumn(text: string, byteColumn: number): number {
-  const bytes = Buffer.from(text);
-  if (byteColumn <= bytes.length + 1) return bytes.toString('utf8', 0, byteColumn - 1).length + 1;
-  return Math.ceil((byteColumn * text.length) / bytes.length);
 }

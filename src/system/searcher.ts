@@ -1,10 +1,11 @@
 // Ripgrep over the workspace: what is ignored or excluded is skipped, unless it was named outright.
-import { relative, sep } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { ignoresAllIn } from './file-tree';
-import { contains } from './paths';
+import type { Hit } from './hits';
+import { contains, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
-import { ripgrep, type Hit, type Query, type Scope } from './ripgrep';
+import { ripgrep, type Query, type Scope } from './ripgrep';
 
 export interface SearchHost {
   roots: () => readonly string[];
@@ -15,13 +16,34 @@ export interface SearchHost {
 }
 
 export class Searcher {
-  constructor(private readonly host: SearchHost) {}
+  /** Nothing is ever found in the folders that `forbidden` gives. */
+  constructor(
+    private readonly host: SearchHost,
+    private readonly forbidden: () => string[] = () => [],
+  ) {}
+
+  isForbidden(path: string): boolean {
+    return this.forbidden().some((folder) => contains(folder, path));
+  }
 
   /** Gives each hit to `onHit` until that returns false. Resolves with a warning, if the search was not whole. */
   async run(query: Query, onHit: (hit: Hit) => boolean, signal: AbortSignal): Promise<string | undefined> {
     const { findRipgrep, redactor } = this.host;
     const program = { program: await findRipgrep(), env: redactor.childEnvironment() };
-    return ripgrep(program, query, await this.scopeOf(query.path), onHit, signal);
+    const [scope, forbidden] = [await this.scopeOf(query.path), this.forbidden()];
+    const real = forbidden.length > 0 ? await resolveLinks(query.path) : query.path;
+    let isEmpty = true;
+    const take = (hit: Hit): boolean => {
+      isEmpty = false;
+      const holdsHit = (folder: string): boolean =>
+        contains(folder, hit.file) || contains(folder, join(real, relative(query.path, hit.file)));
+      return forbidden.some(holdsHit) || onHit(hit);
+    };
+    const warning = await ripgrep(program, query, scope, take, signal);
+    if (!isEmpty || warning || scope.isIgnored !== false) return warning;
+    // Ripgrep knows more ignore files than we do. A folder in which it sees no file is ignored by one of them.
+    await ripgrep(program, { path: query.path }, scope, () => (isEmpty = false), signal);
+    return isEmpty ? ripgrep(program, query, { ...scope, isIgnored: true }, take, signal) : undefined;
   }
 
   private async scopeOf(path: string): Promise<Scope> {

@@ -34,6 +34,8 @@ export function jsonPrinter(): Printer {
           print({ type: 'tool_call', id, name, input, parent });
         }
       }
+      for (const { label, problem } of parent ? [] : filesIn(entry))
+        print({ type: 'attachment', label, problem });
       if (entry.type === 'context' && !parent) print({ type: 'context', message: entry.message });
       if (entry.type === 'result') {
         const { callId: id, isError, text } = entry;
@@ -60,13 +62,8 @@ export function textPrinter(): Printer {
   let retry: Retry | undefined;
   const printEntry = (entry: Entry, indent = ''): void => {
     if (entry.type === 'nested') return printEntry(unnested(entry), '  ');
-    if (entry.type === 'note' && entry.instructions && !indent) {
-      const { label, problem } = entry.instructions;
-      printLine(process.stderr, `· Instructions ${label}${problem ? `: ${problem}` : ''}`);
-    }
-    if (entry.type === 'user')
-      for (const { label, problem } of entry.attachments ?? [])
-        printLine(process.stderr, `· Attach ${label}${problem ? `: not sent. ${problem}` : ''}`);
+    for (const { label, problem } of indent ? [] : filesIn(entry))
+      printLine(process.stderr, `· Attach ${label}${problem ? `: ${problem}` : ''}`);
     if (entry.type === 'reply' && entry.kept) {
       // A reply that was cut off goes on in the next, perhaps in mid-word.
       if (!indent)
@@ -98,6 +95,15 @@ export function textPrinter(): Printer {
       printLine(process.stderr, message);
     },
   };
+}
+
+/** What went to the model besides the prompt, or could not. */
+function filesIn(entry: Entry): { label: string; problem?: string }[] {
+  if (entry.type === 'note') return entry.instructions ? [entry.instructions] : [];
+  return ((entry.type === 'user' && entry.attachments) || []).map(({ label, problem }) => ({
+    label,
+    problem: problem && `Not sent. ${problem}`,
+  }));
 }
 
 /** Control characters from a model or a file would be commands to the terminal. */

@@ -68,7 +68,7 @@ export function describeSymbols(all: CodeSymbol[], isAcrossFiles: boolean): Tool
   return { text: rows.join('\n') || 'No symbols. Use search instead.', view: { outcome } };
 }
 
-export function describeProblems(problems: Problem[], caveat?: string): ToolResult {
+export function describeProblems(problems: Problem[], isOfFolder = false): ToolResult {
   const errors = problems.filter(({ severity }) => severity === 'error');
   const warnings = problems.filter(({ severity }) => severity === 'warning');
   const rows = grouped([...errors, ...warnings].slice(0, MAX_PROBLEMS), ({ path }) => path).flatMap(
@@ -80,10 +80,13 @@ export function describeProblems(problems: Problem[], caveat?: string): ToolResu
   const outcome =
     problems.length > 0
       ? `${count(errors.length, 'error')}, ${count(warnings.length, 'warning')}`
-      : 'No problems';
+      : isOfFolder
+        ? 'None in open files'
+        : 'No problems';
   if (problems.length === 0) rows.push(`${outcome}.`);
   if (problems.length > MAX_PROBLEMS) rows.push(`[${outcome} in all. Narrow path, or fix these first.]`);
-  return { text: [...rows, ...(caveat ? [`[${caveat}]`] : [])].join('\n'), view: { outcome } };
+  if (isOfFolder) rows.push('[Servers often check only open files: give a file to be sure.]');
+  return { text: rows.join('\n'), view: { outcome } };
 }
 
 export function messageIn({ message }: Problem): string {
@@ -102,9 +105,14 @@ function withoutLocals(symbols: CodeSymbol[]): CodeSymbol[] {
 }
 
 /** None of a file that the model would have to ask for. */
-async function linesOf({ workspace, files, redactor }: ToolContext, path: string): Promise<string[]> {
+async function linesOf(
+  { workspace, files, redactor, searcher }: ToolContext,
+  path: string,
+): Promise<string[]> {
   const place = await workspace.locate(path).catch(() => undefined);
   const text =
-    place && isFreeToRead(place) ? await currentText(files, place.real).catch(() => undefined) : undefined;
+    place && isFreeToRead(place) && !searcher.isForbidden(path)
+      ? await currentText(files, place.real).catch(() => undefined)
+      : undefined;
   return text === undefined ? [] : redactor.redact(text).split(/\r\n?|\n/);
 }

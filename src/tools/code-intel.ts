@@ -2,7 +2,7 @@ import { extname } from 'node:path';
 import * as z from 'zod';
 import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../agent/tool';
 import { clip } from '../protocol/wording';
-import type { CodeSymbol, Language, SourceFile, Span } from '../system/language';
+import type { CodeSymbol, Language, SourceFile } from '../system/language';
 import { contains, isSecretsFile } from '../system/paths';
 import { within } from '../system/within';
 import type { Place } from '../system/workspace';
@@ -15,11 +15,13 @@ import {
 } from './code-intel-results';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
-import { isNamed, lastPartOf, placesOf } from './symbol-places';
+import { declarationAt, meaningsOf, type Meaning } from './symbol-meanings';
+import { fullNameOf, isNamed, lastPartOf } from './symbol-places';
 
 /** A cold server loads the whole project first. */
 const WAIT_SECONDS = 30;
 const MAX_LANGUAGES_WOKEN = 3;
+const MAX_NAMESAKES = 50;
 
 const schema = z.strictObject({
   action: z.enum(['definition', 'references', 'symbols', 'diagnostics']),
@@ -57,14 +59,14 @@ export function codeIntelTool(context: ToolContext, language: Language): Tool<In
           `No language server answered within ${WAIT_SECONDS} s. Use search instead.`,
         );
       };
-      const subject = `${input.action} ${input.symbol ? `of ${clip(input.symbol, 100)}` : `in ${place.label}`}`;
+      const subject = `${input.symbol ? clip(input.symbol, 100) : place.label}, ${input.action}`;
       return { subject, place, run };
     },
   };
 }
 
 async function inFile(lookup: Lookup): Promise<ToolResult> {
-  const { action, symbol = '', line, context, language, place, signal } = lookup;
+  const { action, symbol = '', language, place, signal } = lookup;
   const file = await language.open(place.real, signal);
   const known = (): ReturnType<Language['knownProblems']> =>
     language.knownProblems().filter(({ path }) => path === place.path);
@@ -72,29 +74,32 @@ async function inFile(lookup: Lookup): Promise<ToolResult> {
     return describeProblems((await file?.problems()) ?? known());
   if (!file || action === 'diagnostics') throw noServer(place);
   if (action === 'symbols') {
-    const isWanted = ({ name, parents }: CodeSymbol): boolean =>
-      [...parents, name].join('.').toLowerCase().includes(symbol.toLowerCase());
-    return describeSymbols((await file.symbols()).filter(isWanted), false);
+    const isWanted = (each: CodeSymbol): boolean =>
+      fullNameOf(each).toLowerCase().includes(symbol.toLowerCase());
+    return describeSymbols((await language.outline(file.path)).filter(isWanted), false);
   }
-  return describeSpans(context, action, await locate(file, action, required(symbol), line));
+  return followIn(file, lookup);
 }
 
 async function inFolder(lookup: Lookup): Promise<ToolResult> {
   const { action, context, language, place, signal } = lookup;
   const isInside = ({ path }: { path: string }): boolean =>
     contains(place.path, path) && !isSecretsFile(path);
-  if (action === 'diagnostics')
-    return describeProblems(
-      language.knownProblems().filter(isInside),
-      'Servers often check only open files: give a file to be sure.',
-    );
+  if (action === 'diagnostics') return describeProblems(language.knownProblems().filter(isInside), true);
   const symbol = required(lookup.symbol);
   const users = await filesWith(lastPartOf(symbol), lookup);
   const found = (await language.findSymbols(lastPartOf(symbol))).filter(isInside);
-  if (found.length === 0 && users.length === 0) throw noServer(place, ` with ${symbol}`);
+  if (found.length === 0 && users.length === 0)
+    throw new ToolError(
+      'Not found',
+      `No language server knows ${symbol} in ${place.path}. Use search instead.`,
+    );
   if (action === 'symbols') return describeSymbols(found, true);
 
-  const declared = found.filter((each) => isNamed(each, symbol));
+  const namesakes = found.filter((each) => isNamed(each, lastPartOf(symbol))).slice(0, MAX_NAMESAKES);
+  const declared = (
+    await Promise.all(namesakes.map(async (each) => (await declarationAt(language, each, symbol)) ?? each))
+  ).filter((each) => isNamed(each, symbol));
   if (action === 'definition' && declared.length > 0) return describeDefinitions(context, declared);
   const homes = [...new Set(declared.map(({ path }) => path))];
   if (homes.length > 1) {
@@ -104,7 +109,7 @@ async function inFolder(lookup: Lookup): Promise<ToolResult> {
   // Without a declaration here, it is imported, or the server does not list it.
   const file = homes[0] === undefined ? users[0] : await language.open(homes[0], signal);
   if (!file) throw noServer(place);
-  return describeSpans(context, action, await locate(file, action, symbol, undefined));
+  return followIn(file, { ...lookup, line: undefined });
 }
 
 /** One for each language. Opening them starts their servers, and loads their projects. */
@@ -127,29 +132,27 @@ async function filesWith(word: string, { context, language, place, signal }: Loo
   return (await Promise.all(opening)).filter((file) => file !== undefined);
 }
 
-/** A name in a comment or a string gets no answer, so the next place is tried. */
-async function locate(
+async function followIn(
   file: SourceFile,
-  what: 'definition' | 'references',
-  symbol: string,
-  line: number | undefined,
-): Promise<Span[]> {
-  const places = placesOf(symbol, file.text, await file.symbols(), line);
-  if (places.length === 0)
-    throw new ToolError('Not found', `${symbol} is not in that file. Give a file that uses it, or a folder.`);
-  for (const place of places) {
-    const spans = await file.locate(what, place.line, place.column);
-    if (spans.length > 0) return spans;
-  }
-  throw new ToolError('Not found', `The language server knows no ${what} of ${symbol}. Use search instead.`);
-}
-
-function describeSpans(
-  context: ToolContext,
-  what: 'definition' | 'references',
-  spans: Span[],
+  { action, symbol, line, context, language }: Lookup,
 ): Promise<ToolResult> {
-  return (what === 'definition' ? describeDefinitions : describeReferences)(context, spans);
+  const meanings = await meaningsOf(language, file, required(symbol), line);
+  const [{ name, place }, ...others] = meanings;
+  if (action === 'definition')
+    return describeDefinitions(
+      context,
+      meanings.flatMap(({ definitions }) => definitions),
+    );
+  const spans = await file.locate('references', place.line, place.column);
+  if (spans.length === 0)
+    throw new ToolError(
+      'Not found',
+      `The language server knows no references of ${name}. Use search instead.`,
+    );
+  const { text, view } = await describeReferences(context, spans);
+  const at = (meaning: Meaning): string => `${meaning.name} (line ${meaning.place.line})`;
+  const note = `\n[These are of ${at(meanings[0])}. Give line for another: ${others.map(at).join(', ')}.]`;
+  return { text: others.length > 0 ? text + note : text, view };
 }
 
 function required(symbol = ''): string {
@@ -157,6 +160,6 @@ function required(symbol = ''): string {
   throw new Error('symbol is required for this action. Give a name, such as save or Cart.save.');
 }
 
-function noServer({ path }: Place, detail = ''): Error {
-  return new ToolError('No server', `No language server answers for ${path}${detail}. Use search instead.`);
+function noServer({ path }: Place): Error {
+  return new ToolError('No server', `No language server answers for ${path}. Use search instead.`);
 }

@@ -41,7 +41,7 @@ async function nearPaths(
   const candidates = entriesOf(dirname(gap))
     .filter(({ name }) => isNear(name, basename(gap)))
     .map(({ name }) => join(dirname(gap), name, relative(gap, path)))
-    .filter((sibling) => existsSync(sibling) && !isSecretsFile(sibling));
+    .filter((sibling) => existsSync(sibling) && !isSecretsFile(sibling) && !searcher.isForbidden(sibling));
   const stem = stemOf(path);
   for (const root of workspace.roots()) {
     await searcher

@@ -10,25 +10,27 @@ const WAIT_MS = 2_500;
 const MAX_ERRORS = 10;
 const PROSE = /\.(md|mdx|txt|rst)$/i;
 
-/** Undefined when that is not known. It never rejects, since the edit stands whatever a server does. */
-export async function errorsIn(
-  { language }: ToolContext,
-  place: Place,
-  stop: AbortSignal,
-): Promise<Problem[] | undefined> {
+/** Undefined where no server checks the file, and `late` where one has not answered in time. */
+type Errors = Problem[] | 'late' | undefined;
+
+/** It never rejects, since the edit stands whatever a server does. */
+export async function errorsIn({ language }: ToolContext, place: Place, stop: AbortSignal): Promise<Errors> {
   if (!language || !isFreeToRead(place) || PROSE.test(place.path)) return undefined;
-  const asking = within(WAIT_MS, stop, async (signal) =>
-    (await language.open(place.real, signal))?.problems(),
-  );
-  return (await asking.catch(() => undefined))?.filter(({ severity }) => severity === 'error');
+  const answer = await within(WAIT_MS, stop, async (signal) => ({
+    problems: await (await language.open(place.real, signal))?.problems(),
+  })).catch(() => ({ problems: undefined }));
+  return answer ? answer.problems?.filter(({ severity }) => severity === 'error') : 'late';
 }
 
 /** An old error has moved with the edit, so errors are compared by their messages and counts. */
 export function describeNewErrors(
-  before: Problem[] | undefined,
-  after: Problem[] = [],
+  earlier: Errors,
+  after: Errors = [],
   editedLine = 1,
-): { text: string; remark: string } | undefined {
+): { text: string; remark?: string } | undefined {
+  if (after === 'late')
+    return { text: '[Not checked for errors in time. code_intel diagnostics waits longer.]' };
+  const before = earlier === 'late' ? undefined : earlier;
   const old = new Map<string, number>();
   for (const { message } of before ?? []) old.set(message, (old.get(message) ?? 0) + 1);
   // Of several that are alike, the one nearest the edit is the new one.

@@ -6,7 +6,7 @@ import { clipMiddle } from '../protocol/wording';
 const MAX_OUTPUT_CHARS = 1_500;
 
 export const NOTEBOOK_NOTE =
-  '[Shown as cells, so cite it without a line. The file is JSON: search for the exact line before you edit it.]';
+  "[Shown as cells, whose line numbers are not the file's: cite it without one. The file is JSON: search for the exact line before you edit it.]";
 
 const lines = z.union([z.string(), z.array(z.string()).transform((parts) => parts.join(''))]);
 const output = z.object({

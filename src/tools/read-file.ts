@@ -15,6 +15,7 @@ import { cellsOf, isNotebook, NOTEBOOK_NOTE } from './notebook';
 import { sightingOf } from './seen-files';
 
 const MAX_FOLDER_ENTRIES = 500;
+const LONG_LINE = 'Only the first megabyte of this line can be read. search shows the text around a match.';
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),
@@ -56,6 +57,8 @@ async function readWhole({ files, redactor }: ToolContext, place: Place, input: 
   const decoded = unsaved?.text ?? (await textOf(files, bytes, place));
   const safe = redactor.redact(decoded);
   const cells = isNotebook(place.path) ? cellsOf(safe) : undefined;
+  if (cells && (input.offset ?? 0) > cells.split('\n').length)
+    throw new Error(`offset is past the end. ${NOTEBOOK_NOTE}`);
   const page = pageOf(withPlainEndings(cells ?? safe), input);
   const state =
     unsaved?.text === undefined
@@ -79,10 +82,13 @@ async function readPart(
   if (bytes.length === 0) throw pastTheEnd(firstLine, skipped);
   const text = await textOf(files, bytes, place);
   const plain = withPlainEndings(hasMore ? redactor.redactCut(text) : redactor.redact(text));
-  const page = pageOf(plain, input, { firstLine, hasMore });
   const isCut = hasMore && !plain.includes('\n');
-  const note = isCut ? '\n[Only the first megabyte of this line can be read. Use search for the rest.]' : '';
-  return { text: page.text + note, view: viewOf(place, { ...page, total: Infinity }) };
+  if (isCut && (input.column ?? 0) > plain.length) throw new Error(LONG_LINE);
+  const page = pageOf(plain, input, { firstLine, hasMore });
+  const shown = isCut
+    ? `${page.text.replace(`has ${plain.length} `, `has over ${plain.length} `)}\n[${LONG_LINE}]`
+    : page.text;
+  return { text: shown, view: viewOf(place, { ...page, total: Infinity }) };
 }
 
 async function textOf(files: Files, bytes: Buffer, { path }: Place): Promise<string> {

@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { count } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import type { Hit, HitLine } from '../system/ripgrep';
+import type { Hit, HitLine } from '../system/hits';
 
 const MAX_MATCHES = 100;
 const MAX_CHARS = 16_000;
@@ -61,11 +61,11 @@ export function describeMatches(hits: Hit[], isWhole: boolean, redactor: Redacto
   return { text: rows.join('\n'), outcome };
 }
 
-function excerpt({ text, column = 1, isCut }: HitLine, redactor: Redactor): string {
+function excerpt({ text, column = 1, isCut, skipped = 0 }: HitLine, redactor: Redactor): string {
   const safe = isCut ? redactor.redactCut(text) : redactor.redact(text);
   if (safe.length <= MAX_LINE_CHARS) return safe;
   const start = Math.max(column - MAX_LINE_CHARS / 3, 0);
-  return `${start > 0 ? '…' : ''}${safe.slice(start, start + MAX_LINE_CHARS)}[… long line: read_file with column ${start + 1}]`;
+  return `${start > 0 ? '…' : ''}${safe.slice(Math.max(start - skipped, 0)).slice(0, MAX_LINE_CHARS)}[… long line: read_file with column ${start + 1}]`;
 }
 
 /** Ripgrep works in parallel, so its own order changes from run to run. */

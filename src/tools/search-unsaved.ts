@@ -3,7 +3,8 @@ import { writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Files } from '../system/files';
 import { contains } from '../system/paths';
-import type { Hit, Query } from '../system/ripgrep';
+import type { Hit } from '../system/hits';
+import type { Query } from '../system/ripgrep';
 import { withTempFolder } from '../system/temp-folder';
 import type { Place } from '../system/workspace';
 

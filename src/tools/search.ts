@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
 import { clip } from '../protocol/wording';
-import type { Hit, Query } from '../system/ripgrep';
+import type { Hit } from '../system/hits';
+import type { Query } from '../system/ripgrep';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 import { describeFiles, describeMatches } from './search-results';
@@ -70,7 +71,7 @@ async function hintForNothing(
   isGlobEmpty: () => Promise<boolean>,
 ): Promise<string | undefined> {
   if (glob && (await isGlobEmpty()))
-    return 'No file fits the glob. It is relative to path, as in src/** or *.{js,ts}.';
+    return 'No file fits the glob. It is relative to path, as in src/** or *.{js,ts}. To search an ignored folder, give it as path.';
   if (/\n|\\n/.test(pattern)) return 'A match cannot span lines. Search for one of them, with context.';
   return /\P{ASCII}/u.test(pattern) ? 'In a file that is not Unicode, only ASCII can be found.' : undefined;
 }

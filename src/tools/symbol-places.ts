@@ -6,9 +6,11 @@ const MAX_TRIED = 12;
 const NAME = /[\p{L}\p{N}_$][\p{L}\p{N}\p{M}_$-]*/gu;
 const NAME_CHARACTER = /[\p{L}\p{N}_$]/u;
 
-interface Position {
+export interface Position {
   line: number;
   column: number;
+  /** With all that `symbol` has before it, which can be a variable. */
+  isSpelledOut: boolean;
 }
 
 /** `save` of `Cart.save()`, of `Cart::save` and of `(*Cart).save`. */
@@ -16,7 +18,11 @@ export function lastPartOf(symbol: string): string {
   return partsOf(symbol).at(-1) ?? '';
 }
 
-/** A server that does not say what a symbol is declared in leaves that open. */
+export function fullNameOf({ name, parents }: CodeSymbol): string {
+  return [...parents, name].join('.');
+}
+
+/** What comes before a name that is declared in nothing can be its module. */
 export function isNamed({ name, parents }: CodeSymbol, symbol: string): boolean {
   const [wanted, owner] = partsOf(symbol).reverse();
   const [own, ...owners] = [...parents, name].flatMap(partsOf).reverse();
@@ -37,14 +43,12 @@ export function placesOf(
     for (const at of occurrences(row, word)) {
       if (NAME_CHARACTER.test(`${row[at - 1] ?? ''}${row[at + word.length] ?? ''}`)) continue;
       const declaration = declarations.find(({ nameLine }) => nameLine === index + 1);
-      const likelihood = declaration
-        ? 1 - 1 / (declaration.parents.length + 1)
-        : row.endsWith(symbol, at + word.length)
-          ? 1
-          : 2;
+      const isSpelledOut = row.endsWith(symbol, at + word.length);
+      const likelihood = declaration ? 1 - 1 / (declaration.parents.length + 1) : 2 - Number(isSpelledOut);
       places.push({
         line: index + 1,
         column: at + 1,
+        isSpelledOut,
         rank: 3 * (line ? Math.abs(index + 1 - line) : 0) + likelihood,
       });
     }

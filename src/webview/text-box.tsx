@@ -10,7 +10,7 @@ interface Props extends AriaAttributes {
   canSubmit?: boolean;
   /** Has the first say on a key, and tells whether it took it. */
   onKey?: (key: string) => boolean;
-  onCaret?: (box: HTMLTextAreaElement) => void;
+  onCaret?: (box: HTMLTextAreaElement, isTyping: boolean) => void;
   onBlur?: () => void;
   onEscape?: () => void;
   takesFocus?: boolean;
@@ -51,11 +51,11 @@ export function TextBox({
       aria-label={label}
       rows={1}
       onInput={({ currentTarget }) => {
-        onCaret?.(currentTarget);
+        onCaret?.(currentTarget, true);
         onChange(currentTarget.value);
       }}
-      onKeyUp={({ currentTarget }) => onCaret?.(currentTarget)}
-      onClick={({ currentTarget }) => onCaret?.(currentTarget)}
+      onKeyUp={({ currentTarget }) => onCaret?.(currentTarget, false)}
+      onClick={({ currentTarget }) => onCaret?.(currentTarget, false)}
       onKeyDown={onKeyDown}
     />
   );

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { basename, relative, sep } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import { rgPath } from '@vscode/ripgrep';
 import { findCited } from '../../src/system/cited.ts';
 import { diskFiles } from '../../src/system/disk-files.ts';
@@ -32,7 +32,11 @@ function check(text, roots) {
 
 describe('a citation', () => {
   const project = () =>
-    scratchFolder({ ...Object.fromEntries(NAMES.map((name) => [name, THREE])), 'y/same.js': 'one' });
+    scratchFolder({
+      ...Object.fromEntries(NAMES.map((name) => [name, THREE])),
+      'y/same.js': 'one',
+      'same.js': 'one',
+    });
   const CASES = {
     'See src/a.js:3.': 'src/a.js',
     '`src\\a.js:1-3`': 'src/a.js',
@@ -49,6 +53,7 @@ describe('a citation', () => {
     'same.js:3': 'x/same.js',
     'src/a.js:4': /a\.js has only 3 lines/,
     'src/a.js:2-9': /only 3 lines/,
+    '`src/a.js:1-2, 500`': /only 3 lines/,
     'src/a.js:0': /such lines/,
     'src/a.js:3-1': /such lines/,
     'lib/a.js:1': /no such file/,
@@ -71,11 +76,13 @@ describe('a citation', () => {
     });
   }
 
-  it('has a preview, but not of a secrets file', async () => {
+  it('has a preview, but not of a secrets file, nor of one outside the workspace', async () => {
     const roots = [project()];
     assert.deepEqual((await check('src/a.js:2', roots)).preview, { firstLine: 1, text: 'one\ntwo\nthree' });
-    const { paths, preview } = await check('`./.env:1`', roots);
-    assert.deepEqual([paths.length, preview], [1, undefined]);
+    for (const path of ['./.env', join(project(), 'src', 'a.js')]) {
+      const { paths, preview } = await check(`\`${path}:1\``, roots);
+      assert.deepEqual([paths.length, preview], [1, undefined]);
+    }
   });
 
   it('finds its root by name, and otherwise all that fit', async () => {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
+import { rmSync, symlinkSync } from 'node:fs';
 import { join, sep } from 'node:path';
-import { call } from '../stand-in/server.mjs';
+import { call, failure } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
 import { asksForSummary, extendsRequest, wordsIn } from '../support/requests.mjs';
 import { scratchFolder, writeFiles } from '../support/scratch.mjs';
@@ -73,6 +73,24 @@ describe('project instructions', () => {
       ['RULE new'],
     ]);
     assert.ok(extendsRequest(requests[2], requests[1]));
+  });
+
+  it('go again after a request that was too long, and are withdrawn when the file is gone', async () => {
+    const agent = await startAgent({ files: { 'AGENTS.md': 'RULE a' } });
+    await agent.turn('One.');
+    await agent.turn(failure(400, 'invalid_request_error', 'prompt is too long'), 'Two.');
+    assert.match(wordsIn(agent.api.requests.at(-1)), /^\[This takes the place[^]*RULE a$/);
+    rmSync(agent.path('AGENTS.md'));
+    for (const reply of ['Three.', 'Four.']) await agent.turn(reply);
+    assert.equal(wordsIn(agent.api.requests.at(-1)).match(/no longer apply/g).length, 1);
+  });
+
+  it("load below a root that is a link, and from a vendor folder that is the project's own", async () => {
+    const agent = await startAgent({ files: { 'src/vendor/AGENTS.md': 'RULE vendor' } });
+    agent.roots = [join(scratchFolder(), 'link')];
+    symlinkSync(agent.root, agent.roots[0], 'junction');
+    await agent.use('read_file', { path: agent.path('src/vendor') });
+    assert.deepEqual(rulesIn(agent.api.requests[1]), ['RULE vendor']);
   });
 
   it('are cut when long, and say so', async () => {

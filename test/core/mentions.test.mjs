@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
-import { mentionAt, mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
+import { completed, mentionAt, mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
 import { PathIndex } from '../../src/system/path-index.ts';
 import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
 import { DONE, PIXEL, startAgent } from '../support/agent.mjs';
@@ -40,6 +40,12 @@ describe('a mention', () => {
   const CASES = {
     'What is @src/a.js? And (@src/a.js).': [WHOLE],
     '请看@src\\a.js，谢谢': [WHOLE],
+    '@src/a.jsを説明して': [WHOLE],
+    '**@src/a.js**, or @src/a.js—why': [WHOLE],
+    '@src/a.js:2:5,@src/a.js#L3': [
+      '[/src/a.js:2]\n2\ttwo\n[3 lines in all. Continue with offset 3.]',
+      '[/src/a.js:3]\n3\tthree',
+    ],
     '@src/a.js:2-3': ['[/src/a.js:2-3]\n2\ttwo\n3\tthree'],
     '@"my docs/说明.md":1': ['[/my docs/说明.md:1]\n1\tread me'],
     '@app/(shop)': ['[/app/(shop)]\n/app/(shop)/\n page.js'],
@@ -84,6 +90,19 @@ describe('a mention', () => {
     );
   });
 
+  it('is not sent again while the model has the same', async () => {
+    const agent = await startAgent({ files: FILES });
+    const times = [];
+    for (const message of ['@src/a.js', 'Again @src/a.js', 'And @src/a.js'])
+      times.push(...(await sent(agent, message)));
+    writeFiles(agent.root, { 'src/a.js': 'new' });
+    const again = '[/src/a.js] [As attached before.]';
+    assert.deepEqual(
+      [...times, ...(await sent(agent, '@src/a.js'))],
+      [WHOLE, again, again, '[/src/a.js]\n1\tnew'],
+    );
+  });
+
   it('is bounded, and names what was left out', async () => {
     const names = Array.from({ length: 30 }, (_, index) => `f${index}`);
     const agent = await startAgent({
@@ -110,7 +129,7 @@ describe('a mention', () => {
   });
 
   it('of changes gives the diff without secrets, and leaves the index alone', async () => {
-    const agent = await startAgent({ files: { 'é [1].js': 'old\n', '.env': 'A=1' } });
+    const agent = await startAgent({ files: { 'é [1].js': 'old\n', '.env': 'A=1', config: '' } });
     const git = (...args) =>
       execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
         cwd: agent.root,
@@ -120,7 +139,7 @@ describe('a mention', () => {
       /Not attached: The workspace is not in a git repository/,
     );
     git('init', '-q');
-    assert.match((await sent(agent, '@changes'))[0], /New, and not in the diff: \.env, é \[1\]\.js$/);
+    assert.match((await sent(agent, '@changes'))[0], /New, and not in the diff: \.env, config, é \[1\]\.js$/);
     git('add', '.');
     git('commit', '-qm', 'First');
     assert.match((await sent(agent, '@changes'))[0], /Nothing has changed/);
@@ -131,8 +150,10 @@ describe('a mention', () => {
       /not in the diff: added\nChanged, and left out of the diff: \.env\n[^]*\n-old\n\+new$/,
     );
     assert.deepEqual(readFileSync(agent.path('.git/index')), index);
-    writeFiles(agent.root, { 'é [1].js': 'long\n'.repeat(500_000) });
-    assert.match((await sent(agent, '@changes'))[0], /^[^]{30000,31000}\[Cut here/);
+    rmSync(agent.path('config'));
+    writeFiles(agent.root, { 'a.lock': 'long\n'.repeat(500_000), 'config/.env': 'PRIVATE=1' });
+    git('add', '.');
+    assert.match((await sent(agent, '@changes'))[0], /too much to show .*: a\.lock\n[^]*\n-old\n\+new$/);
     assert.doesNotMatch(agent.api.received.at(-1).body, /PRIVATE/);
   });
 
@@ -144,8 +165,8 @@ describe('a mention', () => {
         endLine: 4,
       });
     assert.deepEqual(
-      [mentionAt('a @sr b', 5), mentionAt('@"a b', 5), mentionAt('me@x', 4)],
-      [{ start: 2, query: 'sr' }, { start: 0, query: 'a b' }, undefined],
+      [mentionAt('a @sr b', 5), mentionAt('@"a b', 5), mentionAt('josé@x', 6), mentionAt('```\n@a', 6)],
+      [{ start: 2, end: 5, query: 'sr' }, { start: 0, end: 5, query: 'a b' }, undefined, undefined],
     );
   });
 });
@@ -215,6 +236,19 @@ describe('completing a mention', () => {
     café: ['docs/cafe\u0301.md'],
     '.*(': [],
   };
+  const PICKED = [
+    ['@a.js', 'rounding it', '@a.js rounding it'],
+    ['@a.js', ' it', '@a.js it'],
+    ['@src/cart.js', '.js:10-20', '@src/cart.js:10-20'],
+    ['@"my docs/a b.md"', ' b.md" it', '@"my docs/a b.md" it'],
+  ];
+  for (const [mention, rest, whole] of PICKED) {
+    it(`loses nothing of ${JSON.stringify(rest)} after the caret`, () => {
+      const { text, replaces } = completed(mention, rest, false);
+      assert.equal(text + rest.slice(replaces), whole);
+    });
+  }
+
   for (const [query, names] of Object.entries(BEST))
     it(`ranks for ${query}`, () => assert.deepEqual(index.match(query, 10), names));
 });

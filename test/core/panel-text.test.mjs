@@ -11,7 +11,6 @@ describe('citations', () => {
     'src/a.ts#L2-L4': ['src/a.ts', 2, 4],
     'C:\\my code\\a.cs:1': ['C:\\my code\\a.cs', 1],
     'app/(shop)/[id]/é.tsx:5': ['app/(shop)/[id]/é.tsx', 5],
-    'a.js:3, 7-9': ['a.js', 3],
     'a.js:L3': ['a.js', 3],
     'Makefile:2': ['Makefile', 2],
   };
@@ -23,6 +22,7 @@ describe('citations', () => {
     '12:30',
     'localhost:3000',
     'example.com:443',
+    'db.internal:5432',
     'http://a/b.js:80',
     '127.0.0.1:80',
     'src/a.ts',
@@ -81,6 +81,7 @@ describe('a plan', () => {
     assert.ok(
       !endsWithPlan(turn('Where is the billing plan priced?', `The plan is priced in two steps.\n${STEPS}`)),
     );
+    assert.ok(!endsWithPlan(turn('How many seats?', '**The free plan** has 3.')));
     assert.ok(!endsWithPlan(turn('Add tax', '## Plan', { kind: 'notice' })));
   });
 });

@@ -198,6 +198,7 @@ describe('search', () => {
   const IGNORED = {
     'by its contents': { '.gitignore': 'lib/*\n' },
     'from inside': { 'lib/.gitignore': '*\r\n' },
+    'by a file that only ripgrep reads': { '.ignore': 'lib/*\n' },
     'with a folder in it that is ignored too': { '.gitignore': '\uFEFFlib\ndist/\n' },
   };
   for (const [how, ignoreFiles] of Object.entries(IGNORED)) {
@@ -210,6 +211,39 @@ describe('search', () => {
       );
     });
   }
+
+  it('takes no rule from a repo above its own, and no allow list for an ignored folder', async () => {
+    const nested = {
+      '.git/HEAD': '',
+      '.gitignore': 'lib/',
+      'app/.git/HEAD': '',
+      'app/lib/a': 'needle',
+      'app/b': '',
+    };
+    assert.equal((await search({ pattern: 'needle', path: 'app' }, nested)).text, '/app/lib/a\n1:needle');
+    const listed = { '.gitignore': '*\n!*/\n!*.*\n*.log', 'web/a.js': 'needle', 'web/a.log': 'needle' };
+    assert.equal((await search({ pattern: 'needle', path: 'web' }, listed)).text, '/web/a.js\n1:needle');
+  });
+
+  it('finds nothing in a folder that a rule denies, also from above it', async () => {
+    const agent = await startAgent({ files: { 'hr/pay': 'needle', open: 'needle' } });
+    agent.settings.deny = [`read:${agent.path('hr')}`];
+    assert.equal(
+      (await agent.use('search', { path: agent.root, pattern: 'needle' })).text,
+      `${agent.path('open')}\n1:needle`,
+    );
+    assert.doesNotMatch((await agent.use('read_file', { path: agent.path('pay') })).text, /Near names/);
+  });
+
+  it('shows a match that lies far into a minified line', async () => {
+    const files = {
+      a: `\uFEFFfirst\r\n${'é;'.repeat(300_000)}before needle after${';'.repeat(9_000)}\r\nlast`,
+    };
+    assert.match(
+      (await search({ pattern: 'needle', context: 1 }, files)).text,
+      /^\/a\n1-first\n2:…[é;]+before needle after;+\[… long line.*\n3-last$/,
+    );
+  });
 
   it("honours the editor's excludes, from the root, unless the folder is named", async () => {
     const names = [

@@ -64,6 +64,16 @@ describe('with the real language servers', () => {
       /^app\.ts\n6:new Door\(\)\.close\(\);\nauth\.ts\n7:[^\n]*$/,
     );
     assert.match(await lookUp('definition', 'app.ts', 'close', 5), /^auth\.ts:6\n/);
+    assert.match(await lookUp('definition', 'app.ts', 'Door.close'), /^auth\.ts:7\n[^\n]*$/);
+    assert.match(
+      await lookUp('references', '', 'close'),
+      /These are of Session\.close.*another: Door\.close/,
+    );
+    for (const path of ['app.ts', ''])
+      assert.match(
+        await lookUp('definition', path, 'Gate.close'),
+        /knows no Gate\.close.*knows Session\.close, Door\.close/,
+      );
   });
 
   it('gets an outline without locals, and the errors of a file that is not open', async () => {
@@ -99,9 +109,10 @@ describe('with the real language servers', () => {
     );
   });
 
-  it("gives another server's new error too, and closes the tab that this takes", async () => {
+  it("gives another server's new error too, and closes the tabs that this takes", async () => {
     await lookUp('diagnostics', 'data.json');
     assert.match(await edit('data.json', '1', '1 2'), /new errors? in this file:\n1: .*\(json/);
+    await lookUp('diagnostics', 'tsconfig.json');
     await until(() => tabs().length === 0);
   });
 

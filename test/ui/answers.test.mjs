@@ -42,8 +42,9 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     // Tab comes before the list does.
     await keyboard.type('with @shpg');
     await keyboard.press('Tab');
-    await draftIs('Compare @"back end/src/cart.js" with @shop/src/shipping.js ');
-    await keyboard.type('and @"back end/.env", not @c');
+    await keyboard.type('and ');
+    await draftIs('Compare @"back end/src/cart.js" with @shop/src/shipping.js and ');
+    await keyboard.type('@"back end/.env", not @c');
     await option('changes').waitFor();
     await keyboard.press('Escape');
     await keyboard.press('Enter');
@@ -62,7 +63,7 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
 
   it('links a citation only if it exists, with a preview', async () => {
     await ui.startOver(
-      'See `shop/src/shipping.js:7`, not shop/src/shipping.js:70 or `src/tax.js:1`. Also back end/my docs/认证 notes.md:2 and src/cart.js:1.',
+      'See `shop/src/shipping.js:7`, not shop/src/shipping.js:70 or `src/tax.js:1`, in library/postgres:16. Also back end/my docs/认证 notes.md:2 and src/cart.js:1.',
     );
     await ui.send('Where?');
     const reply = ui.panel.locator('.markdown');
@@ -163,7 +164,7 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     })()`);
     await box().fill('What is this?');
     await box().press('ControlOrMeta+V');
-    await ui.button('Remove image.png').waitFor();
+    // At once, while it is still being scaled.
     await box().press('Enter');
     const { source } = (await sent()).messages[0].content.find(({ type }) => type === 'image');
     assert.deepEqual(imageSize(Buffer.from(source.data, 'base64')), {
@@ -192,9 +193,10 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await ui.panel.getByText('Find the flat rate').click();
     await ui.panel.locator('.call .call summary', { hasText: 'shipping.js' }).waitFor();
 
+    await box().fill('Only that.');
     await ui.button('With Auto-edit').click();
     await ui.panel.getByText('Raised.').waitFor();
-    assert.equal(lastText(ui.api.requests[4]), 'Carry out the plan.');
+    assert.equal(lastText(ui.api.requests[4]), 'Carry out the plan. Only that.');
     assert.deepEqual([await mode.inputValue(), resultsIn(ui.api.requests[5])[0].isError], ['edit', false]);
     assert.match(readFileSync(path, 'utf8'), /= 595/);
   });

@@ -23,6 +23,8 @@ export interface BudgetOptions {
   model: Model;
   limits: () => { budget: number; window: number };
   facts: () => string[];
+  /** Logs again what the model must have, after a request's history was shortened on the way. */
+  retell?: () => Promise<void>;
   onSummarising: (isSummarising: boolean) => void;
 }
 
@@ -43,6 +45,7 @@ export class ContextBudget {
         else if (rescues === 0 && culprit.paths.length > 0 && history.messages.length > 1)
           this.startOver(messageOf(error));
         else throw error;
+        await this.options.retell?.();
       }
     }
   };

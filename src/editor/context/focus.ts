@@ -4,6 +4,7 @@ import * as vscode from 'vscode';
 import type { Focus } from '../../protocol/attachments';
 import { shortName } from '../../system/paths';
 import { workspaceRoots } from '../editor-files';
+import { isLent, leaveToUser } from '../language/lent-tabs';
 
 /** More than is ever sent, so that the model is told of the cut. */
 const MAX_SELECTED_CHARS = 100_000;
@@ -22,6 +23,7 @@ export class FocusTracker implements vscode.Disposable {
       this.editor = [window.activeTextEditor, this.editor].find(
         (editor) =>
           editor &&
+          !isLent(editor) &&
           window.visibleTextEditors.includes(editor) &&
           SCHEMES.includes(editor.document.uri.scheme),
       );
@@ -31,12 +33,15 @@ export class FocusTracker implements vscode.Disposable {
       this.key = key;
       onChange();
     };
-    const events = [
-      window.onDidChangeActiveTextEditor,
-      window.onDidChangeVisibleTextEditors,
-      window.onDidChangeTextEditorSelection,
-    ];
-    this.subscriptions = vscode.Disposable.from(...events.map((event) => event(update)));
+    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+    this.subscriptions = vscode.Disposable.from(
+      window.onDidChangeActiveTextEditor(update),
+      window.onDidChangeVisibleTextEditors(update),
+      window.onDidChangeTextEditorSelection(({ textEditor, kind }) => {
+        if (kind === Keyboard || kind === Mouse) leaveToUser(textEditor);
+        update();
+      }),
+    );
     update();
   }
 

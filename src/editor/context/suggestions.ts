@@ -1,5 +1,6 @@
 // What an `@` can be completed to.
 import { posix, sep } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { KEYWORDS, mentionOf, type Suggestion } from '../../protocol/mentions';
 import type { Location } from '../../protocol/views';
 import { isSecretsFile, shortName } from '../../system/paths';
@@ -10,11 +11,16 @@ import type { WorkspacePaths } from './workspace-paths';
 
 const MAX_PATHS = 12;
 const MAX_SYMBOLS = 8;
+const TYPING_PAUSE_MS = 150;
 const SYMBOL_WAIT_MS = 3_000;
 const KEYWORD_ICONS = { problems: 'warning', changes: 'git-compare' };
 
 /** First the paths, at once. A fresher listing and a language server's symbols can follow. */
-export async function* suggest(query: string, paths: WorkspacePaths): AsyncGenerator<Suggestion[]> {
+export async function* suggest(
+  query: string,
+  paths: WorkspacePaths,
+  isWanted: () => boolean,
+): AsyncGenerator<Suggestion[]> {
   const keywords = Object.entries(KEYWORDS)
     .filter(([word]) => word.startsWith(query.toLowerCase()))
     .map(([label, detail]) => ({
@@ -29,6 +35,9 @@ export async function* suggest(query: string, paths: WorkspacePaths): AsyncGener
   const fresh = await paths.fresh();
   if (fresh !== quick) yield (found = [...keywords, ...fresh.match(query, MAX_PATHS).map(forPath)]);
   if (!/^[\p{L}_$][\p{L}\p{N}_$]+$/u.test(query)) return;
+  // A server works through every query, ahead of the user's own completions.
+  await delay(TYPING_PAUSE_MS);
+  if (!isWanted()) return;
   const symbols = await symbolsFor(query);
   // Scattered letters match many paths, which would push a symbol of that very name out of sight.
   const weak = found.findIndex(({ mention }) => !mention.toLowerCase().includes(query.toLowerCase()));

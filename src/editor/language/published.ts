@@ -3,15 +3,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import * as vscode from 'vscode';
 import type { Problem } from '../../system/language';
 import { within } from '../../system/within';
+import { hasTab, lendTab } from './lent-tabs';
 
 const WAIT_MS = 1_200;
 /** A server often clears a file's problems just before it gives the new ones. */
 const SETTLE_MS = 300;
-const TAB_MS = 5_000;
 
 const checkedVersions = new WeakMap<vscode.TextDocument, number>();
-/** By document: when the tab that we opened for it closes. */
-const closings = new WeakMap<vscode.TextDocument, NodeJS.Timeout>();
 
 export function knownProblems(): Problem[] {
   return vscode.languages
@@ -24,8 +22,8 @@ export async function publishedProblems(
   signal: AbortSignal,
 ): Promise<Problem[]> {
   const { uri, version } = document;
-  closings.get(document)?.refresh();
-  if (checkedVersions.get(document) !== version || !tabOf(uri)) {
+  if (checkedVersions.get(document) === version && hasTab(uri)) await lendTab(uri);
+  else {
     let listener: vscode.Disposable | undefined;
     const changed = new Promise((resolve) => {
       listener = vscode.languages.onDidChangeDiagnostics(
@@ -33,7 +31,7 @@ export async function publishedProblems(
       );
     });
     try {
-      await lendTab(document);
+      await lendTab(uri);
       if (await within(WAIT_MS, signal, () => changed)) await delay(SETTLE_MS);
     } finally {
       listener?.dispose();
@@ -57,29 +55,4 @@ function problemsOf({ fsPath: path }: vscode.Uri, diagnostics: vscode.Diagnostic
       severity: each.severity === vscode.DiagnosticSeverity.Error ? 'error' : 'warning',
       message: describeDiagnostic(each),
     }));
-}
-
-/** Many servers check only files that have a tab. Ours opens behind the others, and closes unless the user takes it. */
-async function lendTab(document: vscode.TextDocument): Promise<void> {
-  const { uri } = document;
-  if (tabOf(uri)) return;
-  await vscode.commands.executeCommand('vscode.open', uri, {
-    background: true,
-    preserveFocus: true,
-    preview: false,
-  });
-  const isAlone = tabOf(uri)?.isActive;
-  const close = (): void => {
-    closings.delete(document);
-    const tab = tabOf(uri);
-    if (tab && !tab.isDirty && (isAlone || !tab.isActive)) void vscode.window.tabGroups.close(tab, true);
-  };
-  clearTimeout(closings.get(document));
-  closings.set(document, setTimeout(close, TAB_MS));
-}
-
-function tabOf(uri: vscode.Uri): vscode.Tab | undefined {
-  return vscode.window.tabGroups.all
-    .flatMap(({ tabs }) => tabs)
-    .find(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
 }

@@ -18,6 +18,11 @@ const firstAskedAt = new Map<string, number>();
 export const editorLanguage: Language = {
   knownProblems,
 
+  async outline(path: string): Promise<CodeSymbol[]> {
+    const uri = vscode.Uri.file(path);
+    return outlineOf(uri, await ask('DocumentSymbol', uri), []);
+  },
+
   async findSymbols(query: string): Promise<CodeSymbol[]> {
     const found = await ask<vscode.SymbolInformation>('WorkspaceSymbol', query);
     return found.flatMap(({ name, kind, containerName, location: { uri, range } }) =>
@@ -41,8 +46,8 @@ export const editorLanguage: Language = {
     const checked = isTypeScript(document) ? await typeScriptProblems(document) : undefined;
     if (!(await isServed(document, checked !== undefined, signal))) return undefined;
     return {
+      path: uri.fsPath,
       text: document.getText(),
-      symbols: async () => outlineOf(uri, await ask('DocumentSymbol', uri), []),
       problems: () => (checked ? Promise.resolve(checked) : publishedProblems(document, signal)),
       async locate(what, line, column): Promise<Span[]> {
         const position = new vscode.Position(line - 1, column - 1);

@@ -1,7 +1,7 @@
 // The list that opens on `@`. The focus stays in the message box, which hands its keys over.
 import type { AriaAttributes, JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { mentionAt, type Suggestion } from '../../protocol/mentions';
+import { completed, mentionAt, type Suggestion, type Typed } from '../../protocol/mentions';
 import { Icon } from '../controls';
 import { post } from '../host';
 
@@ -14,7 +14,7 @@ interface Completion {
   list: JSX.Element | undefined;
   attributes: AriaAttributes & { onBlur: () => void };
   /** Call it whenever the text or the caret has changed. */
-  onCaret: (box: HTMLTextAreaElement) => void;
+  onCaret: (box: HTMLTextAreaElement, isTyping: boolean) => void;
   /** Tells whether it took the key. */
   onKey: (key: string) => boolean;
 }
@@ -24,14 +24,14 @@ const LIST = 'suggestions';
 export function useCompletion(
   draft: string,
   latest: Suggestions | undefined,
-  onDraft: (text: string) => void,
   onSubmit: () => void,
 ): Completion {
+  /** Where the user is typing. Moving the caret onto an old mention opens nothing. */
   const [caret, setCaret] = useState<number>();
   const [closedAt, setClosedAt] = useState<number>();
   const [chosen, setChosen] = useState<string>();
-  /** Pressed before the answer to what was typed had come. */
-  const [earlyKey, setEarlyKey] = useState<string>();
+  /** A key that was pressed before the answer to what was typed had come. */
+  const [early, setEarly] = useState<{ key: string; typed: Typed }>();
   const box = useRef<HTMLTextAreaElement>(null);
   const found = caret === undefined ? undefined : mentionAt(draft, caret);
   const typed = found?.start === closedAt ? undefined : found;
@@ -45,24 +45,26 @@ export function useCompletion(
     0,
   );
 
-  const accept = ({ mention }: Suggestion, goesOn: boolean): void => {
-    if (!typed) return;
-    const before = draft.slice(0, typed.start) + mention + (goesOn ? '' : ' ');
-    onDraft(
-      before + draft.slice(caret).replace(/^[^\s]* ?/, (rest) => (/^[\w./"-]* ?$/.test(rest) ? '' : rest)),
-    );
-    setCaret(before.length);
-    box.current?.setSelectionRange(before.length, before.length);
+  /** False when there is nothing to complete, and the key is left to do what it does otherwise. */
+  const accept = (item: Suggestion | undefined, { start, end }: Typed, key: string): boolean => {
+    if (!item || !box.current || (key === 'Enter' && item.mention === draft.slice(start, end))) return false;
+    const goesOn = key === 'Tab' && !early && /\/"?$/.test(item.mention);
+    const { text, replaces } = completed(item.mention, draft.slice(end), goesOn);
+    replaceRange(box.current, start, end + replaces, text);
+    if (!goesOn) setCaret(undefined);
+    return true;
   };
   const onKey = (key: string): boolean => {
-    const item = items[active];
+    if (!typed || !box.current) return false;
     const accepts = key === 'Enter' || key === 'Tab';
-    if (!typed) return false;
-    if (accepts && !isCurrent) setEarlyKey(key);
-    else if (key === 'Escape' && (item || !isCurrent)) setClosedAt(typed.start);
-    else if (!item || (key === 'Enter' && item.mention === draft.slice(typed.start, caret))) return false;
-    else if (accepts) accept(item, key === 'Tab' && item.mention.endsWith('/'));
-    else if (key === 'ArrowDown' || key === 'ArrowUp')
+    if (accepts && isCurrent) return accept(items[active], typed, key);
+    if (accepts) {
+      // What is typed next must not join the query.
+      replaceRange(box.current, typed.end, typed.end, ' ');
+      setCaret(undefined);
+      setEarly({ key, typed });
+    } else if (key === 'Escape' && (items.length > 0 || !isCurrent)) setClosedAt(typed.start);
+    else if (items.length > 0 && (key === 'ArrowDown' || key === 'ArrowUp'))
       setChosen(items.at((active + (key === 'ArrowUp' ? -1 : 1)) % items.length)?.mention);
     else return false;
     return true;
@@ -70,14 +72,17 @@ export function useCompletion(
 
   useLayoutEffect(() => {
     setChosen(undefined);
-    if (typed) post({ type: 'suggest', query: typed.query });
+    if (typed && !early) post({ type: 'suggest', query: typed.query });
     else if (!found) setClosedAt(undefined);
-  }, [typed?.query, found?.start]);
+  }, [typed?.query, found?.start, early]);
   useLayoutEffect(() => {
-    if (!earlyKey || (typed && !isCurrent)) return;
-    setEarlyKey(undefined);
-    if (typed && !onKey(earlyKey) && earlyKey === 'Enter') onSubmit();
-  }, [earlyKey, isCurrent, typed?.query]);
+    if (!early) return;
+    const isStillThere = mentionAt(draft, early.typed.end)?.query === early.typed.query;
+    if (isStillThere && latest?.query !== early.typed.query) return;
+    setEarly(undefined);
+    if (isStillThere && !accept(latest?.suggestions[0], early.typed, early.key) && early.key === 'Enter')
+      onSubmit();
+  }, [early, latest, draft]);
   useLayoutEffect(
     () => document.getElementById(`${LIST}-${active}`)?.scrollIntoView({ block: 'nearest' }),
     [active],
@@ -86,10 +91,10 @@ export function useCompletion(
   const isOpen = items.length > 0;
   return {
     onKey,
-    onCaret(element: HTMLTextAreaElement): void {
+    onCaret(element: HTMLTextAreaElement, isTyping: boolean): void {
       box.current = element;
-      if (element.value !== draft) setEarlyKey(undefined);
-      setCaret(element.selectionStart === element.selectionEnd ? element.selectionStart : undefined);
+      const { selectionStart: at } = element;
+      setCaret((before) => (isTyping || at === before ? at : undefined));
     },
     attributes: {
       'aria-autocomplete': 'list',
@@ -111,7 +116,7 @@ export function useCompletion(
             role="option"
             aria-selected={index === active}
             title={item.mention}
-            onClick={() => accept(item, false)}
+            onClick={() => typed && accept(item, typed, '')}
           >
             <Icon name={item.icon} />
             <span>{item.label}</span> <span class="detail">{item.detail}</span>
@@ -120,4 +125,13 @@ export function useCompletion(
       </ul>
     ) : undefined,
   };
+}
+
+/** As typing would, so that Undo takes it back. A caret beyond the range keeps its place. */
+function replaceRange(box: HTMLTextAreaElement, start: number, end: number, text: string): void {
+  const beyond = Math.max(box.selectionEnd - end, 0);
+  box.focus();
+  box.setSelectionRange(start, end);
+  document.execCommand('insertText', false, text);
+  box.setSelectionRange(start + text.length + beyond, start + text.length + beyond);
 }

@@ -2,11 +2,12 @@ import type { JSX } from 'preact';
 import type { Attachment, Focus } from '../../protocol/attachments';
 import type { Setup } from '../../protocol/messages';
 import { MODE_LABELS, MODES, type Mode } from '../../protocol/modes';
-import { IconButton, postAndRefocus } from '../controls';
+import { focusComposer, IconButton, postAndRefocus } from '../controls';
 import { post } from '../host';
 import { TextBox } from '../text-box';
 import { DraftChips } from './chips';
 import { useCompletion, type Suggestions } from './completion';
+import { afterFiles } from './transfer';
 
 const MODE_HINTS: Record<Mode, string> = {
   read: 'Reads, searches and looks at git history. Changes nothing.',
@@ -33,10 +34,11 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
   const { text, focus, pasted } = draft;
   const canSend = text.trim() !== '' || pasted.length > 0;
   const send = (): void => {
-    postAndRefocus({ type: 'send', text });
+    focusComposer();
+    afterFiles(() => post({ type: 'send', text }));
     onDraft('');
   };
-  const completion = useCompletion(text, draft.suggestions, onDraft, send);
+  const completion = useCompletion(text, draft.suggestions, send);
   const stop = (): void => postAndRefocus({ type: 'stop' });
   const model = [setup.model.replace(/^claude-/, ''), setup.effort].filter(Boolean).join(' · ');
 

@@ -7,6 +7,14 @@ import { post } from '../host';
 const MAX_PIXELS = 2_000;
 const MAX_BYTES = 32 * 2 ** 20;
 
+let reading: Promise<void> | undefined;
+
+/** A large image takes a moment, and a message that is sent meanwhile must not leave without it. */
+export function afterFiles(send: () => void): void {
+  if (reading) void reading.then(send);
+  else send();
+}
+
 export function acceptFiles(): void {
   // Unless these are prevented, the editor takes the drop, and opens the file.
   for (const name of ['dragenter', 'dragover'] as const)
@@ -18,7 +26,7 @@ export function acceptFiles(): void {
     if (addresses.length + files.length === 0) return;
     event.preventDefault();
     if (addresses.length > 0) post({ type: 'drop', addresses });
-    else void attach(files);
+    else attach(files);
     focusComposer();
   });
   document.addEventListener('paste', (event) => {
@@ -26,7 +34,7 @@ export function acceptFiles(): void {
     // An office program adds a picture of the text that was copied.
     if (files.length === 0 || (types.includes('text/html') && types.includes('text/plain'))) return;
     event.preventDefault();
-    void attach(Array.from(files));
+    attach(Array.from(files));
   });
 }
 
@@ -40,7 +48,14 @@ function addressesIn(transfer: DataTransfer): string[] {
   return list.split(/\r?\n/).filter((line) => line && !/^(#|https?:|data:|blob:)/.test(line));
 }
 
-async function attach(files: File[]): Promise<void> {
+function attach(files: File[]): void {
+  const own = (reading = (reading ?? Promise.resolve()).then(async () => {
+    await postAll(files);
+    if (reading === own) reading = undefined;
+  }));
+}
+
+async function postAll(files: File[]): Promise<void> {
   // One more than fits, so that the host says so.
   for (const file of files.slice(0, MAX_ATTACHMENTS + 1)) {
     const fitted = await scaledDown(file).catch(() => file);

@@ -4,6 +4,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Citation, Finding } from '../../protocol/citations';
 import { Icon } from '../controls';
 import { post } from '../host';
+import { isSurelyFile } from './citations';
 import { highlight } from './highlight';
 
 const HOVER_MS = 300;
@@ -67,7 +68,7 @@ export function Cited({ citation, render }: Props): JSX.Element {
     post({ type: 'check', key, citation });
     timer.current = setTimeout(setPreviewed, HOVER_MS, true);
   };
-  if (!finding)
+  if (!finding || ('problem' in finding && citation.line && !isSurelyFile(citation.spellings[0] ?? '')))
     return (
       <>
         {before}

@@ -1,19 +1,20 @@
 // Finds `path:line` in a model's text.
+import type { Citation } from '../../protocol/citations';
 import type { Location } from '../../protocol/views';
 
 // Of a list such as `3, 7-9`, the first is opened.
-const LINES = /(?::L?|#L)(\d{1,9})(?::\d+)?(?:[-–]L?(\d{1,9}))?(?:, ?\d+(?:[-–]\d+)?)*$/;
+const LINES = /(?::L?|#L)(\d{1,9})(?::\d+)?(?:[-–]L?(\d{1,9}))?((?:, ?\d{1,9}(?:[-–]\d{1,9})?)*)$/;
 // Starts only at the start of a word, which keeps the time linear. Routers name folders [id] and (group).
 const IN_PROSE =
-  /(?<![\p{L}\p{M}\p{N}_@~$+./\\:\])-])((?:[A-Za-z]:)?(?:[\p{L}\p{M}\p{N}_@~$+./\\-]|\[\[?[\w.-]+\]\]?|(?<=\/)\([\w.-]+\))+(?::L?|#L)\d+(?::\d+)?(?:[-–]L?\d+)?)/u;
+  /(?<![\p{L}\p{M}\p{N}_@~$+./\\:\])-])((?:[A-Za-z]:)?(?:[\p{L}\p{M}\p{N}_@~$+./\\-]|\[\[?[\w.-]+\]\]?|(?<=\/)\([\w.-]+\))+(?::L?|#L)\d+(?::\d+)?(?:[-–]L?\d+)?(?!\.?\d))/u;
 const WORD_START = /(?<=^|\s)\S/gu;
 // These scripts put no space between a word and a path.
 const PROSE_START = /(?<=^|[\s(\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}])\S/gu;
 const MAX_SPELLINGS = 8;
-const HOST_NAME = /^[^/\\]+\.(com|org|net|io|dev|local)$/;
+const HOST_NAME = /^[^/\\]+\.(com|org|net|io|dev|app|ai|co|cloud|uk|de|eu|local|localhost|internal|lan|svc)$/;
 
 /** Reads text that is a citation and nothing else. */
-export function parseCitation(text: string): Location | undefined {
+export function parseCitation(text: string): (Location & Pick<Citation, 'furthest'>) | undefined {
   const lines = LINES.exec(text);
   const path = text.slice(0, lines?.index ?? 0);
   const hasFolder = /[/\\]/.test(path);
@@ -21,7 +22,14 @@ export function parseCitation(text: string): Location | undefined {
     /\.[A-Za-z][\w-]{0,15}$|[a-z]file$/.test(path) && !/^[^ ]*\(/.test(path) && !HOST_NAME.test(path);
   if (!lines || !(hasFolder || isFileName) || !/\p{L}/u.test(path) || /:\/\/|^[/\\]{2}|["<>|*]/.test(path))
     return undefined;
-  return { path, line: Number(lines[1]), endLine: lines[2] ? Number(lines[2]) : undefined };
+  const [line, endLine] = [Number(lines[1]), lines[2] ? Number(lines[2]) : undefined];
+  const later = lines[3]?.match(/\d+/g)?.map(Number);
+  return { path, line, endLine, ...(later && { furthest: Math.max(endLine ?? line, ...later) }) };
+}
+
+/** Where there is no such file, `bitnami/redis:7` was most likely never meant as one. */
+export function isSurelyFile(path: string): boolean {
+  return /\.\w+$|file$/.test(path) && !/^(Node|Next|Nuxt|Vue)\.js$/.test(path);
 }
 
 /** What `path` could be, the longest first: with words of the prose `before` it, or without its own first words. */

@@ -31,6 +31,7 @@ export function Call({ row, laterEdits, output, isNewest, canFix = false }: Prop
   // A crash can leave a sub-agent's calls without results.
   const nested = (row.nested ?? []).filter((inner) => (result ? inner.result : !isUpcoming(inner)));
   const preview = call?.preview;
+  const task = row.nested && (use.input as { task: string }).task;
   const showsDiff = !laterEdits && preview?.type === 'diff' && !result?.isError;
   const card = result?.view.tests && <TestCardView card={result.view.tests} name={row.key} canFix={canFix} />;
   const showsCard = isNewest && result?.view.tone === 'bad';
@@ -52,8 +53,12 @@ export function Call({ row, laterEdits, output, isNewest, canFix = false }: Prop
         <div class="place">{`${decision.allowed ? 'Allowed' : 'Denied'} by the rule ${decision.rule}`}</div>
       )}
       {!showsCard && card}
+      {task === undefined ? (
+        <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />
+      ) : (
+        <blockquote class="note">{task}</blockquote>
+      )}
       {nested.map(nestedCall)}
-      <CodeBlock label={`Input to ${use.name}`} language="json" code={JSON.stringify(use.input, null, 2)} />
       {result &&
         (use.name === 'delegate' && !result.isError ? (
           <Markdown text={result.text} />

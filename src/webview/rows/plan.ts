@@ -1,7 +1,7 @@
 import type { Row } from '../../protocol/rows';
 
 /** The model is asked for the heading "## Plan", and may word it or mark it up its own way. */
-const HEADING = /^(#+ |\*\*).{0,60}\bplan\b|^plan\b/im;
+const HEADING = /^(#+ |\*\*)?((the|my|proposed|implementation|action) )?plan\b(\W*$| ?[:–—] | (to|for) )/im;
 const LIST = /^(\d+[.)]|[-*]) .*\n[^]*^(\d+[.)]|[-*]) /m;
 const ASKS_FOR_PLAN = /^\W*(please )?plan\b|\b(a|your) plan\b|\bplan (how|to|for|out)\b/i;
 const LEADS_IN = /\bplan\b.{0,80}:\s*$/im;
