@@ -17,14 +17,18 @@ export async function meaningsOf(
   symbol: string,
   line: number | undefined,
 ): Promise<[Meaning, ...Meaning[]]> {
-  const places = placesOf(symbol, file.text, await language.outline(file.path), line);
+  const outline = await language.outline(file.path);
+  const places = placesOf(symbol, file.text, outline, line);
   if (places.length === 0)
     throw new ToolError('Not found', `${symbol} is not in that file. Give a file that uses it, or a folder.`);
   const fitting = new Map<string, Meaning>();
   const others = new Set<string>();
   for (const place of places) {
-    // A name in a comment or a string gets no answer.
-    const definitions = await file.locate('definition', place.line, place.column);
+    // A name in a comment or a string gets no answer, and from some servers nor does a declaration.
+    const located = await file.locate('definition', place.line, place.column);
+    const definitions = located[0]
+      ? located
+      : outline.filter((each) => each.nameLine === place.line && isNamed(each, symbol));
     const [first] = definitions;
     const key = `${first?.path}:${first?.nameLine}`;
     if (!first || fitting.has(key)) continue;

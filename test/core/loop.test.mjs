@@ -13,7 +13,7 @@ const lastTexts = (agent) =>
 const write = (agent, name = 'new.txt') => call('write_file', { path: agent.path(name), content: 'x' });
 
 describe('the loop', () => {
-  it('starts with the default model, summarised thinking, caching, the roots and six tools', async () => {
+  it('starts with the default model, summarised thinking, caching, the roots and the tools', async () => {
     const agent = await startAgent();
     assert.deepEqual(await agent.turn('Hello.'), DONE);
     const [{ model, thinking: shown, cache_control, system, tools }] = agent.api.requests;

@@ -27,6 +27,7 @@ const PROJECT = {
     'new Door().close();',
   ].join('\n'),
   'ts/data.json': '{ "a": 1 }',
+  'ts/look.css': '.btn-primary { color: red; }\na .btn-primary { top: 0; }',
   'ts/notes.txt': 'login',
 };
 
@@ -75,6 +76,9 @@ describe('with the real language servers', () => {
         /knows no Gate\.close.*knows Session\.close, Door\.close/,
       );
   });
+
+  it('gets references from a server that gives no definition', async () =>
+    assert.match(await lookUp('references', 'look.css', '.btn-primary'), /^look\.css\n1:.*\n2:/));
 
   it('gets an outline without locals, and the errors of a file that is not open', async () => {
     assert.deepEqual((await lookUp('symbols', 'auth.ts')).split('\n'), [
