@@ -4,8 +4,18 @@ const { build } = require('esbuild');
 const { dependencies } = require('./package.json');
 
 const shared = { absWorkingDir: __dirname, bundle: true, minify: true, logLevel: 'warning' };
-// The bundles are CommonJS, and fdir passes `import.meta.url` to `createRequire`, which takes a path too.
-const node = { ...shared, platform: 'node', target: 'node20', define: { 'import.meta.url': '__filename' } };
+const node = {
+  ...shared,
+  platform: 'node',
+  target: 'node20',
+  // The bundles are CommonJS, and fdir passes `import.meta.url` to `createRequire`, which takes a path too.
+  define: { 'import.meta.url': '__filename' },
+  // Its main file loads its parts in a way that no bundler can follow.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+};
+
+// It is loaded only for a server, so no start pays for reading it.
+const MCP_CLIENT = './client/mcp-client.js';
 
 rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
 cpSync(join(__dirname, 'src/testing/injected/python'), join(__dirname, 'dist/injected/python'), {
@@ -16,10 +26,17 @@ Promise.all([
     ...node,
     entryPoints: ['src/extension.ts'],
     outdir: 'dist',
-    external: ['vscode'],
+    external: ['vscode', MCP_CLIENT],
+    supported: { 'dynamic-import': false },
     sourcemap: true,
   }),
-  build({ ...node, entryPoints: ['src/cli.ts'], outdir: 'dist', external: Object.keys(dependencies) }),
+  build({
+    ...node,
+    entryPoints: ['src/cli.ts'],
+    outdir: 'dist',
+    external: [...Object.keys(dependencies), MCP_CLIENT],
+  }),
+  build({ ...node, entryPoints: ['src/mcp/client/mcp-client.ts'], outdir: 'dist/client' }),
   // These run inside the user's test processes, on whichever Node the project uses.
   build({
     ...node,

@@ -11,10 +11,11 @@ const MAY_IMPORT = {
   testing: ['protocol', 'system'],
   agent: ['protocol', 'system'],
   changes: ['protocol', 'system'],
-  tools: ['protocol', 'system', 'testing', 'agent', 'changes'],
-  conversation: ['protocol', 'system', 'testing', 'agent', 'changes', 'tools'],
-  terminal: ['protocol', 'system', 'conversation'],
-  editor: ['protocol', 'system', 'changes', 'conversation'],
+  mcp: ['protocol', 'system'],
+  tools: ['protocol', 'system', 'testing', 'agent', 'changes', 'mcp'],
+  conversation: ['protocol', 'system', 'testing', 'agent', 'changes', 'mcp', 'tools'],
+  terminal: ['protocol', 'system', 'mcp', 'conversation'],
+  editor: ['protocol', 'system', 'changes', 'mcp', 'conversation'],
 };
 
 function importRules(folder, { mayUse = [] } = {}) {

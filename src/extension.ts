@@ -3,6 +3,7 @@ import { showConnectionCheck } from './editor/connection-check';
 import { contextCommands, provideQuickFixes } from './editor/context/menus';
 import { conversationCommands } from './editor/conversation-commands';
 import { KeyStore } from './editor/key-store';
+import { manageServers } from './editor/mcp/manager';
 import { pickModel, setPrice } from './editor/models';
 import { Panels } from './editor/panels';
 import { reviewCommands } from './editor/review/commands';
@@ -32,6 +33,7 @@ export function activate(context: vscode.ExtensionContext): void {
     pickModel: () => pickModel(current.host),
     setPrice,
     checkConnection: () => showConnectionCheck(current.host),
+    manageServers: () => manageServers(current.host.servers),
     showLog: () => current.output.show(),
     setTestCommand: () => testCommands.choose(),
     approve: () => waiting.decide(true),
@@ -58,5 +60,8 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await session?.inEach(({ conversation }) => conversation.close());
+  await Promise.all([
+    session?.inEach(({ conversation }) => conversation.close()),
+    session?.host.servers.close(),
+  ]);
 }

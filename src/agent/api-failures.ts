@@ -86,12 +86,15 @@ function diagnose(failure: Failure, model: string, host: string): [summary: stri
     image: 'an image',
     thinking: 'earlier thinking',
     message: 'an earlier message',
+    tool: "a tool's definition",
   };
   return [`The API rejected ${what[culprit.kind]}.`, { remedy: 'newConversation', culprit }];
 }
 
 function culpritIn({ message, code, paths: listed }: Failure, status: number): Culprit | undefined {
   const paths = listed ?? /messages\.\d+(\.content\.\d+)?/.exec(message)?.slice(0, 1) ?? [];
+  const [, tool] = /\btools\.(\d+)/.exec([...paths, message].join(' ')) ?? [];
+  if (tool) return { kind: 'tool', index: Number(tool) };
   if (/^(image_|media_)/.test(code ?? '') || /\bimages?\b/i.test(message))
     return { kind: 'image', paths: /at most|too many|many-image/i.test(message) ? [] : paths };
   const sum = overflowIn(message);

@@ -18,6 +18,7 @@ export interface Asking {
 
 export interface DispatcherOptions {
   tools: Tool[];
+  findServerTool?: (name: string) => Tool | undefined;
   log: Log;
   redactor: Redactor;
   permissions: Permissions;
@@ -38,7 +39,10 @@ export class Dispatcher {
     const tool = this.toolFor(call);
     if (!tool) {
       const names = tools.map(({ name }) => name).join(', ');
-      return this.logResult(call, failure(`There is no tool named ${call.name}. Use one of: ${names}.`));
+      const text = call.name.startsWith('mcp__')
+        ? `${call.name} is not available: there is no such tool, or it has been turned off. Go on without it.`
+        : `There is no tool named ${call.name}. Use one of: ${names}.`;
+      return this.logResult(call, failure(text));
     }
     const denial = permissions.denialOf(tool);
     if (denial) {
@@ -161,7 +165,8 @@ export class Dispatcher {
   }
 
   private toolFor(call: ToolUse): Tool | undefined {
-    return this.options.tools.find((tool) => tool.name === call.name);
+    const { tools, findServerTool } = this.options;
+    return tools.find((tool) => tool.name === call.name) ?? findServerTool?.(call.name);
   }
 }
 
@@ -178,10 +183,10 @@ function failureFrom(error: unknown): ToolResult {
   return failure(messageOf(error));
 }
 
-function nobodyToAsk({ access }: Tool, { caution }: Question): string {
+function nobodyToAsk({ access, name }: Tool, { caution }: Question): string {
   const reason =
-    access === 'command'
-      ? 'No rule allows this command (--allow bash:PREFIX or --mode auto would).'
+    access === 'command' || access === 'server'
+      ? `No rule allows this ${access === 'command' ? 'command (--allow bash:PREFIX' : `call (--allow ${name}`} or --mode auto would).`
       : 'The mode is "approve" (--mode edit allows edits and tests).';
   return `${caution ?? reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`;
 }

@@ -44,6 +44,11 @@ export function contextOf(entries: readonly Entry[]): Context {
   };
 }
 
+export function serverToolsOf(log: readonly Entry[]): ToolDefinition[] {
+  const last = log.findLast((entry) => entry.type === 'context' && entry.serverTools);
+  return (last?.type === 'context' && last.serverTools) || [];
+}
+
 /** The entries that the model still has as they were. */
 export function intactEntries(log: readonly Entry[]): Entry[] {
   const { entries, replacements } = contextOf(log);
@@ -89,7 +94,7 @@ export function historyOf(log: readonly Entry[]): History {
       callsIn(entry.content).map(({ id }) => resultBlock(id, results.get(id), replacements)),
     );
   }
-  return { system, tools, messages };
+  return { system, tools: [...tools, ...serverToolsOf(log)], messages };
 }
 
 /** Only a reply that has just paused may end a request. After anything else, the model is told to go on. */

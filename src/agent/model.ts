@@ -44,7 +44,8 @@ export interface Overflow {
 export type Culprit =
   | Overflow
   | { kind: 'thinking' | 'image' | 'message'; /** Such as `messages.3.content.0`. */ paths: string[] }
-  | { kind: 'parameter'; complaint: string };
+  | { kind: 'parameter'; complaint: string }
+  | { kind: 'tool'; index: number };
 
 /** A failed request, in words for the user. */
 export class ModelError extends Error {

@@ -1,6 +1,7 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
 import { EDIT_TOOLS, type ToolUse } from '../protocol/entries';
 import type { Mode } from '../protocol/modes';
+import { isNamedBy } from '../protocol/servers';
 import type { Offer } from '../protocol/views';
 import type { Place } from '../system/workspace';
 import { commandRuleFor, folderRuleFor } from './rule-offers';
@@ -31,6 +32,7 @@ const QUESTIONS: Record<Access, string> = {
   edit: 'Make this change?',
   test: 'Run the tests with this command?',
   command: 'Run this command?',
+  server: 'Call this tool?',
 };
 
 export class Permissions {
@@ -53,7 +55,7 @@ export class Permissions {
   denialOf(tool: Tool, call?: PreparedCall): Denial | undefined {
     const { deny } = this.storedRules();
     const rule =
-      deny.find((name) => name === tool.name) ??
+      deny.find((name) => isNamedBy(name, tool.name)) ??
       ruleDenying(call?.commands?.all ?? [], deny) ??
       (call?.place &&
         [call.place.real, call.place.path].map((path) => ruleForFolder(path, deny)).find(Boolean));
@@ -85,7 +87,7 @@ export class Permissions {
     const { place, commands, fingerprints } = call;
     const allow = [...this.storedRules().allow, ...this.passingRules];
     const isOutsideRead =
-      access === 'read' && place && place.root === undefined && !place.isSecret && !place.isOutput;
+      access === 'read' && place && place.root === undefined && !place.isSecret && !place.isProvided;
     const folderRule = isOutsideRead ? ruleForFolder(place.real, allow) : undefined;
     if (folderRule) return { type: 'allow', by: 'rule', rule: folderRule };
 
@@ -95,7 +97,8 @@ export class Permissions {
       return { type: 'ask', text: `${caution} ${QUESTIONS[access]}`, caution, offer };
     }
     const mode = this.mode();
-    const isFree = access === 'read' || mode === 'auto' || (mode === 'edit' && access !== 'command');
+    const isFree =
+      access === 'read' || mode === 'auto' || (mode === 'edit' && (access === 'edit' || access === 'test'));
     if (
       isFree ||
       commands?.needingRule?.length === 0 ||
@@ -103,10 +106,12 @@ export class Permissions {
     )
       return { type: 'allow', by: 'mode' };
     if (access === 'edit' && use && this.approvedEdits.has(use)) return { type: 'allow', by: 'user' };
-    if (allow.includes(tool.name)) return { type: 'allow', by: 'rule', rule: tool.name };
+    const named = allow.find((rule) => isNamedBy(rule, tool.name));
+    if (named) return { type: 'allow', by: 'rule', rule: named };
 
     const question = { type: 'ask', text: QUESTIONS[access] } as const;
     if (access === 'edit') return { ...question, offer: { rules: EDIT_TOOLS, lasts: 'conversation' } };
+    if (access === 'server') return { ...question, offer: offerOf([tool.name]) };
     if (!commands?.needingRule) return question;
     const matched = commands.needingRule.map((words) => ruleAllowing(words, allow));
     const unmatched = commands.needingRule.filter((_words, index) => !matched[index]);
@@ -124,7 +129,7 @@ function offerOf(rules: (string | undefined)[]): Offer | undefined {
 }
 
 function cautionFor(access: Access, place: Place): string | undefined {
-  if (access === 'read' && place.isOutput) return undefined;
+  if (access === 'read' && place.isProvided) return undefined;
   if (place.root === undefined) {
     const secrets = place.isSecret ? ' It may hold secrets.' : '';
     return place.real === place.path
@@ -132,7 +137,7 @@ function cautionFor(access: Access, place: Place): string | undefined {
       : `${place.path} leads through a link to ${place.real}, outside the workspace.${secrets}`;
   }
   if (place.isSecret) return `${place.label} may hold secrets.`;
-  if (access === 'edit' && place.isConfiguration)
+  if ((access === 'edit' || access === 'server') && place.isConfiguration)
     return `${place.label} configures git or the editor, and can run code.`;
   return undefined;
 }

@@ -1,4 +1,4 @@
-// Allow and deny rules. A rule is a tool's name, `bash:PREFIX` or `read:FOLDER`.
+// Allow and deny rules. A rule is a tool's name, `mcp__SERVER`, `bash:PREFIX` or `read:FOLDER`.
 import { parseCommandLine, programOf } from '../system/command-line';
 import { contains, isFullPath } from '../system/paths';
 
@@ -13,7 +13,12 @@ const WRAPPERS =
 
 /** Whether `rule` could ever match a call to one of `tools`. A mistyped deny rule must not pass in silence. */
 export function isRule(rule: string, tools: readonly string[]): boolean {
-  return tools.includes(rule) || prefixOf(rule) !== undefined || folderOf(rule) !== undefined;
+  return (
+    tools.includes(rule) ||
+    (/^mcp__[a-z\d-][\w-]*$/i.test(rule) && !rule.endsWith('__')) ||
+    prefixOf(rule) !== undefined ||
+    folderOf(rule) !== undefined
+  );
 }
 
 /** The rule whose words `command` starts with. */

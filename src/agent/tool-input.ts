@@ -8,6 +8,7 @@ export function parseInput(tool: Tool, input: unknown): unknown {
   if (fields.some(([name]) => name === INVALID_JSON)) {
     throw new Error(`The input was not a valid JSON object. Call ${tool.name} again.`);
   }
+  if (!tool.schema) return input;
   // Models write null for an option that they mean to leave out.
   const given = Object.fromEntries(fields.filter(([, value]) => value !== null));
   const parsed = tool.schema.safeParse(given);

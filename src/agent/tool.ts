@@ -4,7 +4,7 @@ import type { ToolDefinition } from '../protocol/entries';
 import type { Preview, Proposal, ResultView } from '../protocol/views';
 import type { Place } from '../system/workspace';
 
-export type Access = 'read' | 'edit' | 'test' | 'command';
+export type Access = 'read' | 'edit' | 'test' | 'command' | 'server';
 
 export interface ToolResult {
   /** For the model: short. */
@@ -36,7 +36,8 @@ export interface PreparedCall {
 export interface Tool<Input = unknown> {
   name: string;
   description: string;
-  schema: z.ZodType<Input>;
+  /** An MCP tool has none: its server checks the input. */
+  schema?: z.ZodType<Input>;
   access: Access;
   icon: string;
   verb: string;
@@ -53,7 +54,7 @@ export class ToolError extends Error {
   }
 }
 
-export function definitionOf({ name, description, schema }: Tool): ToolDefinition {
+export function definitionOf({ name, description, schema = z.object({}) }: Tool): ToolDefinition {
   const { properties, required } = z.toJSONSchema(schema, {
     // Every byte here is sent with every request, and the dispatcher enforces the bounds anyway.
     override: ({ jsonSchema }) => {

@@ -11,6 +11,8 @@ import { withPlainEndings } from '../system/text/line-endings';
 import { pageOf } from '../system/text/page';
 import { describeChanges } from '../tools/git-changes';
 import type { Host } from './host';
+import { invokedBy } from './skills/invocation';
+import type { Prompt } from './skills/library';
 import type { Toolbox } from './toolbox';
 
 /** For all the mentions of a message. */
@@ -33,7 +35,11 @@ export class Attacher {
 
   /** Never rejects: what cannot be sent is named, with the reason. */
   async *attach(text: string, focus: Focus | undefined, signal: AbortSignal): AsyncGenerator<Attachment> {
-    const found = mentionsIn(text).flatMap((spellings) => this.firstOf(spellings) ?? []);
+    const prompt = await invokedBy(text, this.host, focus);
+    if (prompt) yield await attachmentOf('mention', wantedOf(prompt), signal);
+    const found = [text, prompt?.body ?? '']
+      .flatMap(mentionsIn)
+      .flatMap((spellings) => this.firstOf(spellings) ?? []);
     const mentions = [...new Map(found.map((wanted) => [wanted.title, wanted])).values()];
     const inEditor = focus && this.inEditor(focus);
     if (inEditor && !mentions.some(({ label }) => label === inEditor.label))
@@ -143,6 +149,16 @@ async function attachmentOf(
     const problem = messageOf(error);
     return { from, ...shown, text: `[${title}. Not attached: ${problem}]`, problem };
   }
+}
+
+function wantedOf({ name, path, body, problem }: Prompt): Wanted {
+  return {
+    icon: 'sparkle',
+    label: `/${name}`,
+    title: `The user's /${name} stands for ${path}`,
+    location: { path },
+    read: () => (problem ? Promise.reject(new Error(problem)) : Promise.resolve({ text: body })),
+  };
 }
 
 function tooMuch(): Promise<never> {

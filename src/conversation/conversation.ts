@@ -7,6 +7,7 @@ import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
 import type { Ending, Entry } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
+import { builtInCommandIn } from '../protocol/slash';
 import type { FixRequest } from '../protocol/verdict';
 import { Archive } from '../system/log/archive';
 import { LogFile } from '../system/log/log-file';
@@ -25,7 +26,6 @@ import { DONE, type Job } from './turn';
 import { endingFor, Turns, type WaitingJob } from './turns';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
-export const SLASH_COMMAND = /^\s*\/(fix|compact)(?:\s+([^]*))?$/i;
 
 /** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
 export class Conversation {
@@ -75,7 +75,15 @@ export class Conversation {
     const permissions = (this.permissions = new Permissions(host.mode, () => host.settings()));
     this.approvals = new Approvals(host, log, permissions, publish);
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    const dispatcher = new Dispatcher({ tools: toolbox.tools, log, redactor, permissions, ask });
+    const findServerTool = toolbox.serverTools.find.bind(toolbox.serverTools);
+    const dispatcher = new Dispatcher({
+      tools: toolbox.tools,
+      findServerTool,
+      log,
+      redactor,
+      permissions,
+      ask,
+    });
     this.dialogue = new Dialogue(host, log, toolbox, permissions, dispatcher, publish);
     this.testJobs = new TestJobs(host, toolbox, permissions, this.dialogue);
     this.rewinder = new Rewinder(host, log, toolbox.contents);
@@ -99,8 +107,9 @@ export class Conversation {
   send(text: string, extras: Extras = {}): Promise<void> {
     if (!text.trim()) return this.turns.running;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
-    const [, command, rest] = SLASH_COMMAND.exec(text.trimEnd()) ?? [];
-    if (command) return /fix/i.test(command) ? this.fix({ instructions: rest }, text) : this.compact(rest);
+    const { name, rest } = builtInCommandIn(text);
+    if (name === 'fix') return this.fix({ instructions: rest }, text);
+    if (name === 'compact') return this.compact(rest);
     this.dialogue.inbox.add(text, extras);
     return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
   }

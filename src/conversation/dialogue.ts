@@ -14,6 +14,7 @@ import { Instructions } from './instructions';
 import { openLine, type ModelLine } from './model-line';
 import { Briefing, systemPrompt } from './prompt';
 import { newsSinceClosing } from './reopening';
+import { SkillListing } from './skills/listing';
 import { runSubAgent } from './sub-agent';
 import type { Progress, Toolbox } from './toolbox';
 import { DONE } from './turn';
@@ -23,10 +24,13 @@ export const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is
 export class Dialogue {
   readonly inbox: Inbox;
 
+  private readonly skills: SkillListing;
   private readonly closer = new AbortController();
   private briefing: Briefing | undefined;
   /** Of the turn in hand. */
   private line: ModelLine | undefined;
+  /** The signal of the last turn that looked for new tools and skills. */
+  private preparedTurn: AbortSignal | undefined;
   private isAnswered = true;
   private isReopened = false;
   private untold: string[] = [];
@@ -39,6 +43,7 @@ export class Dialogue {
     private readonly dispatcher: Dispatcher,
     private readonly onChange: (progress?: Progress) => void,
   ) {
+    this.skills = new SkillListing(host, log, toolbox.workspace);
     this.inbox = new Inbox(log, new Attacher(host, toolbox, permissions), this.closer.signal);
   }
 
@@ -78,15 +83,22 @@ export class Dialogue {
     const { host, log, inbox } = this;
     if (note === undefined && this.isAnswered && inbox.messages.length === 0) return DONE;
     const instructions = new Instructions(host, log, this.toolbox, this.permissions);
+    const retell = async (): Promise<void> => {
+      await instructions.update(inbox.paths);
+      this.skills.tell();
+    };
     const takeInput = async (added?: string): Promise<void> => {
       this.begin();
+      if (this.preparedTurn !== signal)
+        await Promise.all([this.toolbox.serverTools.takeUp(), this.skills.find()]);
+      this.preparedTurn = signal;
       await inbox.settle(signal);
-      await instructions.update(inbox.paths);
+      await retell();
       await inbox.settle(signal);
       this.logInput(added);
     };
     await (note === undefined ? inbox.settle(signal) : takeInput(note));
-    const budget = await this.reachModel(turnStart, () => instructions.update());
+    const budget = await this.reachModel(turnStart, retell);
     if (this.isReopened) this.tell(await newsSinceClosing(host, log.entries, this.toolbox.seen.hashes));
     this.isReopened = false;
     const ending = await runLoop(

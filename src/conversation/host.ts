@@ -1,3 +1,4 @@
+import type { Servers } from '../mcp/servers';
 import type { ConversationEvent } from '../protocol/events';
 import type { Mode } from '../protocol/modes';
 import type { BlobStore } from '../system/blobs';
@@ -25,6 +26,9 @@ export interface Host {
   /** The globs that the editor leaves out of a search of this root. */
   excludes?: (root: string) => string[];
   language?: Language;
+  servers?: Servers;
+  /** Holds the user's own skills. */
+  homeFolder: string;
   onEvent: (event: ConversationEvent) => void;
   /** Is given a line for each request, with its id and timings. */
   trace?: (line: string) => void;

@@ -6,6 +6,7 @@ import { callsIn, type Entry, type InstructionsFile, type Log } from '../protoco
 import { messageOf } from '../protocol/wording';
 import { entriesOf, isInstalled } from '../system/file-tree';
 import { readBytes } from '../system/files';
+import { asStored } from '../system/log/log-file';
 import { contains, foldersUpTo, isFullPath, resolveLinks } from '../system/paths';
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt } from '../system/text/lines';
@@ -60,7 +61,7 @@ export class Instructions {
       const name = fitting.includes(wanted) ? wanted : fitting[0];
       const note = name && (await this.noteFor(join(folder, name), folder));
       if (!note) continue;
-      if (known?.text.replace(REPLACING, '') !== this.host.redactor.redact(note.text).toWellFormed())
+      if (known?.text.replace(REPLACING, '') !== asStored(note.text, this.host.redactor))
         this.log.append({ type: 'note', ...note, text: (known ? REPLACING : '') + note.text });
       return;
     }

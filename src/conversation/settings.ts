@@ -27,7 +27,7 @@ const TOOLS = [
   'code_intel',
   'delegate',
 ];
-const RULE_FORMS = `a tool's name (${TOOLS.join(', ')}), bash: and the plain words that a command starts with, or read: and an absolute folder`;
+const RULE_FORMS = `a tool's name (${TOOLS.join(', ')}), mcp__SERVER or mcp__SERVER__TOOL, bash: and the plain words that a command starts with, or read: and an absolute folder`;
 
 const rules = z
   .array(

@@ -28,9 +28,11 @@ import type { Host } from './host';
 import { OriginFile } from './origin-file';
 import { Projects } from './projects';
 import { Referee } from './referee';
+import { ServerTools } from './server-tools';
 
 export interface Toolbox {
   tools: Tool[];
+  serverTools: ServerTools;
   /** Those that a sub-agent has. */
   readers: Tool[];
   read: Tool;
@@ -108,6 +110,7 @@ export function createToolbox(
   const [read, search] = [readFileTool(context), searchTool(context)];
   const codeIntel = language && codeIntelTool(context, language);
   const readers = codeIntel ? [read, search, codeIntel] : [read, search];
+  const watch = referee.aroundCommand.bind(referee);
   const tools = [
     ...readers,
     runTestsTool(context, bench, projects.suitesFor.bind(projects)),
@@ -116,13 +119,14 @@ export function createToolbox(
     bashTool(context, {
       background,
       mayUseGit: host.isTrusted,
-      watch: (run, signal) => referee.aroundCommand(run, signal),
+      watch,
       onOutput: (output) => onProgress({ output }),
     }),
     delegateTool(runSubAgent),
   ];
   return {
     tools,
+    serverTools: new ServerTools(host, log, { workspace, redactor, watch }),
     readers,
     read,
     search,

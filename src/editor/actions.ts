@@ -13,6 +13,7 @@ const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: str
   reopen: ['greenlight.reopenConversation'],
   compact: ['greenlight.compact'],
   pickModel: ['greenlight.pickModel'],
+  manageServers: ['greenlight.manageServers'],
   setPrice: ['greenlight.setPrice'],
   runTests: ['greenlight.runTests'],
   verify: ['greenlight.verify'],

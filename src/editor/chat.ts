@@ -1,4 +1,4 @@
-import { Conversation, SLASH_COMMAND } from '../conversation/conversation';
+import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
 import { pastedFile } from '../conversation/pasted';
 import { MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
@@ -64,7 +64,6 @@ export class Chat {
 
   /** With the chips, as the user sees them. */
   async sendDraft(text: string): Promise<void> {
-    if (SLASH_COMMAND.test(text)) return this.conversation.send(text);
     await this.pasting;
     const attachments = this.pasted;
     this.setPasted([]);

@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
 import type { Citation, Finding } from '../protocol/citations';
 import { panelMessage, type HostMessage, type PanelMessage } from '../protocol/messages';
+import { builtInCommandIn } from '../protocol/slash';
 import { PAGE_ROWS, tailOf } from '../protocol/transcript';
 import { messageOf } from '../protocol/wording';
 import { findCited } from '../system/cited';
 import { act } from './actions';
 import { mentionsOfDropped } from './context/menus';
-import { suggest } from './context/suggestions';
+import { suggest, suggestCommands } from './context/suggestions';
 import { showError } from './messages';
 import { openLocation } from './open-location';
 import type { Place } from './place';
@@ -17,6 +18,12 @@ const REVIEW_COMMANDS = {
   show: { all: 'greenlight.showChanges', file: 'greenlight.showFileChanges' },
   keep: { all: 'greenlight.keepAll', file: 'greenlight.keepFile' },
   undo: { all: 'greenlight.undoAll', file: 'greenlight.undoFile' },
+};
+
+const SLASH_COMMANDS = {
+  new: 'greenlight.newConversation',
+  export: 'greenlight.exportConversation',
+  mcp: 'greenlight.manageServers',
 };
 
 /** One webview's page, and its channel to the place's conversation: a snapshot first, then events. */
@@ -75,14 +82,19 @@ export class PanelLink {
       case 'ready':
         await session.loaded;
         this.isReady = true;
-        return this.postSnapshot();
+        this.postSnapshot();
+        return session.host.servers.refresh();
       case 'showRows':
         return this.post({ type: 'reset', transcript: tailOf(chat.transcript, message.count) });
       case 'draft':
         chat.draft = message.text;
         return listener.onDraft(message.text);
       case 'send':
-        return chat.sendDraft(message.text);
+        return this.send(message.text);
+      case 'server': {
+        const server = session.host.servers.all.find(({ definition }) => definition.id === message.id);
+        return server && session.host.servers.act(message.action, server);
+      }
       case 'suggest':
         return this.suggest(message.query);
       case 'paste':
@@ -137,9 +149,25 @@ export class PanelLink {
     }
   }
 
+  private async send(text: string): Promise<unknown> {
+    const { place } = this;
+    const { name, rest } = builtInCommandIn(text);
+    if (name === 'fix' || name === 'compact') return place.chat.conversation.send(text);
+    if (!name) return place.chat.sendDraft(text);
+    await vscode.commands.executeCommand(SLASH_COMMANDS[name], place);
+    if (rest) return name === 'new' ? this.send(rest) : place.chat.addToDraft(rest);
+    return undefined;
+  }
+
   private async suggest(query: string): Promise<void> {
     this.query = query;
-    for await (const suggestions of suggest(query, this.session.paths, () => this.query === query)) {
+    if (query.startsWith('/'))
+      return this.post({
+        type: 'suggestions',
+        query,
+        suggestions: await suggestCommands(query.slice(1), this.session.host),
+      });
+    for await (const suggestions of suggest(query.slice(1), this.session.paths, () => this.query === query)) {
       if (this.query !== query) return;
       this.post({ type: 'suggestions', query, suggestions });
     }

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import * as vscode from 'vscode';
 import { Contents } from '../changes/contents';
 import { Review } from '../changes/review';
@@ -19,6 +20,7 @@ import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
 import type { KeyStore } from './key-store';
 import { editorLanguage } from './language/servers';
+import { EditorServers } from './mcp/editor-servers';
 import { showError } from './messages';
 import { labelOf, readSettings, settingOrDefault } from './settings';
 import type { TestCommands } from './test-commands';
@@ -42,7 +44,7 @@ export class Session implements vscode.Disposable {
   /** Resolves once it is known whether there is a key. */
   readonly loaded: Promise<void>;
   readonly output = vscode.window.createOutputChannel('Greenlight', { log: true });
-  readonly host: Omit<Host, 'mode' | 'onEvent'>;
+  readonly host: Omit<Host, 'mode' | 'onEvent'> & { servers: EditorServers };
   readonly archive: Archive;
   readonly review: Review;
   readonly paths: WorkspacePaths;
@@ -70,6 +72,7 @@ export class Session implements vscode.Disposable {
       this.output,
       this.focus,
       this.paths,
+      this.host.servers,
       onFilesChanged(() => this.inEach(({ conversation }) => conversation.noticeChanges())),
       // A repo above the root is not watched, so a commit there shows only by the last two.
       onFilesChanged(
@@ -139,6 +142,7 @@ export class Session implements vscode.Disposable {
       hasPrice: priceOf(model, settingOrDefault('prices')) !== undefined,
       trusted: vscode.workspace.isTrusted,
       hasFolder: workspaceRoots().length > 0,
+      servers: this.host.servers.views,
     };
   }
 
@@ -173,6 +177,7 @@ export class Session implements vscode.Disposable {
   private createHost(redactor: Redactor): Session['host'] {
     const { context } = this;
     const { keys, testCommands, rules } = this.stores;
+    const stateFolder = vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath;
     return {
       roots: workspaceRoots,
       isTrusted: () => vscode.workspace.isTrusted,
@@ -184,13 +189,15 @@ export class Session implements vscode.Disposable {
       findRipgrep,
       excludes: excludesOf,
       language: editorLanguage,
+      servers: new EditorServers(context, { redactor, stateFolder, onChange: () => this.publishSetup() }),
+      homeFolder: homedir(),
       trace: (line) => this.output.info(line),
       catalog: new ModelCatalog(
         context.globalState.get(MODEL_LISTS),
         (lists) => void context.globalState.update(MODEL_LISTS, lists),
       ),
       files: editorFiles,
-      blobs: new BlobStore(vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath, redactor),
+      blobs: new BlobStore(stateFolder, redactor),
       redactor,
       canAsk: true,
       injectedFolder: context.asAbsolutePath('dist/injected'),

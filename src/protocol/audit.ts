@@ -78,7 +78,7 @@ function sectionFor(entry: Entry, calls: Map<string, ToolUse>): (string | undefi
       return ['Rewind', fenced(entry.message)];
     case 'context':
       return [
-        'The history was rewritten',
+        entry.serverTools ? 'The tools changed' : 'The history was rewritten',
         fenced(entry.message),
         entry.summary && fenced(entry.summary.text),
       ];

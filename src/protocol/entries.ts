@@ -62,6 +62,10 @@ export interface Rewrite {
   replaced?: { ids: number[]; text: string };
   /** `text` takes the place of all that comes before the entry `keepsFrom`. */
   summary?: { text: string; keepsFrom: number };
+  /** From now on, these follow the tools of `start`. */
+  serverTools?: ToolDefinition[];
+  /** The tool, or the server, whose definition the API rejected. It is not offered again. */
+  refused?: string;
 }
 
 export interface InstructionsFile {
@@ -71,13 +75,19 @@ export interface InstructionsFile {
   problem?: string;
 }
 
+export interface SkillsListing {
+  /** Of those that the model was told of. */
+  names: string[];
+  broken: InstructionsFile[];
+}
+
 export type NewEntry =
   | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
   | { type: 'user'; text: string; attachments?: Attachment[] }
   /** What the user asked of Greenlight itself, such as a fix. It is shown, and not sent. */
   | { type: 'action'; text: string; fix?: FixRequest }
   /** Told to the model by Greenlight, not typed by the user. */
-  | { type: 'note'; text: string; instructions?: InstructionsFile }
+  | { type: 'note'; text: string; instructions?: InstructionsFile; skills?: SkillsListing }
   | {
       type: 'reply';
       model: string;

@@ -23,6 +23,7 @@ export interface Suggestion {
 export interface Typed {
   start: number;
   end: number;
+  /** With its `@` or `/`. */
   query: string;
 }
 
@@ -45,12 +46,13 @@ export function mentionsIn(text: string): Location[][] {
   });
 }
 
-/** The mention that is being typed just before `end`. */
+/** The mention or the slash command that is being typed just before `end`. */
 export function mentionAt(text: string, end: number): Typed | undefined {
+  if (/^\/[^\s/]*$/.test(text.slice(0, end))) return { start: 0, end, query: text.slice(0, end) };
   const from = Math.max(end - MAX_MENTION_CHARS, 0);
   const match = BEING_TYPED.exec(text.slice(from, end));
   if (!match || text.slice(0, end).split('```').length % 2 === 0) return undefined;
-  return { start: from + match.index, end, query: match[1] ?? match[2] ?? '' };
+  return { start: from + match.index, end, query: `@${match[1] ?? match[2]}` };
 }
 
 /** What to write for a mention that was picked, and how much of the `rest` after the caret was already part of it. */

@@ -7,6 +7,7 @@ import { REMEDY_LABELS, type Remedy } from './entries';
 import type { ConversationEvent } from './events';
 import type { Suggestion } from './mentions';
 import { MODES, type Mode } from './modes';
+import { SERVER_ACTIONS, type ServerView } from './servers';
 import type { Transcript } from './transcript';
 
 export interface Setup {
@@ -18,6 +19,7 @@ export interface Setup {
   hasPrice: boolean;
   trusted: boolean;
   hasFolder: boolean;
+  servers: ServerView[];
 }
 
 export type HostMessage =
@@ -58,7 +60,7 @@ const answer = z.object({
 
 const action = z.enum([
   ...(Object.keys(REMEDY_LABELS) as Remedy[]),
-  ...(['importKey', 'openFolder', 'runTests', 'verify', 'compact', 'setPrice'] as const),
+  ...(['importKey', 'openFolder', 'runTests', 'verify', 'compact', 'setPrice', 'manageServers'] as const),
 ]);
 
 export const panelMessage = z.discriminatedUnion('type', [
@@ -82,6 +84,7 @@ export const panelMessage = z.discriminatedUnion('type', [
   }),
   z.object({ type: z.literal('carryOut'), mode: z.enum(['approve', 'edit']) }),
   z.object({ type: z.literal('fix'), request: fixRequest }),
+  z.object({ type: z.literal('server'), id: z.string(), action: z.enum(SERVER_ACTIONS) }),
   z.object({ type: z.literal('acceptFindings') }),
   z.object({ type: z.literal('stop') }),
   z.object({ type: z.literal('decide'), callId: z.string(), answer }),

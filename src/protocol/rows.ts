@@ -1,5 +1,5 @@
 // The kinds of row in the panel.
-import type { Ending, EntryOf, InstructionsFile, ToolUse } from './entries';
+import type { Ending, EntryOf, InstructionsFile, SkillsListing, ToolUse } from './entries';
 import type { Spending } from './spending';
 
 export interface ProseRow {
@@ -65,6 +65,11 @@ export interface InstructionsRow extends InstructionsFile {
   key: string;
 }
 
+export interface SkillsRow extends SkillsListing {
+  kind: 'skills';
+  key: string;
+}
+
 /** What a turn cost. */
 interface SpendingRow {
   kind: 'spending';
@@ -82,6 +87,7 @@ export type Row =
   | OutcomeRow
   | SummaryRow
   | InstructionsRow
+  | SkillsRow
   | SpendingRow;
 
 /** A call that waits behind another of its reply, and has nothing to show yet. */

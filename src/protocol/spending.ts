@@ -28,6 +28,13 @@ export function spendingOf(entries: readonly Entry[]): Spending {
   return repliesIn(entries).reduce(withReply, NOTHING_SPENT);
 }
 
+/** On the safe side for code and for most scripts. */
+export const BYTES_PER_TOKEN = 3;
+
+export function tokensInBytes(bytes: number): number {
+  return Math.ceil(bytes / BYTES_PER_TOKEN);
+}
+
 export function promptTokensOf({ input, cacheWrite, cacheRead }: Usage): number {
   return input + cacheWrite + cacheRead;
 }

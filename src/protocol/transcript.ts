@@ -100,6 +100,7 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
     case 'rewind':
       return [{ kind: 'rewind', key, entry }];
     case 'note':
+      if (entry.skills) return [{ kind: 'skills', key, ...entry.skills }];
       return entry.instructions ? [{ kind: 'instructions', key, ...entry.instructions }] : [];
     case 'tests':
       return [{ kind: 'tests', key, run: entry }];

@@ -44,8 +44,15 @@ export interface ShellPreview {
   isBackground?: boolean;
 }
 
+/** Of a call to an MCP server. */
+export interface InputPreview {
+  type: 'input';
+  title: string;
+  json: string;
+}
+
 /** What a call is about to do. */
-export type Preview = Diff | CommandPreview | ShellPreview;
+export type Preview = Diff | CommandPreview | ShellPreview | InputPreview;
 
 /** The whole of an edit that waits, for the editor's diff. It is never logged. */
 export interface Proposal {

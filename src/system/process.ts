@@ -3,7 +3,9 @@ import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readdir, readFile } from 'node:fs/promises';
+import type { Writable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
+import crossSpawn from 'cross-spawn';
 import pidtree from 'pidtree';
 
 /** How long a process gets to clean up, and how long a stray child may hold the pipes open. */
@@ -22,6 +24,8 @@ export interface ProcessOptions {
   endsDaemons?: boolean;
   signal: AbortSignal;
   onStart?: (pid: number) => void;
+  /** Without it, the process has no input. */
+  onInput?: (input: Writable) => void;
   onStdout: (text: string) => void;
   onStderr: (text: string) => void;
 }
@@ -34,22 +38,25 @@ export interface Exit {
   hadStrays?: boolean;
 }
 
-/** Runs a process with no input. When this resolves, the process and all that it started have ended. */
+/** Runs a process. When this resolves, the process and all that it started have ended. */
 export async function runProcess(options: ProcessOptions): Promise<Exit> {
   const { command, args, cwd, env, signal, timeoutMs } = options;
   signal.throwIfAborted();
   const mark = randomUUID();
-  const child = spawn(command, args ?? [], {
+  // On Windows a server's command is often a batch file, such as npx.
+  const child = (options.onInput ? crossSpawn : spawn)(command, args ?? [], {
     cwd,
     env: { ...env, GREENLIGHT_PROCESS: mark },
     shell: !args,
-    stdio: ['ignore', 'pipe', 'pipe'],
+    stdio: [options.onInput ? 'pipe' : 'ignore', 'pipe', 'pipe'],
     // A process group of its own lets one signal reach children whose parent is gone.
     detached: process.platform !== 'win32',
     windowsHide: true,
   });
-  child.stdout.setEncoding('utf8').on('data', options.onStdout);
-  child.stderr.setEncoding('utf8').on('data', options.onStderr);
+  // Its exit says all that a broken pipe would.
+  if (child.stdin) options.onInput?.(child.stdin.on('error', () => undefined));
+  child.stdout?.setEncoding('utf8').on('data', options.onStdout);
+  child.stderr?.setEncoding('utf8').on('data', options.onStderr);
   const closed = new Promise((resolve) => child.once('close', resolve));
   const watchdog = options.isBrief ? undefined : watchOver(child);
   if (child.pid !== undefined) options.onStart?.(child.pid);
@@ -75,8 +82,8 @@ export async function runProcess(options: ProcessOptions): Promise<Exit> {
     clearTimeout(timer);
     signal.removeEventListener('abort', stop);
     watchdog?.kill('SIGKILL');
-    child.stdout.destroy();
-    child.stderr.destroy();
+    child.stdout?.destroy();
+    child.stderr?.destroy();
   }
 }
 

@@ -14,8 +14,8 @@ export interface Place {
   label: string;
   isSecret: boolean;
   isConfiguration: boolean;
-  /** A file that this conversation's own tools wrote for the model to read. */
-  isOutput: boolean;
+  /** It is there for the model to read: this conversation's own output, or part of a skill. */
+  isProvided: boolean;
 }
 
 export function isFreeToRead({ root, isSecret }: Place): boolean {
@@ -23,6 +23,9 @@ export function isFreeToRead({ root, isSecret }: Place): boolean {
 }
 
 export class Workspace {
+  /** With links resolved. */
+  skillFolders: string[] = [];
+
   constructor(
     readonly roots: () => readonly string[],
     readonly outputFolder: string,
@@ -42,6 +45,7 @@ export class Workspace {
     const relative = innermost === undefined ? real : path.relative(innermost, real);
     const spelledFrom =
       root !== undefined && contains(root, absolute) ? path.relative(root, absolute) : relative;
+    const isSecret = isSecretsFile(absolute) || isSecretsFile(real);
     return {
       path: absolute,
       real,
@@ -50,9 +54,11 @@ export class Workspace {
         root === undefined
           ? absolute
           : path.join(roots.length > 1 || !spelledFrom ? path.basename(root) : '', spelledFrom),
-      isSecret: isSecretsFile(absolute) || isSecretsFile(real),
+      isSecret,
       isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
-      isOutput: contains(realOutput, real),
+      isProvided:
+        contains(realOutput, real) ||
+        (!isSecret && this.skillFolders.some((folder) => contains(folder, real))),
     };
   }
 

@@ -20,6 +20,8 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --allow RULE        run such calls unasked; repeatable. A rule is a tool's name, bash:PREFIX
                       (as in 'bash:npm run lint') or read:FOLDER.
   --deny RULE         refuse such calls in every mode; repeatable
+  --mcp-config FILE   start the MCP servers of this file, such as .mcp.json; repeatable.
+                      Allow their calls with --allow mcp__SERVER.
   --model ID          default claude-opus-5-6
   --effort LEVEL      low, medium, high, xhigh or max
   --max-steps N       requests to the model, default 200
@@ -69,6 +71,7 @@ export interface Flags {
   list: boolean;
   exportAs: ExportFormat | undefined;
   settings: Settings;
+  mcpConfigs: string[];
   encoding: string;
   stateDir: string | undefined;
   json: boolean;
@@ -108,6 +111,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       'test-timeout': text,
       encoding: { ...text, default: 'utf-8' },
       'state-dir': text,
+      'mcp-config': list,
       fix: toggle,
       aim: list,
       json: toggle,
@@ -141,6 +145,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
     fix,
     aim,
     settings: parseSettings(valueOf, labelOf),
+    mcpConfigs: values['mcp-config'],
     encoding,
     stateDir,
     json,

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import envPaths from 'env-paths';
@@ -15,6 +16,7 @@ import { Archive, type Stored } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
 import { HELP, labelOf, parseFlags, type Flags } from './flags';
 import { jsonPrinter, printLine, textPrinter, type Printer } from './printers';
+import { serversOf, startServers } from './servers';
 import { findStored, printExport, printList } from './stored';
 
 export interface Installation {
@@ -39,6 +41,7 @@ export async function runHeadless(args: string[], installation: Installation): P
     const archive = new Archive(host.blobs.stateFolder, host.roots);
     if (flags.list) return await printList(archive, flags.json).then(() => 0);
     if (flags.resume !== undefined) stored = findStored(archive, flags.resume);
+    host.servers = await serversOf(flags.mcpConfigs, host, installation.version);
     const needsPrompt = !flags.fix && !flags.exportAs;
     if (!flags.prompt && needsPrompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
     if (!flags.prompt.trim() && needsPrompt && !stored)
@@ -63,6 +66,8 @@ export async function runHeadless(args: string[], installation: Installation): P
     };
     printer.result({ ...nothing, status: 'error', message: messageOf(error) });
     return 1;
+  } finally {
+    await host.servers?.close();
   }
 }
 
@@ -75,6 +80,7 @@ function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'on
     settings: () => flags.settings,
     apiKey: keyFromEnvironment,
     labelOf,
+    homeFolder: homedir(),
     findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
     catalog: new ModelCatalog(),
     files: diskFiles(flags.encoding),
@@ -92,6 +98,7 @@ async function converse(
   stored: Stored | undefined,
 ): Promise<number> {
   await honourProxy();
+  if (host.servers) await startServers(host.servers, printer);
   // What reopening mends belongs to the earlier run.
   let onEvent: Host['onEvent'] | undefined = undefined;
   const conversation = new Conversation({ ...host, onEvent: (event) => onEvent?.(event) }, stored?.folder);

@@ -15,6 +15,8 @@ interface Outcome extends Ending {
 
 export interface Printer {
   event: (event: ConversationEvent) => void;
+  /** An MCP server that is not running when the turn starts. */
+  server: (name: string, problem: string) => void;
   result: (outcome: Outcome) => void;
 }
 
@@ -42,6 +44,7 @@ export function jsonPrinter(): Printer {
         print({ type: 'tool_result', id, name: names.get(id), isError, text, parent });
       }
     },
+    server: (name, problem) => print({ type: 'server', name, problem }),
     result({ status, conversation, text, costUsd, message, isFix, verdict }: Outcome): void {
       print({
         type: 'result',
@@ -91,6 +94,7 @@ export function textPrinter(): Printer {
           `${retry.reason} Retrying in ${Math.max(Math.round((retry.at - Date.now()) / 1000), 1)} s.`,
         );
     },
+    server: (name, problem) => printLine(process.stderr, `MCP server ${name}: ${problem.trim()}`),
     result({ message = '' }: Outcome): void {
       printLine(process.stderr, message);
     },
@@ -99,7 +103,7 @@ export function textPrinter(): Printer {
 
 /** What went to the model besides the prompt, or could not. */
 function filesIn(entry: Entry): { label: string; problem?: string }[] {
-  if (entry.type === 'note') return entry.instructions ? [entry.instructions] : [];
+  if (entry.type === 'note') return entry.instructions ? [entry.instructions] : (entry.skills?.broken ?? []);
   return ((entry.type === 'user' && entry.attachments) || []).map(({ label, problem }) => ({
     label,
     problem: problem && `Not sent. ${problem}`,

@@ -9,6 +9,7 @@ import { CarryOut } from './rows/carry-out';
 import { endsWithPlan } from './rows/plan';
 import { Rows } from './rows/rows';
 import { Scroller } from './scroller';
+import { ServerTray } from './servers';
 import { Status } from './status';
 import { BackgroundCommands, ChangedFiles } from './trays';
 import { Usage } from './usage';
@@ -50,6 +51,7 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
       </Scroller>
       <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
       <Usage transcript={transcript} hasPrice={setup.hasPrice} />
+      <ServerTray servers={setup.servers} />
       <BackgroundCommands commands={activity.background} />
       <ChangedFiles pending={pending} />
     </>

@@ -166,7 +166,7 @@ describe('a mention', () => {
       });
     assert.deepEqual(
       [mentionAt('a @sr b', 5), mentionAt('@"a b', 5), mentionAt('josé@x', 6), mentionAt('```\n@a', 6)],
-      [{ start: 2, end: 5, query: 'sr' }, { start: 0, end: 5, query: 'a b' }, undefined, undefined],
+      [{ start: 2, end: 5, query: '@sr' }, { start: 0, end: 5, query: '@a b' }, undefined, undefined],
     );
   });
 });

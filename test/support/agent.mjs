@@ -79,6 +79,7 @@ export async function startAgent({
     apiKey: async () => agent.key,
     settings: () => parseSettings((name) => agent.settings[name], labelOf),
     labelOf,
+    homeFolder: join(agent.stateFolder, 'home'),
     findRipgrep: async () => rgPath,
     onEvent(event) {
       agent.events.push(event);

@@ -39,7 +39,8 @@ export class ContextBudget {
         return await withSetAside(model, log)(rescues === 0 ? history : historyToSend(log), signal);
       } catch (error) {
         const culprit = culpritOf(error);
-        if (!culprit || culprit.kind === 'parameter' || rescues === MAX_RESCUES) throw error;
+        if (!culprit || culprit.kind === 'parameter' || culprit.kind === 'tool' || rescues === MAX_RESCUES)
+          throw error;
         if (culprit.kind === 'length')
           await this.shrink(signal, { overflow: culprit, cause: messageOf(error) });
         else if (rescues === 0 && culprit.paths.length > 0 && history.messages.length > 1)

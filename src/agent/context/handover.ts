@@ -1,7 +1,7 @@
 // The message that takes the place of the earlier conversation. All but the summary comes straight from the log.
 import { textIn, type Entry } from '../../protocol/entries';
+import { BYTES_PER_TOKEN } from '../../protocol/spending';
 import { clip, clipMiddle, count, listSome } from '../../protocol/wording';
-import { BYTES_PER_TOKEN } from './size';
 
 const MAX_FILES = 50;
 const MAX_STEPS = 20;

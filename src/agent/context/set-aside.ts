@@ -1,7 +1,8 @@
 // When the API rejects something in the history, every later request would fail too, so it is set aside.
 import type { Entry, Log, Rewrite } from '../../protocol/entries';
+import { isNamedBy, serverOf } from '../../protocol/servers';
 import { messageOf } from '../../protocol/wording';
-import { contentsOf, historyToSend, intactEntries, type History } from '../history';
+import { contentsOf, historyToSend, intactEntries, serverToolsOf, type History } from '../history';
 import { culpritOf, type Culprit, type Model } from '../model';
 
 /** Each goes further than the last. */
@@ -12,21 +13,34 @@ const RESULT_STUB = '[The API rejected this result, so it was left out.]';
 /** Gives `model` the log's history, less what was set aside. */
 export function withSetAside(model: Model, log: Log): Model {
   return async (first, signal) => {
-    for (let [attempt, history] = [1, first]; ; [attempt, history] = [attempt + 1, historyToSend(log)]) {
+    for (let [attempt, history] = [0, first]; ; history = historyToSend(log)) {
       try {
         return await model(history, signal);
       } catch (error) {
         const culprit = culpritOf(error);
         const rewrite =
-          culprit &&
-          attempt <= MAX_ATTEMPTS &&
-          without(culprit, history, log.entries, attempt === MAX_ATTEMPTS);
+          culprit?.kind === 'tool'
+            ? withoutTool(history.tools[culprit.index]?.name, log.entries)
+            : culprit &&
+              ++attempt <= MAX_ATTEMPTS &&
+              without(culprit, history, log.entries, attempt === MAX_ATTEMPTS);
         if (!rewrite) throw error;
         const message = `${messageOf(error)} The conversation goes on without ${rewrite.message}.`;
         log.append({ type: 'context', ...rewrite, message });
       }
     }
   };
+}
+
+/** A server with a second such tool is likely to have more, and goes as a whole. */
+function withoutTool(name: string | undefined, entries: readonly Entry[]): Rewrite | undefined {
+  const tools = serverToolsOf(entries);
+  if (name === undefined || !tools.some((tool) => tool.name === name)) return undefined;
+  const isSecond = entries.some(
+    (entry) => entry.type === 'context' && isNamedBy(serverOf(name), entry.refused ?? ''),
+  );
+  const refused = isSecond ? serverOf(name) : name;
+  return { message: refused, refused, serverTools: tools.filter((tool) => !isNamedBy(refused, tool.name)) };
 }
 
 function without(

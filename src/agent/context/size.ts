@@ -1,18 +1,19 @@
 // How many tokens a history takes.
 import type { Entry } from '../../protocol/entries';
-import { promptTokensOf } from '../../protocol/spending';
+import { BYTES_PER_TOKEN, promptTokensOf, tokensInBytes } from '../../protocol/spending';
 import { historyOf } from '../history';
 
-/** On the safe side for code and for most scripts. */
-export const BYTES_PER_TOKEN = 3;
 const IMAGE = ' '.repeat(2_000 * BYTES_PER_TOKEN);
 
 export function estimate(value: object | string): number {
   const text = JSON.stringify(value, (name, part: unknown) => {
-    const isImage = (name === 'source' || name === 'image') && typeof part === 'object';
+    const isImage =
+      (name === 'source' || name === 'image') &&
+      part instanceof Object &&
+      ('data' in part || 'base64' in part);
     return isImage ? IMAGE : part;
   });
-  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+  return tokensInBytes(Buffer.byteLength(text));
 }
 
 /** Of what the entry adds to a request, thinking aside. */

@@ -1,7 +1,9 @@
-// What an `@` can be completed to.
+// What an `@` or a `/` can be completed to.
 import { posix, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { findPrompts, keyOf, type LibraryHost } from '../../conversation/skills/library';
 import { KEYWORDS, mentionOf, type Suggestion } from '../../protocol/mentions';
+import { BUILT_IN_COMMANDS } from '../../protocol/slash';
 import type { Location } from '../../protocol/views';
 import { isSecretsFile, shortName } from '../../system/paths';
 import { within } from '../../system/within';
@@ -11,6 +13,7 @@ import type { WorkspacePaths } from './workspace-paths';
 
 const MAX_PATHS = 12;
 const MAX_SYMBOLS = 8;
+const MAX_COMMANDS = 50;
 const TYPING_PAUSE_MS = 150;
 const SYMBOL_WAIT_MS = 3_000;
 const KEYWORD_ICONS = { problems: 'warning', changes: 'git-compare' };
@@ -42,6 +45,25 @@ export async function* suggest(
   // Scattered letters match many paths, which would push a symbol of that very name out of sight.
   const weak = found.findIndex(({ mention }) => !mention.toLowerCase().includes(query.toLowerCase()));
   if (symbols.length > 0) yield found.toSpliced(weak === -1 ? found.length : weak, 0, ...symbols);
+}
+
+/** Those that start with the query come before those that only hold it. */
+export async function suggestCommands(query: string, host: LibraryHost): Promise<Suggestion[]> {
+  const builtIn = Object.entries(BUILT_IN_COMMANDS).map(([name, detail]) => ({ name, detail, icon: 'play' }));
+  const own = (await findPrompts(host))
+    .filter(({ name, isForUser }) => isForUser && !Object.hasOwn(BUILT_IN_COMMANDS, keyOf(name)))
+    .map(({ name, hint, description, problem }) => ({
+      name,
+      detail: problem ?? [hint, description].filter(Boolean).join(' '),
+      icon: problem ? 'warning' : 'sparkle',
+    }));
+  const rank = (name: string): number =>
+    keyOf(name) === keyOf(query) ? 0 : keyOf(name).startsWith(keyOf(query)) ? 1 : 2;
+  return [...builtIn, ...own]
+    .filter(({ name }) => keyOf(name).includes(keyOf(query)))
+    .sort((a, b) => rank(a.name) - rank(b.name))
+    .slice(0, MAX_COMMANDS)
+    .map(({ name, ...shown }) => ({ ...shown, label: `/${name}`, mention: `/${name}` }));
 }
 
 /** By its short name, unless another root has the same name. */

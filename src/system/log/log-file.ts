@@ -13,6 +13,19 @@ function isFact(entry: NewEntry): boolean {
   return entry.type === 'nested' ? isFact(entry.entry) : FACTS.includes(entry.type);
 }
 
+/** Every string passes through here on its way to the model, the panel and the disk. */
+function lineOf(value: unknown, redactor: Redactor): string {
+  // The API rejects half an emoji, which any cut can leave behind.
+  return JSON.stringify(value, (_name, part: unknown) =>
+    typeof part === 'string' ? redactor.redact(part).toWellFormed() : part,
+  );
+}
+
+/** For comparing with what a log holds. */
+export function asStored<Value>(value: Value, redactor: Redactor): Value {
+  return JSON.parse(lineOf(value, redactor)) as Value;
+}
+
 /**
  * A conversation's JSONL file. Writes are synchronous, so an entry outlives a killed process
  * before anything acts on it. It is locked from an append until `close`.
@@ -42,12 +55,9 @@ export class LogFile implements Log {
   }
 
   append<Added extends NewEntry>(added: Added): Added & Entry {
-    // Every string passes through here on its way to the model, the panel and the disk.
-    // The API rejects half an emoji, which any cut can leave behind.
-    const line = JSON.stringify(
+    const line = lineOf(
       { id: (this.all.at(-1)?.id ?? 0) + 1, at: new Date().toISOString(), ...added },
-      (_name, value: unknown) =>
-        typeof value === 'string' ? this.redactor.redact(value).toWellFormed() : value,
+      this.redactor,
     );
     this.unsaved.push(line);
     try {

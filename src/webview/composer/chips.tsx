@@ -45,7 +45,7 @@ export function SentChips({ attachments }: { attachments: Attachment[] }): JSX.E
 
 function Chip({ chip, onRemove }: { chip: Shown; onRemove?: () => void }): JSX.Element {
   const { icon, label, image, location, problem } = chip;
-  const name = label.replace(/.*[\\/](?=.)/, '');
+  const name = label.replace(/.+[\\/](?=.)/, '');
   return (
     <li class={problem ? 'chip unsent' : 'chip'} title={label}>
       {image ? (

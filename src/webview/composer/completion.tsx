@@ -1,4 +1,4 @@
-// The list that opens on `@`. The focus stays in the message box, which hands its keys over.
+// The list that opens on `@` and `/`. The focus stays in the message box, which hands its keys over.
 import type { AriaAttributes, JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { completed, mentionAt, type Suggestion, type Typed } from '../../protocol/mentions';
@@ -107,7 +107,7 @@ export function useCompletion(
         id={LIST}
         class="suggestions"
         role="listbox"
-        aria-label="Mentions"
+        aria-label={typed?.query.startsWith('/') ? 'Commands' : 'Mentions'}
         onMouseDown={(event) => event.preventDefault()}
       >
         {items.map((item, index) => (
@@ -115,7 +115,7 @@ export function useCompletion(
             id={`${LIST}-${index}`}
             role="option"
             aria-selected={index === active}
-            title={item.mention}
+            title={`${item.mention} ${item.detail}`}
             onClick={() => typed && accept(item, typed, '')}
           >
             <Icon name={item.icon} />

@@ -4,6 +4,7 @@ import type { Setup } from '../../protocol/messages';
 import { MODE_LABELS, MODES, type Mode } from '../../protocol/modes';
 import { focusComposer, IconButton, postAndRefocus } from '../controls';
 import { post } from '../host';
+import { ServersButton } from '../servers';
 import { TextBox } from '../text-box';
 import { DraftChips } from './chips';
 import { useCompletion, type Suggestions } from './completion';
@@ -53,7 +54,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
         canSubmit={canSend}
         id="message"
         label="Message"
-        placeholder={busy ? 'Add to the task' : 'Ask, mention with @, or type /fix'}
+        placeholder={busy ? 'Add to the task' : 'Ask, or type @ or /'}
         value={text}
         onChange={onDraft}
         onSubmit={send}
@@ -85,6 +86,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
         >
           {model}
         </button>
+        <ServersButton servers={setup.servers} />
         {busy && <IconButton icon="debug-stop" label="Stop" onClick={stop} />}
         <IconButton icon="send" label="Send" onClick={send} disabled={!canSend} />
       </div>

@@ -39,8 +39,12 @@ export function Call({ row, laterEdits, output, isNewest, canFix = false }: Prop
   const summary = (
     <StepSummary
       {...title}
-      subject={laterEdits && preview?.type === 'shell' ? '' : withHiddenShown(title.subject)}
-      isPath={use.name !== 'bash' && use.name !== 'delegate'}
+      subject={
+        laterEdits && (preview?.type === 'shell' || preview?.type === 'input')
+          ? ''
+          : withHiddenShown(title.subject)
+      }
+      isPath={!/^(bash$|delegate$|mcp__)/.test(use.name)}
       isRunning={decision?.allowed && !result}
       view={result?.view}
       ms={result?.ms}
@@ -48,7 +52,7 @@ export function Call({ row, laterEdits, output, isNewest, canFix = false }: Prop
   );
   const body = (): JSX.Element => (
     <>
-      {preview && !showsDiff && !laterEdits && <PreviewView preview={preview} />}
+      {preview && preview.type !== 'input' && !showsDiff && !laterEdits && <PreviewView preview={preview} />}
       {decision?.rule && (
         <div class="place">{`${decision.allowed ? 'Allowed' : 'Denied'} by the rule ${decision.rule}`}</div>
       )}

@@ -1,5 +1,12 @@
 import type { JSX } from 'preact';
-import type { CommandPreview, Diff, DiffLine, Preview, ShellPreview } from '../../protocol/views';
+import type {
+  CommandPreview,
+  Diff,
+  DiffLine,
+  InputPreview,
+  Preview,
+  ShellPreview,
+} from '../../protocol/views';
 import { codePointOf, count, HIDDEN_CHARACTER } from '../../protocol/wording';
 import { changedWords } from './changed-words';
 
@@ -7,6 +14,7 @@ const SIGNS: Record<DiffLine['kind'], string> = { added: '+', removed: '−', sa
 
 export function PreviewView({ preview }: { preview: Preview }): JSX.Element {
   if (preview.type === 'shell') return <ShellView preview={preview} />;
+  if (preview.type === 'input') return <InputView preview={preview} />;
   return preview.type === 'diff' ? <DiffView diff={preview} /> : <CommandView preview={preview} />;
 }
 
@@ -58,8 +66,16 @@ function ShellView({ preview: { command, cwd, isBackground } }: { preview: Shell
   );
 }
 
+function InputView({ preview: { title, json } }: { preview: InputPreview }): JSX.Element {
+  return (
+    <div class="preview command" role="group" aria-label="Input" tabIndex={0}>
+      <Exactly text={`${title} ${json}`} />
+    </div>
+  );
+}
+
 /** Characters that would not show, or would reorder the others, stand as their numbers. */
-function Exactly({ text }: { text: string }): JSX.Element {
+export function Exactly({ text }: { text: string }): JSX.Element {
   const parts = text.split(new RegExp(`(${HIDDEN_CHARACTER.source})`, 'u'));
   return (
     <span class="exactly">

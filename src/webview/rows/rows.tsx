@@ -8,9 +8,11 @@ import {
   type NoticeRow,
   type ProseRow,
   type Row,
+  type SkillsRow,
   type SummaryRow,
 } from '../../protocol/rows';
 import type { Transcript } from '../../protocol/transcript';
+import { count } from '../../protocol/wording';
 import { ActionButton, FileLink, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { TurnCost } from '../usage';
@@ -104,6 +106,8 @@ function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowP
         return <Summary row={row} />;
       case 'instructions':
         return <Instructions row={row} />;
+      case 'skills':
+        return <Skills row={row} />;
       case 'spending':
         return <TurnCost spent={row.spent} />;
       case 'notice':
@@ -152,6 +156,28 @@ function Instructions({ row: { path, label, problem } }: { row: InstructionsRow 
         Instructions from <FileLink location={{ path }}>{label}</FileLink>
         {problem && `. ${problem}`}
       </div>
+    </div>
+  );
+}
+
+function Skills({ row: { key, names, broken } }: { row: SkillsRow }): JSX.Element {
+  const summary = (
+    <>
+      <Icon name="sparkle" />
+      <span>{count(names.length, 'skill')} offered</span>
+    </>
+  );
+  return (
+    <div class="step">
+      <Fold name={key} summary={summary} body={() => names.join(', ')} />
+      {broken.map(({ path, label, problem }) => (
+        <div class="notice instructions">
+          <Icon name="warning" />
+          <div>
+            Not loaded: <FileLink location={{ path }}>{label}</FileLink>. {problem}
+          </div>
+        </div>
+      ))}
     </div>
   );
 }

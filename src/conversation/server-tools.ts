@@ -1,0 +1,76 @@
+// Which MCP tools a conversation has. The list is in its log, and changes only between turns.
+import { isDeepStrictEqual } from 'node:util';
+import { serverToolsOf } from '../agent/history';
+import type { Tool } from '../agent/tool';
+import type { Offer } from '../mcp/offers';
+import type { Log } from '../protocol/entries';
+import { describeLoad, isNamedBy } from '../protocol/servers';
+import { asStored } from '../system/log/log-file';
+import { serverTool, type ServerToolContext } from '../tools/server-tool';
+import { contextLimits } from './connect';
+import type { Host } from './host';
+
+/** Of the context budget. With more, little would be left between one summary and the next. */
+const MAX_SHARE = 0.6;
+
+export class ServerTools {
+  constructor(
+    private readonly host: Host,
+    private readonly log: Log,
+    private readonly context: ServerToolContext,
+  ) {}
+
+  /** Undefined unless the model was offered it, and it is still there. */
+  find(name: string): Tool | undefined {
+    const { servers } = this.host;
+    const server = servers?.all.find(({ prefix }) => isNamedBy(prefix, name));
+    if (!server || !serverToolsOf(this.log.entries).some((tool) => tool.name === name)) return undefined;
+    const offer = servers?.offersOf(server).find(({ definition }) => definition.name === name);
+    return offer && serverTool(this.context, server, offer);
+  }
+
+  /** Logs the list, if it has changed. */
+  async takeUp(): Promise<void> {
+    const { host, log } = this;
+    await host.servers?.refresh();
+    const rewrites = log.entries.filter((entry) => entry.type === 'context');
+    const unwanted = [...host.settings().deny, ...rewrites.flatMap(({ refused }) => refused ?? [])];
+    const lists = (host.servers?.all ?? []).map((server) => ({
+      name: server.definition.name,
+      offers:
+        host.servers
+          ?.offersOf(server)
+          .filter(({ definition }) => !unwanted.some((rule) => isNamedBy(rule, definition.name))) ?? [],
+      leftOut: server.isAllowed ? server.tools.leftOut.slice(0, 5) : [],
+    }));
+    let room = MAX_SHARE * contextLimits(host).budget;
+    for (const list of lists.toSorted((a, b) => tokensOf(a.offers) - tokensOf(b.offers))) {
+      if ((room -= tokensOf(list.offers)) >= 0 || list.offers.length === 0) continue;
+      list.leftOut = [
+        `Its ${describeLoad(list.offers)}, do not fit. Turn some off, or raise ${host.labelOf('contextTokens')}.`,
+      ];
+      list.offers = [];
+    }
+
+    const serverTools = asStored(
+      lists.flatMap(({ offers }) => offers.map(({ definition }) => definition)),
+      host.redactor,
+    );
+    const remarks = lists.flatMap(({ name, leftOut }) => leftOut.map((sentence) => `${name}: ${sentence}`));
+    const isKnown = remarks.every((remark) =>
+      rewrites.some(({ message }) => message.includes(asStored(remark, host.redactor))),
+    );
+    if (isKnown && isDeepStrictEqual(serverTools, serverToolsOf(log.entries))) return;
+    const loads = lists.flatMap(({ name, offers }) =>
+      offers.length > 0 ? `${name} (${describeLoad(offers)})` : [],
+    );
+    const message = [loads.length > 0 ? `MCP tools: ${loads.join(', ')}.` : 'No MCP tools.', ...remarks].join(
+      ' ',
+    );
+    log.append({ type: 'context', message, serverTools });
+  }
+}
+
+function tokensOf(offers: Offer[]): number {
+  return offers.reduce((sum, { tokens }) => sum + tokens, 0);
+}

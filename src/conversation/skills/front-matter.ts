@@ -1,0 +1,32 @@
+import { parseDocument } from 'yaml';
+
+const BLOCK = /^\s*---[ \t]*\n(?:([^]*?)\n)??---[ \t]*(?:\n|$)/;
+/** A plain value with a colon or brackets in it, which YAML refuses and other agents take. */
+const LOOSE_VALUE = /^([\w-]+): +(?![>|"'])(.*\S.*(?:\n +\S.*)*)$/gm;
+
+/** Throws why the front matter cannot be read. `plain` has plain line endings. */
+export function splitFrontMatter(plain: string): { fields: Map<string, string> | undefined; body: string } {
+  const [block, yaml = ''] = BLOCK.exec(plain) ?? [];
+  if (block === undefined) return { fields: undefined, body: plain.trim() };
+  const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false };
+  let document = parseDocument(yaml, options);
+  const [error] = document.errors;
+  if (error) {
+    const quoted = (_line: string, name: string, value: string): string =>
+      `${name}: ${JSON.stringify(value)}`;
+    document = parseDocument(yaml.replace(LOOSE_VALUE, quoted), options);
+    const line = yaml.slice(0, error.pos[0]).split('\n').length + 1;
+    if (document.errors.length > 0)
+      throw new Error(`Its front matter is not valid YAML, in line ${line}: ${error.message}.`);
+  }
+  const entries = Object.entries((document.toJS() ?? {}) as object).map(
+    ([name, value]) =>
+      [
+        name.toLowerCase(),
+        typeof value === 'string'
+          ? value.replace(/\s+/g, ' ').trim()
+          : JSON.stringify(value).replaceAll('"', ''),
+      ] as const,
+  );
+  return { fields: new Map(entries), body: plain.slice(block.length).trim() };
+}

@@ -1,0 +1,135 @@
+// The window's MCP servers: where they are defined, and what the editor keeps for them.
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import * as vscode from 'vscode';
+import type { Input, Source } from '../../mcp/config';
+import type { ServerHost } from '../../mcp/host';
+import type { Server } from '../../mcp/server';
+import { Servers } from '../../mcp/servers';
+import type { ServerAction } from '../../protocol/servers';
+import { shortName } from '../../system/paths';
+import { editorFiles, workspaceRoots } from '../editor-files';
+import { asPlainText, showError } from '../messages';
+
+export const SETTING = 'greenlight.mcpServers';
+const FILES = ['.mcp.json', '.vscode/mcp.json'];
+
+export class EditorServers extends Servers implements vscode.Disposable {
+  private readonly logs: Map<string, vscode.LogOutputChannel>;
+  private watching: vscode.Disposable | undefined;
+
+  constructor(
+    context: vscode.ExtensionContext,
+    shared: Pick<ServerHost, 'redactor' | 'stateFolder' | 'onChange'>,
+  ) {
+    const logs = new Map<string, vscode.LogOutputChannel>();
+    super({
+      ...shared,
+      sources,
+      roots: workspaceRoots,
+      files: editorFiles,
+      version: (context.extension.packageJSON as { version: string }).version,
+      user: {
+        secrets: context.secrets,
+        choices: context.workspaceState,
+        ask,
+        // As text, since a Uri would decode its query.
+        openBrowser: (url) => vscode.env.openExternal(url as unknown as vscode.Uri),
+      },
+      onLog(name, line): void {
+        const log =
+          logs.get(name) ?? vscode.window.createOutputChannel(`Greenlight MCP: ${name}`, { log: true });
+        logs.set(name, log);
+        log.info(line);
+      },
+    });
+    this.logs = logs;
+  }
+
+  /** Nothing is read or watched until a panel or a turn first needs it. */
+  override refresh(): Promise<void> {
+    this.watching ??= this.watch();
+    return super.refresh();
+  }
+
+  async act(action: ServerAction, server: Server): Promise<unknown> {
+    const { name } = server.definition;
+    switch (action) {
+      case 'approve':
+        return this.approve(server);
+      case 'turnOff':
+        return this.turn([server.prefix], []);
+      case 'restart':
+        return server.restart();
+      case 'showLog':
+        return this.logs.get(name)?.show();
+      case 'signIn':
+        return vscode.window.withProgress(
+          {
+            location: vscode.ProgressLocation.Notification,
+            title: `Sign in to ${asPlainText(name)} in your browser.`,
+            cancellable: true,
+          },
+          (_progress, token) => {
+            const stopper = new AbortController();
+            token.onCancellationRequested(() => stopper.abort());
+            return server
+              .signIn(stopper.signal)
+              .catch((error: unknown) => stopper.signal.aborted || showError(error));
+          },
+        );
+    }
+  }
+
+  dispose(): void {
+    this.watching?.dispose();
+    void this.close();
+  }
+
+  private watch(): vscode.Disposable {
+    const { workspace } = vscode;
+    const watcher = workspace.createFileSystemWatcher('**/{.mcp.json,mcp.json,.vscode}');
+    const refresh = (): void => void this.refresh().catch(showError);
+    const events = [
+      watcher.onDidCreate,
+      watcher.onDidChange,
+      watcher.onDidDelete,
+      workspace.onDidChangeWorkspaceFolders,
+      workspace.onDidGrantWorkspaceTrust,
+    ];
+    return vscode.Disposable.from(
+      watcher,
+      ...events.map((event) => event(refresh)),
+      workspace.onDidChangeConfiguration((change) => change.affectsConfiguration(SETTING) && refresh()),
+    );
+  }
+}
+
+/** The user's come first, so that a repo cannot take the name, and with it the rules, of one of them. */
+function sources(): Source[] {
+  if (!vscode.workspace.isTrusted) return [];
+  const roots = workspaceRoots();
+  const value = { servers: vscode.workspace.getConfiguration().get<unknown>(SETTING) };
+  return [
+    { label: SETTING, root: roots[0] ?? homedir(), isRepos: false, value },
+    ...roots.flatMap((root) =>
+      FILES.map((name) => join(root, name)).map((path) => ({
+        label: shortName(path, roots),
+        root,
+        isRepos: true,
+        path,
+      })),
+    ),
+  ];
+}
+
+async function ask(
+  server: string,
+  { id, description = id, options, password, default: value }: Input,
+): Promise<string | undefined> {
+  const box = { title: `MCP server ${asPlainText(server)}`, ignoreFocusOut: true };
+  if (!options)
+    return vscode.window.showInputBox({ ...box, prompt: asPlainText(description), password, value });
+  const items = options.map((option) => ({ label: asPlainText(option), option }));
+  return (await vscode.window.showQuickPick(items, { ...box, placeHolder: description }))?.option;
+}

@@ -1,0 +1,113 @@
+// The client's own transport would end only the first process, and `npx` or `docker` is never the only one.
+import { existsSync } from 'node:fs';
+import type { Writable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
+import {
+  ReadBuffer,
+  serializeMessage,
+  type JSONRPCMessage,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import { messageOf } from '../../protocol/wording';
+import { codeOf } from '../../system/errors';
+import { runProcess } from '../../system/process';
+import { within } from '../../system/within';
+import type { Command } from '../launch';
+
+const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+const MAX_LINE_CHARS = 10_000;
+/** For a server to end by itself, once its input has. */
+const GRACE_MS = 500;
+
+export class ProcessTransport implements Transport {
+  onclose?: () => void;
+  onerror?: (error: Error) => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** Why it ended. */
+  problem: string | undefined;
+  /** With `stderr`, how the client tells a process from an address. */
+  pid: number | undefined;
+  readonly stderr = null;
+
+  private readonly stopper = new AbortController();
+  private readonly buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  private input: Writable | undefined;
+  private exited: Promise<void> | undefined;
+  private unfinishedLine = '';
+  private lastLines: string[] = [];
+
+  constructor(
+    private readonly launch: Command,
+    private readonly onLog: (line: string) => void,
+  ) {}
+
+  start(): Promise<void> {
+    this.exited = runProcess({
+      ...this.launch,
+      signal: this.stopper.signal,
+      onStart: (pid) => (this.pid = pid),
+      onInput: (input) => (this.input = input),
+      onStdout: (text) => this.receive(text),
+      onStderr: (text) => this.print(text),
+    }).then(
+      ({ code }) =>
+        this.end(typeof code === 'number' ? `It exited with code ${code}.` : `It was ended by ${code}.`),
+      (error: unknown) => this.end(this.describeFailure(error)),
+    );
+    return Promise.resolve();
+  }
+
+  send(message: JSONRPCMessage): Promise<void> {
+    this.input?.write(serializeMessage(message));
+    return Promise.resolve();
+  }
+
+  async close(): Promise<void> {
+    this.input?.end();
+    await within(GRACE_MS, undefined, async () => this.exited);
+    this.stopper.abort();
+    await this.exited;
+  }
+
+  private receive(text: string): void {
+    try {
+      this.buffer.append(Buffer.from(text));
+    } catch {
+      this.problem ??= `It sent a message of more than ${MAX_MESSAGE_BYTES / 2 ** 20} MB.`;
+      return this.stopper.abort();
+    }
+    for (let message: JSONRPCMessage | null | undefined; message !== null;) {
+      try {
+        if ((message = this.buffer.readMessage())) this.onmessage?.(message);
+      } catch {
+        this.onLog('It printed JSON that is no MCP message.');
+      }
+    }
+  }
+
+  /** In whole lines, so that a secret is never cut before it is hidden. */
+  private print(text: string): void {
+    const lines = (this.unfinishedLine + text).split(/\r\n?|\n/);
+    this.unfinishedLine = (lines.pop() ?? '').slice(0, MAX_LINE_CHARS);
+    const shown = lines.map(stripVTControlCharacters).filter((line) => line.trim());
+    shown.forEach(this.onLog);
+    this.lastLines = [
+      ...this.lastLines,
+      ...shown.filter((line) => !/^\s+at |^Node\.js v|^\W*$/.test(line)),
+    ].slice(-5);
+  }
+
+  private end(problem: string): void {
+    this.print('\n');
+    this.problem ??=
+      this.lastLines.length > 0 ? `${problem} It last printed:\n${this.lastLines.join('\n')}\n` : problem;
+    this.onclose?.();
+  }
+
+  private describeFailure(error: unknown): string {
+    const { command, cwd } = this.launch;
+    if (!existsSync(cwd)) return `Its folder ${cwd} does not exist.`;
+    if (codeOf(error) !== 'ENOENT') return `It could not be started: ${messageOf(error)}.`;
+    return `The command ${JSON.stringify(command)} was not found.${/\s/.test(command) ? ' Its arguments belong in args.' : ''}`;
+  }
+}

@@ -1,0 +1,217 @@
+// One server: its state, its tools, and its connection, which a call opens again when it has ended.
+import { join } from 'node:path';
+import type { ServerState } from '../protocol/servers';
+import { clip, messageOf } from '../protocol/wording';
+import { hashOf } from '../system/blobs';
+import { readText, writeBytes } from '../system/files';
+import { Redactor } from '../system/redactor';
+import { within } from '../system/within';
+import type { CallResult, Challenge, Connection } from './client/mcp-client';
+import type { Definition, Input } from './config';
+import type { ServerHost } from './host';
+import { canBeAsked, launchOf, type Address, type Command } from './launch';
+import { offersOf, type Listed, type Offer, type Offers } from './offers';
+
+const CALL_WAIT_SECONDS = 30;
+
+/** A bundle of its own, so that nobody without a server pays for it. */
+const loadClient = (): Promise<typeof import('./client/mcp-client.js')> => import('./client/mcp-client.js');
+
+interface Run {
+  stopper: AbortController;
+  /** Gives undefined when it did not start. */
+  ready: Promise<Connection | undefined>;
+}
+
+export class Server {
+  state: ServerState = 'off';
+  problem: string | undefined;
+  tools: Offers = { offers: [], leftOut: [] };
+  /** For what its own definition and sign-in hold. */
+  readonly secrets = new Redactor();
+
+  private run: Run | undefined;
+  private ended: Promise<unknown> = Promise.resolve();
+  private challenge: Challenge = {};
+
+  constructor(
+    readonly definition: Definition,
+    readonly prefix: string,
+    private readonly host: ServerHost,
+  ) {}
+
+  get isAllowed(): boolean {
+    return this.state !== 'off' && this.state !== 'unapproved';
+  }
+
+  /** Resolves when it has started, or failed to. */
+  get settled(): Promise<unknown> {
+    return this.run?.ready ?? Promise.resolve();
+  }
+
+  /** Resolves as soon as the tools that it had last time are known. */
+  async start(): Promise<void> {
+    this.enter('starting');
+    try {
+      this.tools = offersOf(this.prefix, JSON.parse(await readText(this.memoryPath)) as Listed[]);
+    } catch {
+      // It has never run.
+    }
+    if (this.state === 'starting') void this.connection();
+  }
+
+  /** Resolves when its process has ended. */
+  stop(state: ServerState, problem?: string): Promise<unknown> {
+    const { run } = this;
+    this.run = undefined;
+    run?.stopper.abort();
+    this.enter(state, problem);
+    return (this.ended = Promise.all([this.ended, run?.ready.then((connection) => connection?.close())]));
+  }
+
+  /** Asks for the inputs that have no value, or with `isAnew` for all. */
+  async restart(isAnew = false): Promise<void> {
+    const { user } = this.host;
+    for (const input of this.definition.inputs.filter(canBeAsked)) {
+      if (!user || (!isAnew && (await user.secrets.get(this.keyOf(input))) !== undefined)) continue;
+      const answer = await user.ask(this.definition.name, input);
+      if (answer === undefined) break;
+      await user.secrets.store(this.keyOf(input), answer);
+    }
+    if (!this.isAllowed) return;
+    void this.stop('starting');
+    void this.connection();
+  }
+
+  /** Rejects with why the sign-in failed. */
+  async signIn(signal: AbortSignal): Promise<void> {
+    const [launch, { user }] = [await this.launch(), this.host];
+    if (!launch || !('url' in launch) || !user) return;
+    await (await loadClient()).signIn(launch, this.challenge, user, signal);
+    await this.restart();
+  }
+
+  async signOut(): Promise<void> {
+    const launch = await this.launch();
+    if (launch && 'url' in launch)
+      await this.host.user?.secrets.delete((await loadClient()).accountKey(launch));
+    await this.restart();
+  }
+
+  async call({ listed, renamed }: Offer, input: object, signal: AbortSignal): Promise<CallResult> {
+    const named = Object.fromEntries(
+      Object.entries(input).map(([name, value]) => [renamed.get(name) ?? name, value as unknown]),
+    );
+    const server = `The server ${this.definition.name}`;
+    for (let isRepeat = false; ; isRepeat = true) {
+      const connection =
+        this.isAllowed && (await within(CALL_WAIT_SECONDS * 1000, signal, () => this.connection()));
+      if (!connection)
+        throw new Error(
+          `${server} is not available. ${this.problem ?? `It is ${this.state}.`} Tell the user, and go on without it.`,
+        );
+      const outcome = await connection.call(listed, named, signal);
+      if ('result' in outcome) return outcome.result;
+      if (!outcome.isUnsent || isRepeat)
+        throw new Error(
+          `${server} gave no result. ${this.clean(outcome.problem)}${outcome.isUnsent ? '' : ' The call may have taken effect.'}`,
+        );
+    }
+  }
+
+  private get memoryPath(): string {
+    return join(this.host.stateFolder, 'mcp', `${this.definition.id}.json`);
+  }
+
+  private connection(): Promise<Connection | undefined> {
+    if (this.run) return this.run.ready;
+    const stopper = new AbortController();
+    this.enter('starting');
+    const ready = this.open(stopper.signal).catch((error: unknown) => {
+      if (!stopper.signal.aborted) void this.stop('failed', messageOf(error));
+      return undefined;
+    });
+    this.run = { stopper, ready };
+    return ready;
+  }
+
+  private async open(signal: AbortSignal): Promise<Connection | undefined> {
+    const { user, version } = this.host;
+    // The last process may still hold a port or a lock.
+    await this.ended;
+    const [launch, { Connection }] = await Promise.all([this.launch(), loadClient()]);
+    signal.throwIfAborted();
+    if (!launch) return void this.stop('needsInput', 'It needs a value from the user.');
+    const connection = new Connection(launch, version, user?.secrets, {
+      onLog: (line) => this.log(line),
+      onSecret: (secret) => this.secrets.add(secret),
+      onTools: (tools) => signal.aborted || this.takeUp(tools),
+      onEnd: (problem, challenge) => {
+        if (signal.aborted) return;
+        this.challenge = challenge ?? {};
+        if (!challenge) void this.stop('failed', problem);
+        else if (user) void this.stop('needsSignIn', 'It needs the user to sign in.');
+        else
+          void this.stop(
+            'failed',
+            'It needs a sign-in, which only the editor can do. Give it a token in its headers.',
+          );
+      },
+    });
+    if (!(await connection.open(signal))) return void (await connection.close());
+    if (!signal.aborted) this.enter('running');
+    return connection;
+  }
+
+  /** Undefined while an input has no answer. */
+  private async launch(): Promise<Command | Address | undefined> {
+    const { definition, host } = this;
+    if (!definition.spec) throw new Error(definition.problem);
+    const answers = new Map<string, string>();
+    for (const input of definition.inputs) {
+      if (!canBeAsked(input))
+        throw new Error(
+          `Its input ${input.id} is of the type ${input.type}, which Greenlight does not support.`,
+        );
+      const answer = host.user ? await host.user.secrets.get(this.keyOf(input)) : input.default;
+      if (answer === undefined && host.user) return undefined;
+      if (answer === undefined) continue;
+      answers.set(input.id, answer);
+      if (input.password) this.secrets.add(answer);
+    }
+    const [roots, env] = [host.roots(), host.redactor.childEnvironment()];
+    return launchOf(definition, definition.spec, {
+      roots,
+      env,
+      answers,
+      onSecret: (secret) => this.secrets.add(secret),
+    });
+  }
+
+  private takeUp(tools: Listed[]): void {
+    const json = this.host.redactor.redact(this.secrets.redact(JSON.stringify(tools)));
+    this.tools = offersOf(this.prefix, JSON.parse(json) as Listed[]);
+    for (const sentence of this.tools.leftOut) this.log(sentence);
+    writeBytes(this.memoryPath, Buffer.from(json)).catch((error: unknown) => this.log(messageOf(error)));
+    this.host.onChange();
+  }
+
+  private enter(state: ServerState, problem?: string): void {
+    if (state !== this.state || problem) this.log(problem ?? `Now ${state}.`);
+    [this.state, this.problem] = [state, problem && clip(this.clean(problem), 1_000)];
+    this.host.onChange();
+  }
+
+  private log(line: string): void {
+    this.host.onLog(this.definition.name, clip(this.clean(line), 4_000));
+  }
+
+  private clean(text: string): string {
+    return this.host.redactor.redact(this.secrets.redact(text));
+  }
+
+  /** The servers of one file share an answer, and no other file gets it. */
+  private keyOf({ id }: Input): string {
+    return `greenlight.mcp.input.${hashOf(Buffer.from(JSON.stringify([this.definition.source.path, id])))}`;
+  }
+}

@@ -1,0 +1,45 @@
+// What the user is shown of an MCP server.
+import { shortNumber } from './spending';
+import { count } from './wording';
+
+export const STATE_LABELS = {
+  off: 'off',
+  unapproved: 'waits for your approval',
+  needsInput: 'needs a value from you',
+  needsSignIn: 'needs you to sign in',
+  starting: 'starting',
+  running: 'running',
+  failed: 'failed',
+};
+export type ServerState = keyof typeof STATE_LABELS;
+
+export const SERVER_ACTIONS = ['approve', 'turnOff', 'restart', 'signIn', 'showLog'] as const;
+export type ServerAction = (typeof SERVER_ACTIONS)[number];
+
+export interface ServerView {
+  /** Changes with its definition, so that an approval is of what was shown. */
+  id: string;
+  name: string;
+  /** Where it is defined. */
+  source: string;
+  state: ServerState;
+  problem?: string;
+  /** Its command or address, and then all else that decides what runs. Set while it waits for approval. */
+  launch?: string[];
+}
+
+/** "2 tools, about 140 tokens". */
+export function describeLoad(tools: readonly { tokens: number }[]): string {
+  const tokens = tools.reduce((sum, tool) => sum + tool.tokens, 0);
+  return `${count(tools.length, 'tool')}, about ${shortNumber(tokens)} tokens`;
+}
+
+/** A tool's rule is its name, and a server's the start that its tools share. */
+export function isNamedBy(rule: string, tool: string): boolean {
+  return rule === tool || (/^mcp__(?!.*__)/.test(rule) && tool.startsWith(`${rule}__`));
+}
+
+/** `mcp__deploy` of `mcp__deploy__list`. */
+export function serverOf(tool: string): string {
+  return tool.split('__', 2).join('__');
+}
