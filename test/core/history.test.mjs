@@ -55,6 +55,22 @@ describe('a stored conversation', () => {
     });
   }
 
+  it('of format version 1 opens with its attachments, skills, sub-agent and MCP calls', async () => {
+    const agent = await startAgent();
+    agent.open(storedWith(readFileSync(join(ROOT, 'test', 'fixtures', 'log-v1-tools.jsonl'))));
+    const { rows } = agent.transcript;
+    assert.equal(
+      rows.map(({ kind }) => kind).join(' '),
+      'notice instructions skills user call call text spending',
+    );
+    assert.equal(rows[4].nested[0].result.text, '1\tone');
+    assert.deepEqual(await agent.turn('Yes.'), DONE);
+    assert.match(
+      agent.api.received[0].body,
+      /in cents[^]*Ship @a\.js[^]*image\/png[^]*It says one[^]*migration 0007/,
+    );
+  });
+
   it('from a newer version is refused by name, and left as it is', async () => {
     const agent = await startAgent();
     const newer = VERSION_1.replace('"version":1', '"version":2');

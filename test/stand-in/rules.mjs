@@ -53,6 +53,8 @@ function* tools(request) {
     if (input_schema.oneOf ?? input_schema.allOf ?? input_schema.anyOf) {
       yield `tools.${index}: input_schema does not support oneOf, allOf, or anyOf at the top level`;
     }
+    if (Object.keys(input_schema.properties ?? {}).some((name) => !/^[\w.-]{1,64}$/.test(name)))
+      yield `tools.${index}.custom.input_schema.properties: Property keys should match pattern`;
   }
 }
 

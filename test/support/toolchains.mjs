@@ -8,7 +8,7 @@ const CONDA_PACKAGES = { go: 'go-nocgo', cargo: 'rust', pytest: 'pytest', uv: 'u
 const JAVASCRIPT = join(ROOT, 'test', 'toolchains');
 const DEBIAN_SUREFIRE = '/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin';
 
-const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
+export const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
 /** Where this file exists, Maven can work offline from Debian's packages. */
 export const DEBIAN_MAVEN_SETTINGS = '/etc/maven/settings-debian.xml';
 
@@ -34,12 +34,19 @@ function provide(program) {
   if (!onPath(program)) addToPath(installFromConda(CONDA_PACKAGES[program], `Or put ${program} on PATH.`));
 }
 
+/** The MCP conformance suite needs it. */
+export function findNode22() {
+  if (parseInt(process.versions.node) >= 22) return process.execPath;
+  return join(installFromConda('nodejs=22', 'Or run the tests on Node 22.'), 'node');
+}
+
 /** Test files run side by side, and must not install the same thing at once. */
 export function provideAll() {
   ['javascript', ...Object.keys(CONDA_PACKAGES)].forEach(provide);
+  findNode22();
 }
 
-/** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm, Yarn and turbo. */
+/** Call it in a `describe`. `javascript` stands for jest, vitest, mocha, tsc, pnpm, Yarn, turbo and the MCP servers. */
 export function needs(...programs) {
   before(function () {
     this.timeout(600_000);

@@ -1,0 +1,143 @@
+import assert from 'node:assert/strict';
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { DEPLOY, pidIn, serverToolsIn } from '../support/mcp.mjs';
+import { isRunning } from '../support/processes.mjs';
+import { wordsIn } from '../support/requests.mjs';
+import { until, writeFiles } from '../support/scratch.mjs';
+import { sharedWindow } from './shared-window.mjs';
+
+const [LOG, LIST] = ['mcp__deploy__get_log', 'mcp__deploy__list_deployments'];
+const definition = (more) => ({
+  '.vscode/mcp.json': `// Ours\n${JSON.stringify({
+    inputs: [{ type: 'promptString', id: 'token', description: 'Deploy token', password: true }],
+    servers: { deploy: { ...DEPLOY, env: { DEPLOY_TOKEN: '${input:token}' }, ...more } },
+  })}`,
+});
+const FILES = {
+  ...definition(),
+  '.claude/commands/release.md': 'Release $ARGUMENTS.',
+  '.claude/skills/rollback/SKILL.md': '---\ndescription: Undoes a release\n---\nSteps.',
+  '.claude/skills/broken/SKILL.md': 'Steps.',
+};
+
+describe('MCP servers and skills, in the editor', () => {
+  const ui = sharedWindow({
+    env: { ANTHROPIC_API_KEY: MADE_UP_KEY },
+    prepare: ({ workspace }) => writeFiles(workspace, FILES),
+  });
+  const pathOf = (name) => join(ui.profile.workspace, name);
+  const running = (amount) => ui.button(`MCP servers: ${amount} of 1 running`);
+  const listed = (text) => ui.page.locator('.quick-input-list-entry', { hasText: text });
+  before(() => ui.importKey());
+
+  it("starts a repo's server once its command is approved, and chains its tools", async () => {
+    const { panel, api } = ui;
+    const shown = await panel.getByRole('group', { name: 'What it starts' }).textContent();
+    assert.match(shown, /deploy-server\.cjs'?DEPLOY_TOKEN=\$\{input:token\}$/);
+    assert.equal(existsSync(pathOf('server.pid')), false);
+    await ui.button('Start server').click();
+    await ui.typeKey('made-up-token');
+    await running(1).waitFor();
+
+    await ui.startOver([call(LIST, {})], [call(LOG, { id: 'd-42' })], 'A migration failed.');
+    await ui.send('Why did the last deployment fail?');
+    await panel.getByRole('button', { name: /Always allow mcp__deploy__list_deployments/ }).click();
+    await panel.getByRole('group', { name: 'Input' }).getByText('"id": "d-42"').waitFor();
+    await ui.button('Approve').click();
+    await panel.getByText('A migration failed.').waitFor();
+    assert.match(
+      api.requests
+        .slice(1)
+        .map((request) => resultsIn(request)[0].text)
+        .join('\n'),
+      /d-42 failed\nd-42: migration 0007 failed/,
+    );
+    await panel.getByText(/MCP tools: deploy \(2 tools, about \d+ tokens\)/).waitFor();
+  });
+
+  it('gives an error result when the server is killed in mid-call, and goes on', async () => {
+    const { panel, api } = ui;
+    writeFiles(ui.profile.workspace, { 'hold-calls': '' });
+    await ui.startOver([call(LIST, {})], 'It died.', [call(LIST, {})], 'It is back.');
+    await ui.send('List them');
+    await until(() => existsSync(pathOf('held')));
+    process.kill(pidIn(ui.profile.workspace), 'SIGKILL');
+    await panel.getByText('It died.').waitFor();
+    assert.deepEqual(
+      resultsIn(api.requests[1]).map(({ isError }) => isError),
+      [true],
+    );
+    await ui.button('Show the log of deploy').click();
+    await ui.page
+      .locator('.part.panel')
+      .getByText(/Started.with.\[API.key.hidden/)
+      .first()
+      .waitFor();
+    await ui.command('View: Toggle Panel Visibility');
+
+    rmSync(pathOf('hold-calls'));
+    await ui.send('Again');
+    await panel.getByText('It is back.').waitFor();
+    assert.match(resultsIn(api.requests[3])[0].text, /d-42 failed/);
+  });
+
+  it('shows what each tool adds, turns one off, and asks again when the definition changes', async () => {
+    await ui.startOver('Fewer.');
+    await running(1).click();
+    await listed(/2 tools, about \d+ tokens in every request/).click();
+    await listed('Choose its tools').click();
+    await listed(/get_logabout \d+ tokens/)
+      .getByRole('checkbox')
+      .click();
+    await ui.button('OK', ui.page.locator('.quick-input-widget')).click();
+    await ui.page.locator('.quick-input-widget').waitFor({ state: 'hidden' });
+    // The list shows the choice once it is stored.
+    await until(async () => {
+      await running(1).click();
+      const row = await listed('in every request').textContent();
+      await ui.dismissList();
+      return row.includes('1 tool,');
+    });
+    await ui.send('Hi');
+    await ui.panel.getByText('Fewer.').waitFor();
+    assert.deepEqual(serverToolsIn(ui.api.requests[0]), [LIST]);
+
+    writeFiles(ui.profile.workspace, definition({ cwd: 'src' }));
+    await ui.panel.getByRole('group', { name: 'What it starts' }).getByText('in src').waitFor();
+    await until(() => !isRunning(pidIn(ui.profile.workspace)));
+    await ui.button('Turn off').click();
+    await ui.panel.getByRole('region', { name: 'MCP servers' }).waitFor({ state: 'detached' });
+  });
+
+  it('completes skills and prompt files after a slash, beside its own commands, and names a broken skill', async () => {
+    const { panel, page } = ui;
+    const box = panel.getByRole('textbox', { name: 'Message' });
+    await ui.startOver('Released.');
+    await box.pressSequentially('/');
+    await panel.getByRole('option', { name: '/rollback Undoes a release' }).waitFor();
+    assert.deepEqual(
+      (await panel.getByRole('listbox').getByRole('option').allTextContents()).map(
+        (text) => text.split(' ')[0],
+      ),
+      ['/fix', '/compact', '/new', '/export', '/mcp', '/broken', '/rollback', '/release'],
+    );
+    await page.keyboard.type('rel');
+    await page.keyboard.press('Tab');
+    await until(async () => (await box.inputValue()) === '/release ');
+    await page.keyboard.type('2.0');
+    await page.keyboard.press('Enter');
+    await panel.getByText('Released.').waitFor();
+    assert.match(
+      wordsIn(ui.api.requests[0]),
+      /rollback: Undoes a release[^]*\nRelease 2\.0\.\n\/release 2\.0$/,
+    );
+    await panel.getByText(/Not loaded: .*broken.SKILL\.md\. It has no front matter/).waitFor();
+
+    await box.pressSequentially('/new');
+    await page.keyboard.press('Enter');
+    await panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
+    assert.equal(ui.api.requests.length, 1);
+  });
+});
