@@ -2,6 +2,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, StandIn, text, thinking } from '../test/stand-in/server.mjs';
+import { writeFiles } from '../test/support/scratch.mjs';
 import { openWindow } from '../test/support/window.mjs';
 import { buildVsix, ROOT } from './project.mjs';
 
@@ -191,6 +192,45 @@ async function shootAsking(workspace) {
   });
 }
 
+async function shootServers(workspace) {
+  const deploy = {
+    command: 'node',
+    args: [join(ROOT, 'test', 'fixtures', 'deploy-server.cjs')],
+    env: { REGION: '${REGION:-eu}' },
+  };
+  writeFiles(workspace, {
+    '.mcp.json': JSON.stringify({ mcpServers: { deploy, tickets: { command: 'ticket-server --stdio' } } }),
+    '.claude/commands/release.md':
+      '---\ndescription: Cut a release\nargument-hint: [version]\n---\nRelease $ARGUMENTS.',
+    '.claude/skills/rollback/SKILL.md': '---\ndescription: Undoes a release\n---\nSteps.',
+    '.claude/skills/notes/SKILL.md': 'Steps.',
+  });
+  await window.command('View: Close All Editors');
+  await startOver();
+  await panel.getByRole('combobox', { name: 'Mode' }).selectOption('approve');
+  await button('Start server').waitFor();
+  await shoot('server-approval');
+  await button('Start server').click();
+  await panel.getByText('ticket-server').waitFor();
+  await button('Start server').click();
+  await button('MCP servers: 1 of 2 running').waitFor();
+  api.script(
+    [call('mcp__deploy__list_deployments', {})],
+    [call('mcp__deploy__get_log', { id: 'd-42' })],
+    'A migration failed.',
+  );
+  await window.send('Why did the last deployment fail?');
+  await button('Approve').click();
+  await panel.getByText('"d-42"').waitFor();
+  await shoot('server-call');
+  await button('Approve').click();
+  await panel.getByText('A migration failed.').waitFor();
+  await shoot('commands', undefined, () => panel.getByRole('textbox', { name: 'Message' }).fill('/'));
+  await button('MCP servers: 1 of 2 running').click();
+  await page.getByText('in every request').first().waitFor();
+  await page.screenshot({ path: join(FOLDER, 'window-servers.png') });
+}
+
 try {
   const { workspace } = profile;
   const path = join(workspace, 'src', 'shipping.js');
@@ -289,6 +329,7 @@ try {
   await shootReview(workspace);
   await shootSpending(path);
   await shootAsking(workspace);
+  await shootServers(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {
