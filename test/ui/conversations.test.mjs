@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
+import { withCopiesOfItsTurn } from '../support/logs.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
 import { until } from '../support/scratch.mjs';
 import { sharedWindow } from './shared-window.mjs';
@@ -171,12 +172,7 @@ describe('conversations, in the editor', () => {
     await panel.locator('.cost').waitFor();
     await ui.startOver();
     const path = logWith('A long one');
-    const [start, ...turn] = readFileSync(path, 'utf8').trimEnd().split('\n');
-    const turns = Array.from({ length: 1_250 }, (_, copy) =>
-      turn.map((line) => line.replaceAll('toolu_', `toolu_${copy}_`)),
-    );
-    const lines = [start, ...turns.flat()].map((line, index) => line.replace(/\d+/, index + 1));
-    writeFileSync(path, `${lines.join('\n')}\n`);
+    writeFileSync(path, withCopiesOfItsTurn(readFileSync(path, 'utf8'), 1_250));
 
     await ui.command('Greenlight: History');
     await listed('A long one').click();
