@@ -1,9 +1,19 @@
-const { cpSync, rmSync } = require('node:fs');
-const { join } = require('node:path');
+const { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
+const { basename, join } = require('node:path');
 const { build } = require('esbuild');
 const { dependencies } = require('./package.json');
 
-const shared = { absWorkingDir: __dirname, bundle: true, minify: true, logLevel: 'warning' };
+const DIST = join(__dirname, 'dist');
+const REPORTERS = [
+  'preload',
+  'node-reporter',
+  'mocha-reporter',
+  'jest-reporter',
+  'jest-filter',
+  'vitest-reporter',
+];
+
+const shared = { absWorkingDir: __dirname, bundle: true, minify: true, metafile: true, logLevel: 'warning' };
 const node = {
   ...shared,
   platform: 'node',
@@ -14,53 +24,85 @@ const node = {
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
 };
 
-// It is loaded only for a server, so no start pays for reading it.
-const MCP_CLIENT = './client/mcp-client.js';
+/** By name. Whatever `src` loads with `import()` is a bundle of its own, so that no start pays for reading it. */
+const parts = new Map();
+const splitAtImports = {
+  name: 'split-at-imports',
+  setup({ onResolve, resolve }) {
+    onResolve({ filter: /./ }, async ({ kind, path, resolveDir }) => {
+      if (
+        kind !== 'dynamic-import' ||
+        path in dependencies ||
+        /node_modules/.test(resolveDir.slice(__dirname.length))
+      )
+        return undefined;
+      const name = path.startsWith('.') ? basename(path) : path.replace('@', '').replace('/', '-');
+      const file = await resolve(path, { kind: 'import-statement', resolveDir });
+      if (!parts.has(name)) parts.set(name, buildProgram(name, file.path));
+      return { path: `./${name}.js`, external: true };
+    });
+  },
+};
 
-rmSync(join(__dirname, 'dist'), { recursive: true, force: true });
-cpSync(join(__dirname, 'src/testing/injected/python'), join(__dirname, 'dist/injected/python'), {
-  recursive: true,
-});
-Promise.all([
-  build({
+function buildProgram(name, entry, options) {
+  return build({
     ...node,
-    entryPoints: ['src/extension.ts'],
+    entryPoints: { [name]: entry },
     outdir: 'dist',
-    external: ['vscode', MCP_CLIENT],
+    external: ['vscode', ...Object.keys(dependencies)],
     supported: { 'dynamic-import': false },
-    sourcemap: true,
-  }),
-  build({
-    ...node,
-    entryPoints: ['src/cli.ts'],
-    outdir: 'dist',
-    external: [...Object.keys(dependencies), MCP_CLIENT],
-  }),
-  build({ ...node, entryPoints: ['src/mcp/client/mcp-client.ts'], outdir: 'dist/client' }),
-  // These run inside the user's test processes, on whichever Node the project uses.
-  build({
-    ...node,
-    entryPoints: [
-      'preload',
-      'node-reporter',
-      'mocha-reporter',
-      'jest-reporter',
-      'jest-filter',
-      'vitest-reporter',
-    ].map((name) => `src/testing/injected/${name}.ts`),
-    outdir: 'dist/injected',
-    target: 'node14',
-    minify: false,
-  }),
-  build({ ...node, entryPoints: ['src/testing/injected/shim.ts'], outdir: 'dist/injected' }),
-  build({
-    ...shared,
-    entryPoints: { main: 'src/webview/main.tsx', style: 'src/webview/styles/index.css' },
-    outdir: 'dist/webview',
-    target: 'es2023',
-    loader: { '.ttf': 'file' },
-  }),
-]).catch(() => {
-  // esbuild has already printed the errors.
+    plugins: [splitAtImports],
+    ...options,
+  });
+}
+
+/** The licence of each package that has code in a bundle. */
+function noticesFor(builds) {
+  const inputs = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+  const folders = new Set(
+    inputs.flatMap((input) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
+  );
+  const notices = [...folders].map((folder) => {
+    const read = (name) => readFileSync(join(__dirname, folder, name), 'utf8').trim();
+    const { name, version, license } = JSON.parse(read('package.json'));
+    const files = readdirSync(join(__dirname, folder)).filter((file) =>
+      /^(licen[cs]e|notice|copying)/i.test(file),
+    );
+    return [`${name} ${version} (${license})`, ...files.map(read)].join('\n\n');
+  });
+  return ['Greenlight bundles these packages.', ...new Set(notices.sort())].join(`\n\n${'-'.repeat(72)}\n\n`);
+}
+
+async function main() {
+  rmSync(DIST, { recursive: true, force: true });
+  cpSync(join(__dirname, 'src/testing/injected/python'), join(DIST, 'injected/python'), { recursive: true });
+  const builds = await Promise.all([
+    buildProgram('extension', 'src/extension.ts', { sourcemap: true }),
+    buildProgram('cli', 'src/cli.ts'),
+    // These run inside the user's test processes, on whichever Node the project uses.
+    build({
+      ...node,
+      entryPoints: REPORTERS.map((name) => `src/testing/injected/${name}.ts`),
+      outdir: 'dist/injected',
+      target: 'node14',
+      minify: false,
+    }),
+    build({ ...node, entryPoints: ['src/testing/injected/shim.ts'], outdir: 'dist/injected' }),
+    build({
+      ...shared,
+      entryPoints: { main: 'src/webview/main.tsx', style: 'src/webview/styles/index.css' },
+      outdir: 'dist/webview',
+      target: 'es2023',
+      loader: { '.ttf': 'file' },
+    }),
+  ]);
+  // A part can add more while it is built.
+  for (const part of parts.values()) builds.push(await part);
+  writeFileSync(join(DIST, 'ThirdPartyNotices.txt'), `${noticesFor(builds)}\n`);
+}
+
+main().catch((error) => {
+  // esbuild has already printed its own.
+  if (!error.errors) console.error(error);
   process.exitCode = 1;
 });

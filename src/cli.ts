@@ -1,10 +1,11 @@
 #!/usr/bin/env node
+import module from 'node:module';
 import { join } from 'node:path';
 import { version } from '../package.json';
-import { runHeadless } from './terminal/headless';
 
-void runHeadless(process.argv.slice(2), { version, injectedFolder: join(__dirname, 'injected') }).then(
-  (code) => {
-    process.exitCode = code;
-  },
-);
+// From Node 22, what is loaded after this is compiled only once.
+(module as { enableCompileCache?: () => unknown }).enableCompileCache?.();
+void import('./terminal/headless').then(async ({ runHeadless }) => {
+  const installation = { version, injectedFolder: join(__dirname, 'injected') };
+  process.exitCode = await runHeadless(process.argv.slice(2), installation);
+});

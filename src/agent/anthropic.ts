@@ -1,5 +1,5 @@
 // The only file that calls the SDK.
-import Anthropic from '@anthropic-ai/sdk';
+import type Anthropic from '@anthropic-ai/sdk';
 import type { Delta } from '../protocol/events';
 import { describeTokens } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
@@ -45,9 +45,12 @@ export interface ModelOptions extends Connection {
 
 export function anthropicModel(options: ModelOptions): Model {
   const { model, redactor } = options;
-  const client = createClient(options);
+  const loading = loadSdk();
+  let client: Anthropic | undefined;
   let patience = options.idleTimeout;
   return async (history, signal) => {
+    const Sdk = await loading;
+    client ??= createClient(Sdk, options);
     // The raw stream, because the SDK's helper makes cut-off tool input look whole and throws on malformed input.
     const builder = new ReplyBuilder(withoutKeys(options));
     const startedAt = performance.now();
@@ -68,12 +71,9 @@ export function anthropicModel(options: ModelOptions): Model {
         builder.add(event);
       }
     } catch (error) {
-      failure = failureOf(error, redactor);
+      failure = failureOf(Sdk, error, redactor);
       requestId ??= failure.headers?.get('request-id') ?? undefined;
-      if (
-        error instanceof Anthropic.APIConnectionTimeoutError &&
-        performance.now() - startedAt > patience * 900
-      ) {
+      if (error instanceof Sdk.APIConnectionTimeoutError && performance.now() - startedAt > patience * 900) {
         failure.silentSeconds = patience;
         // A gateway that buffers is silent for as long as the model writes.
         patience = Math.min(patience * 2, MAX_IDLE_SECONDS);
@@ -99,7 +99,7 @@ export function anthropicModel(options: ModelOptions): Model {
 /** What the endpoint says of its models. What it leaves out is guessed. */
 export async function listModels(connection: Connection, signal: AbortSignal): Promise<ModelInfo[]> {
   const limits = { signal: AbortSignal.any([signal, AbortSignal.timeout(LIST_TIMEOUT_MS)]) };
-  const { data } = await createClient(connection).models.list({ limit: 1_000 }, limits);
+  const { data } = await createClient(await loadSdk(), connection).models.list({ limit: 1_000 }, limits);
   return data
     .filter(({ id, lifecycle }) => id && lifecycle !== 'retired')
     .map((listed) => {
@@ -129,12 +129,17 @@ function withoutKeys({ onDelta, redactor }: ModelOptions): (delta: Delta) => voi
   };
 }
 
-function createClient({ apiKey, baseUrl, headers }: Connection): Anthropic {
+/** It is the largest part, and activation has no use for it. */
+async function loadSdk(): Promise<typeof Anthropic> {
+  return (await import('@anthropic-ai/sdk')).Anthropic;
+}
+
+function createClient(Sdk: typeof Anthropic, { apiKey, baseUrl, headers }: Connection): Anthropic {
   // The SDK always reads this variable, whose headers can replace our key. It is read once, in the constructor.
   const customHeaders = process.env.ANTHROPIC_CUSTOM_HEADERS;
   delete process.env.ANTHROPIC_CUSTOM_HEADERS;
   try {
-    return new Anthropic({
+    return new Sdk({
       apiKey,
       baseURL: baseUrl,
       defaultHeaders: headers,
@@ -167,8 +172,8 @@ function requestFor(history: History, options: ModelOptions): Anthropic.MessageC
 }
 
 /** A gateway's error can quote the key that it was sent. */
-function failureOf(error: unknown, redactor: Redactor): Failure {
-  if (!(error instanceof Anthropic.APIError) || error instanceof Anthropic.APIConnectionError) {
+function failureOf(Sdk: typeof Anthropic, error: unknown, redactor: Redactor): Failure {
+  if (!(error instanceof Sdk.APIError) || error instanceof Sdk.APIConnectionError) {
     let cause = error;
     while (cause instanceof Error && cause.cause instanceof Error && cause.cause.message) cause = cause.cause;
     return { message: redactor.redact(messageOf(cause)) };

@@ -15,7 +15,7 @@ import { offersOf, type Listed, type Offer, type Offers } from './offers';
 const CALL_WAIT_SECONDS = 30;
 
 /** A bundle of its own, so that nobody without a server pays for it. */
-const loadClient = (): Promise<typeof import('./client/mcp-client.js')> => import('./client/mcp-client.js');
+const loadClient = (): Promise<typeof import('./client/mcp-client')> => import('./client/mcp-client');
 
 interface Run {
   stopper: AbortController;

@@ -39,9 +39,10 @@ export function promptTokensOf({ input, cacheWrite, cacheRead }: Usage): number 
   return input + cacheWrite + cacheRead;
 }
 
-/** "950", "1.2k", "104k", "1.3M". */
+/** "950", "1.2k", "104k", "1.3M". Intl would load megabytes of tables for it. */
 export function shortNumber(amount: number): string {
-  return amount.toLocaleString('en-US', { notation: 'compact' }).replace('K', 'k');
+  const [unit, sign] = amount < 999.5 ? [1, ''] : amount < 999_500 ? [1e3, 'k'] : [1e6, 'M'];
+  return Number((amount / unit).toFixed(amount / unit < 10 ? 1 : 0)) + sign;
 }
 
 /** "12k in, 85% cached · 430 out". */

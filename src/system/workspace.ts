@@ -35,11 +35,11 @@ export class Workspace {
     if (!isFullPath(given)) throw new Error(this.describeRelative(given));
     const absolute = path.resolve(given);
     const roots = this.roots();
-    const [real, realOutput, ...realRoots] = await Promise.all([
-      resolveLinks(absolute),
-      resolveLinks(this.outputFolder),
-      ...roots.map(resolveLinks),
-    ]);
+    const real = await resolveLinks(absolute);
+    // A root that the real path starts with has no link in it.
+    const realRoots = await Promise.all(
+      roots.map(async (root) => (real.startsWith(root + path.sep) ? root : resolveLinks(root))),
+    );
     const [innermost] = realRoots.filter((root) => contains(root, real)).sort((a, b) => b.length - a.length);
     const root = innermost === undefined ? undefined : roots[realRoots.indexOf(innermost)];
     const relative = innermost === undefined ? real : path.relative(innermost, real);
@@ -57,7 +57,7 @@ export class Workspace {
       isSecret,
       isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
       isProvided:
-        contains(realOutput, real) ||
+        (root === undefined && contains(await resolveLinks(this.outputFolder), real)) ||
         (!isSecret && this.skillFolders.some((folder) => contains(folder, real))),
     };
   }

@@ -1,13 +1,14 @@
-import { parseDocument } from 'yaml';
-
 const BLOCK = /^\s*---[ \t]*\n(?:([^]*?)\n)??---[ \t]*(?:\n|$)/;
 /** A plain value with a colon or brackets in it, which YAML refuses and other agents take. */
 const LOOSE_VALUE = /^([\w-]+): +(?![>|"'])(.*\S.*(?:\n +\S.*)*)$/gm;
 
-/** Throws why the front matter cannot be read. `plain` has plain line endings. */
-export function splitFrontMatter(plain: string): { fields: Map<string, string> | undefined; body: string } {
+/** Rejects with why the front matter cannot be read. `plain` has plain line endings. */
+export async function splitFrontMatter(
+  plain: string,
+): Promise<{ fields?: Map<string, string>; body: string }> {
   const [block, yaml = ''] = BLOCK.exec(plain) ?? [];
-  if (block === undefined) return { fields: undefined, body: plain.trim() };
+  if (block === undefined) return { body: plain.trim() };
+  const { parseDocument } = await import('yaml');
   const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false };
   let document = parseDocument(yaml, options);
   const [error] = document.errors;

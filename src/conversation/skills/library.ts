@@ -98,7 +98,7 @@ async function load(found: Found, files: Host['files']): Promise<Prompt> {
   const text = await files.decode(await readFile(real), path);
   if (text === undefined)
     throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);
-  const { fields, body } = splitFrontMatter(withPlainEndings(text));
+  const { fields, body } = await splitFrontMatter(withPlainEndings(text));
   const described = fields?.get('description');
   if (isSkill && !described)
     throw new Error(

@@ -2,7 +2,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
-import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import { messageOf } from '../../protocol/wording';
 import { readBytes, readText } from '../../system/files';
@@ -59,9 +58,8 @@ export async function packageManagerFor(start: string, root: string): Promise<Pa
 
 /** The folders of a monorepo's packages. */
 export async function packagesOf(folder: string, { workspaces }: Manifest): Promise<string[]> {
-  const pnpm = workspacesSchema.parse(
-    parseDocument(await readText(join(folder, 'pnpm-workspace.yaml'))).toJS(),
-  );
+  const yaml = await readText(join(folder, 'pnpm-workspace.yaml'));
+  const pnpm = yaml ? workspacesSchema.parse((await import('yaml')).parseDocument(yaml).toJS()) : [];
   const patterns = [...workspaces, ...pnpm].map((pattern) => `${pattern.replace(/\/$/, '')}/package.json`);
   const manifests = await glob(patterns, {
     cwd: folder,

@@ -18,9 +18,10 @@ async function play(...selection) {
     bundle: true,
     platform: 'node',
     mainFields: ['module', 'main'],
-    external: ['./client/mcp-client.js'],
+    external: ['./client/mcp-client'],
+    supported: { 'dynamic-import': false },
   });
-  cpSync(join(ROOT, 'dist', 'client'), join(cwd, 'client'), { recursive: true });
+  cpSync(join(ROOT, 'dist', 'mcp-client.js'), join(cwd, 'client', 'mcp-client.js'));
   const args = [
     SUITE,
     'client',
