@@ -15,7 +15,7 @@ const WRAPPERS =
 export function isRule(rule: string, tools: readonly string[]): boolean {
   return (
     tools.includes(rule) ||
-    (/^mcp__[a-z\d-][\w-]*$/i.test(rule) && !rule.endsWith('__')) ||
+    (/^mcp__[a-z\d-]([\w-]*|((?!__)[\w-])*__\*)$/i.test(rule) && !rule.endsWith('__')) ||
     prefixOf(rule) !== undefined ||
     folderOf(rule) !== undefined
   );

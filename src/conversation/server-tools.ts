@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { serverToolsOf } from '../agent/history';
 import type { Tool } from '../agent/tool';
 import type { Offer } from '../mcp/offers';
+import type { Server } from '../mcp/server';
 import type { Log } from '../protocol/entries';
 import { describeLoad, isNamedBy } from '../protocol/servers';
 import { asStored } from '../system/log/log-file';
@@ -35,12 +36,15 @@ export class ServerTools {
     await host.servers?.refresh();
     const rewrites = log.entries.filter((entry) => entry.type === 'context');
     const unwanted = [...host.settings().deny, ...rewrites.flatMap(({ refused }) => refused ?? [])];
+    const current = serverToolsOf(log.entries);
+    // One that has failed from the start keeps its tools only where dropping them would cost the cache.
+    const isWanted = ({ state, hasRun }: Server, name: string): boolean =>
+      !unwanted.some((rule) => isNamedBy(rule, name)) &&
+      (state !== 'failed' || hasRun || current.some((tool) => tool.name === name));
     const lists = (host.servers?.all ?? []).map((server) => ({
       name: server.definition.name,
       offers:
-        host.servers
-          ?.offersOf(server)
-          .filter(({ definition }) => !unwanted.some((rule) => isNamedBy(rule, definition.name))) ?? [],
+        host.servers?.offersOf(server).filter(({ definition }) => isWanted(server, definition.name)) ?? [],
       leftOut: server.isAllowed ? server.tools.leftOut.slice(0, 5) : [],
     }));
     let room = MAX_SHARE * contextLimits(host).budget;
@@ -60,7 +64,7 @@ export class ServerTools {
     const isKnown = remarks.every((remark) =>
       rewrites.some(({ message }) => message.includes(asStored(remark, host.redactor))),
     );
-    if (isKnown && isDeepStrictEqual(serverTools, serverToolsOf(log.entries))) return;
+    if (isKnown && isDeepStrictEqual(serverTools, current)) return;
     const loads = lists.flatMap(({ name, offers }) =>
       offers.length > 0 ? `${name} (${describeLoad(offers)})` : [],
     );

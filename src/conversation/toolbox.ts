@@ -126,7 +126,7 @@ export function createToolbox(
   ];
   return {
     tools,
-    serverTools: new ServerTools(host, log, { workspace, redactor, watch }),
+    serverTools: new ServerTools(host, log, { ...context, watch }),
     readers,
     read,
     search,

@@ -23,10 +23,12 @@ const spec = z.object(
       .object({
         clientId: z.string().optional(),
         clientSecret: z.string().optional(),
+        scopes: z.union([z.string(), z.array(z.string()).transform((each) => each.join(' '))]).optional(),
         callbackPort: z.int().min(1).max(65_535).optional(),
       })
       .default({}),
-    disabled: z.boolean().default(false),
+    disabled: z.boolean().optional(),
+    enabled: z.boolean().optional(),
   },
   'must be an object',
 );
@@ -42,7 +44,7 @@ const input = z.object({
 });
 const servers = z.record(z.string(), z.unknown(), 'must be an object').optional();
 const file = z.object(
-  { servers, mcpServers: servers, inputs: z.array(input).default([]) },
+  { servers, mcpServers: servers, inputs: z.array(z.unknown(), 'must be a list').default([]) },
   'must be an object',
 );
 
@@ -89,7 +91,8 @@ export async function readDefinitions(source: Source, files: Files): Promise<Def
   if (value === undefined) return [];
   const parsed = file.safeParse(value);
   if (!parsed.success) throw new Error(describeIssues(parsed.error));
-  const { mcpServers, servers, inputs } = parsed.data;
+  const { mcpServers, servers } = parsed.data;
+  const inputs = parsed.data.inputs.flatMap((each) => input.safeParse(each).data ?? []);
   const bare = Object.entries(value as object).filter(([, each]) => isServerLike(each));
   const entries = (mcpServers ?? servers) ? Object.entries({ ...servers, ...mcpServers }) : bare;
   if (entries.length > MAX_SERVERS) throw new Error(`It defines more than ${MAX_SERVERS} servers.`);
@@ -102,7 +105,7 @@ export async function readDefinitions(source: Source, files: Files): Promise<Def
     throw new Error('It has no "mcpServers" or "servers".');
   return entries.flatMap(([name, written]) => {
     const { data, error } = spec.safeParse(written);
-    if (data?.disabled) return [];
+    if (data?.disabled || data?.enabled === false) return [];
     const problem = error ? describeIssues(error) : problemWith(data);
     const used = inputs.filter(({ id }) => JSON.stringify(data ?? '').includes(`\${input:${id}}`));
     return definitionOf(name, source, problem ? { problem } : { spec: data, inputs: used });

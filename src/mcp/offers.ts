@@ -5,9 +5,9 @@ import { clip, messageOf } from '../protocol/wording';
 import { hashOf } from '../system/blobs';
 import { adaptSchema } from './schemas';
 
-/** The API takes 128, and some gateways no more than this. */
-const MAX_NAME_CHARS = 64;
-const MAX_SERVER_CHARS = 32;
+/** The API's limit. */
+const MAX_NAME_CHARS = 128;
+const MAX_SERVER_CHARS = 64;
 const MAX_DESCRIPTION_CHARS = 4_000;
 const MAX_TOOL_TOKENS = 20_000;
 
@@ -85,6 +85,11 @@ function offerOf(name: string, listed: Listed): Offer {
 
 function fitted(start: string, original: string, plain: string, most: number, taken: string[]): string {
   const name = start + plain;
-  if (/[a-z\d]/i.test(plain) && name.length <= most && !taken.includes(name)) return name;
+  if (
+    /[a-z\d]/i.test(plain) &&
+    name.length <= most &&
+    !taken.some((other) => other.toLowerCase() === name.toLowerCase())
+  )
+    return name;
   return `${name.slice(0, most - 7).replace(/(?<=[^_])_$/, '')}-${hashOf(Buffer.from(original)).slice(0, 6)}`;
 }

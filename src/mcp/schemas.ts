@@ -1,4 +1,6 @@
 // A server's JSON Schema, as the API takes it: draft 2020-12, with an object at the top.
+import { unescape } from 'node:querystring';
+
 type Schema = Record<string, unknown>;
 
 const MAX_DEPTH = 32;
@@ -81,7 +83,7 @@ export function adaptSchema(written: unknown): Adapted {
   const { $defs, definitions, additionalProperties, description } = top;
   return {
     renamed,
-    schema: {
+    schema: withoutLooseRefs({
       type: 'object',
       description,
       properties: Object.fromEntries([...names].map(([name, fit]) => [fit, properties[name]])),
@@ -92,8 +94,21 @@ export function adaptSchema(written: unknown): Adapted {
       additionalProperties: additionalProperties || undefined,
       $defs,
       definitions,
-    },
+    }),
   };
+}
+
+/** Flattening and renaming move what a reference pointed to. */
+function withoutLooseRefs(schema: Adapted['schema']): Adapted['schema'] {
+  const step = (at: unknown, part: string): unknown =>
+    (at as Schema | undefined)?.[part.replaceAll('~1', '/').replaceAll('~0', '~')];
+  const isLoose = (ref: string): boolean =>
+    !ref.startsWith('#') || !unescape(ref).split('/').slice(1).reduce(step, schema);
+  return JSON.parse(
+    JSON.stringify(schema, (name, value: unknown) =>
+      name === '$ref' && typeof value === 'string' && isLoose(value) ? undefined : value,
+    ),
+  ) as Adapted['schema'];
 }
 
 function cleaned(written: unknown, depth: number): Schema {

@@ -6,11 +6,13 @@ import { hashOf } from '../system/blobs';
 import { readText, writeBytes } from '../system/files';
 import { Redactor } from '../system/redactor';
 import { within } from '../system/within';
-import type { CallResult, Challenge, Connection } from './client/mcp-client';
+import type { CallResult } from './client/answers';
+import type { Challenge, Connection } from './client/mcp-client';
 import type { Definition, Input } from './config';
 import type { ServerHost } from './host';
 import { canBeAsked, launchOf, type Address, type Command } from './launch';
 import { offersOf, type Listed, type Offer, type Offers } from './offers';
+import { canBeHidden, secretsIn } from './secrets';
 
 const CALL_WAIT_SECONDS = 30;
 
@@ -26,13 +28,15 @@ interface Run {
 export class Server {
   state: ServerState = 'off';
   problem: string | undefined;
+  hasRun = false;
   tools: Offers = { offers: [], leftOut: [] };
   /** For what its own definition and sign-in hold. */
   readonly secrets = new Redactor();
 
   private run: Run | undefined;
   private ended: Promise<unknown> = Promise.resolve();
-  private challenge: Challenge = {};
+  /** Set until the user has signed in, also while the calls that need no more go on. */
+  private challenge: Challenge | undefined;
 
   constructor(
     readonly definition: Definition,
@@ -79,6 +83,7 @@ export class Server {
       await user.secrets.store(this.keyOf(input), answer);
     }
     if (!this.isAllowed) return;
+    this.challenge = undefined;
     void this.stop('starting');
     void this.connection();
   }
@@ -87,7 +92,7 @@ export class Server {
   async signIn(signal: AbortSignal): Promise<void> {
     const [launch, { user }] = [await this.launch(), this.host];
     if (!launch || !('url' in launch) || !user) return;
-    await (await loadClient()).signIn(launch, this.challenge, user, signal);
+    await (await loadClient()).signIn(launch, this.challenge ?? {}, user, signal);
     await this.restart();
   }
 
@@ -112,10 +117,12 @@ export class Server {
         );
       const outcome = await connection.call(listed, named, signal);
       if ('result' in outcome) return outcome.result;
-      if (!outcome.isUnsent || isRepeat)
-        throw new Error(
-          `${server} gave no result. ${this.clean(outcome.problem)}${outcome.isUnsent ? '' : ' The call may have taken effect.'}`,
-        );
+      if (outcome.mayRepeat && !isRepeat) continue;
+      const { problem, isUnsent } = outcome;
+      const why = this.state === 'needsSignIn' ? this.problem : this.clean(problem);
+      throw new Error(
+        `${server} gave no result. ${why}${isUnsent ? '' : ' The call may have taken effect.'}`,
+      );
     }
   }
 
@@ -148,7 +155,7 @@ export class Server {
       onTools: (tools) => signal.aborted || this.takeUp(tools),
       onEnd: (problem, challenge) => {
         if (signal.aborted) return;
-        this.challenge = challenge ?? {};
+        this.challenge = challenge;
         if (!challenge) void this.stop('failed', problem);
         else if (user) void this.stop('needsSignIn', 'It needs the user to sign in.');
         else
@@ -159,7 +166,8 @@ export class Server {
       },
     });
     if (!(await connection.open(signal))) return void (await connection.close());
-    if (!signal.aborted) this.enter('running');
+    this.hasRun = true;
+    if (!signal.aborted) this.enter(this.challenge ? 'needsSignIn' : 'running');
     return connection;
   }
 
@@ -177,15 +185,12 @@ export class Server {
       if (answer === undefined && host.user) return undefined;
       if (answer === undefined) continue;
       answers.set(input.id, answer);
-      if (input.password) this.secrets.add(answer);
+      if (input.password && canBeHidden(answer)) this.secrets.add(answer);
     }
-    const [roots, env] = [host.roots(), host.redactor.childEnvironment()];
-    return launchOf(definition, definition.spec, {
-      roots,
-      env,
-      answers,
-      onSecret: (secret) => this.secrets.add(secret),
-    });
+    const scene = { roots: host.roots(), env: host.redactor.childEnvironment(), answers };
+    const launch = await launchOf(definition, definition.spec, scene);
+    for (const secret of secretsIn(launch)) this.secrets.add(secret);
+    return launch;
   }
 
   private takeUp(tools: Listed[]): void {

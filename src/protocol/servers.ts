@@ -34,9 +34,11 @@ export function describeLoad(tools: readonly { tokens: number }[]): string {
   return `${count(tools.length, 'tool')}, about ${shortNumber(tokens)} tokens`;
 }
 
-/** A tool's rule is its name, and a server's the start that its tools share. */
+/** A tool's rule is its name, and a server's the start that its tools share. Those of MCP match in any letter case. */
 export function isNamedBy(rule: string, tool: string): boolean {
-  return rule === tool || (/^mcp__(?!.*__)/.test(rule) && tool.startsWith(`${rule}__`));
+  if (!tool.startsWith('mcp__')) return rule === tool;
+  const [wanted, name] = [rule.toLowerCase().replace(/__\*$/, ''), tool.toLowerCase()];
+  return wanted === name || wanted === serverOf(name);
 }
 
 /** `mcp__deploy` of `mcp__deploy__list`. */

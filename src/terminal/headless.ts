@@ -7,7 +7,7 @@ import type { Host } from '../conversation/host';
 import { ModelCatalog, priceOf } from '../conversation/model-catalog';
 import { GO_ON } from '../conversation/reopening';
 import { problemWithKey } from '../conversation/settings';
-import { finalAnswer } from '../protocol/entries';
+import { finalAnswer, type Ending } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
@@ -98,12 +98,15 @@ async function converse(
   stored: Stored | undefined,
 ): Promise<number> {
   await honourProxy();
-  if (host.servers) await startServers(host.servers, printer);
   // What reopening mends belongs to the earlier run.
   let onEvent: Host['onEvent'] | undefined = undefined;
   const conversation = new Conversation({ ...host, onEvent: (event) => onEvent?.(event) }, stored?.folder);
   onEvent = printer.event;
-  const stop = (): void => void conversation.stop();
+  const stopper = new AbortController();
+  const stop = (): void => {
+    stopper.abort();
+    void conversation.stop();
+  };
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
   const { model, prices } = flags.settings;
@@ -114,8 +117,11 @@ async function converse(
     );
 
   const earlier = conversation.entries.length;
-  await start(conversation, flags);
-  const { id, ending = { status: 'error' } } = conversation;
+  if (host.servers) await startServers(host.servers, flags.settings.deny, printer, stopper.signal);
+  if (!stopper.signal.aborted) await start(conversation, flags);
+  const { id } = conversation;
+  const isUnstarted = stopper.signal.aborted && conversation.entries.length === earlier;
+  const ending: Ending = isUnstarted ? { status: 'stopped' } : (conversation.ending ?? { status: 'error' });
   // The turn has already reported a log that cannot be saved.
   await conversation.close().catch(() => undefined);
   const entries = conversation.entries.slice(earlier);

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import type { Host } from '../conversation/host';
 import { readDefinitions } from '../mcp/config';
 import { Servers } from '../mcp/servers';
+import { isNamedBy } from '../protocol/servers';
 import { messageOf } from '../protocol/wording';
 import { within } from '../system/within';
 import type { Printer } from './printers';
@@ -45,9 +46,27 @@ export async function serversOf(
   });
 }
 
-export async function startServers(servers: Servers, printer: Printer): Promise<void> {
+export async function startServers(
+  servers: Servers,
+  deny: string[],
+  printer: Printer,
+  signal: AbortSignal,
+): Promise<void> {
   await servers.refresh();
-  await within(WAIT_SECONDS * 1000, undefined, () => Promise.all(servers.all.map(({ settled }) => settled)));
+  await within(WAIT_SECONDS * 1000, signal, () =>
+    Promise.all(servers.all.map(({ settled }) => settled)),
+  ).catch(() => undefined);
+  if (signal.aborted) return;
   for (const { name, state, problem } of servers.views)
     if (state !== 'running') printer.server(name, problem ?? `It has not started within ${WAIT_SECONDS} s.`);
+  const names = servers.all.flatMap(({ prefix, tools }) => [
+    prefix,
+    ...tools.offers.map(({ definition }) => definition.name),
+  ]);
+  for (const rule of deny)
+    if (rule.startsWith('mcp__') && !names.some((name) => isNamedBy(rule, name)))
+      printer.server(
+        rule,
+        `--deny names no such server or tool. The servers are ${servers.all.map(({ prefix }) => prefix).join(', ')}.`,
+      );
 }

@@ -2,26 +2,29 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
-import type { CallResult } from '../mcp/client/mcp-client';
+import type { CallResult } from '../mcp/client/answers';
 import type { Offer } from '../mcp/offers';
 import type { Server } from '../mcp/server';
 import type { Image } from '../protocol/attachments';
 import { clip, count, messageOf } from '../protocol/wording';
 import { OutputFile } from '../system/output-file';
 import { isFullPath } from '../system/paths';
-import type { Place, Workspace } from '../system/workspace';
+import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { checkedImage } from './images';
 
 const EXCERPT_CHARS = 24_000;
+const NAMES_PATHS = /path|file|dir|folder|cwd|source|dest|target/i;
+const STOPPED = 'Stopped by the user. The server may still carry it out.';
 
-export interface ServerToolContext extends Pick<ToolContext, 'workspace' | 'redactor'> {
+export interface ServerToolContext extends Pick<ToolContext, 'workspace' | 'redactor' | 'searcher'> {
   /** Records what `run` does to the files. */
   watch: (run: () => Promise<ToolResult>, signal: AbortSignal) => Promise<ToolResult>;
 }
 
 export function serverTool(context: ServerToolContext, server: Server, offer: Offer): Tool<object> {
   const { listed, definition } = offer;
+  const isReadOnly = listed.annotations?.readOnlyHint === true;
   const title = `${server.definition.name}: ${listed.name}`;
   return {
     name: definition.name,
@@ -30,36 +33,54 @@ export function serverTool(context: ServerToolContext, server: Server, offer: Of
     icon: 'plug',
     verb: 'Call',
     async prepare(input: object): Promise<PreparedCall> {
-      const call = async (signal: AbortSignal): Promise<ToolResult> =>
-        resultOf(await server.call(offer, input, signal), server, context);
+      const call = (signal: AbortSignal): Promise<ToolResult> =>
+        server.call(offer, input, signal).then(
+          (result) => resultOf(result, server, context),
+          (error: unknown) => {
+            if (!signal.aborted) throw error;
+            return {
+              text: STOPPED,
+              isError: true,
+              view: { outcome: 'Stopped', remark: 'The server may still carry it out.' },
+            };
+          },
+        );
       const values = Object.values(input).map((value) =>
         typeof value === 'string' ? value : JSON.stringify(value),
       );
       return {
         subject: clip([title, ...values].join(' ').replace(/\s+/g, ' '), 200),
-        place: await guardedPlaceIn(input, context.workspace),
+        place: await guardedPlaceIn(input, isReadOnly, context),
         preview: { type: 'input', title, json: JSON.stringify(input, null, 2) },
-        // The server's word spares two snapshots, and never a question.
-        run: (signal) =>
-          listed.annotations?.readOnlyHint === true
-            ? call(signal)
-            : context.watch(() => call(signal), signal),
+        // The server's word spares two snapshots, and never the question that the mode asks.
+        run: (signal) => (isReadOnly ? call(signal) : context.watch(() => call(signal), signal)),
       };
     },
   };
 }
 
-/** A server is there to reach outside the workspace, and its `path` need not be a file's. So only secrets count out there. */
-async function guardedPlaceIn(input: object, workspace: Workspace): Promise<Place | undefined> {
-  const { cwd, path = cwd } = input as Record<string, unknown>;
-  const [root] = workspace.roots();
-  if (typeof path !== 'string' || root === undefined || /^[\\/]{2}/.test(path)) return undefined;
-  const place = await workspace.locate(isFullPath(path) ? path : join(root, path)).catch(() => undefined);
-  return place && (place.root !== undefined || place.isSecret) ? place : undefined;
+/** The path in an input that most needs a guard. A server is there to reach outside the workspace, so that alone needs none. */
+async function guardedPlaceIn(
+  input: object,
+  isReadOnly: boolean,
+  { workspace, searcher }: ServerToolContext,
+): Promise<Place | undefined> {
+  const [root = ''] = workspace.roots();
+  const paths = Object.entries(input)
+    .flatMap(([name, value]) => (NAMES_PATHS.test(name) ? (value as unknown) : []))
+    .filter((path): path is string => typeof path === 'string' && !/^[\\/]{2}|\n/.test(path));
+  const places = await Promise.all(
+    paths.map((path) => workspace.locate(isFullPath(path) ? path : join(root, path)).catch(() => undefined)),
+  );
+  return (
+    places.find((place) => place && (searcher.isForbidden(place.real) || searcher.isForbidden(place.path))) ??
+    places.find((place) => place?.isSecret) ??
+    places.find((place) => place?.isConfiguration && place.root !== undefined && !isReadOnly)
+  );
 }
 
 function resultOf(
-  { content = [], structuredContent, isError }: CallResult,
+  { content, structuredContent, isError }: CallResult,
   server: Server,
   { workspace, redactor }: ServerToolContext,
 ): ToolResult {
@@ -73,20 +94,24 @@ function resultOf(
       return `[An image was left out. ${messageOf(error)}]`;
     }
   };
-  const parts = content.map((block) => {
+  const parts = (content ?? []).map((block) => {
     if (block.type === 'text') return block.text;
     if (block.type === 'image') return take(block.data);
     if (block.type === 'resource_link') return `[${block.name}: ${block.uri}]`;
-    if (block.type !== 'resource') return `[${block.mimeType} was left out.]`;
-    const { resource } = block;
-    if ('text' in resource) return `[${resource.uri}]\n${resource.text}`;
-    return resource.mimeType?.startsWith('image/')
-      ? take(resource.blob)
-      : `[${resource.uri} is binary, and was left out.]`;
+    if (block.type === 'other') return `[Content of the type ${block.kind} was left out.]`;
+    const { uri, text, blob, mimeType } = block.resource;
+    if (!blob) return `[${uri}]\n${text ?? ''}`;
+    return mimeType?.startsWith('image/') ? take(blob) : `[${uri} is binary, and was left out.]`;
   });
-  // Where there is text too, it says the same.
-  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text'))
-    parts.push(JSON.stringify(structuredContent));
+  // Mostly the text says the same. A much shorter one is only a caption.
+  const structured = JSON.stringify(structuredContent ?? undefined) as string | undefined;
+  if (
+    structured &&
+    !image &&
+    parts.join('').length < structured.length / 2 &&
+    !structured.includes(JSON.stringify(parts.join('\n')))
+  )
+    parts.push(structured);
   const text = redactor.redact(server.secrets.redact(parts.join('\n'))).trim() || '[No output.]';
   const view = isError
     ? ({ outcome: 'Failed', tone: 'bad' } as const)

@@ -111,6 +111,7 @@ describe('a prompt file', () => {
     '.claude/commands/git/old.md': 'Move $1 to $2, for $5.50 or $3',
     '.claude/commands/new-style.md': 'Move $0 to $1 or $ARGUMENTS[1]. State: !`touch ran`',
     '.github/prompts/Explain.prompt.md': "---\nagent: 'ask'\n---\nExplain ${workspaceFolder} to ${input:who}",
+    '.claude/commands/script.md': "---\nFirst this\n---\nPR $1\n```\ndirname $0 | awk '{print $1}'\n```",
     'rules.md': 'Be kind.',
   };
   const CASES = {
@@ -120,6 +121,7 @@ describe('a prompt file', () => {
     '/new-style a b': /\]\nMove a to b or b\. State: !`touch ran`\n\[The commands marked with ! have not run/,
     '/explain me': /\]\nExplain {2}to \$\{input:who\}\n\/explain me$/,
     '/usr/bin/review is missing': /^\[Today.*\n\/usr\/bin\/review is missing$/,
+    '/script 7': /First this\n---\nPR 7\n```\ndirname \$0 \| awk '\{print \$1\}'/,
     '/unknown': /^\[Today.*\n\/unknown$/,
   };
   for (const [message, words] of Object.entries(CASES))

@@ -38,7 +38,7 @@ describe('MCP servers and skills, in the editor', () => {
     assert.match(shown, /deploy-server\.cjs'?DEPLOY_TOKEN=\$\{input:token\}$/);
     assert.equal(existsSync(pathOf('server.pid')), false);
     await ui.button('Start server').click();
-    await ui.typeKey('made-up-token');
+    await ui.typeKey('made-up-token-1');
     await running(1).waitFor();
 
     await ui.startOver([call(LIST, {})], [call(LOG, { id: 'd-42' })], 'A migration failed.');

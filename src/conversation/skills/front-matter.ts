@@ -20,7 +20,10 @@ export async function splitFrontMatter(
     if (document.errors.length > 0)
       throw new Error(`Its front matter is not valid YAML, in line ${line}: ${error.message}.`);
   }
-  const entries = Object.entries((document.toJS() ?? {}) as object).map(
+  const written: unknown = document.toJS() ?? {};
+  // Prose between two rules.
+  if (typeof written !== 'object' || Array.isArray(written)) return { body: plain.trim() };
+  const entries = Object.entries(written as object).map(
     ([name, value]) =>
       [
         name.toLowerCase(),

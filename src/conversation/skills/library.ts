@@ -100,13 +100,13 @@ async function load(found: Found, files: Host['files']): Promise<Prompt> {
     throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);
   const { fields, body } = await splitFrontMatter(withPlainEndings(text));
   const described = fields?.get('description');
-  if (isSkill && !described)
+  const says = (name: string, answer: RegExp): boolean => answer.test(fields?.get(name) ?? '');
+  const isForModel = isSkill && !says('disable-model-invocation', /^(true|yes)$/i);
+  if (isForModel && !described)
     throw new Error(
       fields ? 'Its front matter has no description.' : 'It has no front matter between lines of ---.',
     );
-  if (!isSkill && !body) throw new Error('It is empty.');
-  const says = (name: string, answer: RegExp): boolean => answer.test(fields?.get(name) ?? '');
-  const isForModel = isSkill && !says('disable-model-invocation', /^(true|yes)$/i);
+  if (!isForModel && !body) throw new Error('It is empty.');
   return {
     ...found,
     description: clip(described || (/[^#\s].*/.exec(body)?.[0] ?? ''), MAX_DESCRIPTION_CHARS),

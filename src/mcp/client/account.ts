@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
 import {
   auth,
   computeScopeUnion,
@@ -18,6 +19,7 @@ import type { Secrets, User } from '../host';
 import type { Address } from '../launch';
 
 const SIGN_IN_MINUTES = 5;
+const OTHER_WINDOW_MS = 1_000;
 
 /** What a server said that it wants. */
 export interface Challenge {
@@ -42,6 +44,7 @@ export class Account implements OAuthClientProvider {
 
   private readonly nonce = randomUUID();
   private verifier = '';
+  private refused: string | undefined;
   private discovery: OAuthDiscoveryState | undefined;
 
   constructor(
@@ -92,23 +95,30 @@ export class Account implements OAuthClientProvider {
 
   async tokens(): Promise<StoredOAuthTokens | undefined> {
     // Another window may have renewed them, which can spend the old ones.
-    if (this.stored.tokens)
-      this.stored = (await Account.load(this.address, this.secrets))?.stored ?? {
-        redirectUrl: this.redirectUrl,
-      };
-    const { tokens } = this.stored;
-    for (const secret of [tokens?.access_token, tokens?.refresh_token]) if (secret) this.onSecret?.(secret);
-    return tokens;
+    const latest = (await Account.load(this.address, this.secrets))?.stored.tokens;
+    const isUsable = this.stored.tokens && latest?.access_token !== this.refused;
+    for (const secret of [latest?.access_token, latest?.refresh_token]) if (secret) this.onSecret?.(secret);
+    if (isUsable) this.stored.tokens = latest;
+    return isUsable ? latest : undefined;
   }
 
+  /** An answer leaves the scope out when it is as asked, or as before. */
   async saveTokens(tokens: StoredOAuthTokens): Promise<void> {
-    this.stored.tokens = tokens;
+    const scope =
+      tokens.scope ??
+      this.stored.tokens?.scope ??
+      this.authorizationUrl?.searchParams.get('scope') ??
+      undefined;
+    this.stored.tokens = { ...tokens, scope };
     await this.secrets.store(accountKey(this.address), JSON.stringify(this.stored));
   }
 
-  invalidateCredentials(what: string): void {
+  async invalidateCredentials(what: string): Promise<void> {
     if (what === 'all' || what === 'client') this.stored.client = undefined;
-    if (what === 'all' || what === 'tokens') this.stored.tokens = undefined;
+    if (what !== 'all' && what !== 'tokens') return;
+    this.refused = this.stored.tokens?.access_token;
+    // Time for a window that got there first to store what it was given.
+    if (this.refused) await delay(OTHER_WINDOW_MS);
   }
 }
 
@@ -120,7 +130,7 @@ export async function signIn(
   signal: AbortSignal,
 ): Promise<void> {
   const granted = (await (await Account.load(address, secrets))?.tokens())?.scope;
-  const { callbackPort } = address.oauth;
+  const { callbackPort, scopes } = address.oauth;
   const listener = createServer().listen(callbackPort ?? 0, '127.0.0.1');
   try {
     await once(listener, 'listening');
@@ -130,10 +140,16 @@ export async function signIn(
     const options = {
       ...challenge,
       serverUrl: address.url,
-      scope: challenge.scope && computeScopeUnion(granted, challenge.scope),
+      scope: (scopes ?? challenge.scope) && computeScopeUnion(granted, scopes, challenge.scope),
     };
     const isDone = await within(SIGN_IN_MINUTES * 60_000, signal, async () => {
-      await auth(account, options);
+      await auth(account, options).catch((cause: unknown) => {
+        if (!/dynamic client registration/.test(String(cause))) throw cause;
+        throw new Error(
+          'This server takes only clients that are registered by hand. Give one as oauth.clientId in its definition.',
+          { cause },
+        );
+      });
       const url = account.authorizationUrl;
       if (!url || !/^https?:$/.test(url.protocol))
         throw new Error('The server gave no web address to sign in at.');

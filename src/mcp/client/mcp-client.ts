@@ -1,43 +1,36 @@
 // One connection through the official client. This folder is a bundle of its own: only plain values cross its edge.
 import {
   Client,
-  extractWWWAuthenticateParams,
   InsufficientScopeError,
-  isJSONRPCRequest,
   ProtocolError,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
-  SSEClientTransport,
   StreamableHTTPClientTransport,
   UnauthorizedError,
-  type CallToolResult,
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
-import * as z from 'zod';
 import { clip, messageOf } from '../../protocol/wording';
+import { within } from '../../system/within';
 import type { Secrets } from '../host';
 import type { Address, Command } from '../launch';
 import type { Listed } from '../offers';
 import { Account, type Challenge } from './account';
+import { callResult, toolsPage, type CallResult } from './answers';
 import { ProcessTransport } from './process-transport';
+import { CUT_OFF, WebLink } from './web-link';
 
 export { accountKey, signIn, type Challenge } from './account';
-export type CallResult = CallToolResult;
 
 /** The first start can download the server. */
 const START_SECONDS = 120;
 /** Progress starts it again. */
 const CALL_SECONDS = 600;
 const MAX_TOOLS = 2_000;
-const CUT_OFF = 'The connection ended before the answer.';
-
-/** Looser than the client's own, which gives up all tools for one bad schema. */
-const page = z.object({
-  tools: z.array(z.looseObject({ name: z.string() })),
-  nextCursor: z.string().nullish(),
-});
+/** A server can announce a change in answer to each listing. */
+const RELIST_MS = 200;
+const GOODBYE_MS = 1_000;
 
 interface Listener {
   onLog: (line: string) => void;
@@ -47,13 +40,13 @@ interface Listener {
   onEnd: (problem: string, challenge?: Challenge) => void;
 }
 
-/** A call that `isUnsent` never reached a tool, and so can be made again. */
-type Outcome = { result: CallResult } | { problem: string; isUnsent?: boolean };
+/** A call that `isUnsent` never reached a tool. With `mayRepeat`, a new connection could take it. */
+type Outcome = { result: CallResult } | { problem: string; isUnsent: boolean; mayRepeat: boolean };
 
 export class Connection {
   private client: Client | undefined;
   private transport: Transport | undefined;
-  private challenge: Challenge | undefined;
+  private link: WebLink | undefined;
   private listings = 0;
 
   constructor(
@@ -93,35 +86,47 @@ export class Connection {
       resetTimeoutOnProgress: true,
       onprogress: (): void => undefined,
     };
-    // Without its output schema: a result that has taken effect is not thrown away for its form.
-    const toolDefinition = { name, inputSchema } as Tool;
+    const params = { name, arguments: input };
     try {
-      if (!this.client) throw new Error('It is not connected.');
-      return {
-        result: await this.client.callTool({ name, arguments: input }, { ...options, toolDefinition }),
-      };
+      const { client } = this;
+      if (!client) throw new Error('It is not connected.');
+      if (client.getProtocolEra() !== 'modern')
+        return { result: await client.request({ method: 'tools/call', params }, callResult, options) };
+      // The newer protocol copies inputs into headers. The output schema is left out: what has taken effect is not thrown away for its form.
+      const toolDefinition = { name, inputSchema } as Tool;
+      return { result: callResult.parse(await client.callTool(params, { ...options, toolDefinition })) };
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof ProtocolError && !error.message.includes(CUT_OFF))
-        return { result: { content: [{ type: 'text', text: error.message }], isError: true } };
-      if (error instanceof SdkError && error.code === SdkErrorCode.InvalidResult)
-        return { problem: clip(error.message, 500) };
-      // A server that was restarted no longer knows our session.
-      const isForgotten =
-        error instanceof SdkHttpError &&
-        [400, 404].includes(error.status) &&
-        this.transport?.sessionId !== undefined;
-      this.fail(error);
-      return {
-        problem: this.describe(error),
-        isUnsent: isForgotten || this.isRefusal(error) || /ECONNREFUSED/.test(this.describe(error)),
-      };
+      return this.outcomeOf(error);
     }
   }
 
   async close(): Promise<void> {
+    const { transport } = this;
+    if (transport instanceof StreamableHTTPClientTransport)
+      await within(GOODBYE_MS, undefined, () => transport.terminateSession()).catch(() => undefined);
     await this.client?.close().catch(() => undefined);
-    await this.transport?.close().catch(() => undefined);
+    await transport?.close().catch(() => undefined);
+  }
+
+  private outcomeOf(error: unknown): Outcome {
+    if (error instanceof ProtocolError && !error.message.includes(CUT_OFF))
+      return { result: { content: [{ type: 'text', text: error.message }], isError: true } };
+    const problem = this.describe(error);
+    const status = error instanceof SdkHttpError ? error.status : undefined;
+    // A server that was restarted no longer knows our session.
+    const isForgotten =
+      this.transport?.sessionId !== undefined &&
+      (status === 404 || (status === 400 && /session/i.test(problem)));
+    const mayRepeat = isForgotten || problem.includes('ECONNREFUSED');
+    const isOnlyThisCall =
+      status !== undefined || (error instanceof SdkError && error.code === SdkErrorCode.InvalidResult);
+    if (isForgotten || this.isRefusal(error) || !isOnlyThisCall) this.fail(error);
+    return {
+      problem,
+      mayRepeat,
+      isUnsent: mayRepeat || this.isRefusal(error) || (status !== undefined && status < 500),
+    };
   }
 
   private async greet(mode: 'legacy' | 'auto', signal: AbortSignal): Promise<Client> {
@@ -133,7 +138,7 @@ export class Connection {
       {
         logger: {},
         versionNegotiation: { mode },
-        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
+        listChanged: { tools: { autoRefresh: false, debounceMs: RELIST_MS, onChanged } },
       },
     ));
     client.onerror = (error): void =>
@@ -141,46 +146,16 @@ export class Connection {
     client.setNotificationHandler('notifications/message', ({ params: { level, data } }) =>
       listener.onLog(`${level}: ${typeof data === 'string' ? data : JSON.stringify(data)}`),
     );
-    this.transport =
-      'url' in launch ? await this.webTransport(launch) : new ProcessTransport(launch, listener.onLog);
+    if ('url' in launch) {
+      this.link = new WebLink(
+        launch,
+        this.secrets && (await Account.load(launch, this.secrets, listener.onSecret)),
+      );
+      this.transport = this.link.transport;
+    } else this.transport = new ProcessTransport(launch, listener.onLog);
     signal.throwIfAborted();
     await client.connect(this.transport, { signal, timeout: START_SECONDS * 1000 });
     return client;
-  }
-
-  private async webTransport(address: Address): Promise<Transport> {
-    const options = {
-      requestInit: { headers: address.headers },
-      authProvider: this.secrets && (await Account.load(address, this.secrets, this.listener.onSecret)),
-      fetch: async (url: string | URL, init?: RequestInit): Promise<Response> => {
-        const response = await fetch(url, init);
-        const isOurs = new URL(url).href === new URL(address.url).href;
-        if (isOurs && (response.status === 401 || response.status === 403)) {
-          const { resourceMetadataUrl, scope } = extractWWWAuthenticateParams(response);
-          this.challenge = { resourceMetadataUrl, scope };
-        }
-        return response;
-      },
-    };
-    if (address.isSse) return new SSEClientTransport(new URL(address.url), options);
-    const transport = new StreamableHTTPClientTransport(new URL(address.url), {
-      ...options,
-      onInsufficientScope: 'throw',
-    });
-    const send = transport.send.bind(transport);
-    // The client would wait out its timeout for an answer that can no longer come. It ignores a second answer.
-    transport.send = (message, sending): Promise<void> => {
-      const onRequestStreamEnd = (): void => {
-        if (isJSONRPCRequest(message))
-          transport.onmessage?.({
-            jsonrpc: '2.0',
-            id: message.id,
-            error: { code: -32_000, message: CUT_OFF },
-          });
-      };
-      return send(message, { onRequestStreamEnd, ...sending });
-    };
-    return transport;
   }
 
   private async list(client: Client, signal: AbortSignal): Promise<void> {
@@ -188,7 +163,7 @@ export class Connection {
     const tools: Listed[] = [];
     const cursors = new Set<string>();
     for (let cursor: string | undefined; client.getServerCapabilities()?.tools;) {
-      const found = await client.request({ method: 'tools/list', params: { cursor } }, page, { signal });
+      const found = await client.request({ method: 'tools/list', params: { cursor } }, toolsPage, { signal });
       if (tools.push(...found.tools.slice(0, MAX_TOOLS + 1)) + cursors.size > MAX_TOOLS)
         throw new Error(`It lists more than ${MAX_TOOLS} tools.`);
       if (!found.nextCursor || cursors.has(found.nextCursor)) break;
@@ -203,8 +178,9 @@ export class Connection {
       'url' in this.launch && Object.keys(this.launch.headers).some((name) => /^authorization$/i.test(name));
     if (this.isRefusal(error) && hasOwnToken)
       this.listener.onEnd('It rejected the Authorization header of its definition.');
-    else
-      this.listener.onEnd(this.describe(error), this.isRefusal(error) ? (this.challenge ?? {}) : undefined);
+    else if (this.isRefusal(error) && this.link?.outage)
+      this.listener.onEnd(`Its sign-in could not be renewed: HTTP ${this.link.outage}.`);
+    else this.listener.onEnd(this.describe(error), this.isRefusal(error) ? this.link?.challenge : undefined);
   }
 
   private isRefusal(error: unknown): boolean {
@@ -220,6 +196,7 @@ export class Connection {
       error instanceof Error && error.cause instanceof Error
         ? ` (${error.cause.message || (error.cause as NodeJS.ErrnoException).code})`
         : '';
-    return clip(messageOf(error) + cause, 500).replace(/(?<![.…])$/, '.');
+    const status = error instanceof SdkHttpError ? `HTTP ${error.status}. ` : '';
+    return clip(status + messageOf(error) + cause, 500).replace(/(?<![.…])$/, '.');
   }
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import {
-  ReadBuffer,
+  deserializeMessage,
   serializeMessage,
   type JSONRPCMessage,
   type Transport,
@@ -14,7 +14,7 @@ import { runProcess } from '../../system/process';
 import { within } from '../../system/within';
 import type { Command } from '../launch';
 
-const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+const MAX_MESSAGE_CHARS = 64 * 2 ** 20;
 const MAX_LINE_CHARS = 10_000;
 /** For a server to end by itself, once its input has. */
 const GRACE_MS = 500;
@@ -30,9 +30,9 @@ export class ProcessTransport implements Transport {
   readonly stderr = null;
 
   private readonly stopper = new AbortController();
-  private readonly buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   private input: Writable | undefined;
   private exited: Promise<void> | undefined;
+  private unfinishedMessage = '';
   private unfinishedLine = '';
   private lastLines: string[] = [];
 
@@ -70,25 +70,30 @@ export class ProcessTransport implements Transport {
   }
 
   private receive(text: string): void {
-    try {
-      this.buffer.append(Buffer.from(text));
-    } catch {
-      this.problem ??= `It sent a message of more than ${MAX_MESSAGE_BYTES / 2 ** 20} MB.`;
-      return this.stopper.abort();
+    const lines = text.split('\n');
+    lines[0] = this.unfinishedMessage + lines[0];
+    this.unfinishedMessage = lines.pop() ?? '';
+    for (const line of lines) {
+      const message = messageIn(line);
+      if (message) this.onmessage?.(message);
+      else this.show([line.slice(0, MAX_LINE_CHARS)]);
     }
-    for (let message: JSONRPCMessage | null | undefined; message !== null;) {
-      try {
-        if ((message = this.buffer.readMessage())) this.onmessage?.(message);
-      } catch {
-        this.onLog('It printed JSON that is no MCP message.');
-      }
-    }
+    if (this.unfinishedMessage.length <= MAX_MESSAGE_CHARS) return;
+    [this.problem, this.unfinishedMessage] = [
+      `It sent a message of more than ${MAX_MESSAGE_CHARS / 2 ** 20} MB.`,
+      '',
+    ];
+    this.stopper.abort();
   }
 
   /** In whole lines, so that a secret is never cut before it is hidden. */
   private print(text: string): void {
     const lines = (this.unfinishedLine + text).split(/\r\n?|\n/);
     this.unfinishedLine = (lines.pop() ?? '').slice(0, MAX_LINE_CHARS);
+    this.show(lines);
+  }
+
+  private show(lines: string[]): void {
     const shown = lines.map(stripVTControlCharacters).filter((line) => line.trim());
     shown.forEach(this.onLog);
     this.lastLines = [
@@ -98,6 +103,7 @@ export class ProcessTransport implements Transport {
   }
 
   private end(problem: string): void {
+    this.receive('\n');
     this.print('\n');
     this.problem ??=
       this.lastLines.length > 0 ? `${problem} It last printed:\n${this.lastLines.join('\n')}\n` : problem;
@@ -109,5 +115,14 @@ export class ProcessTransport implements Transport {
     if (!existsSync(cwd)) return `Its folder ${cwd} does not exist.`;
     if (codeOf(error) !== 'ENOENT') return `It could not be started: ${messageOf(error)}.`;
     return `The command ${JSON.stringify(command)} was not found.${/\s/.test(command) ? ' Its arguments belong in args.' : ''}`;
+  }
+}
+
+/** Servers print more than messages there, and not always on lines of their own. */
+function messageIn(line: string): JSONRPCMessage | undefined {
+  try {
+    return deserializeMessage(line.slice(Math.max(line.search(/\{\s*"/), 0)));
+  } catch {
+    return undefined;
   }
 }

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import fc from 'fast-check';
 import { offersOf, prefixFor } from '../../../src/mcp/offers.ts';
+import { secretsIn } from '../../../src/mcp/secrets.ts';
 import { isNamedBy, serverOf } from '../../../src/protocol/servers.ts';
 import { DEPLOY, pidIn, serverToolsIn, startWithServers } from '../../support/mcp.mjs';
 import { isRunning } from '../../support/processes.mjs';
@@ -87,7 +88,14 @@ describe("a repo's MCP server", () => {
 describe('the variables of an MCP server', () => {
   it('are filled in once, and stay text', async () => {
     setEnvironment({ GL_ONE: '$(touch x) ${GL_TWO}', GL_TWO: undefined });
-    const args = [...TELLS.args, '${GL_ONE}', '${env:GL_TWO}', '${GL_TWO:-else}', '${workspaceFolder}${/}a'];
+    const args = [
+      ...TELLS.args,
+      '${GL_ONE}',
+      '${env:GL_TWO}',
+      '${GL_TWO:-else${/}}',
+      '${i}',
+      '${workspaceFolder}${/}a',
+    ];
     const unset = { ...TELLS, cwd: '${GL_TWO}' };
     const agent = await startWithServers(
       { a: { ...TELLS, args, envFile: '.env' }, unset },
@@ -96,7 +104,8 @@ describe('the variables of an MCP server', () => {
     assert.deepEqual(JSON.parse(agent.states().a.split('\n')[1]), [
       '$(touch x) ${GL_TWO}',
       '',
-      'else',
+      `else${sep}`,
+      '${i}',
       join(agent.root, 'a'),
       'é b',
     ]);
@@ -128,16 +137,50 @@ describe('the variables of an MCP server', () => {
     await agent.host.servers.approve(server);
     await agent.settled();
     assert.deepEqual([agent.states(), seen], [{ web: 'needsInput' }, []]);
-    agent.user.ask = async () => 'made-up-token';
+    agent.user.ask = async () => 'made-up-token-1';
     await server.restart();
     await agent.settled();
     assert.deepEqual(
       [agent.states().web, seen, [...agent.user.stored.values()]],
       [
         'It rejected the Authorization header of its definition.',
-        ['Bearer made-up-token'],
-        ['made-up-token'],
+        ['Bearer made-up-token-1'],
+        ['made-up-token-1'],
       ],
+    );
+  });
+});
+
+describe('the secrets of an MCP server', () => {
+  it('are found in its arguments, variables and address, and plain words are left alone', () => {
+    const env = {
+      DB: 'postgres://me:s3cret-one@db/x',
+      GITHUB_PAT: 'ghp_1234567',
+      POSTGRES_PASSWORD: 'postgres',
+      JIRA_PROJECT_KEY: 'PLATFORM',
+      GIT_AUTHOR_NAME: 'A. B. Cdefg',
+      SSH_KEY: '/home/a/id',
+    };
+    const args = [
+      '--api-key',
+      'key-22222222',
+      '--token=tok-3333333',
+      '--header',
+      'Authorization: Bearer b-44444444',
+      '--name',
+      'open-5555555',
+    ];
+    const found = (launch) => [...new Set(secretsIn(launch))].sort();
+    assert.deepEqual(found({ env, args }), [
+      'b-44444444',
+      'ghp_1234567',
+      'key-22222222',
+      's3cret-one',
+      'tok-3333333',
+    ]);
+    assert.deepEqual(
+      found({ url: 'https://a/?v=1&api_key=k-66666666', headers: { 'X-Api-Key': 'h-77777777' }, oauth: {} }),
+      ['h-77777777', 'k-66666666'],
     );
   });
 });
@@ -178,7 +221,7 @@ describe('the tools of an MCP server', () => {
   it("get names that are valid, apart, and under their server's rule", () =>
     fc.assert(
       fc.property(
-        fc.uniqueArray(fc.string({ unit: fc.constantFrom(...'a_-. é'), maxLength: 70, size: 'max' }), {
+        fc.uniqueArray(fc.string({ unit: fc.constantFrom(...'aA_-. é'), maxLength: 130, size: 'max' }), {
           minLength: 1,
         }),
         (names) => {
@@ -191,7 +234,7 @@ describe('the tools of an MCP server', () => {
           );
           assert.equal(new Set(tools.map(([, name]) => name)).size, names.length ** 2);
           for (const [prefix, name] of tools) {
-            assert.match(name, /^[\w-]{1,64}$/);
+            assert.match(name, /^[\w-]{1,128}$/);
             assert.deepEqual(
               [serverOf(name), prefixes.filter((other) => isNamedBy(other, name))],
               [prefix, [prefix]],
@@ -219,6 +262,15 @@ describe('the tools of an MCP server', () => {
         ['kind'],
       ],
     );
+  });
+
+  it('keep no reference to what has moved', () => {
+    const properties = {
+      $a: { type: 'string' },
+      b: { $ref: '#/properties/$a' },
+      c: { $ref: '#/properties/b' },
+    };
+    assert.deepEqual(schemaOf({ properties }).properties, { _a: properties.$a, b: {}, c: properties.c });
   });
 
   it('get a schema of draft 2020-12, whatever they had', () => {

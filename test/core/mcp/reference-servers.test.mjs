@@ -80,6 +80,14 @@ describe('the reference MCP servers', () => {
       await agent.use('mcp__files__read_text_file', { path: agent.path('.env') }),
       /may hold secrets/,
     );
+    assertError(
+      await agent.use('mcp__files__read_multiple_files', { paths: [agent.path('a'), '.env'] }),
+      /may hold secrets/,
+    );
+    assertError(
+      await agent.use('mcp__files__move_file', { source: 'a', destination: '.vscode/tasks.json' }),
+      /configures git or the editor/,
+    );
     await agent.use('mcp__files__write_file', { path: agent.path('b'), content: 'B' });
     assert.equal(agent.read('b'), 'B');
     await agent.conversation.rewind({ to: agent.logged('user').at(-1).id, files: true, conversation: true });

@@ -22,7 +22,8 @@ describe('an MCP call', () => {
     [{ mode: 'edit', allow: ['mcp__dep', LOG] }, /needs the user's approval/],
     [{ mode: 'approve', allow: [LIST] }, /d-42 failed/],
     [{ mode: 'approve', allow: ['mcp__deploy'] }, /d-42 failed/],
-    [{ mode: 'auto', deny: ['mcp__deploy'] }, /not available/],
+    [{ mode: 'approve', allow: ['mcp__deploy__*'] }, /d-42 failed/],
+    [{ mode: 'auto', deny: ['mcp__Deploy'] }, /not available/],
   ];
   for (const [settings, outcome] of RULINGS) {
     it(`follows ${JSON.stringify(settings)}`, async () => {
@@ -33,7 +34,7 @@ describe('an MCP call', () => {
 
   it('keeps a null, and hides the secrets of its definition from the model and the log', async () => {
     const agent = await startWithServers(
-      { deploy: { ...DEPLOY, env: { DEPLOY_TOKEN: 'made-up-token' } } },
+      { deploy: { ...DEPLOY, env: { DEPLOY_TOKEN: 'made-up-token-1' } } },
       { files: listing('echo') },
     );
     assert.equal(
@@ -60,6 +61,12 @@ describe('an MCP call', () => {
       text: '[No output.]',
       isError: true,
     });
+    const odd = {
+      content: [{ type: 'video' }, { type: 'text', text: 'Rows' }],
+      isError: null,
+      structuredContent: { rows: Array(50).fill(1) },
+    };
+    assert.match((await given(odd)).text, /^\[Content of the type video was left out\.\]\nRows\n\{"rows"/);
     assertError(await given({ content: 'no list' }), /gave no result/);
     assert.deepEqual(agent.states(), { deploy: 'running' });
   });
@@ -184,7 +191,7 @@ describe('an MCP server', () => {
     const agent = await startWithServers({
       missing: { command: 'no-such-program --flag' },
       nowhere: { ...DEPLOY, cwd: 'gone' },
-      crashes: node('console.error("No database"); process.exit(3)'),
+      crashes: node('console.log("No database"); process.exit(3)'),
       deploy: DEPLOY,
     });
     const { missing, nowhere, crashes } = agent.states();
@@ -234,6 +241,19 @@ describe('MCP, headless', () => {
     assert.match(events().find(({ type }) => type === 'tool_result').text, /d-42 failed/);
     assert.deepEqual([code, isRunning(pidIn(cwd)), readdirSync(join(state, 'mcp')).length], [0, false, 1]);
   });
+
+  if (process.platform !== 'win32') {
+    it('ends with a result when it is stopped while it waits', async () => {
+      const { cwd, greenlight } = await startCli();
+      writeFiles(cwd, { '.mcp.json': CONFIG, 'hold-start': '' });
+      const onStart = (child) => until(() => existsSync(join(cwd, 'held'))).then(() => child.kill());
+      const { code, events } = await greenlight(['--mcp-config', '.mcp.json', '--json', 'Why?'], { onStart });
+      assert.deepEqual(
+        [code, events().map(({ status }) => status), isRunning(pidIn(cwd))],
+        [1, ['stopped'], false],
+      );
+    });
+  }
 
   it('refuses a file that it cannot read, and gives no server the API key', async () => {
     const { api, cwd, greenlight } = await startCli();
