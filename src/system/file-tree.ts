@@ -8,6 +8,7 @@ import { foldersUpTo } from './paths';
 
 const MAX_FILES = 500_000;
 const SLICE_MS = 15;
+const FILES_A_PACE = 100;
 const DEPENDENCY_NAMES = /^(node_modules|bower_components|site-packages|\.tox|\.nox)$/;
 const CACHE_NAMES =
   /^(\.(git|hg|svn|jj|idea|cache|turbo|nx|next|nuxt|vite(st|-temp)?|nyc_output|hypothesis|gradle|DS_Store|eslintcache|coverage(\..+)?|[\w-]+[_-]cache)|__pycache__|.+\.tsbuildinfo)$/;
@@ -53,8 +54,13 @@ export function pacer(signal: AbortSignal): () => Promise<void> | undefined {
   };
 }
 
-/** Ignored files are listed too, and marked. Links are not followed. */
-export async function listTree(root: string, leftOut: string, signal: AbortSignal): Promise<Tree> {
+/** Ignored files are listed too, and marked. Links are not followed. `isPlain` spares a file the ignore patterns. */
+export async function listTree(
+  root: string,
+  leftOut: string,
+  signal: AbortSignal,
+  isPlain?: (path: string) => boolean,
+): Promise<Tree> {
   const tree: Tree = { files: [], folders: [], repos: [], dependencyFolders: [] };
   const pace = pacer(signal);
   const visit = async (
@@ -69,11 +75,14 @@ export async function listTree(root: string, leftOut: string, signal: AbortSigna
     if (entries.some(({ name }) => name === '.git')) tree.repos.push(folder);
     const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
     const rules = own ? [...inherited, await rulesIn(folder, prefix)] : inherited;
-    for (const entry of entries) {
-      await pace();
-      const [path, name] = [join(folder, entry.name), prefix + entry.name];
+    const start = join(folder, sep);
+    for (const [index, entry] of entries.entries()) {
+      if (index % FILES_A_PACE === 0) await pace();
+      const [path, name] = [start + entry.name, prefix + entry.name];
       if (path === leftOut) continue;
-      const isIgnored = isInIgnored || ignores(rules, entry.isDirectory() ? `${name}/` : name);
+      const isIgnored =
+        isInIgnored ||
+        (entry.isDirectory() ? ignores(rules, `${name}/`) : !isPlain?.(path) && ignores(rules, name));
       if (!entry.isFile() && holdsDependencies(path, entry.name, isIgnored))
         tree.dependencyFolders.push(path);
       else if (CACHE_NAMES.test(entry.name) || isBuildCache(entry.name, entries)) continue;

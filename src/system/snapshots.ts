@@ -74,14 +74,16 @@ export class SnapshotStore {
     // Reading a file again marks its blob as in use.
     const readsAll = at - this.allReadAt > PROTECTED_MS / 2;
     for (const root of roots) {
-      const tree = await listTree(root, await resolveLinks(this.blobs.stateFolder), signal);
+      const isPlain = (path: string): boolean => this.known.get(path)?.isIgnored === false;
+      const tree = await listTree(root, await resolveLinks(this.blobs.stateFolder), signal, isPlain);
       await this.correctIgnored(root, tree);
       repos.push(...tree.repos);
       const maxBytes = this.largestKept(root, tree);
       dependencyFolders.push(...tree.dependencyFolders);
       for (const folder of tree.folders) if (!folders.has(folder.path)) folders.set(folder.path, folder);
       for (const file of tree.files) {
-        await pace();
+        const pause = pace();
+        if (pause) await pause;
         if (files.has(file.path)) continue;
         const known = this.known.get(file.path);
         const isSame =
@@ -162,10 +164,11 @@ export function changesBetween(
   for (const [path, after] of to.files) {
     const before = from.files.get(path);
     // A file that is no longer ignored goes from a stamp to a hash, with no change.
-    if (before?.version === after.stamp) continue;
+    if (before === after || before?.version === after.stamp) continue;
     if (before?.[by] !== after[by] || before.version !== after.version || before.mode !== after.mode)
       changes.push({ path, name: after.name, isIgnored: after.isIgnored, before, after });
   }
+  if (from.files.size === to.files.size && changes.every(({ before }) => before)) return changes;
   for (const [path, before] of from.files)
     if (!to.files.has(path)) changes.push({ path, name: before.name, isIgnored: before.isIgnored, before });
   return changes;
