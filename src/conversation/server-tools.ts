@@ -13,6 +13,7 @@ import type { Host } from './host';
 
 /** Of the context budget. With more, little would be left between one summary and the next. */
 const MAX_SHARE = 0.6;
+const MAX_REMARKS = 5;
 
 export class ServerTools {
   constructor(
@@ -45,7 +46,7 @@ export class ServerTools {
       name: server.definition.name,
       offers:
         host.servers?.offersOf(server).filter(({ definition }) => isWanted(server, definition.name)) ?? [],
-      leftOut: server.isAllowed ? server.tools.leftOut.slice(0, 5) : [],
+      leftOut: this.remarksOn(server),
     }));
     let room = MAX_SHARE * contextLimits(host).budget;
     for (const list of lists.toSorted((a, b) => tokensOf(a.offers) - tokensOf(b.offers))) {
@@ -72,6 +73,17 @@ export class ServerTools {
       ' ',
     );
     log.append({ type: 'context', message, serverTools });
+  }
+
+  private remarksOn({ isAllowed, state, tools }: Server): string[] {
+    // Later on, an entry just to say so would cost the cache.
+    if (
+      state === 'starting' &&
+      tools.offers.length === 0 &&
+      !this.log.entries.some(({ type }) => type === 'reply')
+    )
+      return ['It is still starting, so its tools come with a later message.'];
+    return isAllowed ? tools.leftOut.slice(0, MAX_REMARKS) : [];
   }
 }
 

@@ -107,7 +107,10 @@ export async function readDefinitions(source: Source, files: Files): Promise<Def
     const { data, error } = spec.safeParse(written);
     if (data?.disabled || data?.enabled === false) return [];
     const problem = error ? describeIssues(error) : problemWith(data);
-    const used = inputs.filter(({ id }) => JSON.stringify(data ?? '').includes(`\${input:${id}}`));
+    // The user's setting has no place to declare one.
+    const used = [...new Set(JSON.stringify(data ?? '').match(/(?<=\$\{input:)[^{}]+(?=\})/g))].map(
+      (id) => inputs.find((each) => each.id === id) ?? { id, type: 'promptString', password: true },
+    );
     return definitionOf(name, source, problem ? { problem } : { spec: data, inputs: used });
   });
 }

@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import { parseEnv } from 'node:util';
 import { joinWords } from '../system/command-line';
 import { readBytes } from '../system/files';
-import type { Definition, Input, Spec } from './config';
+import type { Definition, Spec } from './config';
 import { filled, type Scene } from './variables';
 
 export interface Command {
@@ -94,10 +94,6 @@ export function describeLaunch({
         envFile && `with the variables of ${envFile}`,
         cwd && `in ${cwd}`,
       ].filter((line) => line !== undefined);
-}
-
-export function canBeAsked({ type }: Input): boolean {
-  return type === 'promptString' || type === 'pickString';
 }
 
 async function environmentIn(path: string): Promise<NodeJS.ProcessEnv> {

@@ -8,13 +8,19 @@ import { Redactor } from '../system/redactor';
 import { within } from '../system/within';
 import type { CallResult } from './client/answers';
 import type { Challenge, Connection } from './client/mcp-client';
-import type { Definition, Input } from './config';
+import type { Definition } from './config';
 import type { ServerHost } from './host';
-import { canBeAsked, launchOf, type Address, type Command } from './launch';
+import { answersFor, askForInputs } from './inputs';
+import { launchOf, type Address, type Command } from './launch';
 import { offersOf, type Listed, type Offer, type Offers } from './offers';
 import { canBeHidden, secretsIn } from './secrets';
 
 const CALL_WAIT_SECONDS = 30;
+const FOR_MODEL: Partial<Record<ServerState, string>> = {
+  starting: 'It is still starting.',
+  needsInput: 'It needs a value from the user.',
+  needsSignIn: 'It needs the user to sign in.',
+};
 
 /** A bundle of its own, so that nobody without a server pays for it. */
 const loadClient = (): Promise<typeof import('./client/mcp-client')> => import('./client/mcp-client');
@@ -42,10 +48,17 @@ export class Server {
     readonly definition: Definition,
     readonly prefix: string,
     private readonly host: ServerHost,
+    /** Resolves when those of earlier definitions have ended. */
+    private readonly earlier: () => Promise<unknown>,
   ) {}
 
   get isAllowed(): boolean {
     return this.state !== 'off' && this.state !== 'unapproved';
+  }
+
+  /** What turns it off. Dismissing one mistake in a file must not hide the next. */
+  get switchName(): string {
+    return this.definition.spec ? this.prefix : this.definition.id;
   }
 
   /** Resolves when it has started, or failed to. */
@@ -75,14 +88,7 @@ export class Server {
 
   /** Asks for the inputs that have no value, or with `isAnew` for all. */
   async restart(isAnew = false): Promise<void> {
-    const { user } = this.host;
-    for (const input of this.definition.inputs.filter(canBeAsked)) {
-      if (!user || (!isAnew && (await user.secrets.get(this.keyOf(input))) !== undefined)) continue;
-      const answer = await user.ask(this.definition.name, input);
-      if (answer === undefined) break;
-      await user.secrets.store(this.keyOf(input), answer);
-    }
-    if (!this.isAllowed) return;
+    if (!(await askForInputs(this.definition, this.host.user, isAnew)) || !this.isAllowed) return;
     this.challenge = undefined;
     void this.stop('starting');
     void this.connection();
@@ -113,13 +119,13 @@ export class Server {
         this.isAllowed && (await within(CALL_WAIT_SECONDS * 1000, signal, () => this.connection()));
       if (!connection)
         throw new Error(
-          `${server} is not available. ${this.problem ?? `It is ${this.state}.`} Tell the user, and go on without it.`,
+          `${server} is not available. ${this.problem ?? FOR_MODEL[this.state] ?? ''} Tell the user, and go on without it.`,
         );
       const outcome = await connection.call(listed, named, signal);
       if ('result' in outcome) return outcome.result;
       if (outcome.mayRepeat && !isRepeat) continue;
       const { problem, isUnsent } = outcome;
-      const why = this.state === 'needsSignIn' ? this.problem : this.clean(problem);
+      const why = this.state === 'needsSignIn' ? FOR_MODEL.needsSignIn : this.clean(problem);
       throw new Error(
         `${server} gave no result. ${why}${isUnsent ? '' : ' The call may have taken effect.'}`,
       );
@@ -127,7 +133,12 @@ export class Server {
   }
 
   private get memoryPath(): string {
-    return join(this.host.stateFolder, 'mcp', `${this.definition.id}.json`);
+    const { name, source } = this.definition;
+    return join(
+      this.host.stateFolder,
+      'mcp',
+      `${hashOf(Buffer.from(JSON.stringify([name, source.path])))}.json`,
+    );
   }
 
   private connection(): Promise<Connection | undefined> {
@@ -145,10 +156,10 @@ export class Server {
   private async open(signal: AbortSignal): Promise<Connection | undefined> {
     const { user, version } = this.host;
     // The last process may still hold a port or a lock.
-    await this.ended;
+    await Promise.all([this.ended, this.earlier()]);
     const [launch, { Connection }] = await Promise.all([this.launch(), loadClient()]);
     signal.throwIfAborted();
-    if (!launch) return void this.stop('needsInput', 'It needs a value from the user.');
+    if (!launch) return void this.stop('needsInput');
     const connection = new Connection(launch, version, user?.secrets, {
       onLog: (line) => this.log(line),
       onSecret: (secret) => this.secrets.add(secret),
@@ -157,7 +168,7 @@ export class Server {
         if (signal.aborted) return;
         this.challenge = challenge;
         if (!challenge) void this.stop('failed', problem);
-        else if (user) void this.stop('needsSignIn', 'It needs the user to sign in.');
+        else if (user) void this.stop('needsSignIn');
         else
           void this.stop(
             'failed',
@@ -175,18 +186,10 @@ export class Server {
   private async launch(): Promise<Command | Address | undefined> {
     const { definition, host } = this;
     if (!definition.spec) throw new Error(definition.problem);
-    const answers = new Map<string, string>();
-    for (const input of definition.inputs) {
-      if (!canBeAsked(input))
-        throw new Error(
-          `Its input ${input.id} is of the type ${input.type}, which Greenlight does not support.`,
-        );
-      const answer = host.user ? await host.user.secrets.get(this.keyOf(input)) : input.default;
-      if (answer === undefined && host.user) return undefined;
-      if (answer === undefined) continue;
-      answers.set(input.id, answer);
-      if (input.password && canBeHidden(answer)) this.secrets.add(answer);
-    }
+    const answers = await answersFor(definition, host.user);
+    if (!answers) return undefined;
+    for (const { id, password } of definition.inputs)
+      if (password && canBeHidden(answers.get(id) ?? '')) this.secrets.add(answers.get(id) ?? '');
     const scene = { roots: host.roots(), env: host.redactor.childEnvironment(), answers };
     const launch = await launchOf(definition, definition.spec, scene);
     for (const secret of secretsIn(launch)) this.secrets.add(secret);
@@ -213,10 +216,5 @@ export class Server {
 
   private clean(text: string): string {
     return this.host.redactor.redact(this.secrets.redact(text));
-  }
-
-  /** The servers of one file share an answer, and no other file gets it. */
-  private keyOf({ id }: Input): string {
-    return `greenlight.mcp.input.${hashOf(Buffer.from(JSON.stringify([this.definition.source.path, id])))}`;
   }
 }

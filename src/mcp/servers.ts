@@ -28,6 +28,7 @@ export class Servers {
       source: source.label,
       state,
       problem,
+      isBroken: !spec,
       launch: state === 'unapproved' && spec ? describeLaunch(spec) : undefined,
     }));
   }
@@ -56,7 +57,7 @@ export class Servers {
         const same = this.all.find(
           (server) => server.definition.id === definition.id && server.prefix === prefix,
         );
-        next.push(same ?? new Server(definition, prefix, host));
+        next.push(same ?? new Server(definition, prefix, host, () => this.ending));
       }
       const gone = this.all.filter((server) => !next.includes(server));
       this.all = next;
@@ -85,7 +86,7 @@ export class Servers {
   private async follow(server: Server): Promise<void> {
     const { id, source, spec } = server.definition;
     const isApproved = !source.isRepos || !spec || this.chosen(APPROVED).includes(id);
-    if (this.chosen(TURNED_OFF).includes(server.prefix)) void server.stop('off');
+    if (this.chosen(TURNED_OFF).includes(server.switchName)) void server.stop('off');
     else if (!isApproved) void server.stop('unapproved');
     else if (!server.isAllowed) await server.start();
   }

@@ -25,13 +25,7 @@ export function filled(text: string, definition: Definition, scene: Scene): stri
     if (known !== undefined) return known;
     if (argument?.startsWith('-'))
       return variableOf(name, scene) || filled(argument.slice(1), definition, scene);
-    if (name === 'input') {
-      const isDeclared = definition.inputs.some(({ id }) => id === argument);
-      return (
-        scene.answers.get(argument ?? '') ??
-        refuse(isDeclared ? 'which has no value' : 'which is not among the inputs')
-      );
-    }
+    if (name === 'input') return scene.answers.get(argument ?? '') ?? refuse('which has no value');
     if (argument !== undefined && name !== 'env') return refuse('which Greenlight does not know');
     const value = variableOf(argument ?? name, scene);
     if (value !== undefined) return value;

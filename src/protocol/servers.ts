@@ -13,7 +13,7 @@ export const STATE_LABELS = {
 };
 export type ServerState = keyof typeof STATE_LABELS;
 
-export const SERVER_ACTIONS = ['approve', 'turnOff', 'restart', 'signIn', 'showLog'] as const;
+export const SERVER_ACTIONS = ['approve', 'turnOff', 'restart', 'signIn', 'showLog', 'open'] as const;
 export type ServerAction = (typeof SERVER_ACTIONS)[number];
 
 export interface ServerView {
@@ -24,6 +24,8 @@ export interface ServerView {
   source: string;
   state: ServerState;
   problem?: string;
+  /** Its definition cannot be read. */
+  isBroken: boolean;
   /** Its command or address, and then all else that decides what runs. Set while it waits for approval. */
   launch?: string[];
 }

@@ -1,11 +1,15 @@
 // The MCP servers that need something of the user, and the way to all of them.
 import type { JSX } from 'preact';
 import { STATE_LABELS, type ServerAction, type ServerState, type ServerView } from '../protocol/servers';
-import { withHiddenShown } from '../protocol/wording';
+import { count, withHiddenShown } from '../protocol/wording';
 import { Icon, IconButton, isRepeatClick, postAndRefocus } from './controls';
 import { post } from './host';
 import { Exactly } from './rows/preview';
 
+/** In the order that they are shown. */
+const UNREADY: ServerState[] = ['needsInput', 'needsSignIn', 'failed', 'starting'];
+/** More than this may not show without scrolling. */
+const SHORT_CHARS = 120;
 const REMEDIES: Partial<Record<ServerState, [ServerAction, label: string]>> = {
   failed: ['restart', 'Restart'],
   needsInput: ['restart', 'Enter it'],
@@ -22,7 +26,7 @@ export function ServersButton({ servers }: { servers: ServerView[] }): JSX.Eleme
 
 export function ServerTray({ servers }: { servers: ServerView[] }): JSX.Element | null {
   const unapproved = servers.filter(({ state }) => state === 'unapproved');
-  const unready = servers.filter(({ state }) => state === 'starting' || REMEDIES[state]);
+  const unready = UNREADY.flatMap((wanted) => servers.filter(({ state }) => state === wanted));
   if (unapproved.length + unready.length === 0) return null;
   return (
     <section class="tray servers" aria-label="MCP servers">
@@ -51,6 +55,7 @@ function Request({
   server: ServerView;
   others: number;
 }): JSX.Element {
+  const chars = launch.join('').length;
   return (
     <div class="request" role="group" aria-label={`Start the MCP server ${name}?`}>
       <p>
@@ -59,10 +64,15 @@ function Request({
       <div class="preview command" role="group" aria-label="What it starts" tabIndex={0}>
         {launch.map((line) => (
           <div>
-            <Exactly text={line} />
+            <Exactly text={line.replaceAll('\n', '⏎')} />
           </div>
         ))}
       </div>
+      {(chars > SHORT_CHARS || launch.length > 3) && (
+        <div class="place">
+          {count(launch.length, 'line')}, {chars} characters in all
+        </div>
+      )}
       <div class="buttons">
         <button class="button" onClick={acting(id, 'approve')}>
           Start server
@@ -76,8 +86,8 @@ function Request({
   );
 }
 
-function Unready({ server: { id, name, state, problem } }: { server: ServerView }): JSX.Element {
-  const [action, label] = REMEDIES[state] ?? [];
+function Unready({ server: { id, name, state, problem, isBroken } }: { server: ServerView }): JSX.Element {
+  const [action, label] = isBroken ? (['open', 'Open'] as const) : (REMEDIES[state] ?? []);
   return (
     <li>
       <div class="tray-row">
@@ -94,7 +104,11 @@ function Unready({ server: { id, name, state, problem } }: { server: ServerView 
         <IconButton icon="output" label={`Show the log of ${name}`} onClick={acting(id, 'showLog')} />
         <IconButton icon="close" label={`Turn off ${name}`} onClick={acting(id, 'turnOff')} />
       </div>
-      {state === 'failed' && <p class="problem">{problem}</p>}
+      {state === 'failed' && (
+        <p class="problem" title={problem}>
+          {problem}
+        </p>
+      )}
     </li>
   );
 }

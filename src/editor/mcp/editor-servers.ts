@@ -11,11 +11,13 @@ import { shortName } from '../../system/paths';
 import { editorFiles, workspaceRoots } from '../editor-files';
 import { asPlainText, showError } from '../messages';
 
-export const SETTING = 'greenlight.mcpServers';
+const SETTING = 'greenlight.mcpServers';
 const FILES = ['.mcp.json', '.vscode/mcp.json'];
 
 export class EditorServers extends Servers implements vscode.Disposable {
   private readonly logs: Map<string, vscode.LogOutputChannel>;
+  /** By server. */
+  private readonly signIns = new Map<string, AbortController>();
   private watching: vscode.Disposable | undefined;
 
   constructor(
@@ -53,37 +55,42 @@ export class EditorServers extends Servers implements vscode.Disposable {
   }
 
   async act(action: ServerAction, server: Server): Promise<unknown> {
-    const { name } = server.definition;
+    const { name, source } = server.definition;
+    if (action !== 'showLog' && action !== 'open') this.signIns.get(name)?.abort();
     switch (action) {
       case 'approve':
         return this.approve(server);
       case 'turnOff':
-        return this.turn([server.prefix], []);
+        return this.turn([server.switchName], []);
       case 'restart':
         return server.restart();
       case 'showLog':
         return this.logs.get(name)?.show();
       case 'signIn':
-        return vscode.window.withProgress(
-          {
-            location: vscode.ProgressLocation.Notification,
-            title: `Sign in to ${asPlainText(name)} in your browser.`,
-            cancellable: true,
-          },
-          (_progress, token) => {
-            const stopper = new AbortController();
-            token.onCancellationRequested(() => stopper.abort());
-            return server
-              .signIn(stopper.signal)
-              .catch((error: unknown) => stopper.signal.aborted || showError(error));
-          },
-        );
+        return this.signIn(server);
+      case 'open':
+        return source.path ? vscode.window.showTextDocument(vscode.Uri.file(source.path)) : openSetting();
     }
   }
 
   dispose(): void {
     this.watching?.dispose();
     void this.close();
+  }
+
+  private signIn(server: Server): Thenable<unknown> {
+    const [{ name }, stopper] = [server.definition, new AbortController()];
+    this.signIns.set(name, stopper);
+    const title = `Sign in to ${asPlainText(name)} in your browser.`;
+    return vscode.window.withProgress(
+      { location: vscode.ProgressLocation.Notification, title, cancellable: true },
+      (_progress, token) => {
+        token.onCancellationRequested(() => stopper.abort());
+        return server
+          .signIn(stopper.signal)
+          .catch((error: unknown) => stopper.signal.aborted || showError(error));
+      },
+    );
   }
 
   private watch(): vscode.Disposable {
@@ -103,6 +110,10 @@ export class EditorServers extends Servers implements vscode.Disposable {
       workspace.onDidChangeConfiguration((change) => change.affectsConfiguration(SETTING) && refresh()),
     );
   }
+}
+
+export function openSetting(): Thenable<unknown> {
+  return vscode.commands.executeCommand('workbench.action.openSettings', SETTING);
 }
 
 /** The user's come first, so that a repo cannot take the name, and with it the rules, of one of them. */
@@ -130,6 +141,8 @@ async function ask(
   const box = { title: `MCP server ${asPlainText(server)}`, ignoreFocusOut: true };
   if (!options)
     return vscode.window.showInputBox({ ...box, prompt: asPlainText(description), password, value });
-  const items = options.map((option) => ({ label: asPlainText(option), option }));
+  const items = options
+    .toSorted((a, b) => Number(b === value) - Number(a === value))
+    .map((option) => ({ label: asPlainText(option), option }));
   return (await vscode.window.showQuickPick(items, { ...box, placeHolder: description }))?.option;
 }

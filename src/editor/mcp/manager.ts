@@ -5,7 +5,7 @@ import { describeLoad, STATE_LABELS, type ServerState } from '../../protocol/ser
 import { shortNumber } from '../../protocol/spending';
 import { clip } from '../../protocol/wording';
 import { asPlainText } from '../messages';
-import { SETTING, type EditorServers } from './editor-servers';
+import { openSetting, type EditorServers } from './editor-servers';
 
 const ICONS: Record<ServerState, string> = {
   off: 'circle-slash',
@@ -21,12 +21,12 @@ export async function manageServers(servers: EditorServers): Promise<void> {
   await servers.refresh();
   const items = servers.all.map((server) => {
     const { definition, state, problem, tools } = server;
-    const load = describeLoad(servers.offersOf(server));
+    const offers = servers.offersOf(server);
     return {
       label: `$(${ICONS[state]}) ${asPlainText(definition.name)}`,
       description: `${STATE_LABELS[state]} · ${asPlainText(definition.source.label)}`,
       detail: asPlainText(
-        [server.isAllowed && `${load} in every request.`, problem, ...tools.leftOut]
+        [problem, offers.length > 0 && `${describeLoad(offers)} in every request.`, ...tools.leftOut]
           .filter(Boolean)
           .join(' ')
           .replace(/\s+/g, ' '),
@@ -44,7 +44,7 @@ export async function manageServers(servers: EditorServers): Promise<void> {
 }
 
 async function manage(servers: EditorServers, server: Server): Promise<void> {
-  const { name, source, spec, inputs } = server.definition;
+  const { name, spec, inputs } = server.definition;
   const { state, isAllowed, tools, prefix } = server;
   const choices: [isOffered: unknown, label: string, run: () => unknown][] = [
     [
@@ -54,18 +54,13 @@ async function manage(servers: EditorServers, server: Server): Promise<void> {
     ],
     [state === 'needsSignIn', 'Sign in', (): unknown => servers.act('signIn', server)],
     [isAllowed && tools.offers.length > 0, 'Choose its tools…', (): unknown => chooseTools(servers, server)],
-    [isAllowed && spec, 'Restart', (): unknown => server.restart()],
-    [state === 'off', 'Turn on', (): unknown => servers.turn([], [prefix])],
+    [isAllowed && spec, 'Restart', (): unknown => servers.act('restart', server)],
+    [state === 'off', 'Turn on', (): unknown => servers.turn([], [server.switchName])],
     [state !== 'off', 'Turn off in this workspace', (): unknown => servers.act('turnOff', server)],
     [isAllowed, 'Show its log', (): unknown => servers.act('showLog', server)],
     [isAllowed && inputs.length > 0, 'Enter its inputs again', (): unknown => server.restart(true)],
-    [state === 'running' && spec?.url, 'Sign out', (): unknown => server.signOut()],
-    [
-      true,
-      'Open its definition',
-      (): unknown =>
-        source.path ? vscode.window.showTextDocument(vscode.Uri.file(source.path)) : openSetting(),
-    ],
+    [(state === 'running' || state === 'failed') && spec?.url, 'Sign out', (): unknown => server.signOut()],
+    [true, 'Open its definition', (): unknown => servers.act('open', server)],
   ];
   const items = choices.flatMap(([isOffered, label, run]) => (isOffered ? { label, run } : []));
   await (
@@ -94,8 +89,4 @@ async function chooseTools(servers: EditorServers, server: Server): Promise<void
   if (!picked) return;
   const namesOf = (list: typeof items): string[] => list.map(({ name }) => name);
   await servers.turn(namesOf(items.filter((item) => !picked.includes(item))), namesOf(picked));
-}
-
-function openSetting(): Thenable<unknown> {
-  return vscode.commands.executeCommand('workbench.action.openSettings', SETTING);
 }

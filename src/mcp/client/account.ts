@@ -153,7 +153,9 @@ export async function signIn(
       const url = account.authorizationUrl;
       if (!url || !/^https?:$/.test(url.protocol))
         throw new Error('The server gave no web address to sign in at.');
-      const [answer] = await Promise.all([answerTo(account.state(), listener), openBrowser(url.href)]);
+      const answering = answerTo(account.state(), listener);
+      if ((await openBrowser(url.href)) === false) throw new Error('The browser was not opened.');
+      const answer = await answering;
       const authorizationCode = answer.get('code');
       if (!authorizationCode)
         throw new Error(`The sign-in was refused: ${answer.get('error_description') ?? answer.get('error')}`);

@@ -189,7 +189,11 @@ export class Connection {
   }
 
   private describe(error: unknown): string {
-    if (this.transport instanceof ProcessTransport && this.transport.problem) return this.transport.problem;
+    const { transport } = this;
+    const isAnswer =
+      error instanceof ProtocolError ||
+      (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout);
+    if (transport instanceof ProcessTransport && transport.problem && !isAnswer) return transport.problem;
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
       return 'It did not answer in time.';
     const cause =

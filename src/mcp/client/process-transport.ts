@@ -63,6 +63,7 @@ export class ProcessTransport implements Transport {
   }
 
   async close(): Promise<void> {
+    this.problem ??= 'It was restarted or turned off.';
     this.input?.end();
     await within(GRACE_MS, undefined, async () => this.exited);
     this.stopper.abort();

@@ -69,7 +69,7 @@ function ShellView({ preview: { command, cwd, isBackground } }: { preview: Shell
 function InputView({ preview: { title, json } }: { preview: InputPreview }): JSX.Element {
   return (
     <div class="preview command" role="group" aria-label="Input" tabIndex={0}>
-      <Exactly text={`${title} ${json}`} />
+      <Exactly text={`${title} ${json.replace(/\\./g, (escape) => (escape === '\\n' ? '\\n\n' : escape))}`} />
     </div>
   );
 }

@@ -42,6 +42,16 @@ describe("a repo's MCP server", () => {
     await until(() => !isRunning(pidIn(agent.root)));
   });
 
+  it('shows a new mistake in its file, after an earlier one was dismissed', async () => {
+    const agent = await startWithServers({}, { files: { '.mcp.json': '{' } });
+    await agent.host.servers.turn([agent.host.servers.all[0].switchName], []);
+    assert.deepEqual(agent.states(), { '.mcp.json': 'off' });
+    writeFiles(agent.root, { '.mcp.json': '[]' });
+    await agent.host.servers.refresh();
+    await agent.settled();
+    assert.deepEqual(agent.states(), { '.mcp.json': 'It must be an object.' });
+  });
+
   it("cannot take the name of one of the user's", async () => {
     const agent = await startWithServers(
       { deploy: DEPLOY },

@@ -102,6 +102,7 @@ describe('the list of MCP tools', () => {
   it('waits for no slow server, and next time starts from what that had', async () => {
     const agent = await startWithServers({ deploy: DEPLOY }, { files: { 'hold-start': '' }, waits: false });
     assert.deepEqual(await offered(agent), []);
+    assert.match(agent.logged('context')[0].message, /deploy: It is still starting/);
     rmSync(agent.path('hold-start'));
     await agent.settled();
     assert.deepEqual(await offered(agent), [LOG, LIST]);
