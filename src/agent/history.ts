@@ -24,7 +24,7 @@ export interface History {
 export interface Context {
   summary?: string;
   /** Those that the summary does not stand for. */
-  entries: Entry[];
+  entries: readonly Entry[];
   /** By entry id. */
   replacements: Map<number, string>;
   /** Thinking is sent only from after this entry. */
@@ -36,7 +36,7 @@ export function contextOf(entries: readonly Entry[]): Context {
   const summary = rewrites.findLast((rewrite) => rewrite.summary)?.summary;
   return {
     summary: summary?.text,
-    entries: entries.filter(({ id }) => id >= (summary?.keepsFrom ?? 0)),
+    entries: summary ? entries.filter(({ id }) => id >= summary.keepsFrom) : entries,
     replacements: new Map(
       rewrites.flatMap(({ replaced }) => replaced?.ids.map((id) => [id, replaced.text]) ?? []),
     ),
@@ -68,14 +68,13 @@ export function contentsOf(entry: Entry): { image?: Image; seen?: Sighting }[] {
 export function historyOf(log: readonly Entry[]): History {
   const { summary, entries, replacements, lastRewrite } = contextOf(log);
   const { system = '', tools = [] } = log.find((entry) => entry.type === 'start') ?? {};
-  const results = new Map(
-    entries.flatMap((entry) => (entry.type === 'result' ? [[entry.callId, entry]] : [])),
-  );
+  const results = new Map<string, EntryOf<'result'>>();
+  for (const entry of entries) if (entry.type === 'result') results.set(entry.callId, entry);
   const messages: History['messages'] = [];
   const add = (role: 'user' | 'assistant', blocks: Block[]): void => {
     const last = messages.at(-1);
     if (last?.role === role) last.content.push(...blocks);
-    else if (blocks.length > 0) messages.push({ role, content: [...blocks] });
+    else if (blocks.length > 0) messages.push({ role, content: blocks });
   };
 
   if (summary) add('user', [{ type: 'text', text: summary }]);

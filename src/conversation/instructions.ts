@@ -1,4 +1,5 @@
 // A project's AGENTS.md or CLAUDE.md files: those of each root, and of the folders that the model works in.
+import { statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { contextOf } from '../agent/history';
 import type { Permissions } from '../agent/permissions';
@@ -34,7 +35,7 @@ export class Instructions {
   async update(upcoming: string[] = []): Promise<void> {
     const { host, log, visited } = this;
     if (!host.isTrusted()) return;
-    let unseen = log.entries.slice(this.lastSeen);
+    let unseen: readonly Entry[] = log.entries.slice(this.lastSeen);
     if (this.lastSeen === 0 || unseen.some((entry) => entry.type === 'context')) {
       visited.clear();
       unseen = contextOf(log.entries).entries;
@@ -52,6 +53,8 @@ export class Instructions {
   }
 
   private async loadFrom(folder: string): Promise<void> {
+    // Most paths are files, and listing one throws, which is slow.
+    if (isFile(folder)) return;
     const names = entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? [] : entry.name));
     const known = contextOf(this.log.entries)
       .entries.filter((entry) => entry.type === 'note')
@@ -116,6 +119,14 @@ async function spelledFrom(root: string, path: string): Promise<string> {
   if (contains(root, path)) return path;
   const real = await resolveLinks(root);
   return contains(real, path) ? join(root, relative(real, path)) : path;
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }
 
 function pathsIn(entry: Entry): string[] {

@@ -158,7 +158,8 @@ export function unnested(entry: Entry): Entry {
 
 /** All that were paid for, those of sub-agents too. */
 export function repliesIn(entries: readonly Entry[]): EntryOf<'reply'>[] {
-  return entries.map(unnested).filter((entry) => entry.type === 'reply');
+  const paid = entries.filter((entry) => (entry.type === 'nested' ? entry.entry : entry).type === 'reply');
+  return paid.map(unnested) as EntryOf<'reply'>[];
 }
 
 export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../agent/tool';
@@ -15,6 +16,7 @@ import { cellsOf, isNotebook, NOTEBOOK_NOTE } from './notebook';
 import { sightingOf } from './seen-files';
 
 const MAX_FOLDER_ENTRIES = 500;
+const SMALL_BYTES = 64 * 1024;
 const LONG_LINE = 'Only the first megabyte of this line can be read. search shows the text around a match.';
 
 const schema = z.strictObject({
@@ -40,18 +42,24 @@ export function readFileTool(context: ToolContext): Tool<Input> {
         if (stats.isDirectory()) return readFolder(place, input);
         return stats.size > MAX_FILE_BYTES
           ? readPart(context, place, input, signal)
-          : readWhole(context, place, input);
+          : readWhole(context, place, input, stats.size);
       };
       return { subject: place.label, place, run };
     },
   };
 }
 
-async function readWhole({ files, redactor }: ToolContext, place: Place, input: Input): Promise<ToolResult> {
-  const bytes = await readFile(place.real);
+async function readWhole(
+  { files, redactor }: ToolContext,
+  place: Place,
+  input: Input,
+  size: number,
+): Promise<ToolResult> {
+  // For a small file, four trips through the thread pool take longer than the read.
+  const bytes = size < SMALL_BYTES ? readFileSync(place.real) : await readFile(place.real);
   if (isImage(place.path)) {
-    const { image, size } = checkedImage(place.path, bytes);
-    return { text: `${size} image`, image, view: { outcome: size, location: { path: place.path } } };
+    const { image, size: outcome } = checkedImage(place.path, bytes);
+    return { text: `${outcome} image`, image, view: { outcome, location: { path: place.path } } };
   }
   const unsaved = (await files.unsaved()).get(place.real);
   const decoded = unsaved?.text ?? (await textOf(files, bytes, place));
