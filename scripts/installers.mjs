@@ -11,10 +11,10 @@ export const onPath = (...names) => names.map((name) => which.sync(name, { nothr
 
 /** Gives the folder of its programs. */
 export function installFromConda(spec, advice) {
-  const prefix = join(CACHE, spec.replace('=', '-'));
+  const prefix = join(CACHE, spec.replace(/[= ]/g, '-'));
   const programs = join(prefix, 'bin');
   if (existsSync(programs)) return programs;
-  const args = ['create', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', spec];
+  const args = ['create', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...spec.split(' ')];
   const conda = onPath('micromamba', 'mamba', 'conda');
   install(spec, conda ? [[conda, args]] : [], [
     `Install micromamba and run:\n  micromamba ${args.join(' ')}`,
@@ -32,13 +32,13 @@ export function aptCommands(...packages) {
   ];
 }
 
-export function install(name, commands, advice) {
+export function install(name, commands, advice, env) {
   const problem = [`${name} is missing, and could not be installed.`, ...advice].join('\n');
   if (commands.length === 0) throw new Error(problem);
   console.log(`Installing ${name}…`);
   try {
     for (const [program, args] of commands)
-      run(program, args, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
+      run(program, args, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive', ...env } });
   } catch (cause) {
     throw new Error(`${cause.message.slice(-2_000)}\n${problem}`, { cause });
   }

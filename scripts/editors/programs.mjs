@@ -1,17 +1,19 @@
 // Finds or installs an editor and a browser. Where it cannot, the error gives the command that mends it.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { downloadAndUnzipVSCode } from '@vscode/test-electron';
 import { chromium } from 'playwright-core';
 import { aptCommands, CACHE, install, installFromConda, onPath } from '../installers.mjs';
 import { resolvePackage } from '../project.mjs';
 
-const DESKTOP_VERSION = '1.114.0';
-const CODE_SERVER_VERSION = '4.114.0';
+/** The oldest that the manifest allows, the usual one, and the newest that is tested. */
+const VERSIONS = { 1.109: '109.2', 1.114: '114.0', 1.139: '139.1' };
 
 /** Desktop VS Code where there is a screen and it can be downloaded, and code-server otherwise. */
 export async function findEditor() {
-  const { GREENLIGHT_EDITOR: wanted, DISPLAY, WAYLAND_DISPLAY } = process.env;
+  const { GREENLIGHT_EDITOR: wanted, GREENLIGHT_VSCODE, DISPLAY, WAYLAND_DISPLAY } = process.env;
+  const release = VERSIONS[GREENLIGHT_VSCODE || '1.114'];
+  if (!release) throw new Error(`GREENLIGHT_VSCODE must be one of ${Object.keys(VERSIONS).join(', ')}.`);
   if (wanted && !['desktop', 'code-server'].includes(wanted)) {
     throw new Error(`GREENLIGHT_EDITOR must be desktop or code-server, not ${wanted}.`);
   }
@@ -20,7 +22,7 @@ export async function findEditor() {
     try {
       return {
         kind: 'desktop',
-        program: await downloadAndUnzipVSCode({ version: DESKTOP_VERSION, cachePath: CACHE }),
+        program: await downloadAndUnzipVSCode({ version: `1.${release}`, cachePath: CACHE }),
       };
     } catch (cause) {
       const problem = `Desktop VS Code could not be downloaded (${cause.message ?? cause}).`;
@@ -29,13 +31,31 @@ export async function findEditor() {
       console.log(`${problem} Using code-server.`);
     }
   }
-  return { kind: 'code-server', program: findCodeServer() };
+  return { kind: 'code-server', program: findCodeServer(`4.${release}`) };
 }
 
-function findCodeServer() {
+function findCodeServer(version) {
   if (process.env.GREENLIGHT_CODE_SERVER) return process.env.GREENLIGHT_CODE_SERVER;
   const advice = 'Or set GREENLIGHT_CODE_SERVER to a code-server of version 4.109 or later.';
-  return join(installFromConda(`code-server=${CODE_SERVER_VERSION}`, advice), 'code-server');
+  if (version !== '4.139.1') return join(installFromConda(`code-server=${version}`, advice), 'code-server');
+
+  // conda-forge has no build of it, so its makers' package is compiled against conda-forge's Node.
+  const programs = installFromConda('nodejs=24 krb5', advice);
+  const [prefix, program] = [dirname(programs), join(programs, 'code-server')];
+  if (existsSync(program)) return program;
+  const args = ['install', '--global', '--prefix', prefix, '--unsafe-perm', `code-server@${version}`];
+  const env = {
+    PATH: programs + delimiter + process.env.PATH,
+    CPATH: join(prefix, 'include'),
+    npm_config_nodedir: prefix,
+  };
+  install(
+    `code-server ${version}`,
+    [[join(programs, 'npm'), args]],
+    ['It needs a C++ compiler, make and Python.', advice],
+    env,
+  );
+  return program;
 }
 
 export function findChromium() {
