@@ -1,7 +1,9 @@
 // Takes the panel's screenshots in a real editor: screenshots/ to look over, and the one in the README.
+// It also runs axe on each, and fails on a violation.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, StandIn, text, thinking } from '../test/stand-in/server.mjs';
+import { violationsIn } from '../test/support/axe.mjs';
 import { writeFiles } from '../test/support/scratch.mjs';
 import { openWindow } from '../test/support/window.mjs';
 import { buildVsix, ROOT } from './project.mjs';
@@ -48,6 +50,12 @@ async function shoot(scene, part = '.part.sidebar', stage) {
     await useTheme(name);
     await stage?.();
     await page.locator(part).screenshot({ path: join(FOLDER, `${scene}-${name}.png`) });
+    for (const violation of await (part === '.part.editor'
+      ? violationsIn(tab, 'editor')
+      : violationsIn(panel))) {
+      console.error(`${scene}-${name}: ${violation}`);
+      process.exitCode = 1;
+    }
   }
 }
 

@@ -72,25 +72,24 @@ async function openingMs({ page, panel, command }, title) {
   await command('Greenlight: History');
   const row = page.locator('.quick-input-list-entry', { hasText: title });
   await row.hover();
-  await panel.locator('body').evaluate(({ ownerDocument: document }) => {
+  await panel.evaluate(({ ownerDocument: document }) => {
     const { MutationObserver, requestAnimationFrame } = document.defaultView;
     globalThis.drawnAt = new Promise((resolve) => {
       const look = () =>
         document.querySelector('.cost') && requestAnimationFrame(() => setTimeout(() => resolve(Date.now())));
-      new MutationObserver(look).observe(document.querySelector('body'), { childList: true });
+      new MutationObserver(look).observe(document.querySelector('#page'), { childList: true });
     });
   });
   const startedAt = Date.now();
   await page.mouse.down();
   await page.mouse.up();
-  return (await panel.locator('body').evaluate(() => globalThis.drawnAt)) - startedAt;
+  return (await panel.evaluate(() => globalThis.drawnAt)) - startedAt;
 }
 
 /** The browser reports only tasks of over 50 ms. */
 async function longestTaskMs({ page, panel, send }, api) {
-  const body = panel.locator('body');
   await page.waitForTimeout(2_000);
-  await body.evaluate(() => {
+  await panel.evaluate(() => {
     globalThis.tasks = [0];
     new PerformanceObserver((list) =>
       globalThis.tasks.push(...list.getEntries().map(({ duration }) => duration)),
@@ -101,5 +100,5 @@ async function longestTaskMs({ page, panel, send }, api) {
   await page.keyboard.type('Typing all the while that the reply comes in. '.repeat(3), { delay: 40 });
   await page.waitForTimeout(5_000);
   await panel.getByText('The end.').waitFor();
-  return Math.max(...(await body.evaluate(() => globalThis.tasks)));
+  return Math.max(...(await panel.evaluate(() => globalThis.tasks)));
 }

@@ -194,6 +194,10 @@ function pageFor(webview: vscode.Webview, assets: vscode.Uri): string {
     <title>Greenlight</title>
     <link rel="stylesheet" href="${asset('style.css')}">
   </head>
-  <body><script nonce="${nonce}" src="${asset('main.js')}"></script></body>
+  <body>
+    <div id="page"></div>
+    <div id="announcer" class="unseen" role="status"></div>
+    <script nonce="${nonce}" src="${asset('main.js')}"></script>
+  </body>
 </html>`;
 }

@@ -229,6 +229,7 @@ export class Session implements vscode.Disposable {
   private async refreshKey(): Promise<void> {
     // A locked keychain must not leave the panel blank. Its error is shown when a turn starts.
     this.key = await this.stores.keys.status().catch(() => 'missing' as const);
+    void vscode.commands.executeCommand('setContext', 'greenlight.hasKey', this.key === 'set');
     this.publishSetup();
   }
 }

@@ -36,6 +36,7 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
         followAgainOn={rows.findLast((row) => row.kind === 'user' || row.kind === 'rewind')?.key}
       >
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
+        {(rows.length > 0 || activity.busy) && <h1 class="unseen">Conversation</h1>}
         {earlier > 0 && (
           <button
             class="link earlier"

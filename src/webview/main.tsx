@@ -2,6 +2,7 @@ import { render } from 'preact';
 import { NOTHING_PENDING } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
+import { announceIn } from './announcement';
 import { App } from './app';
 import type { Draft } from './composer/composer';
 import { acceptFiles } from './composer/transfer';
@@ -10,6 +11,8 @@ import { memory, post } from './host';
 import { checkMissingAgain, receiveFinding } from './markdown/citation';
 import { isFollowing } from './scroller';
 
+const page = document.getElementById('page') as HTMLElement;
+const announce = announceIn(document.getElementById('announcer') as HTMLElement);
 let transcript = EMPTY_TRANSCRIPT;
 let setup: Setup | undefined;
 let pending = NOTHING_PENDING;
@@ -28,7 +31,7 @@ function draw(): void {
         draft={draft}
         onDraft={changeDraft}
       />,
-      document.body,
+      page,
     );
 }
 
@@ -61,6 +64,7 @@ function receive(message: HostMessage): void {
   if (message.type === 'entry' && transcript.rows.length > 2 * PAGE_ROWS && isFollowing())
     transcript = tailOf(transcript, PAGE_ROWS);
 
+  announce(transcript, message.type === 'activity');
   // A fast stream sends many deltas a frame.
   if (!isScheduled) requestAnimationFrame(draw);
   isScheduled = true;

@@ -10,23 +10,18 @@ import { Icon, IconButton, postAndRefocus } from './controls';
 export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
   const { busy, awaiting, queued, retry, testing, isSummarising } = transcript.activity;
   // A call in progress has a spinner of its own.
-  const last = transcript.rows.findLast((row) => !isUpcoming(row));
   const isCalling = transcript.rows.some((row) => row.kind === 'call' && row.call && !row.result);
   const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
   const work = isSummarising ? 'Summarising…' : testing?.title ? `Testing ${testing.title}…` : 'Working…';
   return (
     <>
       {upcoming > 0 && <p class="notice">{count(upcoming, 'more call')} after this</p>}
-      <div role="status">
-        {retry && <Retrying key={retry.at} retry={retry} />}
-        {awaiting.length > 0 && <span class="unseen">A call awaits your approval.</span>}
-        {busy && !retry && !isCalling && awaiting.length === 0 && (
-          <p class="notice">
-            <Icon name="loading" spin /> {work}
-          </p>
-        )}
-        {!busy && last && <span class="unseen">Finished.</span>}
-      </div>
+      <div role="status">{retry && <Retrying key={retry.at} retry={retry} />}</div>
+      {busy && !retry && !isCalling && awaiting.length === 0 && (
+        <p class="notice">
+          <Icon name="loading" spin /> {work}
+        </p>
+      )}
       {testing && <p class="progress">{describeTally(testing.tally)}</p>}
       {queued.map((text) => (
         <div class="user queued">

@@ -53,7 +53,8 @@ export function controlsOf(page) {
     page
       .frameLocator(`iframe.webview.ready[src*="extensionId=greenlight.greenlight-agent"]${filter}`)
       .frameLocator('#active-frame');
-  const panel = frame('[src*="purpose=webviewView"]');
+  const sideBar = frame('[src*="purpose=webviewView"]');
+  const panel = sideBar.locator('#page');
   const quickInput = page.locator('.quick-input-widget input:visible');
 
   const pick = async (typed, label) => {
@@ -68,7 +69,8 @@ export function controlsOf(page) {
   return {
     page,
     panel,
-    tab: frame(':not([src*="purpose=webviewView"])'),
+    announcer: sideBar.locator('#announcer'),
+    tab: frame(':not([src*="purpose=webviewView"])').locator('#page'),
     pick,
     command,
     /** Escape does nothing to a list that has yet to open, which then covers the command center. */

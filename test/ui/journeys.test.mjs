@@ -1,16 +1,32 @@
 // A new user's first minutes, in order, in one clean editor.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { VSIX } from '../../scripts/project.mjs';
 import { call, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
+import { violationsIn } from '../support/axe.mjs';
+import { until } from '../support/scratch.mjs';
+import { reach } from './keyboard.mjs';
 import { sharedWindow } from './shared-window.mjs';
 
 describe('the installed VSIX', () => {
   const ui = sharedWindow();
 
+  it('is not activated until it is used, and has a walkthrough', async () => {
+    const { page, profile } = ui;
+    const isActivated = () =>
+      readdirSync(profile.userData, { recursive: true }).some((name) => basename(name) === 'Greenlight.log');
+    await ui.command('Welcome: Open Walkthrough...');
+    await ui.pick('Greenlight', 'Get Started with Greenlight');
+    await page.getByRole('button', { name: 'Enter API key' }).waitFor();
+    assert.equal(isActivated(), false);
+    await ui.command('View: Close All Editors');
+    await ui.openPanel();
+    await until(isActivated);
+  });
+
   it('asks for a key, keeps the question through a rejected one, and opens a citation at its line', async () => {
     const { api, page, panel, button, profile } = ui;
-    await ui.openPanel();
     await panel.getByText('A Claude subscription (Pro or Max) is not an API key').waitFor();
     await button('Enter API key').click();
     await ui.typeKey('a-wrong-made-up-key');
@@ -86,6 +102,42 @@ describe('the installed VSIX', () => {
     assert.deepEqual([JSON.parse(input), output], [runTests[0].input, resultsIn(api.requests[1])[0].text]);
   });
 
+  it('works by keyboard alone, tells a screen reader of approvals and replies, and passes axe', async () => {
+    const { page, panel, button, announcer, profile } = ui;
+    const path = join(profile.workspace, 'src', 'cart.js');
+    const edit = (text) => [call('edit_file', { path, old_text: 'import', new_text: `// ${text}\nimport` })];
+    const press = async (control, key) => (await reach(page, control, key), page.keyboard.press('Enter'));
+    const reply = { content: [text('### Noted\n\nIt is **now** at `src/cart.js:1`.')], paceMs: 20 };
+    await ui.command('View: Close All Editors');
+    await ui.startOver([call('read_file', { path })], edit('no'), edit('yes'), reply);
+    await announcer.evaluate((region) => {
+      globalThis.heard = [];
+      const listen = () => region.textContent && globalThis.heard.push(region.textContent);
+      new region.ownerDocument.defaultView.MutationObserver(listen).observe(region, { childList: true });
+    });
+    await until(() =>
+      panel.getByRole('textbox', { name: 'Message' }).evaluate((box) => box.matches(':focus')),
+    );
+    await page.keyboard.type('Note it');
+    await page.keyboard.press('Enter');
+    await button('Reject').waitFor();
+    assert.deepEqual(await violationsIn(panel), []);
+    await press(button('Reject'));
+    await panel.locator('.awaiting .added').getByText('yes').waitFor();
+    await press(button('Approve'));
+    await panel.locator('.cost').waitFor();
+    await press(panel.locator('.call summary').first());
+    await panel.getByText('Input to read_file').waitFor();
+    assert.deepEqual(await violationsIn(panel), []);
+    await press(button(`Undo ${join('src', 'cart.js')}`), 'Tab');
+    await until(() => !readFileSync(path, 'utf8').includes('// yes'));
+
+    const waiting = `Waiting for your approval: Edit ${join('src', 'cart.js')}. Make this change?`;
+    const heard = await announcer.evaluate(() => globalThis.heard);
+    assert.deepEqual(heard.slice(0, -1), ['Working.', waiting, 'Working.', waiting, 'Working.']);
+    assert.match(heard.at(-1), /^Finished\.\s+Noted\s+It is now at src\/cart\.js:1\.$/);
+  });
+
   it('leaves the key in no file of the profile', () => {
     const files = readdirSync(ui.profile.folder, { recursive: true, withFileTypes: true }).filter((entry) =>
       entry.isFile(),
@@ -99,7 +151,7 @@ describe('the installed VSIX', () => {
     assert.deepEqual(holding(MADE_UP_KEY), []);
   });
 
-  it('ships the bundles, and nothing of the demo or the tests', () => {
+  it('ships the bundles and their notices within 2 MB, and nothing of the demo or the tests', () => {
     const extensions = join(ui.profile.folder, 'extensions');
     const folder = join(
       extensions,
@@ -110,16 +162,25 @@ describe('the installed VSIX', () => {
     );
     const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
     assert.deepEqual(scripts.map(({ name }) => name).sort(), [
+      'anthropic-ai-sdk.js',
       'extension.js',
       'jest-filter.js',
       'jest-reporter.js',
+      ...['go', 'java', 'javascript', 'python', 'rust'].map((language) => `lezer-${language}.js`),
       'main.js',
+      'mcp-client.js',
       'mocha-reporter.js',
       'node-reporter.js',
       'preload.js',
       'shim.js',
       'vitest-reporter.js',
+      'yaml.js',
     ]);
+    assert.match(
+      readFileSync(join(folder, 'dist', 'ThirdPartyNotices.txt'), 'utf8'),
+      /@anthropic-ai\/sdk [^]*@vscode\/codicons [^]*preact /,
+    );
+    assert.ok(statSync(VSIX).size <= 2_000_000);
     for (const { parentPath, name } of scripts)
       assert.doesNotMatch(readFileSync(join(parentPath, name), 'utf8'), /scripted.demo/i);
   });

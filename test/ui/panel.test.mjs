@@ -28,9 +28,9 @@ describe('the panel', () => {
     await panel.getByText('API key hidden').waitFor();
 
     assert.equal(await panel.locator('img, #bold, .markdown a').count(), 0);
-    const shown = await panel.locator('body').textContent();
+    const shown = await panel.textContent();
     assert.deepEqual([shown.split(markup).length - 1, shown.includes(MADE_UP_KEY)], [4, false]);
-    const blocked = await panel.locator('body').evaluate(
+    const blocked = await panel.evaluate(
       (body, src) =>
         new Promise((resolve) => {
           body.ownerDocument.addEventListener('securitypolicyviolation', (event) =>
@@ -98,7 +98,7 @@ describe('the panel', () => {
     await main.evaluate((it) => (it.scrollTop = 100));
     await ui.button('Go to the end').waitFor();
     release();
-    await ui.panel.getByText('Finished.').waitFor({ state: 'attached' });
+    await ui.button('Stop').waitFor({ state: 'detached' });
     assert.equal(await main.evaluate((it) => it.scrollTop), 100);
   });
 

@@ -48,7 +48,9 @@ function container(token: Token, children: ComponentChild[], text: string): Comp
   if (token.tag === 'table') return <div class="table">{h('table', null, children)}</div>;
   if (token.tag === 'ol') return <ol start={Number(token.attrGet('start') ?? 1)}>{children}</ol>;
   const alignment = /text-align:(\w+)/.exec(String(token.attrGet('style')))?.[1];
-  return h(token.tag, { class: alignment }, children);
+  // A model starts at any level, and a reader's outline must not skip one.
+  const level = /^h\d$/.test(token.tag) ? 2 : undefined;
+  return h(token.tag, { class: alignment, 'aria-level': level }, children);
 }
 
 function leaf(token: Token, isInLink: boolean): ComponentChild {
