@@ -73,9 +73,10 @@ async function watch(
 ): Promise<Exit> {
   const listeners: Listener[] = [];
   for (const runner of RUNNERS) listeners.push((await runner.attach(launch)) ?? {});
-  const lines = lineByLine((line) =>
-    listeners.reduce((text, listener) => listener.onLine?.(line) ?? text, `${line}\n`),
-  );
+  const lines = lineByLine((line) => {
+    for (const listener of listeners) listener.onLine?.(line);
+    return `${line}\n`;
+  });
   const printed = options.redactor.stream((text) => output.write(lines.push(text)));
   const running = runProcess({
     command: withErrorsInOutput(launch.command),
@@ -95,7 +96,7 @@ async function watch(
   printed.end();
   output.write(lines.end());
   await collect();
-  for (const listener of listeners) await listener.finish?.(records);
+  for (const listener of listeners) listener.finish?.(records);
   return running;
 }
 

@@ -105,7 +105,7 @@ function listen({ suite: { cwd }, filter, report }: Launch): Listener {
   };
 
   return {
-    onLine(printed): undefined {
+    onLine(printed): void {
       const text = stripVTControlCharacters(printed);
       const said = text.replace(/^.*?\[(INFO|ERROR)\]/, '').trim();
       if (said === 'Scanning for projects...') report({ type: 'start' });

@@ -16,10 +16,10 @@ export interface Suite {
   originalRoot?: string;
 }
 
-/** A run that is about to start. A runner changes `command` and `env` to suit. */
+/** A run that is about to start. A runner changes `env` to suit. */
 export interface Launch {
-  /** Starts as the suite's, with its placeholders filled. Add text with `shellWord`. */
-  command: string;
+  /** The suite's, with its placeholders filled. */
+  readonly command: string;
   readonly env: NodeJS.ProcessEnv;
   readonly suite: Suite;
   /** What no placeholder has taken. Results outside it are kept, so a runner that cannot narrow a run may run more. */
@@ -34,15 +34,15 @@ export interface Launch {
 }
 
 export interface Listener {
-  /** Gets each line that the command prints, on either stream. Text that it returns is logged in its place, as it is. */
-  onLine?(line: string): string | undefined;
+  /** Gets each line that the command prints, on either stream. */
+  onLine?(line: string): void;
   /** Runs when the command has ended, also after Stop or a timeout, with all that has been reported. */
-  finish?(records: readonly ReportRecord[]): Promise<void> | void;
+  finish?(records: readonly ReportRecord[]): void;
 }
 
 export interface Runner {
   /** The suites of the project in exactly this folder, if it is of this kind. It runs nothing. */
-  detect?(folder: string, root: string): Promise<Suite[]> | Suite[];
+  detect?(folder: string, root: string): Promise<Suite[]>;
   /** Called for every run of any suite, since a script or a Makefile can start any runner. */
   attach(launch: Launch): Promise<Listener | undefined> | Listener | undefined;
 }
