@@ -7,7 +7,14 @@ import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
 import { withErrorsInOutput } from '../system/shell';
 import { withTempFolder } from '../system/temp-folder';
-import { REQUEST_VARIABLE, type Filter, type ReportRecord, type RunRequest } from './injected/contract';
+import {
+  REQUEST_VARIABLE,
+  STAGE_VARIABLE,
+  type Filter,
+  type ReportRecord,
+  type RunRequest,
+  type Stage,
+} from './injected/contract';
 import { fillPlaceholders } from './placeholders';
 import { followReports } from './report-folder';
 import { RUNNERS } from './runners';
@@ -59,6 +66,7 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
       reportFolder: tempFolder,
       isCopy,
     } satisfies RunRequest);
+    env[STAGE_VARIABLE] = 'runner' satisfies Stage;
     const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
     const exit = await watch(launch, records, output, options);
     return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };

@@ -4,9 +4,11 @@ import { join, sep } from 'node:path';
 
 /** Holds a `RunRequest` as JSON. Filters travel here, so no shell ever sees them. */
 export const REQUEST_VARIABLE = 'GREENLIGHT_TEST_REQUEST';
-/** Says what the preload looks for next. Unset, it does nothing, so tests can start runners of their own. */
+/** Says what injected code looks for next. Unset, it does nothing, so tests can start runners of their own. */
 export const STAGE_VARIABLE = 'GREENLIGHT_TEST_STAGE';
 export type Stage = 'runner' | 'files';
+/** Holds the folder that the command ran in. No package is looked for above it. */
+export const SUITE_FOLDER_VARIABLE = 'GREENLIGHT_TEST_FOLDER';
 
 export const NAME_SEPARATOR = ' > ';
 

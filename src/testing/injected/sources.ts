@@ -3,10 +3,7 @@ import fs from 'node:fs';
 import { SourceMap, type SourceMapPayload } from 'node:module';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isRequested, type Filter, type TestError } from './contract';
-
-/** Holds the folder that the command ran in. No package is looked for above it. */
-export const SUITE_FOLDER_VARIABLE = 'GREENLIGHT_TEST_FOLDER';
+import { isRequested, SUITE_FOLDER_VARIABLE, type Filter, type TestError } from './contract';
 
 const OUTPUT_FOLDER = /^[._]?(dist|build|built|out|lib|compiled|te?mp)\b|-(dist|build|out)$/;
 

@@ -7,8 +7,7 @@ import which from 'which';
 import { readText } from '../../system/files';
 import { foldersUpTo } from '../../system/paths';
 import { prependPath } from '../../system/shell';
-import { STAGE_VARIABLE, type Stage } from '../injected/contract';
-import { SUITE_FOLDER_VARIABLE } from '../injected/sources';
+import { SUITE_FOLDER_VARIABLE } from '../injected/contract';
 import {
   packageManagerFor,
   packagesOf,
@@ -57,7 +56,6 @@ export const javascript: Runner = {
     delete env.NODE_TEST_CONTEXT;
     const preload = join(injectedFolder, 'preload.js');
     env.NODE_OPTIONS = `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`;
-    env[STAGE_VARIABLE] = 'runner' satisfies Stage;
     env[SUITE_FOLDER_VARIABLE] = suite.cwd;
     env.NX_SKIP_NX_CACHE = 'true';
     // pnpm would find a copy's dependencies out of place, and install them again through the link.

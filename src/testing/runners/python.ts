@@ -5,7 +5,6 @@ import which from 'which';
 import { readText } from '../../system/files';
 import { runProcess } from '../../system/process';
 import { prependPath } from '../../system/shell';
-import { STAGE_VARIABLE, type Stage } from '../injected/contract';
 import { pythonCommands } from './python-project';
 import type { Launch, Runner, Suite } from './runner';
 
@@ -29,7 +28,6 @@ export const python: Runner = {
     const { suite, env, injectedFolder, isCopy } = launch;
     const injected = join(injectedFolder, 'python');
     prependPath(env, 'PYTHONPATH', injected);
-    env[STAGE_VARIABLE] = 'runner' satisfies Stage;
     env.PYTHONDONTWRITEBYTECODE = '1';
     // So that a project's code is found without having been installed.
     if (DETECTED_COMMAND.test(suite.command))
