@@ -2,8 +2,9 @@
 import { constants, lstatSync, realpathSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
-import { hashOf, type BlobStore } from '../system/blobs';
+import type { BlobStore } from '../system/blobs';
 import { exactText, MAX_FILE_BYTES, type Files, type Unsaved } from '../system/files';
+import { hashOf } from '../system/hash';
 import { contentOf } from '../system/snapshots';
 import { lineByLine, merge } from '../system/text/hunks';
 

@@ -1,8 +1,8 @@
 // The agent's changes that the user has yet to keep or undo. It belongs to a workspace, and never holds up a turn.
 import { dirname } from 'node:path';
 import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
-import { pacer } from '../system/file-tree';
 import { oneAtATime } from '../system/one-at-a-time';
+import { pacer } from '../system/pacer';
 import { contains, resolveLinks, shortName } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import { applyHunks, type Hunk } from '../system/text/hunks';

@@ -2,8 +2,8 @@
 import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import * as z from 'zod';
 import { messageOf } from '../protocol/wording';
-import { hashOf } from '../system/blobs';
 import { readBytes, type Files } from '../system/files';
+import { hashOf } from '../system/hash';
 import { lineAt } from '../system/text/lines';
 
 const MAX_SERVERS = 100;
@@ -116,7 +116,7 @@ export async function readDefinitions(source: Source, files: Files): Promise<Def
 }
 
 function definitionOf(name: string, source: Source, parts: Partial<Definition>): Definition {
-  const id = hashOf(Buffer.from(JSON.stringify([name, source.path, source.root, parts])));
+  const id = hashOf(JSON.stringify([name, source.path, source.root, parts]));
   return { id, name, source, inputs: [], ...parts };
 }
 

@@ -1,5 +1,5 @@
 // The values that a definition asks the user for, which are kept among the secrets.
-import { hashOf } from '../system/blobs';
+import { hashOf } from '../system/hash';
 import type { Definition, Input } from './config';
 import type { User } from './host';
 
@@ -43,5 +43,5 @@ function canBeAsked({ type }: Input): boolean {
 
 /** The servers of one file share an answer, and no other file gets it. */
 function keyOf({ source }: Definition, { id }: Input): string {
-  return `greenlight.mcp.input.${hashOf(Buffer.from(JSON.stringify([source.path, id])))}`;
+  return `greenlight.mcp.input.${hashOf(JSON.stringify([source.path, id]))}`;
 }

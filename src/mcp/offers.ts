@@ -2,7 +2,7 @@
 import type { ToolDefinition } from '../protocol/entries';
 import { tokensInBytes } from '../protocol/spending';
 import { clip, messageOf } from '../protocol/wording';
-import { hashOf } from '../system/blobs';
+import { hashOf } from '../system/hash';
 import { adaptSchema } from './schemas';
 
 /** The API's limit. */
@@ -91,5 +91,5 @@ function fitted(start: string, original: string, plain: string, most: number, ta
     !taken.some((other) => other.toLowerCase() === name.toLowerCase())
   )
     return name;
-  return `${name.slice(0, most - 7).replace(/(?<=[^_])_$/, '')}-${hashOf(Buffer.from(original)).slice(0, 6)}`;
+  return `${name.slice(0, most - 7).replace(/(?<=[^_])_$/, '')}-${hashOf(original).slice(0, 6)}`;
 }

@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import type { ServerState } from '../protocol/servers';
 import { clip, messageOf } from '../protocol/wording';
-import { hashOf } from '../system/blobs';
 import { readText, writeBytes } from '../system/files';
+import { hashOf } from '../system/hash';
 import { Redactor } from '../system/redactor';
 import { within } from '../system/within';
 import type { CallResult } from './client/answers';
@@ -134,11 +134,7 @@ export class Server {
 
   private get memoryPath(): string {
     const { name, source } = this.definition;
-    return join(
-      this.host.stateFolder,
-      'mcp',
-      `${hashOf(Buffer.from(JSON.stringify([name, source.path])))}.json`,
-    );
+    return join(this.host.stateFolder, 'mcp', `${hashOf(JSON.stringify([name, source.path]))}.json`);
   }
 
   private connection(): Promise<Connection | undefined> {

@@ -1,9 +1,11 @@
 // Bytes by their hash, for the verdict, review and rewind. Every window and conversation shares the folder.
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { entriesOf, pacer } from './file-tree';
+import { entriesOf } from './file-tree';
+import { hashOf } from './hash';
+import { pacer } from './pacer';
 import { isSecretsFile } from './paths';
 import type { Redactor } from './redactor';
 
@@ -12,10 +14,6 @@ const MAX_SECRET_BYTES = 2 ** 20;
 const HOUR_MS = 3_600_000;
 /** What was used so lately is never cleaned up. Whoever relies on a blob must use it more often than this. */
 export const PROTECTED_MS = 24 * HOUR_MS;
-
-export function hashOf(bytes: Uint8Array): string {
-  return createHash('sha256').update(bytes).digest('hex');
-}
 
 export class BlobStore {
   /** Secrets are never copied to the disk, and so last as long as the window. */

@@ -1,13 +1,12 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
 import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import ignore, { type Ignore } from 'ignore';
 import { readText } from './files';
+import { pacer } from './pacer';
 import { foldersUpTo } from './paths';
 
 const MAX_FILES = 500_000;
-const SLICE_MS = 15;
 const FILES_A_PACE = 100;
 const DEPENDENCY_NAMES = /^(node_modules|bower_components|site-packages|\.tox|\.nox)$/;
 const CACHE_NAMES =
@@ -42,16 +41,6 @@ export interface Tree {
 interface Rules {
   prefix: string;
   patterns: Ignore;
-}
-
-/** Synchronous calls are several times faster here. Await this between them, and the editor stays responsive. */
-export function pacer(signal: AbortSignal): () => Promise<void> | undefined {
-  let pausedAt = performance.now();
-  return () => {
-    signal.throwIfAborted();
-    if (performance.now() - pausedAt < SLICE_MS) return undefined;
-    return yieldToOthers().then(() => void (pausedAt = performance.now()));
-  };
 }
 
 /** Ignored files are listed too, and marked. Links are not followed. `isPlain` spares a file the ignore patterns. */

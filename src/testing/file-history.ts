@@ -1,7 +1,7 @@
 // How the workspace's files have changed, and whether the tests themselves did it.
 import { messageOf } from '../protocol/wording';
-import { hashOf } from '../system/blobs';
 import { changedDependencies } from '../system/file-tree';
+import { hashOf } from '../system/hash';
 import { oneAtATime } from '../system/one-at-a-time';
 import type { Replacements } from '../system/scratch-copy';
 import {
@@ -80,12 +80,10 @@ export class FileHistory {
     if (!this.latest) return undefined;
     const files = [...this.latest.files].filter(([, { isIgnored, name }]) => !isIgnored || !isLitter(name));
     return hashOf(
-      Buffer.from(
-        files
-          .map(([path, { version, mode }]) => `${path}\0${version} ${mode}`)
-          .sort()
-          .join('\0'),
-      ),
+      files
+        .map(([path, { version, mode }]) => `${path}\0${version} ${mode}`)
+        .sort()
+        .join('\0'),
     );
   }
 

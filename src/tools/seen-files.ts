@@ -1,7 +1,7 @@
 import { contentsOf, intactEntries } from '../agent/history';
 import type { Sighting } from '../protocol/attachments';
 import type { Log } from '../protocol/entries';
-import { hashOf } from '../system/blobs';
+import { hashOf } from '../system/hash';
 
 export function sightingOf(real: string, bytes: Uint8Array): Sighting {
   return { path: real, hash: hashOf(bytes) };

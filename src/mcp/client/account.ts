@@ -13,7 +13,7 @@ import {
   type StoredOAuthClientInformation,
   type StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
-import { hashOf } from '../../system/blobs';
+import { hashOf } from '../../system/hash';
 import { within } from '../../system/within';
 import type { Secrets, User } from '../host';
 import type { Address } from '../launch';
@@ -34,7 +34,7 @@ interface Stored {
 }
 
 export function accountKey({ url }: Address): string {
-  return `greenlight.mcp.oauth.${hashOf(Buffer.from(url))}`;
+  return `greenlight.mcp.oauth.${hashOf(url)}`;
 }
 
 export class Account implements OAuthClientProvider {

@@ -7,9 +7,9 @@ import { createInterface } from 'node:readline';
 import writeFileAtomic from 'write-file-atomic';
 import { textIn, type Entry } from '../../protocol/entries';
 import { clip } from '../../protocol/wording';
-import { hashOf } from '../blobs';
 import { entriesOf } from '../file-tree';
 import { readText } from '../files';
+import { hashOf } from '../hash';
 import { IN_USE, isLocked, LogConflict } from './lock';
 import { logPathIn, parseLine } from './read-log';
 
@@ -55,7 +55,7 @@ export class Archive {
     if (root === undefined) return join(this.stateFolder, 'no-folder');
     // One folder has many spellings: through a link, or in another letter case.
     const real = existsSync(root) ? realpathSync.native(root) : root;
-    return join(this.stateFolder, hashOf(Buffer.from(real)).slice(0, 16));
+    return join(this.stateFolder, hashOf(real).slice(0, 16));
   }
 }
 
