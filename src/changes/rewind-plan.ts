@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import type { Checkpoint, FileStep } from '../protocol/changes';
 import { headOf } from '../system/git';
+import { groupBy } from '../system/groups';
 import { isFolder, isSame, type Content, type Contents } from './contents';
 
 export interface RewindPlan {
@@ -17,13 +18,10 @@ export async function planRewind(
   contents: Contents,
   overwrites: boolean,
 ): Promise<RewindPlan> {
-  const newestFirst = new Map<string, FileStep[]>();
-  for (const step of checkpoints.flatMap(({ steps }) => steps).reverse())
-    if (!newestFirst.get(step.path)?.push(step)) newestFirst.set(step.path, [step]);
-
+  const newestFirst = checkpoints.flatMap(({ steps }) => steps).reverse();
   const plan: RewindPlan = { steps: [], conflicts: [], lost: [] };
   const unsaved = await contents.files.unsaved();
-  for (const [path, steps] of newestFirst) {
+  for (const [path, steps] of groupBy(newestFirst, ({ path }) => path)) {
     const wasRead = steps.every(({ before, after }) =>
       [before, after].every((it) => !it || it.hash || isFolder(it)),
     );

@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { FailedTest, Location } from '../protocol/views';
 import { clip, clipMiddle } from '../protocol/wording';
+import { groupBy } from '../system/groups';
 import { contains } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import type { Failure } from './test-run';
@@ -46,18 +47,16 @@ export function describeFailure(failure: Failure, roots: string[], redactor: Red
 
 /** One paragraph for each kind of failure. */
 export function groupFailures(failures: Described[]): { text: string; size: number }[] {
-  const groupBy = (likeness: (message: string) => string): Described[][] => {
-    const groups = new Map<string, Described[]>();
-    for (const failure of failures) {
-      const thrownAt = failure.frames.find(({ path }) => path !== failure.location?.path);
-      const key = `${likeness(failure.message)}\0${thrownAt && placeOf(thrownAt)}`;
-      if (!groups.get(key)?.push(failure)) groups.set(key, [failure]);
-    }
-    return [...groups.values()];
+  const groupedBy = (likeness: (message: string) => string): Described[][] => {
+    const keyOf = ({ message, frames, location }: Described): string => {
+      const thrownAt = frames.find(({ path }) => path !== location?.path);
+      return `${likeness(message)}\0${thrownAt && placeOf(thrownAt)}`;
+    };
+    return [...groupBy(failures, keyOf).values()];
   };
-  const exact = groupBy((message) => message);
+  const exact = groupedBy((message) => message);
   const groups =
-    exact.length > MAX_EXACT_GROUPS ? groupBy((message) => message.replace(/\d+|'.*?'|".*?"/g, '')) : exact;
+    exact.length > MAX_EXACT_GROUPS ? groupedBy((message) => message.replace(/\d+|'.*?'|".*?"/g, '')) : exact;
   return groups.map((group) => ({ text: describeGroup(group), size: group.length }));
 }
 

@@ -3,10 +3,10 @@ import type { ToolResult } from '../agent/tool';
 import { linesLabel } from '../protocol/attachments';
 import { clip, count } from '../protocol/wording';
 import { currentText } from '../system/files';
+import { grouped } from '../system/groups';
 import type { CodeSymbol, Problem, Span } from '../system/language';
 import { isFreeToRead } from '../system/workspace';
 import type { ToolContext } from './context';
-import { grouped } from './search-results';
 
 const MAX_DEFINITIONS = 20;
 /** For all of them together. */

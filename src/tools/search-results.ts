@@ -1,6 +1,7 @@
 // Search hits as the model reads them: each path once, in a stable order, and within a budget.
 import path from 'node:path';
 import { count } from '../protocol/wording';
+import { compareText, grouped } from '../system/groups';
 import type { Redactor } from '../system/redactor';
 import type { Hit, HitLine } from '../system/hits';
 
@@ -20,7 +21,7 @@ export function describeFiles(hits: Hit[], isWhole: boolean): Description {
   // When not all fit, the shallow ones say the most about a project.
   const shallowest = hits
     .map(({ file }) => ({ file, depth: file.split(path.sep).length }))
-    .sort((a, b) => a.depth - b.depth || compare(a.file, b.file))
+    .sort((a, b) => a.depth - b.depth || compareText(a.file, b.file))
     .slice(0, MAX_FILES);
   const rows = grouped(shallowest, ({ file }) => path.join(path.dirname(file), path.sep)).flatMap(
     ([folder, files]) => [folder, ...files.map(({ file }) => ` ${path.basename(file)}`)],
@@ -66,18 +67,4 @@ function excerpt({ text, column = 1, isCut, skipped = 0 }: HitLine, redactor: Re
   if (safe.length <= MAX_LINE_CHARS) return safe;
   const start = Math.max(column - MAX_LINE_CHARS / 3, 0);
   return `${start > 0 ? '…' : ''}${safe.slice(Math.max(start - skipped, 0)).slice(0, MAX_LINE_CHARS)}[… long line: read_file with column ${start + 1}]`;
-}
-
-/** Ripgrep works in parallel, so its own order changes from run to run. */
-export function grouped<Item>(items: Item[], keyOf: (item: Item) => string): [string, Item[]][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return [...groups].sort(([a], [b]) => compare(a, b));
-}
-
-function compare(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
 }

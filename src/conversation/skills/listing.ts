@@ -4,7 +4,7 @@ import { contextOf } from '../../agent/history';
 import type { Log, SkillsListing } from '../../protocol/entries';
 import { asStored } from '../../system/log/log-file';
 import type { Workspace } from '../../system/workspace';
-import { grouped } from '../../tools/search-results';
+import { grouped } from '../../system/groups';
 import type { Host } from '../host';
 import { findPrompts, type Prompt } from './library';
 

@@ -3,6 +3,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { join, parse, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { globSync } from 'tinyglobby';
+import { groupBy } from '../../system/groups';
 
 export class SourceFiles {
   private byStem: Map<string, string[]> | undefined;
@@ -48,13 +49,11 @@ export class SourceFiles {
 
   private named(stem: string): string[] {
     if (!this.byStem) {
-      this.byStem = new Map();
       const ignore = '**/{node_modules,vendor,venv}';
       const options = { cwd: this.folder, ignore, followSymbolicLinks: false };
-      for (const path of globSync('**/*.{java,kt,scala,groovy,cs,fs,php,py,rb,swift}', options).sort()) {
-        const key = parse(path).name;
-        this.byStem.set(key, [...(this.byStem.get(key) ?? []), join(this.folder, path)]);
-      }
+      const names = globSync('**/*.{java,kt,scala,groovy,cs,fs,php,py,rb,swift}', options).sort();
+      const files = names.map((name) => join(this.folder, name));
+      this.byStem = groupBy(files, (file) => parse(file).name);
     }
     return this.byStem.get(stem) ?? [];
   }

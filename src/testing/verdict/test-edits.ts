@@ -1,6 +1,7 @@
 // Tells an edit that changes what a test checks from one that adds tests or imports, or only formats.
 import { diffArrays } from 'diff';
 import { clip } from '../../protocol/wording';
+import { groupBy } from '../../system/groups';
 import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
 import { lineAt } from '../../system/text/lines';
 import { outlineOf, type Unit } from './outline';
@@ -56,8 +57,7 @@ export async function alterationsIn(name: string, before: string, after: string)
 /** Takes out the units that are in both lists. One that has only gained cases is the same. */
 function pair(old: Unit[], now: Unit[]): { lost: Unit[]; added: Unit[] } {
   const keyOf = ({ scope, code }: Unit): string => `${scope}\0${code}`;
-  const unpaired = new Map(now.map((unit): [string, Unit[]] => [keyOf(unit), []]));
-  for (const unit of now) unpaired.get(keyOf(unit))?.push(unit);
+  const unpaired = groupBy(now, keyOf);
   const wordsOf = (units: Unit[]): Set<string> =>
     new Set(units.flatMap(({ code, cases }) => [code, ...cases].join(' ').split(' ')));
   const [imported, used] = [wordsOf(now.filter(({ kind }) => kind === 'import')), wordsOf(now)];
