@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
 import { oneAtATime } from '../system/one-at-a-time';
 import { pacer } from '../system/pacer';
-import { contains, resolveLinks, shortName } from '../system/paths';
+import { contains, innermostOf, resolveLinks, shortName } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import { applyHunks, type Hunk } from '../system/text/hunks';
 import { committedHunks, takeCommits } from './commits';
@@ -71,7 +71,6 @@ export class Review {
     // `undo` has already done all that there is to do.
     if (by === 'undo') return;
     const { contents } = this.options;
-    const repos = Object.keys(heads).sort((a, b) => b.length - a.length);
     return this.change(async () => {
       for (const { path, before, after } of steps) {
         this.undone.delete(path);
@@ -81,7 +80,7 @@ export class Review {
         const base = file
           ? (await contents.without({ path, before: file.base, after: file.seen }, before, true)).content
           : before;
-        const commit = file?.commit ?? heads[repos.find((repo) => contains(repo, path)) ?? '']?.commit;
+        const commit = file?.commit ?? heads[innermostOf(Object.keys(heads), path) ?? '']?.commit;
         if (isSame(base, after)) this.tracked.delete(path);
         else this.tracked.set(path, { base: contents.keep(path, base), seen: after, commit });
       }

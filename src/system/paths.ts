@@ -23,6 +23,11 @@ export function contains(folder: string, target: string, platform: PlatformPath 
   return relative.split(platform.sep)[0] !== '..' && !platform.isAbsolute(relative);
 }
 
+/** The deepest of `folders` that holds `target`. */
+export function innermostOf(folders: readonly string[], target: string): string | undefined {
+  return folders.filter((folder) => contains(folder, target)).sort((a, b) => b.length - a.length)[0];
+}
+
 /** For people: from its root, and with the root's name where there are several. */
 export function shortName(target: string, roots: readonly string[]): string {
   const root = roots.find((folder) => contains(folder, target));

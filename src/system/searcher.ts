@@ -3,7 +3,7 @@ import { join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { ignoresAllIn } from './file-tree';
 import type { Hit } from './hits';
-import { contains, resolveLinks } from './paths';
+import { contains, innermostOf, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
 import { ripgrep, type Query, type Scope } from './ripgrep';
 
@@ -48,9 +48,7 @@ export class Searcher {
 
   private async scopeOf(path: string): Promise<Scope> {
     const { roots, excludes: excludesOf } = this.host;
-    const [root] = roots()
-      .filter((folder) => contains(folder, path))
-      .sort((a, b) => b.length - a.length);
+    const root = innermostOf(roots(), path);
     if (root === undefined) return { excludes: [] };
     const excludes = excludesOf?.(root) ?? [];
     const name = relative(root, path).replaceAll(sep, '/');

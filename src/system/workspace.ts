@@ -1,6 +1,14 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import { contains, isConfiguration, isFullPath, isSecretsFile, resolveLinks, shortName } from './paths';
+import {
+  contains,
+  innermostOf,
+  isConfiguration,
+  isFullPath,
+  isSecretsFile,
+  resolveLinks,
+  shortName,
+} from './paths';
 
 /** A path from the model, with all that permissions need to know about it. */
 export interface Place {
@@ -40,7 +48,7 @@ export class Workspace {
     const realRoots = await Promise.all(
       roots.map(async (root) => (real.startsWith(root + path.sep) ? root : resolveLinks(root))),
     );
-    const [innermost] = realRoots.filter((root) => contains(root, real)).sort((a, b) => b.length - a.length);
+    const innermost = innermostOf(realRoots, real);
     const root = innermost === undefined ? undefined : roots[realRoots.indexOf(innermost)];
     const relative = innermost === undefined ? real : path.relative(innermost, real);
     const spelledFrom =
