@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { MAX_FILE_BYTES } from './files';
 
@@ -8,6 +9,7 @@ const SAVED_BYTES = MAX_FILE_BYTES - 1024 * 1024;
 
 /** A command's output: in a file for paging, with only its two ends in memory. */
 export class OutputFile {
+  readonly path: string;
   private readonly descriptor: number;
   private head = '';
   private tail = '';
@@ -17,11 +19,13 @@ export class OutputFile {
 
   /** Of `excerptChars`, a quarter is the output's start and the rest its end. */
   constructor(
-    readonly path: string,
+    folder: string,
+    kind: 'bash' | 'tests' | 'mcp',
     private readonly excerptChars: number,
   ) {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    this.descriptor = openSync(path, 'wx', 0o600);
+    this.path = join(folder, `${kind}-${randomUUID().slice(0, 8)}.log`);
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    this.descriptor = openSync(this.path, 'wx', 0o600);
   }
 
   write(printed: string): void {

@@ -1,6 +1,4 @@
 // Runs one suite's command with every runner listening, and collects what they report.
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { OutputFile } from '../system/output-file';
 import { runProcess, type Exit } from '../system/process';
@@ -53,10 +51,7 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
     records.push('name' in record ? { ...record, folder: record.folder ?? suite.cwd } : record);
     options.onRecord(record);
   };
-  const output = new OutputFile(
-    join(options.outputFolder, `tests-${randomUUID().slice(0, 8)}.log`),
-    EXCERPT_CHARS,
-  );
+  const output = new OutputFile(options.outputFolder, 'tests', EXCERPT_CHARS);
   return withTempFolder(async (tempFolder) => {
     // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
     const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };

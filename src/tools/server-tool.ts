@@ -1,5 +1,4 @@
 // A tool of an MCP server, as any other tool.
-import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
 import type { CallResult } from '../mcp/client/answers';
@@ -118,10 +117,7 @@ function resultOf(
     : { outcome: image ? 'Image' : count(text.split('\n').length, 'line') };
   if (text.length <= EXCERPT_CHARS) return { text, image, isError, view };
 
-  const output = new OutputFile(
-    join(workspace.outputFolder, `mcp-${randomUUID().slice(0, 8)}.log`),
-    EXCERPT_CHARS,
-  );
+  const output = new OutputFile(workspace.outputFolder, 'mcp', EXCERPT_CHARS);
   output.write(text);
   output.close();
   return { text: output.excerpt(), image, isError, view: { ...view, logPath: output.path } };

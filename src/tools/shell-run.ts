@@ -1,6 +1,4 @@
 // One command of the model's, from its start to what the model is told of it.
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import type { ToolResult } from '../agent/tool';
 import { argumentsFor, type Shell } from '../system/find-shell';
 import { OutputFile } from '../system/output-file';
@@ -42,7 +40,7 @@ export class ShellRun {
     signal: AbortSignal,
   ) {
     const { shell, line, cwd, env, timeoutSeconds, outputFolder, redactor } = command;
-    this.output = new OutputFile(join(outputFolder, `bash-${randomUUID().slice(0, 8)}.log`), EXCERPT_CHARS);
+    this.output = new OutputFile(outputFolder, 'bash', EXCERPT_CHARS);
     const printed = redactor.stream((text) => this.output.write(text));
     this.exited = runProcess({
       command: shell.program,
