@@ -70,6 +70,14 @@ export async function withIndexCopy<Result>(
   });
 }
 
+/** Git runs a filter to compare a file, and no option turns that off. Git LFS is let through. */
+export async function hasFilter(cwd: string, env: NodeJS.ProcessEnv): Promise<boolean> {
+  const { text } = await askGit(cwd, ['config', '--get-regexp', '^filter\\..*\\.(clean|process)$'], env);
+  return text
+    .split('\n')
+    .some((line) => line && !/^\S+ git-lfs (clean -- %f|filter-process)( --skip)?$/.test(line));
+}
+
 /** The innermost repo that holds `folder`. */
 export function repoOf(folder: string): string | undefined {
   return [...foldersUpTo(folder, parse(folder).root)].find((above) => existsSync(join(above, '.git')));

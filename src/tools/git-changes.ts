@@ -1,9 +1,8 @@
 // What `@changes` attaches: the diff against the last commit, without the files that may not be read.
 import { join } from 'node:path';
 import { listSome } from '../protocol/wording';
-import { askGit, repoOf, withIndexCopy } from '../system/git';
+import { askGit, hasFilter, repoOf, withIndexCopy } from '../system/git';
 import type { Redactor } from '../system/redactor';
-import { hasFilter } from './read-only-git';
 
 const MAX_CHARS = 30_000;
 const MAX_FILES = 100;
@@ -52,7 +51,7 @@ async function changesIn(
   };
   const namesBy = async (...args: string[]): Promise<string[]> =>
     (await git(...args, '-z')).split('\0').slice(0, -1);
-  if (await hasFilter({ cwd: root, env }))
+  if (await hasFilter(root, env))
     throw new Error(`git diff would run a filter program that is configured for ${root}.`);
   const hasCommit = (await askGit(root, ['rev-parse', '--verify', 'HEAD'], env)).code === 0;
   const changed = hasCommit ? (await namesBy(...DIFF, '--numstat', 'HEAD')).map(parseNumstat) : [];

@@ -1,7 +1,7 @@
 // Which git commands can write nothing, run nothing and show no secrets file, and so need no approval.
 import { resolve } from 'node:path';
 import type { SimpleCommand } from '../system/command-line';
-import { askGit, INERT_OPTIONS, repoOf, withIndexCopy } from '../system/git';
+import { askGit, hasFilter, INERT_OPTIONS, repoOf, withIndexCopy } from '../system/git';
 import { isSecretsFile } from '../system/paths';
 import type { Workspace } from '../system/workspace';
 
@@ -59,7 +59,7 @@ export async function judgeGit(command: SimpleCommand, start: GitScene): Promise
   // The copy of the index is that of the repo at `cwd`.
   if (repoOf(scene.cwd) !== repoOf(start.cwd) || !(await staysInside(['.'], scene)))
     return { isReadOnly: false };
-  const isFiltered = await hasFilter(scene);
+  const isFiltered = await hasFilter(scene.cwd, scene.env);
   const secret = await secretShownBy(subcommand, args, scene, isFiltered);
   if (secret) return { isReadOnly: false, secret };
   return {
@@ -121,12 +121,4 @@ async function staysInside(args: string[], { cwd, workspace }: GitScene): Promis
     if (place && place.root === undefined) return false;
   }
   return true;
-}
-
-/** Git runs a filter to compare a file, and no option turns that off. Git LFS is let through. */
-export async function hasFilter({ cwd, env }: Omit<GitScene, 'workspace'>): Promise<boolean> {
-  const { text } = await askGit(cwd, ['config', '--get-regexp', '^filter\\..*\\.(clean|process)$'], env);
-  return text
-    .split('\n')
-    .some((line) => line && !/^\S+ git-lfs (clean -- %f|filter-process)( --skip)?$/.test(line));
 }
