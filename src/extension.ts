@@ -40,7 +40,7 @@ export function activate(context: vscode.ExtensionContext): void {
     reject: () => waiting.decide(false),
     showProposal: () => waiting.showDiff(),
     manageRules: async (argument) =>
-      rules.manage((await panels.placeFor(argument)).chat.conversation.permissions.passingRules),
+      rules.manage((await panels.placeFor(argument)).chat.conversation.toolbox.permissions.passingRules),
     ...reviewCommands(current.review, panels),
     setApiKey: async () => (await keys.promptForKey()) && current.keyWasSet(),
     importApiKey: async () => (await keys.importFromEnvironment()) && current.keyWasSet(),

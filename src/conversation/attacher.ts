@@ -1,6 +1,5 @@
 // Turns mentions and the editor's selection into attachments, by the model's own tools and under the same rules.
 import { existsSync, statSync } from 'node:fs';
-import type { Permissions } from '../agent/permissions';
 import type { Tool, ToolResult } from '../agent/tool';
 import { linesLabel, MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
 import { mentionsIn } from '../protocol/mentions';
@@ -13,7 +12,7 @@ import { describeChanges } from '../tools/git-changes';
 import type { Host } from './host';
 import { invokedBy } from './skills/invocation';
 import type { Prompt } from './skills/library';
-import type { Toolbox } from './toolbox';
+import { prepareUnasked, type Toolbox } from './toolbox';
 
 /** For all the mentions of a message. */
 const MAX_CHARS = 100_000;
@@ -30,7 +29,6 @@ export class Attacher {
   constructor(
     private readonly host: Host,
     private readonly toolbox: Toolbox,
-    private readonly permissions: Permissions,
   ) {}
 
   /** Never rejects: what cannot be sent is named, with the reason. */
@@ -90,7 +88,7 @@ export class Attacher {
       location: path === undefined ? undefined : { path, line, endLine },
       read: async (signal) => {
         if (!selected) return { text: '' };
-        if (path !== undefined) await this.allowed(this.toolbox.read, { path }, signal);
+        if (path !== undefined) await prepareUnasked(this.toolbox, this.toolbox.read, { path }, signal);
         const plain = withPlainEndings(this.host.redactor.redact(selected));
         const window = { firstLine: line ?? 1, hasMore: false };
         return {
@@ -107,7 +105,7 @@ export class Attacher {
     const read = async (signal: AbortSignal): Promise<{ text: string }> => {
       if (!this.host.isTrusted()) throw new Error('Git is off in Restricted Mode.');
       const mayRead = (path: string): Promise<boolean> =>
-        this.allowed(this.toolbox.read, { path }, signal).then(Boolean, () => false);
+        prepareUnasked(this.toolbox, this.toolbox.read, { path }, signal).then(Boolean, () => false);
       return { text: await describeChanges(this.host.roots(), this.host.redactor, mayRead) };
     };
     return { icon: 'git-compare', label: 'changes', title: 'Uncommitted changes', read };
@@ -126,14 +124,7 @@ export class Attacher {
   }
 
   private async use(tool: Tool, input: object, signal: AbortSignal): Promise<ToolResult> {
-    return (await this.allowed(tool, input, signal)).run(signal, '');
-  }
-
-  private async allowed(tool: Tool, input: object, signal: AbortSignal): ReturnType<Tool['prepare']> {
-    const call = await tool.prepare(input, signal);
-    const refusal = this.permissions.refusalOf(tool, call);
-    if (refusal) throw new Error(refusal);
-    return call;
+    return (await prepareUnasked(this.toolbox, tool, input, signal)).run(signal, '');
   }
 }
 

@@ -1,7 +1,6 @@
 import { basename } from 'node:path';
 import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
-import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
 import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
@@ -32,7 +31,6 @@ export class Conversation {
   readonly id: string;
   readonly folder: string;
   readonly toolbox: Toolbox;
-  readonly permissions: Permissions;
   readonly approvals: Approvals;
   readonly rewinder: Rewinder;
   readonly reporter: Reporter;
@@ -72,20 +70,13 @@ export class Conversation {
       tellModel: (news) => this.dialogue.tell(news),
       runSubAgent: (...args) => this.dialogue.delegate(...args),
     }));
-    const permissions = (this.permissions = new Permissions(host.mode, () => host.settings()));
+    const { tools, serverTools, permissions } = toolbox;
     this.approvals = new Approvals(host, log, permissions, publish);
     const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    const findServerTool = toolbox.serverTools.find.bind(toolbox.serverTools);
-    const dispatcher = new Dispatcher({
-      tools: toolbox.tools,
-      findServerTool,
-      log,
-      redactor,
-      permissions,
-      ask,
-    });
-    this.dialogue = new Dialogue(host, log, toolbox, permissions, dispatcher, publish);
-    this.testJobs = new TestJobs(host, toolbox, permissions, this.dialogue);
+    const findServerTool = serverTools.find.bind(serverTools);
+    const dispatcher = new Dispatcher({ tools, findServerTool, log, redactor, permissions, ask });
+    this.dialogue = new Dialogue(host, log, toolbox, dispatcher, publish);
+    this.testJobs = new TestJobs(host, toolbox, this.dialogue);
     this.rewinder = new Rewinder(host, log, toolbox.contents);
     if (stored === undefined) return;
     const { ending, action } = reopen(log, toolbox, this.dialogue, this.reporter);

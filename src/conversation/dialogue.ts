@@ -3,7 +3,6 @@ import type { ContextBudget } from '../agent/context/budget';
 import type { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
 import { runLoop } from '../agent/loop';
-import type { Permissions } from '../agent/permissions';
 import { definitionOf } from '../agent/tool';
 import { LOG_VERSION, type Ending, type Log } from '../protocol/entries';
 import type { Report } from '../tools/delegate';
@@ -39,12 +38,11 @@ export class Dialogue {
     private readonly host: Host,
     private readonly log: Log,
     private readonly toolbox: Toolbox,
-    private readonly permissions: Permissions,
     private readonly dispatcher: Dispatcher,
     private readonly onChange: (progress?: Progress) => void,
   ) {
     this.skills = new SkillListing(host, log, toolbox.workspace);
-    this.inbox = new Inbox(log, new Attacher(host, toolbox, permissions), this.closer.signal);
+    this.inbox = new Inbox(log, new Attacher(host, toolbox), this.closer.signal);
   }
 
   /** Writes the log's first entry, if it has none. */
@@ -82,7 +80,7 @@ export class Dialogue {
   async converse(note: string | undefined, turnStart: number, signal: AbortSignal): Promise<Ending> {
     const { host, log, inbox } = this;
     if (note === undefined && this.isAnswered && inbox.messages.length === 0) return DONE;
-    const instructions = new Instructions(host, log, this.toolbox, this.permissions);
+    const instructions = new Instructions(host, log, this.toolbox);
     const retell = async (): Promise<void> => {
       await instructions.update(inbox.paths);
       this.skills.tell();
@@ -118,9 +116,9 @@ export class Dialogue {
   }
 
   delegate(task: string, callId: string, signal: AbortSignal): Promise<Report> {
-    const { host, log, toolbox, permissions, line } = this;
+    const { host, log, toolbox, line } = this;
     if (!line) throw new Error('No turn is running.');
-    return runSubAgent({ host, log, toolbox, permissions, line }, task, callId, signal);
+    return runSubAgent({ host, log, toolbox, line }, task, callId, signal);
   }
 
   async compact(focus: string | undefined, signal: AbortSignal): Promise<Ending> {

@@ -2,7 +2,6 @@
 import { statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { contextOf } from '../agent/history';
-import type { Permissions } from '../agent/permissions';
 import { callsIn, type Entry, type InstructionsFile, type Log } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
 import { entriesOf, isInstalled } from '../system/file-tree';
@@ -12,7 +11,7 @@ import { contains, foldersUpTo, isFullPath, resolveLinks } from '../system/paths
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt } from '../system/text/lines';
 import type { Host } from './host';
-import type { Toolbox } from './toolbox';
+import { prepareUnasked, type Toolbox } from './toolbox';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
 const MAX_CHARS = 32_000;
@@ -28,7 +27,6 @@ export class Instructions {
     private readonly host: Host,
     private readonly log: Log,
     private readonly toolbox: Toolbox,
-    private readonly permissions: Permissions,
   ) {}
 
   /** Logs the files that the model should have and has not. `upcoming` are paths that it is about to be given. */
@@ -86,9 +84,7 @@ export class Instructions {
     const { files, redactor } = this.host;
     const label = this.toolbox.workspace.nameOf(path);
     try {
-      const call = await this.toolbox.read.prepare({ path }, new AbortController().signal);
-      const refusal = this.permissions.refusalOf(this.toolbox.read, call);
-      if (refusal) throw new Error(refusal);
+      await prepareUnasked(this.toolbox, this.toolbox.read, { path }, new AbortController().signal);
       const decoded = await files.decode((await readBytes(path)) ?? Buffer.alloc(0), path);
       if (decoded === undefined)
         throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);

@@ -3,7 +3,6 @@ import { lastSteps } from '../agent/context/handover';
 import { Dispatcher } from '../agent/dispatcher';
 import { missingResults } from '../agent/history';
 import { runLoop } from '../agent/loop';
-import type { Permissions } from '../agent/permissions';
 import { definitionOf } from '../agent/tool';
 import { finalAnswer, LOG_VERSION, unnested, type Entry, type Log, type NewEntry } from '../protocol/entries';
 import type { Report } from '../tools/delegate';
@@ -18,7 +17,6 @@ export interface Parent {
   host: Host;
   log: Log;
   toolbox: Toolbox;
-  permissions: Permissions;
   line: ModelLine;
 }
 
@@ -29,10 +27,10 @@ export async function runSubAgent(
   callId: string,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { host, toolbox, permissions } = parent;
-  const { readers: tools } = toolbox;
+  const { host, toolbox } = parent;
+  const { readers: tools, permissions } = toolbox;
   const log = nestedLog(parent.log, callId);
-  const instructions = new Instructions(host, log, toolbox, permissions);
+  const instructions = new Instructions(host, log, toolbox);
   const budget = parent.line({ log, facts: () => [], retell: () => instructions.update() });
   log.append({
     type: 'start',

@@ -1,5 +1,4 @@
 // The jobs that start with a test run: a fix, a plain run, and checking again.
-import type { Permissions } from '../agent/permissions';
 import type { Ending } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
 import type { Scope } from '../testing/test-run';
@@ -15,7 +14,6 @@ export class TestJobs {
   constructor(
     private readonly host: Host,
     private readonly toolbox: Toolbox,
-    private readonly permissions: Permissions,
     private readonly dialogue: Dialogue,
   ) {}
 
@@ -63,7 +61,7 @@ export class TestJobs {
   /** Asking for a run approves its command. */
   private async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<Scope> {
     const scope = await this.toolbox.projects.scopeFor(folder, signal);
-    this.permissions.approve(fingerprintsOf(scope.suites));
+    this.toolbox.permissions.approve(fingerprintsOf(scope.suites));
     return scope;
   }
 }

@@ -1,7 +1,8 @@
 // The tools of one conversation, and what they share with the verdict and with rewind.
 import { join } from 'node:path';
+import { Permissions } from '../agent/permissions';
 import { foldersIn } from '../agent/rules';
-import type { Tool } from '../agent/tool';
+import type { PreparedCall, Tool } from '../agent/tool';
 import { Contents } from '../changes/contents';
 import { Recorder } from '../changes/recorder';
 import { StepReader } from '../changes/snapshot-steps';
@@ -38,6 +39,7 @@ export interface Toolbox {
   read: Tool;
   search: Tool;
   codeIntel: Tool | undefined;
+  permissions: Permissions;
   workspace: Workspace;
   projects: Projects;
   bench: Bench;
@@ -131,6 +133,7 @@ export function createToolbox(
     read,
     search,
     codeIntel,
+    permissions: new Permissions(host.mode, () => host.settings()),
     workspace,
     projects,
     bench,
@@ -140,4 +143,17 @@ export function createToolbox(
     recorder,
     seen,
   };
+}
+
+/** For what Greenlight reads by itself, with nobody to ask. Rejects with why it may not. */
+export async function prepareUnasked(
+  { permissions }: Toolbox,
+  tool: Tool,
+  input: object,
+  signal: AbortSignal,
+): Promise<PreparedCall> {
+  const call = await tool.prepare(input, signal);
+  const refusal = permissions.refusalOf(tool, call);
+  if (refusal) throw new Error(refusal);
+  return call;
 }

@@ -144,7 +144,7 @@ export class Chat {
   async setMode(mode: Mode): Promise<void> {
     if (mode === 'auto' && !(await choose('Turn on Full auto?', AUTO_WARNING, ['Turn On']))) return;
     this.chosenMode = mode;
-    this.conversation.permissions.passingRules.clear();
+    this.conversation.toolbox.permissions.passingRules.clear();
   }
 
   appendToDraft(text: string): void {
