@@ -21,8 +21,7 @@ import { Reporter } from './reporter';
 import { Rewinder } from './rewinder';
 import { TestJobs } from './test-jobs';
 import { createToolbox, type Progress, type Toolbox } from './toolbox';
-import { DONE, type Job } from './turn';
-import { endingFor, Turns, type WaitingJob } from './turns';
+import { DONE, endingFor, Turns, type Job, type WaitingJob } from './turns';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
 

@@ -16,7 +16,7 @@ import { newsSinceClosing } from './reopening';
 import { SkillListing } from './skills/listing';
 import { runSubAgent } from './sub-agent';
 import type { Progress, Toolbox } from './toolbox';
-import { DONE } from './turn';
+import { DONE } from './turns';
 
 export const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is nothing to summarise yet.' };
 

@@ -19,7 +19,7 @@ import { checkAgainst, judgeAlone, type Check } from '../testing/verdict/check';
 import { meetsAim } from '../testing/verdict/verdict';
 import { fixNote, retryNote } from './prompt';
 import type { Referee } from './referee';
-import { DONE, type Turn } from './turn';
+import { DONE, type Turn } from './turns';
 
 const MAX_ATTEMPTS = 5;
 /** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */

@@ -16,7 +16,7 @@ import { baselineInCopy, widened } from '../testing/verdict/late-baseline';
 import type { EditWatcher } from '../tools/context';
 import type { OriginFile } from './origin-file';
 import { verdictNote } from './prompt';
-import type { Turn } from './turn';
+import type { Turn } from './turns';
 import { baselineFrom, baselineOf, restoredWork, type Shown, type Work } from './work';
 
 const UNSTOPPABLE = new AbortController().signal;

@@ -8,7 +8,7 @@ import type { Dialogue } from './dialogue';
 import { Fix } from './fix';
 import type { Host } from './host';
 import type { Toolbox } from './toolbox';
-import { DONE, type Job, type Turn } from './turn';
+import { DONE, type Job, type Turn } from './turns';
 
 export class TestJobs {
   constructor(
