@@ -141,14 +141,14 @@ export class Fix {
   ): Promise<RecordedRun | undefined> {
     const { bench } = this;
     if (await bench.reusable(first.scope, signal)) return undefined;
-    const isOurs = (failure: Failure): boolean => !leftAlone.has(idOf(failure));
     const whole = bench.runs.findLast(({ scope }) => isSameScope(scope, first.scope)) ?? first;
-    const narrow = narrowedTo(failuresOf(whole).filter(isOurs), whole);
+    const ours = failuresOf(whole).filter((failure) => !leftAlone.has(idOf(failure)));
+    const narrow = narrowedTo(ours, whole);
     const run =
       narrow &&
       ((await bench.reusable(narrow, signal)) ?? (await bench.run(narrow, signal, 'the failures first')));
     // A test that has only ever failed alone is left to the whole run.
-    const known = new Set(failuresOf(whole).filter(isOurs).map(idOf));
+    const known = new Set(ours.map(idOf));
     return run && failuresOf(run).some((failure) => known.has(idOf(failure))) ? run : undefined;
   }
 

@@ -2,10 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { serverToolsOf } from '../agent/history';
 import type { Tool } from '../agent/tool';
-import type { Offer } from '../mcp/offers';
 import type { Server } from '../mcp/server';
 import type { Log } from '../protocol/entries';
-import { describeLoad, isNamedBy } from '../protocol/servers';
+import { describeLoad, isNamedBy, tokensOf } from '../protocol/servers';
 import { asStored } from '../system/log/log-file';
 import { serverTool, type ServerToolContext } from '../tools/server-tool';
 import { contextLimits } from './connect';
@@ -85,8 +84,4 @@ export class ServerTools {
       return ['It is still starting, so its tools come with a later message.'];
     return isAllowed ? tools.leftOut.slice(0, MAX_REMARKS) : [];
   }
-}
-
-function tokensOf(offers: Offer[]): number {
-  return offers.reduce((sum, { tokens }) => sum + tokens, 0);
 }

@@ -30,10 +30,13 @@ export interface ServerView {
   launch?: string[];
 }
 
+export function tokensOf(tools: readonly { tokens: number }[]): number {
+  return tools.reduce((sum, { tokens }) => sum + tokens, 0);
+}
+
 /** "2 tools, about 140 tokens". */
 export function describeLoad(tools: readonly { tokens: number }[]): string {
-  const tokens = tools.reduce((sum, tool) => sum + tool.tokens, 0);
-  return `${count(tools.length, 'tool')}, about ${shortNumber(tokens)} tokens`;
+  return `${count(tools.length, 'tool')}, about ${shortNumber(tokensOf(tools))} tokens`;
 }
 
 /** A tool's rule is its name, and a server's the start that its tools share. Those of MCP match in any letter case. */

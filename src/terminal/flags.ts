@@ -22,7 +22,7 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --deny RULE         refuse such calls in every mode; repeatable
   --mcp-config FILE   start the MCP servers of this file, such as .mcp.json; repeatable.
                       Allow their calls with --allow mcp__SERVER.
-  --model ID          default claude-opus-5-6
+  --model ID          default ${DEFAULT_MODEL}
   --effort LEVEL      low, medium, high, xhigh or max
   --max-steps N       requests to the model, default 200
   --max-cost USD      at list prices, default 10
