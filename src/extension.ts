@@ -2,7 +2,6 @@ import * as vscode from 'vscode';
 import { showConnectionCheck } from './editor/connection-check';
 import { contextCommands, provideQuickFixes } from './editor/context/menus';
 import { conversationCommands } from './editor/conversation-commands';
-import { KeyStore } from './editor/key-store';
 import { manageServers } from './editor/mcp/manager';
 import { pickModel, setPrice } from './editor/models';
 import { Panels } from './editor/panels';
@@ -10,19 +9,13 @@ import { reviewCommands } from './editor/review/commands';
 import { provideOriginals } from './editor/review/diffs';
 import { Marks } from './editor/review/marks';
 import { Session } from './editor/session';
-import { TestCommands } from './editor/test-commands';
 import { WaitingCall } from './editor/waiting-call';
-import { WorkspaceRules } from './editor/workspace-rules';
-import { Redactor } from './system/redactor';
 
 let session: Session | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
-  const redactor = new Redactor();
-  const keys = new KeyStore(context.secrets, redactor);
-  const testCommands = new TestCommands(context.workspaceState);
-  const rules = new WorkspaceRules(context.workspaceState);
-  const current = (session = new Session(context, { keys, testCommands, rules }, redactor));
+  const current = (session = new Session(context));
+  const { keys, testCommands, rules } = current;
   const panels = new Panels(context, current);
   const waiting = new WaitingCall(current, panels);
 

@@ -9,7 +9,7 @@ import type { Checkpoint } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { BlobStore } from '../system/blobs';
 import { Archive } from '../system/log/archive';
-import type { Redactor } from '../system/redactor';
+import { Redactor } from '../system/redactor';
 import { Searcher } from '../system/searcher';
 import { trackUnsaved } from './buffers';
 import { Chat } from './chat';
@@ -18,22 +18,15 @@ import { WorkspacePaths } from './context/workspace-paths';
 import { editorFiles, excludesOf, workspaceRoots } from './editor-files';
 import { onFilesChanged, onUserChange } from './file-watcher';
 import { findRipgrep } from './find-ripgrep';
-import type { KeyStore } from './key-store';
+import { KeyStore } from './key-store';
 import { editorLanguage } from './language/servers';
 import { EditorServers } from './mcp/editor-servers';
 import { showError } from './messages';
 import { labelOf, readSettings, settingOrDefault } from './settings';
-import type { TestCommands } from './test-commands';
-import type { WorkspaceRules } from './workspace-rules';
+import { TestCommands } from './test-commands';
+import { WorkspaceRules } from './workspace-rules';
 
 const MODEL_LISTS = 'modelLists';
-
-/** What the editor keeps for the user, outside the repo. */
-export interface Stores {
-  keys: KeyStore;
-  testCommands: TestCommands;
-  rules: WorkspaceRules;
-}
 
 /** A window's open conversations, and what they share. */
 export class Session implements vscode.Disposable {
@@ -44,6 +37,9 @@ export class Session implements vscode.Disposable {
   /** Resolves once it is known whether there is a key. */
   readonly loaded: Promise<void>;
   readonly output = vscode.window.createOutputChannel('Greenlight', { log: true });
+  readonly keys: KeyStore;
+  readonly testCommands: TestCommands;
+  readonly rules: WorkspaceRules;
   readonly host: Omit<Host, 'mode' | 'onEvent'> & { servers: EditorServers };
   readonly archive: Archive;
   readonly review: Review;
@@ -54,12 +50,12 @@ export class Session implements vscode.Disposable {
   private readonly subscriptions: vscode.Disposable;
   private key: Setup['key'] = 'missing';
 
-  constructor(
-    private readonly context: vscode.ExtensionContext,
-    private readonly stores: Stores,
-    redactor: Redactor,
-  ) {
+  constructor(private readonly context: vscode.ExtensionContext) {
     const { window, workspace } = vscode;
+    const redactor = new Redactor();
+    this.keys = new KeyStore(context.secrets, redactor);
+    this.testCommands = new TestCommands(context.workspaceState);
+    this.rules = new WorkspaceRules(context.workspaceState);
     this.host = this.createHost(redactor);
     this.archive = new Archive(this.host.blobs.stateFolder, workspaceRoots);
     this.paths = new WorkspacePaths(new Searcher(this.host));
@@ -85,7 +81,7 @@ export class Session implements vscode.Disposable {
       ),
       trackUnsaved(),
       onUserChange((path) => this.noteChange(path)),
-      stores.keys.onDidChange(() => this.refreshKey()),
+      this.keys.onDidChange(() => this.refreshKey()),
       workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
       workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
       workspace.onDidChangeConfiguration((change) => {
@@ -121,8 +117,8 @@ export class Session implements vscode.Disposable {
     return chat.conversation.close();
   }
 
-  async inEach(act: (chat: Chat) => Promise<unknown> | undefined): Promise<void> {
-    await Promise.all(this.chats.map(async (chat) => act(chat)));
+  async inEach(act: (chat: Chat) => Promise<unknown>): Promise<void> {
+    await Promise.all(this.chats.map(act));
   }
 
   /** Sends the messages that were waiting for a key. */
@@ -175,8 +171,7 @@ export class Session implements vscode.Disposable {
   }
 
   private createHost(redactor: Redactor): Session['host'] {
-    const { context } = this;
-    const { keys, testCommands, rules } = this.stores;
+    const { context, keys, testCommands, rules } = this;
     const stateFolder = vscode.Uri.joinPath(context.globalStorageUri, 'conversations').fsPath;
     return {
       roots: workspaceRoots,
@@ -228,7 +223,7 @@ export class Session implements vscode.Disposable {
 
   private async refreshKey(): Promise<void> {
     // A locked keychain must not leave the panel blank. Its error is shown when a turn starts.
-    this.key = await this.stores.keys.status().catch(() => 'missing' as const);
+    this.key = await this.keys.status().catch(() => 'missing' as const);
     void vscode.commands.executeCommand('setContext', 'greenlight.hasKey', this.key === 'set');
     this.publishSetup();
   }
