@@ -3,18 +3,13 @@ import { checkConnection } from '../conversation/check-connection';
 import type { Endpoint } from '../conversation/connect';
 import { REMEDY_LABELS, type Ending } from '../protocol/entries';
 import { act } from './actions';
-import { asPlainText, showError } from './messages';
+import { asPlainText, showError, withCancel } from './messages';
 
 /** Resolves with the outcome as soon as it is shown. */
 export async function showConnectionCheck(host: Endpoint): Promise<Ending | undefined> {
-  const { window, ProgressLocation } = vscode;
   const stopper = new AbortController();
-  const ending = await window.withProgress(
-    { location: ProgressLocation.Notification, title: 'Checking the connection…', cancellable: true },
-    (_progress, token) => {
-      token.onCancellationRequested(() => stopper.abort());
-      return checkConnection(host, stopper.signal);
-    },
+  const ending = await withCancel('Checking the connection…', stopper, () =>
+    checkConnection(host, stopper.signal),
   );
   if (stopper.signal.aborted) return undefined;
   tell(ending, host).catch(showError);

@@ -9,7 +9,7 @@ import { Servers } from '../../mcp/servers';
 import type { ServerAction } from '../../protocol/servers';
 import { shortName } from '../../system/paths';
 import { editorFiles, workspaceRoots } from '../editor-files';
-import { asPlainText, showError } from '../messages';
+import { asPlainText, showError, withCancel } from '../messages';
 
 const SETTING = 'greenlight.mcpServers';
 const FILES = ['.mcp.json', '.vscode/mcp.json'];
@@ -81,15 +81,8 @@ export class EditorServers extends Servers implements vscode.Disposable {
   private signIn(server: Server): Thenable<unknown> {
     const [{ name }, stopper] = [server.definition, new AbortController()];
     this.signIns.set(name, stopper);
-    const title = `Sign in to ${asPlainText(name)} in your browser.`;
-    return vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Notification, title, cancellable: true },
-      (_progress, token) => {
-        token.onCancellationRequested(() => stopper.abort());
-        return server
-          .signIn(stopper.signal)
-          .catch((error: unknown) => stopper.signal.aborted || showError(error));
-      },
+    return withCancel(`Sign in to ${asPlainText(name)} in your browser.`, stopper, () =>
+      server.signIn(stopper.signal).catch((error: unknown) => stopper.signal.aborted || showError(error)),
     );
   }
 
