@@ -129,15 +129,14 @@ export class History {
     await rename(folder, this.session.host.redactor.redact(name));
     const chat = this.session.find(folder);
     await chat?.loadTitle();
-    for (const place of chat ? this.panels.placesOf(chat) : []) place.label();
+    for (const place of this.panels.placesOf(chat)) place.label();
   }
 
   private async delete({ id, folder, title }: Listed): Promise<void> {
     const { session, panels } = this;
     const detail = 'Its record cannot be brought back. The files that it changed stay as they are.';
     if (!(await choose(`Delete “${clip(title, 60)}”?`, detail, ['Delete']))) return;
-    const chat = session.find(folder);
-    for (const place of chat ? panels.placesOf(chat) : []) await panels.replace(session.open(), place);
+    for (const place of panels.placesOf(session.find(folder))) await panels.replace(session.open(), place);
     await remove(folder).then(() => panels.bookmarks.forget(id), showError);
   }
 }

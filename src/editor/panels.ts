@@ -50,7 +50,7 @@ export class Panels implements vscode.Disposable {
     return this.places.find(({ tab }) => tab?.visible)?.tab?.viewColumn;
   }
 
-  placesOf(chat: Chat): Place[] {
+  placesOf(chat: Chat | undefined): Place[] {
     return this.places.filter((place) => place.chat === chat);
   }
 

@@ -1,6 +1,7 @@
 // A call that waits, outside the panel: in the status bar, in the diff editor, and on the keyboard.
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import type { Proposal } from '../protocol/views';
 import { clip, withHiddenShown } from '../protocol/wording';
 import { PROPOSAL_SCHEME } from './buffers';
 import type { Chat } from './chat';
@@ -35,9 +36,7 @@ export class WaitingCall implements vscode.Disposable {
       }),
       vscode.workspace.registerTextDocumentContentProvider(PROPOSAL_SCHEME, {
         provideTextDocumentContent: ({ query }) =>
-          this.chat?.conversation.approvals.proposalOf(this.callId ?? '')?.[
-            query.startsWith('before') ? 'before' : 'after'
-          ] ?? '',
+          this.proposal?.[query.startsWith('before') ? 'before' : 'after'] ?? '',
       }),
     );
   }
@@ -53,8 +52,7 @@ export class WaitingCall implements vscode.Disposable {
   }
 
   async showDiff(): Promise<void> {
-    const { callId } = this;
-    const proposal = this.chat?.conversation.approvals.proposalOf(callId ?? '');
+    const { proposal } = this;
     if (!proposal) return;
     const sides = ['before', 'after'].map((side) =>
       vscode.Uri.file(proposal.path).with({ scheme: PROPOSAL_SCHEME, query: `${side}-${this.calls}` }),
@@ -89,8 +87,12 @@ export class WaitingCall implements vscode.Disposable {
     if (isWanted && this.places.some(({ hasFocus }) => hasFocus)) this.showDiff().catch(showError);
   }
 
+  private get proposal(): Proposal | undefined {
+    return this.chat?.conversation.approvals.proposalOf(this.callId ?? '');
+  }
+
   private get places(): Place[] {
-    return this.chat ? this.panels.placesOf(this.chat) : [];
+    return this.panels.placesOf(this.chat);
   }
 
   private showStatus(): void {
