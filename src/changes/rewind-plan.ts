@@ -25,15 +25,11 @@ export async function planRewind(
     const wasRead = steps.every(({ before, after }) =>
       [before, after].every((it) => !it || it.hash || isFolder(it)),
     );
-    const unwound = await unwind(
-      steps,
-      await contents.current(path, unsaved.get(path)),
-      contents,
-      overwrites,
-    );
-    if (wasRead && unwound.hasConflict) plan.conflicts.push(path);
-    if (wasRead && isSame(unwound.now, unwound.earlier)) continue;
-    const [before, after] = [contents.keep(path, unwound.now), contents.keep(path, unwound.earlier)];
+    const now = await contents.current(path, unsaved.get(path));
+    const { earlier, hasConflict } = await unwind(steps, now, contents, overwrites);
+    if (wasRead && hasConflict) plan.conflicts.push(path);
+    if (wasRead && isSame(now, earlier)) continue;
+    const [before, after] = [contents.keep(path, now), contents.keep(path, earlier)];
     if (wasRead && contents.isKept(before) && contents.isKept(after))
       plan.steps.push({ path, before, after });
     else plan.lost.push(path);
@@ -46,14 +42,14 @@ async function unwind(
   now: Content | undefined,
   contents: Contents,
   overwrites: boolean,
-): Promise<{ now?: Content; earlier?: Content; hasConflict: boolean }> {
+): Promise<{ earlier?: Content; hasConflict: boolean }> {
   let [earlier, hasConflict] = [now, false];
   for (const step of steps) {
     const undone = await contents.without(step, earlier, overwrites);
     earlier = undone.content;
     hasConflict ||= undone.hasConflict === true;
   }
-  return { now, earlier, hasConflict };
+  return { earlier, hasConflict };
 }
 
 /** How git has moved on since the checkpoints began, which a rewind leaves as it is. */

@@ -193,7 +193,7 @@ export class Server {
   }
 
   private takeUp(tools: Listed[]): void {
-    const json = this.host.redactor.redact(this.secrets.redact(JSON.stringify(tools)));
+    const json = this.clean(JSON.stringify(tools));
     this.tools = offersOf(this.prefix, JSON.parse(json) as Listed[]);
     for (const sentence of this.tools.leftOut) this.log(sentence);
     writeBytes(this.memoryPath, Buffer.from(json)).catch((error: unknown) => this.log(messageOf(error)));

@@ -190,12 +190,10 @@ export class Connection {
 
   private describe(error: unknown): string {
     const { transport } = this;
-    const isAnswer =
-      error instanceof ProtocolError ||
-      (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout);
-    if (transport instanceof ProcessTransport && transport.problem && !isAnswer) return transport.problem;
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
       return 'It did not answer in time.';
+    const isAnswer = error instanceof ProtocolError;
+    if (transport instanceof ProcessTransport && transport.problem && !isAnswer) return transport.problem;
     const cause =
       error instanceof Error && error.cause instanceof Error
         ? ` (${error.cause.message || (error.cause as NodeJS.ErrnoException).code})`
