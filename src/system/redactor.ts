@@ -8,7 +8,8 @@ export class Redactor {
   private readonly secrets = new Set<string>();
 
   add(secret: string): void {
-    if (secret.length >= SHORTEST_SECRET) this.secrets.add(secret);
+    // In JSON, its quotes and backslashes are escaped.
+    if (secret.length >= SHORTEST_SECRET) this.secrets.add(JSON.stringify(secret).slice(1, -1)).add(secret);
   }
 
   redact(text: string): string {

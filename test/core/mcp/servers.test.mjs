@@ -34,7 +34,7 @@ describe('an MCP call', () => {
 
   it('keeps a null, and hides the secrets of its definition from the model and the log', async () => {
     const agent = await startWithServers(
-      { deploy: { ...DEPLOY, env: { DEPLOY_TOKEN: 'made-up-token-1' } } },
+      { deploy: { ...DEPLOY, env: { DEPLOY_TOKEN: 'made-up-"token"-1' } } },
       { files: listing('echo') },
     );
     assert.equal(
