@@ -39,6 +39,13 @@ describe('run_tests with any other command', () => {
     assert.deepEqual(await agent.turn('Hi.'), DONE);
   });
 
+  it('names a report that it cannot read, though it came long before the end', async () => {
+    const agent = await running(`const { reportFolder } = JSON.parse(process.env.GREENLIGHT_TEST_REQUEST);
+      require('fs').writeFileSync(require('path').join(reportFolder, 'torn.jsonl'), 'oops\\n');
+      setTimeout(() => {}, 800);`);
+    assertError(await agent.run(), /oops.* is not valid JSON/);
+  });
+
   it('ends a run at its timeout', async () => {
     assertError(
       await (await running('setInterval(() => {}, 1e3)', { testTimeout: 0.3 })).run(),
