@@ -75,15 +75,13 @@ export interface Flags {
   encoding: string;
   stateDir: string | undefined;
   json: boolean;
-  help: boolean;
-  version: boolean;
 }
 
 export function labelOf(name: SettingName): string {
   return name === 'baseUrl' ? 'ANTHROPIC_BASE_URL' : `--${SETTING_FLAGS[name]}`;
 }
 
-export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
+export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'help' | 'version' {
   const text = { type: 'string' } as const;
   const list = { ...text, multiple: true as const, default: [] };
   const toggle = { type: 'boolean', default: false } as const;
@@ -119,6 +117,8 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
       version: toggle,
     },
   });
+  // Before anything is checked, since the errors point to the help.
+  if (values.help || values.version) return values.help ? 'help' : 'version';
   const valueOf = (name: SettingName): unknown => {
     if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
     if (name === 'mode' && values.fix) return values.mode ?? 'edit';
@@ -128,7 +128,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
     const value = values[SETTING_FLAGS[name]];
     return value !== undefined && NUMBERS.includes(name) ? Number(value) : value;
   };
-  const { fix, aim, encoding, json, help, version, 'state-dir': stateDir } = values;
+  const { fix, aim, encoding, json, 'state-dir': stateDir } = values;
   if (fix && values.mode === 'read') throw new Error('--fix cannot work with --mode read.');
   if (!fix && aim.length > 0) throw new Error('--aim needs --fix.');
   if (values.continue && values.resume !== undefined)
@@ -149,8 +149,6 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags {
     encoding,
     stateDir,
     json,
-    help,
-    version,
   };
 }
 

@@ -32,11 +32,12 @@ export async function runHeadless(args: string[], installation: Installation): P
   // A closed pipe, as after `| head`, is no crash.
   process.stdout.on('error', () => undefined);
   try {
-    flags = parseFlags(args, process.env);
-    if (flags.help || flags.version) {
-      process.stdout.write(flags.help ? HELP : `${installation.version}\n`);
+    const wanted = parseFlags(args, process.env);
+    if (typeof wanted === 'string') {
+      process.stdout.write(wanted === 'help' ? HELP : `${installation.version}\n`);
       return 0;
     }
+    flags = wanted;
     host = hostFor(flags, installation);
     const archive = new Archive(host.blobs.stateFolder, host.roots);
     if (flags.list) return await printList(archive, flags.json).then(() => 0);

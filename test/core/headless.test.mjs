@@ -54,6 +54,12 @@ describe('headless', () => {
     });
   }
 
+  it('prints its help, to which every usage error points, while a setting is wrong', async () => {
+    const { greenlight } = await startCli();
+    const { code, stdout } = await greenlight(['--help'], { env: { ANTHROPIC_BASE_URL: 'localhost:8080' } });
+    assert.deepEqual([code, stdout.includes('--max-cost')], [0, true]);
+  });
+
   it('denies what would ask, and tells the model why', async () => {
     const { api, greenlight, path, fix } = await startCli();
     api.script([fix], 'I cannot.');
