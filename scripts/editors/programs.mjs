@@ -1,5 +1,5 @@
 // Finds or installs an editor and a browser. Where it cannot, the error gives the command that mends it.
-import { existsSync } from 'node:fs';
+import { existsSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { downloadAndUnzipVSCode } from '@vscode/test-electron';
 import { chromium } from 'playwright-core';
@@ -43,7 +43,9 @@ function findCodeServer(version) {
   const programs = installFromConda('nodejs=24 krb5', advice);
   const [prefix, program] = [dirname(programs), join(programs, 'code-server')];
   if (existsSync(program)) return program;
-  const args = ['install', '--global', '--prefix', prefix, '--unsafe-perm', `code-server@${version}`];
+  // Its install script runs npm again, and would inherit `--global`.
+  const folder = join(prefix, 'code-server');
+  const args = ['install', '--prefix', folder, '--unsafe-perm', '--no-audit', `code-server@${version}`];
   const env = {
     PATH: programs + delimiter + process.env.PATH,
     CPATH: join(prefix, 'include'),
@@ -55,6 +57,7 @@ function findCodeServer(version) {
     ['It needs a C++ compiler, make and Python.', advice],
     env,
   );
+  symlinkSync(join(folder, 'node_modules', '.bin', 'code-server'), program);
   return program;
 }
 
