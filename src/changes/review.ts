@@ -93,6 +93,11 @@ export class Review {
     return this.change(() => this.dropCommitted());
   }
 
+  /** Resolves once `files` holds all that was loaded and added so far. */
+  settled(): Promise<void> {
+    return this.alone(async () => undefined);
+  }
+
   /** Undefined for a file with nothing to review. */
   comparisonOf(path: string): Promise<Comparison | undefined> {
     return this.alone(() => this.compareNow(path));

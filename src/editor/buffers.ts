@@ -17,6 +17,11 @@ const unsaved = new WeakMap<vscode.TextDocument, { fileTime: number | undefined;
 
 /** A document with unsaved typing never loads the disk again, and saving it can overwrite what is there unasked. */
 export function trackUnsaved(): vscode.Disposable {
+  // Typing from before activation may have begun at any time since the window opened.
+  for (const document of vscode.workspace.textDocuments) {
+    const time = document.isDirty && document.uri.scheme === 'file' && fileTimeOf(document);
+    if (time) unsaved.set(document, { fileTime: Math.min(time, performance.timeOrigin), savingAt: 0 });
+  }
   return vscode.Disposable.from(
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
       if (!document.isDirty || document.uri.scheme !== 'file') unsaved.delete(document);

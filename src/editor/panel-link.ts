@@ -161,14 +161,13 @@ export class PanelLink {
 
   private async suggest(query: string): Promise<void> {
     this.query = query;
-    if (query.startsWith('/'))
-      return this.post({
-        type: 'suggestions',
-        query,
-        suggestions: await suggestCommands(query.slice(1), this.session.host),
-      });
-    for await (const suggestions of suggest(query.slice(1), this.session.paths, () => this.query === query)) {
-      if (this.query !== query) return;
+    const isLatest = (): boolean => this.query === query;
+    const answers = query.startsWith('/')
+      ? [await suggestCommands(query.slice(1), this.session.host)]
+      : suggest(query.slice(1), this.session.paths, isLatest);
+    for await (const suggestions of answers) {
+      // The panel waits for the answer to its last query, which a slower one must not replace.
+      if (!isLatest()) return;
       this.post({ type: 'suggestions', query, suggestions });
     }
   }

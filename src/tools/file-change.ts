@@ -50,7 +50,7 @@ export async function openForChange({ files }: ToolContext, place: Place): Promi
   if (!unsaved) return { bytes, text };
   if (unsaved.text === undefined || unsaved.isBehindDisk) {
     const why = unsaved.isBehindDisk
-      ? 'the editor, and has since changed on the disk too'
+      ? 'the editor, and may since have changed on the disk too'
       : 'a notebook editor';
     throw new ToolError(
       'Unsaved changes',

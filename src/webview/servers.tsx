@@ -59,7 +59,8 @@ function Request({
   return (
     <div class="request" role="group" aria-label={`Start the MCP server ${name}?`}>
       <p>
-        Start the MCP server <strong>{withHiddenShown(name)}</strong> of {source}? It runs with your rights.
+        Start the MCP server <strong>{withHiddenShown(name)}</strong> of {withHiddenShown(source)}? It runs
+        with your rights.
       </p>
       <div class="preview command" role="group" aria-label="What it starts" tabIndex={0}>
         {launch.map((line) => (
@@ -93,7 +94,7 @@ function Unready({ server: { id, name, state, problem, isBroken } }: { server: S
       <div class="tray-row">
         <Icon name={state === 'starting' ? 'loading' : 'warning'} spin={state === 'starting'} />
         <span class="name" title={`${name} ${STATE_LABELS[state]}`}>
-          <span>{name}</span>
+          <span>{withHiddenShown(name)}</span>
           <span class="quiet">{STATE_LABELS[state]}</span>
         </span>
         {action && (

@@ -171,7 +171,7 @@ describe('in the extension host', () => {
     await configure({ 'greenlight.mode': 'auto' });
     const document = await typeIn('both', 'x=1\n', 'mine\n');
     await ask([call('bash', { command: 'echo y=1 > both', cwd: root })], 'Done.');
-    assert.match(await changeOneToTwo('both'), /has since changed on the disk too/);
+    assert.match(await changeOneToTwo('both'), /since have changed on the disk too/);
     assert.deepEqual([bytesOf('both').toString(), document.getText()], ['y=1\n', 'mine\nx=1\n']);
     await commands.executeCommand('greenlight.undoFile');
     assert.equal(bytesOf('both').toString(), 'x=1\n');

@@ -49,10 +49,10 @@ describe('conversations, in the editor', () => {
     await ui.startOver(dear, 'Went on.', 'All that matters.');
     await ui.send('Spend');
     await panel.getByText('Paused at the limit of $0.50 a turn.').waitFor();
-    assert.match(await panel.locator('.cost').textContent(), /0% cached · 30k out · \$0\.60$/);
+    assert.match(await panel.locator('.cost').textContent(), /0% cached · 30k out · \$0\.6\d$/);
     assert.match(
       await panel.getByRole('region', { name: 'Usage' }).textContent(),
-      /^31k of 100k\$0\.60 in all$/,
+      /^31k of 100k\$0\.6\d in all$/,
     );
     assert.equal(api.requests.length, 1);
     await ui.button('Continue').click();

@@ -130,6 +130,8 @@ describe('the installed VSIX', () => {
     await panel.getByText('Input to read_file').waitFor();
     assert.deepEqual(await violationsIn(panel), []);
     await press(button(`Undo ${join('src', 'cart.js')}`), 'Tab');
+    await page.locator('.monaco-dialog-box .monaco-button:focus', { hasText: 'Undo' }).waitFor();
+    await page.keyboard.press('Enter');
     await until(() => !readFileSync(path, 'utf8').includes('// yes'));
 
     const waiting = `Waiting for your approval: Edit ${join('src', 'cart.js')}. Make this change?`;

@@ -117,7 +117,7 @@ describe('the panel', () => {
       .getByRole('tooltip')
       .getByText(/^src.cart\.js:3$/)
       .waitFor();
-    assert.deepEqual(await all('.hljs-keyword', 'textContent'), ['const']);
+    assert.deepEqual(await all('.code-block .hljs-keyword', 'textContent'), ['const']);
   });
 
   it('takes the underscores of a path for part of it, and those around a word for bold', async () => {

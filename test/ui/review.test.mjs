@@ -72,7 +72,15 @@ describe('review and undo, in the editor', () => {
     ui.api.script([edit('list.txt', 'four', 'never')]);
     await ui.send('One more');
     await button('Approve').waitFor();
-    await ui.reload();
+    // With its view hidden, Greenlight starts only with the next command, and misses this typing.
+    await ui.command('View: Show Explorer');
+    await Promise.all([page.waitForEvent('load'), ui.command('Developer: Reload Window')]);
+    await ui.openFile(pathOf('README.md'));
+    await page.keyboard.type('typed');
+    writeFiles(ui.profile.workspace, { 'README.md': read('README.md').toUpperCase() });
+    await ui.command('Greenlight: Show Changed Files');
+    await page.locator('.multiDiffEditor .view-line').getByText('FIVE', { exact: true }).waitFor();
+    await ui.openPanel();
     await ui.openFile(pathOf('list.txt'));
     assert.doesNotMatch(read('list.txt'), /never/);
     await lenses('Next (1 of 2)').click();
@@ -83,6 +91,13 @@ describe('review and undo, in the editor', () => {
     commitAll(ui.profile.workspace);
     await Promise.all([bar().waitFor({ state: 'detached' }), lenses('Keep').waitFor({ state: 'detached' })]);
     await ui.command('Greenlight: Import API Key from ANTHROPIC_API_KEY');
+
+    await ui.startOver([edit('README.md', 'typed', 'edited')], 'Refused.');
+    await ui.send('Edit what I typed');
+    await said('Refused.');
+    assert.match(lastUserContent(), /may since have changed on the disk too/);
+    await ui.openFile(pathOf('README.md'));
+    await ui.command('File: Revert File');
   });
 
   it('always allows a prefix, still asks about a chain, and lets the rule be removed', async () => {

@@ -30,7 +30,7 @@ export function reviewCommands(review: Review, panels: Panels): Record<string, C
         ? act(path, hunk)
         : vscode.window.setStatusBarMessage('Greenlight: No change at the cursor', 3_000);
     };
-  return {
+  const commands: Record<string, Command> = {
     showChanges: () =>
       review.files.length > 0
         ? showAllChanges(review.files)
@@ -48,6 +48,10 @@ export function reviewCommands(review: Review, panels: Panels): Record<string, C
     nextHunk: (file, hunk) => goToHunk(review, 1, file, asHunk(hunk)),
     previousHunk: (file) => goToHunk(review, -1, file),
   };
+  // The command that activates the extension comes before the stored changes are loaded.
+  for (const [name, run] of Object.entries(commands))
+    commands[name] = (file, hunk): unknown => review.settled().then(() => run(file, hunk));
+  return commands;
 }
 
 /** The panel and the lenses give a path, and a menu gives an address. */

@@ -89,9 +89,13 @@ function CommandView({ preview }: { preview: CommandPreview }): JSX.Element {
     <div class="preview command">
       {preview.commands.map(({ command, cwd, scripts }) => (
         <>
-          <div>{command}</div>
+          <div>
+            <Exactly text={command} />
+          </div>
           {[...scripts, `in ${cwd}`].map((line) => (
-            <div class="detail">{line}</div>
+            <div class="detail">
+              <Exactly text={line} />
+            </div>
           ))}
         </>
       ))}
