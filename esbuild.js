@@ -30,12 +30,8 @@ const splitAtImports = {
   name: 'split-at-imports',
   setup({ onResolve, resolve }) {
     onResolve({ filter: /./ }, async ({ kind, path, resolveDir }) => {
-      if (
-        kind !== 'dynamic-import' ||
-        path in dependencies ||
-        /node_modules/.test(resolveDir.slice(__dirname.length))
-      )
-        return undefined;
+      const isOurs = resolveDir.startsWith(join(__dirname, 'src'));
+      if (kind !== 'dynamic-import' || path in dependencies || !isOurs) return undefined;
       const name = path.startsWith('.') ? basename(path) : path.replace('@', '').replace('/', '-');
       const file = await resolve(path, { kind: 'import-statement', resolveDir });
       if (!parts.has(name)) parts.set(name, buildProgram(name, file.path));

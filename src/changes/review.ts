@@ -95,7 +95,7 @@ export class Review {
 
   /** Resolves once `files` holds all that was loaded and added so far. */
   settled(): Promise<void> {
-    return this.alone(async () => undefined);
+    return this.alone(() => Promise.resolve());
   }
 
   /** Undefined for a file with nothing to review. */

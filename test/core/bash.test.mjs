@@ -179,6 +179,6 @@ describe('a message typed during a run', () => {
       agent.api.requests[1].messages.at(-1).content.map(({ text, type }) => text ?? type),
       ['tool_result', 'First.', 'Last.'],
     );
-    assert.deepEqual([agent.api.requests.length, agent.conversation.takeBack('First.')], [2, false]);
+    assert.deepEqual([agent.api.requests.length, agent.conversation.takeBack('First.')], [2, undefined]);
   });
 });

@@ -174,7 +174,7 @@ describe('headless, installed outside the checkout', function () {
       symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'), 'junction');
       const [{ filename, files }] = JSON.parse(npm('pack --json', folder));
       assert.deepEqual(
-        files.filter(({ path }) => !/^(dist\/(cli|injected\/.*)\.(js|py)|[^/]+)$/.test(path)),
+        files.filter(({ path }) => !/^((dist\/)?(?!extension)[^/]+|dist\/injected\/.*\.(js|py))$/.test(path)),
         [],
       );
       return join(folder, filename);
