@@ -62,18 +62,29 @@ export function bufferOf(document: vscode.TextDocument, real: string): Unsaved {
 export async function writeInFront(real: string, bytes: Uint8Array): Promise<boolean> {
   const document = vscode.window.activeTextEditor?.document;
   if (document?.uri.scheme !== 'file' || (await resolveLinks(document.uri.fsPath)) !== real) return false;
-  const [text, options] = [document.getText(), { encoding: document.encoding }];
-  const wanted = await vscode.workspace.decode(bytes, options).then(undefined, () => undefined);
-  // A document has one line ending and one encoding.
-  const holds = async (content: string, as: Uint8Array | undefined): Promise<boolean> => {
-    const saved = content.replace(/\r\n?|\n/g, document.eol === vscode.EndOfLine.CRLF ? '\r\n' : '\n');
-    return as !== undefined && Buffer.compare(await vscode.workspace.encode(saved, options), as) === 0;
-  };
-  const isExact =
-    wanted !== undefined && (await holds(wanted, bytes)) && (await holds(text, await readBytes(real)));
-  if (!isExact || !(await isInFront(document))) return false;
-  await editInFront(document, text, wanted);
+  const [saved, wanted] = [await textIn(document, await readBytes(real)), await textIn(document, bytes)];
+  if (saved === undefined || wanted === undefined) return false;
+  if (!(await isInFront(document)) || !(await buildsOn(document, saved))) return false;
+  await editInFront(document, saved, wanted);
   return true;
+}
+
+/** Undefined where the document could not save those bytes, since it has one line ending and one encoding. */
+async function textIn(
+  { encoding, eol }: vscode.TextDocument,
+  bytes?: Uint8Array,
+): Promise<string | undefined> {
+  const text = bytes && (await vscode.workspace.decode(bytes, { encoding }).then(undefined, () => undefined));
+  if (!bytes || text === undefined) return undefined;
+  const asSaved = text.replace(/\r\n?|\n/g, eol === vscode.EndOfLine.CRLF ? '\r\n' : '\n');
+  return Buffer.compare(await vscode.workspace.encode(asSaved, { encoding }), bytes) === 0 ? text : undefined;
+}
+
+/** Whether it holds what is saved, or that and typing. A keystroke shows in its text before it counts as unsaved. */
+async function buildsOn(document: vscode.TextDocument, saved: string): Promise<boolean> {
+  for (let waits = 0; waits < 25 && !document.isDirty && document.getText() !== saved; waits++)
+    await delay(20);
+  return document.isDirty ? !isBehindDisk(document) : document.getText() === saved;
 }
 
 async function isInFront({ uri }: vscode.TextDocument): Promise<boolean> {
