@@ -1,5 +1,6 @@
 // Where things are, and how they are built.
 import { spawnSync } from 'node:child_process';
+import { renameSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 
@@ -36,5 +37,8 @@ export function packageExtension(folder, vsix, ...flags) {
 
 export function buildVsix() {
   run(process.execPath, ['esbuild.js']);
-  packageExtension(ROOT, VSIX);
+  // A test may be installing the last one.
+  const next = join(ROOT, 'next.vsix');
+  packageExtension(ROOT, next);
+  renameSync(next, VSIX);
 }

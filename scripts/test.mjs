@@ -51,7 +51,11 @@ const SUITES = {
     runMocha('test/core', '--parallel', `--jobs=${Math.min(availableParallelism(), 4)}`);
   },
   editor: runInExtensionHost,
-  ui: () => prepareEditor().then(() => runMocha('test/ui')),
+  async ui() {
+    // Windows on a screen would take the keyboard from each other.
+    const isHeadless = (await prepareEditor()).kind === 'code-server';
+    runMocha('test/ui', ...(isHeadless ? ['--parallel', '--jobs=2'] : []));
+  },
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);

@@ -32,6 +32,7 @@ describe('npm start', function () {
       XDG_CACHE_HOME: empty,
       LOCALAPPDATA: empty,
       GREENLIGHT_CODE_SERVER: '',
+      GREENLIGHT_VSCODE: '',
     });
     assert.deepEqual(await run.closed, [1, null]);
     assert.match(run.printed, /micromamba create .* code-server=/);
