@@ -5,7 +5,7 @@ import { imageSize } from 'image-size';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
 import { lastText, wordsIn } from '../support/requests.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 function addSecondRoot(profile) {
   writeFiles(profile.folder, {

@@ -5,7 +5,7 @@ import { call, failure, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-
 import { withCopiesOfItsTurn } from '../support/logs.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
 import { until } from '../support/scratch.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 describe('conversations, in the editor', () => {
   const ui = sharedWindow({

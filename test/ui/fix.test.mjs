@@ -3,7 +3,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SAMPLE } from '../../scripts/project.mjs';
 import { call } from '../stand-in/server.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 const STRICT = 'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000);';
 const WEAK = 'assert.ok(totalOf([{ cents: 2500, quantity: 2 }]));';

@@ -6,8 +6,8 @@ import { VSIX } from '../../scripts/project.mjs';
 import { call, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { violationsIn } from '../support/axe.mjs';
 import { until } from '../support/scratch.mjs';
-import { reach } from './keyboard.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { reach } from '../support/keyboard.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 describe('the installed VSIX', () => {
   const ui = sharedWindow();

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
 import { GATEWAY_HOST, HAS_GATEWAY_HOST, startCompanyNetwork } from '../support/company-network.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 (HAS_GATEWAY_HOST ? describe : describe.skip)("the editor in a company's network", () => {
   const [env, settings] = [{ ANTHROPIC_API_KEY: MADE_UP_KEY }, {}];

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, MADE_UP_KEY, resultsIn, text } from '../stand-in/server.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 const withKey = { env: { ANTHROPIC_API_KEY: MADE_UP_KEY } };
 

@@ -6,7 +6,7 @@ import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
 import { isRunning, pidsIn, SPAWNS_TREE } from '../support/processes.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
 import { commitAll } from '../support/trees.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 describe('review and undo, in the editor', () => {
   const ui = sharedWindow({

@@ -6,7 +6,7 @@ import { DEPLOY, pidIn, serverToolsIn } from '../support/mcp.mjs';
 import { isRunning } from '../support/processes.mjs';
 import { wordsIn } from '../support/requests.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
-import { sharedWindow } from './shared-window.mjs';
+import { sharedWindow } from '../support/shared-window.mjs';
 
 const [LOG, LIST] = ['mcp__deploy__get_log', 'mcp__deploy__list_deployments'];
 const definition = (more) => ({

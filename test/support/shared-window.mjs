@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { ROOT } from '../../scripts/project.mjs';
 import { StandIn } from '../stand-in/server.mjs';
-import { openWindow } from '../support/window.mjs';
+import { openWindow } from './window.mjs';
 
 /** One editor for all the tests of a `describe`, since one takes seconds to start. */
 export function sharedWindow({ settings, ...options } = {}) {
