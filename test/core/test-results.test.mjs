@@ -9,7 +9,7 @@ const withTests = (source) => startAgent({ files: { 'a.test.js': PRELUDE + sourc
 const run = async (agent) => (await agent.use('run_tests', { path: agent.root })).text;
 
 describe('what the model is told of a run', () => {
-  it('holds 3 failures of 500 in 1.5 KB, and the pass in 200 bytes', async () => {
+  it('holds 3 failures of 500 in 1.5 KB, and the pass in a line', async () => {
     const suite = (bugs) =>
       `for (let i = 0; i < 500; i++) test('case ' + i, () => assert.strictEqual(${bugs}.includes(i) ? -i : i, i));`;
     const agent = await withTests(suite('[40, 250, 460]'));
@@ -20,6 +20,26 @@ describe('what the model is told of a run', () => {
     assert.ok(Buffer.byteLength(failed) <= 1_500, failed);
     writeFileSync(agent.path('a.test.js'), PRELUDE + suite('[]'));
     assert.equal(await run(agent), 'PASSED: 500 passed.\nNewly fixed: 3.');
+  });
+
+  it('keeps all the requests of a 500-test fix within 50 KB', async () => {
+    const files = {
+      'refund.js': 'exports.refund = (i) => ([40, 250, 460].includes(i) ? -i : i);\n',
+      'a.test.js': `${PRELUDE}for (let i = 0; i < 500; i++) test('case ' + i, () => assert.equal(require('./refund').refund(i), i));`,
+    };
+    const agent = await startAgent({ files });
+    const [path, tests] = [agent.path('refund.js'), [call('run_tests', { path: agent.root })]];
+    await agent.turn(
+      tests,
+      [call('search', { path: agent.root, pattern: 'refund' })],
+      [call('read_file', { path })],
+      [call('edit_file', { path, old_text: '-i', new_text: 'i' })],
+      tests,
+      'Fixed.',
+    );
+    const sent = JSON.stringify(agent.api.requests);
+    assert.match(sent, /case 40[^]*case 250[^]*case 460[^]*PASSED: 500 passed/);
+    assert.ok(Buffer.byteLength(sent) <= 50_000, `${Buffer.byteLength(sent)} bytes`);
   });
 
   const MESSAGES = {
