@@ -41,6 +41,7 @@ export class Server {
 
   private run: Run | undefined;
   private ended: Promise<unknown> = Promise.resolve();
+  private toolsSaved: Promise<void> = Promise.resolve();
   /** Set until the user has signed in, also while the calls that need no more go on. */
   private challenge: Challenge | undefined;
 
@@ -77,13 +78,14 @@ export class Server {
     if (this.state === 'starting') void this.connection();
   }
 
-  /** Resolves when its process has ended. */
+  /** Resolves when its process has ended, and its tools are stored for the next start. */
   stop(state: ServerState, problem?: string): Promise<unknown> {
     const { run } = this;
     this.run = undefined;
     run?.stopper.abort();
     this.enter(state, problem);
-    return (this.ended = Promise.all([this.ended, run?.ready.then((connection) => connection?.close())]));
+    const closed = run?.ready.then((connection) => connection?.close());
+    return (this.ended = Promise.all([this.ended, this.toolsSaved, closed]));
   }
 
   /** Asks for the inputs that have no value, or with `isAnew` for all. */
@@ -196,7 +198,9 @@ export class Server {
     const json = this.clean(JSON.stringify(tools));
     this.tools = offersOf(this.prefix, JSON.parse(json) as Listed[]);
     for (const sentence of this.tools.leftOut) this.log(sentence);
-    writeBytes(this.memoryPath, Buffer.from(json)).catch((error: unknown) => this.log(messageOf(error)));
+    this.toolsSaved = this.toolsSaved
+      .then(() => writeBytes(this.memoryPath, Buffer.from(json)))
+      .catch((error: unknown) => this.log(messageOf(error)));
     this.host.onChange();
   }
 
