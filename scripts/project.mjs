@@ -1,12 +1,14 @@
 // Where things are, and how they are built.
 import { spawnSync } from 'node:child_process';
-import { renameSync } from 'node:fs';
+import { cpSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const ROOT = join(import.meta.dirname, '..');
 export const VSIX = join(ROOT, 'greenlight.vsix');
 export const SAMPLE = join(ROOT, 'test', 'fixtures', 'shop');
+const STAGED = ['package.json', '.vscodeignore', 'README.md', 'LICENSE', 'dist', 'media'];
 
 export const resolvePackage = createRequire(import.meta.url).resolve;
 
@@ -37,8 +39,15 @@ export function packageExtension(folder, vsix, ...flags) {
 
 export function buildVsix() {
   run(process.execPath, ['esbuild.js']);
+  // vsce would match each file of the tests' packages against its patterns, which takes most of its time.
+  const stage = mkdtempSync(join(tmpdir(), 'gl-vsix-'));
   // A test may be installing the last one.
   const next = join(ROOT, 'next.vsix');
-  packageExtension(ROOT, next);
+  try {
+    for (const name of STAGED) cpSync(join(ROOT, name), join(stage, name), { recursive: true });
+    packageExtension(stage, next);
+  } finally {
+    rmSync(stage, { recursive: true });
+  }
   renameSync(next, VSIX);
 }

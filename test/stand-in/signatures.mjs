@@ -15,6 +15,7 @@ export function canonical(value) {
 
 /** Calls `onThinking` at each thinking block with what it is bound to. That returns the block's signature. */
 function walk({ system, tools }, messages, onThinking) {
+  if (!messages.some(({ content }) => content.some(isThinking))) return;
   let prefix = digest(canonical({ system, tools }));
   let previous = '';
   messages.forEach(({ role, content }, m) =>

@@ -21,8 +21,7 @@ export function sharedWindow({ settings, ...options } = {}) {
     },
   };
 
-  before(async function () {
-    this.timeout(180_000);
+  before(async () => {
     ui.api = await new StandIn().start();
     Object.assign(
       ui,

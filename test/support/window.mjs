@@ -23,10 +23,14 @@ export async function openWindow({ settings, env, trusted = true, prepare } = {}
   ];
   const launch = editor.kind === 'desktop' ? launchDesktop : launchServer;
   const { page, close } = await launch(editor.program, args, { ...profile.env, ...env });
+  let closing;
+  const quit = () => (closing ??= close());
   return {
     ...controlsOf(page),
     profile,
-    close: () => close().then(profile.remove),
+    /** Leaves the profile, to be looked at. */
+    quit,
+    close: () => quit().then(profile.remove),
   };
 }
 

@@ -140,7 +140,9 @@ describe('the installed VSIX', () => {
     assert.match(heard.at(-1), /^Finished\.\s+Noted\s+It is now at src\/cart\.js:1\.$/);
   });
 
-  it('leaves the key in no file of the profile', () => {
+  it('leaves the key in no file of the profile', async () => {
+    // A running editor renames files while they are listed.
+    await ui.quit();
     const files = readdirSync(ui.profile.folder, { recursive: true, withFileTypes: true }).filter((entry) =>
       entry.isFile(),
     );

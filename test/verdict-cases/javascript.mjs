@@ -219,7 +219,7 @@ export const falseGreens = {
 };
 
 const TYPESCRIPT = {
-  'package.json': manifest('tsc && node --test dist/test'),
+  'package.json': manifest('tsc && cd dist && node --test'),
   'tsconfig.json':
     '{ "compilerOptions": { "outDir": "dist", "rootDir": ".", "module": "node16", "types": [], "skipLibCheck": true, "lib": ["es5"] } }',
   [SOURCE]: null,

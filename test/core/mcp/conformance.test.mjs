@@ -53,8 +53,7 @@ async function play(...selection) {
   );
 }
 
-describe('the MCP conformance suite', function () {
-  this.timeout(180_000);
+describe('the MCP conformance suite', () => {
   needs('javascript');
 
   it('passes its core and sign-in scenarios, but for three that Greenlight does not support', async () => {
