@@ -1,6 +1,7 @@
 // Markdown becomes elements, never an HTML string, so a model's text cannot become markup.
-import MarkdownIt, { type StateInline, type Token } from 'markdown-it';
+import MarkdownIt, { type Env, type StateInline, type Token } from 'markdown-it';
 import { h, type ComponentChild, type JSX } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { Cited } from './citation';
 import { parseCitation, spellingsOf, splitAtCitations } from './citations';
 import { CodeBlock } from './code-block';
@@ -22,7 +23,26 @@ function keepUnderscoredName(state: StateInline, isLookahead: boolean): boolean 
 }
 
 export function Markdown({ text }: { text: string }): JSX.Element {
-  return <div class="markdown">{elementsOf(parser.parse(text, {}))}</div>;
+  const found: Env = {};
+  const blocks: Token[][] = [];
+  for (const token of parser.parse(text, found)) {
+    if (token.level === 0 && token.nesting !== -1) blocks.push([]);
+    blocks.at(-1)?.push(token);
+  }
+  const [lines, references] = [text.split(/\r\n?|\n/), JSON.stringify(found.references)];
+  const sourceOf = ([first]: Token[]): string => lines.slice(...(first?.map ?? [])).join('\n');
+  return (
+    <div class="markdown">
+      {blocks.map((tokens) => (
+        <Block tokens={tokens} source={sourceOf(tokens)} references={references} />
+      ))}
+    </div>
+  );
+}
+
+/** A delta redraws only the block that it falls in, unless it defines a link that any may use. */
+function Block(block: { tokens: Token[]; source: string; references: string }): JSX.Element {
+  return useMemo(() => <>{elementsOf(block.tokens)}</>, [block.source, block.references]);
 }
 
 function elementsOf(tokens: Token[]): ComponentChild[] {
