@@ -40,6 +40,15 @@ const splitAtImports = {
   },
 };
 
+/** Otherwise each file that imports `vscode` copies its hundreds of names when the extension loads. */
+const importEditorOnce = {
+  name: 'import-editor-once',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^vscode$/, namespace: 'file' }, ({ path }) => ({ path, namespace: 'editor' }));
+    onLoad({ filter: /./, namespace: 'editor' }, () => ({ contents: "export * from 'vscode';" }));
+  },
+};
+
 function buildProgram(name, entry, options) {
   return build({
     ...node,
@@ -47,7 +56,7 @@ function buildProgram(name, entry, options) {
     outdir: 'dist',
     external: ['vscode', ...Object.keys(dependencies)],
     supported: { 'dynamic-import': false },
-    plugins: [splitAtImports],
+    plugins: [splitAtImports, importEditorOnce],
     ...options,
   });
 }

@@ -9,15 +9,16 @@ import { median } from './trial.mjs';
 
 const ANSWER = 'Shipping is **free** from `FREE_FROM`, at `src/shipping.js:7`.\n\n```js\nreturn 0;\n```\n\n';
 
+const SETTLE_MS = 15_000;
+
 export async function inEditor(runs) {
   const api = await new StandIn().start();
   const settings = { 'greenlight.baseUrl': api.url, 'greenlight.contextTokens': 900_000 };
   const window = await openWindow({ settings, env: { ANTHROPIC_API_KEY: MADE_UP_KEY } });
   try {
-    await window.openPanel();
-    await window.button('Import ANTHROPIC_API_KEY').click();
     const activations = [];
     while (activations.length < runs) activations.push(await activationMs(window));
+    await window.command('Greenlight: Import API Key from ANTHROPIC_API_KEY');
     for (const [title, turns] of [
       ['Short', 13],
       ['Long', 1_250],
@@ -39,9 +40,12 @@ export async function inEditor(runs) {
   }
 }
 
-/** As the editor itself reports it, with the loading of the code. */
-async function activationMs({ page, command, reload }) {
-  await reload();
+/** On first use in a window that has settled, as the editor itself reports it, with the loading of the code. */
+async function activationMs({ page, command, openPanel }) {
+  await command('View: Show Explorer');
+  await Promise.all([page.waitForEvent('load'), command('Developer: Reload Window')]);
+  await page.waitForTimeout(SETTLE_MS);
+  await openPanel();
   await command('Developer: Show Running Extensions');
   const row = page.locator('.runtime-extensions-editor .monaco-list-row', { hasText: 'Greenlight' });
   const ms = Number(/(\d+) ?ms/.exec(await row.locator('.activation-time').textContent())[1]);
