@@ -29,11 +29,13 @@ export async function inEditor(runs) {
       short.push(await openingMs(window, 'Short'));
       long.push(await openingMs(window, 'Long'));
     }
+    const tasks = [];
+    while (tasks.length < runs) tasks.push(await longestTaskMs(window, api));
     return {
       'VSIX, bytes': [statSync(VSIX).size],
       'Activation, ms': [median(activations)],
       'Opening 5,000 rows, and 50, ms': [median(long), median(short)],
-      'Longest task there while streaming and typing, if over 50 ms': [await longestTaskMs(window, api)],
+      'Longest task there while streaming and typing, if over 50 ms': [Math.max(...tasks)],
     };
   } finally {
     await Promise.all([window.close(), api.close()]);
@@ -90,19 +92,29 @@ async function openingMs({ page, panel, command }, title) {
   return (await panel.evaluate(() => globalThis.drawnAt)) - startedAt;
 }
 
-/** The browser reports only tasks of over 50 ms. */
-async function longestTaskMs({ page, panel, send }, api) {
+/** The browser reports only tasks of over 50 ms. Playwright's own searches would be among them, so none runs. */
+async function longestTaskMs({ page, panel }, api) {
+  await panel.getByRole('textbox', { name: 'Message' }).fill('More');
   await page.waitForTimeout(2_000);
-  await panel.evaluate(() => {
-    globalThis.tasks = [0];
+  const end = `The end of reply ${api.requests.length}.`;
+  await panel.evaluate((root, words) => {
+    const tasks = [0];
     new PerformanceObserver((list) =>
-      globalThis.tasks.push(...list.getEntries().map(({ duration }) => duration)),
-    ).observe({ type: 'longtask' });
-  });
-  api.script({ content: [{ type: 'text', text: `${ANSWER.repeat(80)}The end.` }], paceMs: 15 });
-  await send('More');
+      tasks.push(...list.getEntries().map(({ duration }) => duration)),
+    ).observe({
+      type: 'longtask',
+    });
+    globalThis.longest = new Promise((resolve) => {
+      const look = () =>
+        root.textContent.includes(words)
+          ? setTimeout(() => resolve(Math.max(...tasks)), 1_000)
+          : setTimeout(look, 500);
+      look();
+    });
+  }, end);
+  const longest = panel.evaluate(() => globalThis.longest);
+  api.script({ content: [{ type: 'text', text: ANSWER.repeat(80) + end }], paceMs: 15 });
+  await page.keyboard.press('Enter');
   await page.keyboard.type('Typing all the while that the reply comes in. '.repeat(3), { delay: 40 });
-  await page.waitForTimeout(5_000);
-  await panel.getByText('The end.').waitFor();
-  return Math.max(...(await panel.evaluate(() => globalThis.tasks)));
+  return longest;
 }
