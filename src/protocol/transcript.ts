@@ -5,7 +5,7 @@ import { isUpcoming, type CallRow, type ProseRow, type Row } from './rows';
 import { NOTHING_SPENT, spendingOf, withReply, type Spending } from './spending';
 
 /** How many rows a panel holds until the reader asks for earlier ones. */
-export const PAGE_ROWS = 300;
+export const PAGE_ROWS = 100;
 
 export interface Transcript {
   rows: Row[];

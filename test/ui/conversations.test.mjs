@@ -176,14 +176,14 @@ describe('conversations, in the editor', () => {
 
     await ui.command('Greenlight: History');
     await listed('A long one').click();
-    await ui.button('Show earlier (4700 rows)').waitFor();
-    assert.equal(await panel.locator('.rows > *').count(), 300);
-    await ui.button('Show earlier (4700 rows)').click();
-    await ui.button('Show earlier (4400 rows)').waitFor();
+    await ui.button('Show earlier (4900 rows)').waitFor();
+    assert.equal(await panel.locator('.rows > *').count(), 100);
+    await ui.button('Show earlier (4900 rows)').click();
+    await ui.button('Show earlier (4800 rows)').waitFor();
     ui.api.respond = (request) => (asksForSummary(request) ? 'Summary.' : 'Still here.');
     await ui.send('More');
     await panel.getByText('Still here.').waitFor();
-    await until(async () => (await panel.locator('.rows > *').count()) < 310);
+    await until(async () => (await panel.locator('.rows > *').count()) < 110);
   });
 
   it("offers the endpoint's models where one is retired, and asks for a price that it does not know", async () => {
