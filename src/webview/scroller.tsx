@@ -79,7 +79,7 @@ export function Scroller({ followAgainOn, awaiting, earlier, children }: Props):
 
   return (
     <div class="scroller">
-      <main ref={viewport} onScroll={settle} onClick={holdOnOpening}>
+      <main ref={viewport} data-at-end={isAtEnd} onScroll={settle} onClick={holdOnOpening}>
         <div class="column">{children}</div>
       </main>
       {!isAtEnd && awaiting > 0 && (

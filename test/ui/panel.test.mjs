@@ -92,9 +92,16 @@ describe('the panel', () => {
     await ui.send('Talk');
     const main = ui.panel.getByRole('main');
     await ui.panel.getByText('Middle').waitFor();
-    await until(() =>
-      main.evaluate((it) => it.scrollTop > 0 && it.scrollHeight - it.scrollTop - it.clientHeight < 2),
-    );
+    const isAtEnd = () =>
+      main.evaluate((it) => it.scrollTop > 0 && it.scrollHeight - it.scrollTop - it.clientHeight < 2);
+    await until(isAtEnd);
+    // In one frame, text far above takes less room and the end grows.
+    await main.evaluate((it) => {
+      const paragraphs = [...it.querySelectorAll('.markdown p')];
+      paragraphs[0].style.display = 'none';
+      paragraphs.at(-1).style.height = '100px';
+    });
+    await until(isAtEnd);
     await main.evaluate((it) => (it.scrollTop = 100));
     await ui.button('Go to the end').waitFor();
     release();
