@@ -24,6 +24,14 @@ interface Props {
   onDraft: (text: string) => void;
 }
 
+/** The button moves out of view or vanishes, so the focus goes to the row that the reader is at. */
+function showEarlier(shown: number): void {
+  const firstRow = document.querySelector<HTMLElement>('.rows > *');
+  firstRow?.setAttribute('tabindex', '-1');
+  firstRow?.focus({ preventScroll: true });
+  post({ type: 'showRows', count: shown + PAGE_ROWS });
+}
+
 export function App({ conversation, transcript, setup, pending, draft, onDraft }: Props): JSX.Element {
   const { rows, earlier, activity } = transcript;
   const hasKey = setup.key === 'set';
@@ -38,10 +46,7 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
         {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
         {(rows.length > 0 || activity.busy) && <h1 class="unseen">Conversation</h1>}
         {earlier > 0 && (
-          <button
-            class="link earlier"
-            onClick={() => post({ type: 'showRows', count: rows.length + PAGE_ROWS })}
-          >
+          <button class="link earlier" onClick={() => showEarlier(rows.length)}>
             Show earlier ({count(earlier, 'row')})
           </button>
         )}

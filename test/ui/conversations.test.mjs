@@ -178,8 +178,9 @@ describe('conversations, in the editor', () => {
     await listed('A long one').click();
     await ui.button('Show earlier (4900 rows)').waitFor();
     assert.equal(await panel.locator('.rows > *').count(), 100);
-    await ui.button('Show earlier (4900 rows)').click();
+    await ui.button('Show earlier (4900 rows)').press('Enter');
     await ui.button('Show earlier (4800 rows)').waitFor();
+    assert.equal(await panel.locator('.rows > :nth-child(101):focus').count(), 1);
     ui.api.respond = (request) => (asksForSummary(request) ? 'Summary.' : 'Still here.');
     await ui.send('More');
     await panel.getByText('Still here.').waitFor();
