@@ -50,6 +50,8 @@ function findCodeServer(version) {
     PATH: programs + delimiter + process.env.PATH,
     CPATH: join(prefix, 'include'),
     npm_config_nodedir: prefix,
+    // Its install script reads Node's version here, where `npm test` has left that of its own Node.
+    npm_config_user_agent: undefined,
   };
   install(
     `code-server ${version}`,
