@@ -80,19 +80,23 @@ function noticesFor(builds) {
 
 async function main() {
   rmSync(DIST, { recursive: true, force: true });
-  cpSync(join(__dirname, 'src/testing/injected/python'), join(DIST, 'injected/python'), { recursive: true });
+  cpSync(join(__dirname, 'src/runners/python/injected'), join(DIST, 'injected/python'), { recursive: true });
   const builds = await Promise.all([
     buildProgram('extension', 'src/extension.ts', { sourcemap: true }),
     buildProgram('cli', 'src/cli.ts'),
     // These run inside the user's test processes, on whichever Node the project uses.
     build({
       ...node,
-      entryPoints: REPORTERS.map((name) => `src/testing/injected/${name}.ts`),
+      entryPoints: REPORTERS.map((name) => `src/runners/javascript/injected/${name}.ts`),
       outdir: 'dist/injected',
       target: 'node14',
       minify: false,
     }),
-    build({ ...node, entryPoints: ['src/testing/injected/shim.ts'], outdir: 'dist/injected' }),
+    build({
+      ...node,
+      entryPoints: { go: 'src/runners/go/injected/go.ts', cargo: 'src/runners/rust/injected/cargo.ts' },
+      outdir: 'dist/injected',
+    }),
     build({
       ...shared,
       entryPoints: { main: 'src/webview/main.tsx', style: 'src/webview/styles/index.css' },

@@ -1,12 +1,10 @@
 import * as vscode from 'vscode';
-import { showConnectionCheck } from './editor/connection-check';
 import { contextCommands, provideQuickFixes } from './editor/context/menus';
 import { conversationCommands } from './editor/conversation-commands';
 import { manageServers } from './editor/mcp/manager';
-import { pickModel, setPrice } from './editor/models';
+import { pickModel, setPrice, showConnectionCheck } from './editor/models';
 import { Panels } from './editor/panels';
-import { reviewCommands } from './editor/review/commands';
-import { provideOriginals } from './editor/review/diffs';
+import { provideOriginals, reviewCommands } from './editor/review/commands';
 import { Marks } from './editor/review/marks';
 import { Session } from './editor/session';
 import { WaitingCall } from './editor/waiting-call';
@@ -33,7 +31,7 @@ export function activate(context: vscode.ExtensionContext): void {
     reject: () => waiting.decide(false),
     showProposal: () => waiting.showDiff(),
     manageRules: async (argument) =>
-      rules.manage((await panels.placeFor(argument)).chat.conversation.toolbox.permissions.passingRules),
+      rules.manage((await panels.panelFor(argument)).chat.conversation.toolbox.permissions.passingRules),
     ...reviewCommands(current.review, panels),
     setApiKey: async () => (await keys.promptForKey()) && current.keyWasSet(),
     importApiKey: async () => (await keys.importFromEnvironment()) && current.keyWasSet(),

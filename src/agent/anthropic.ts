@@ -4,7 +4,7 @@ import type { Delta } from '../protocol/events';
 import { describeTokens } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import { explainFailure, type Failure } from './api-failures';
+import { explainFailure, type ApiFailure } from './api-failures';
 import {
   costOf,
   EFFORT_LEVELS,
@@ -57,7 +57,7 @@ export function anthropicModel(options: ModelOptions): Model {
     const elapsed = (): string => `${Math.round(performance.now() - startedAt)} ms`;
     let requestId: string | undefined;
     let firstEvent: string | undefined;
-    let failure: Failure = { message: 'the reply ended before it was complete' };
+    let failure: ApiFailure = { message: 'the reply ended before it was complete' };
     try {
       const limits = {
         signal,
@@ -172,7 +172,7 @@ function requestFor(history: History, options: ModelOptions): Anthropic.MessageC
 }
 
 /** A gateway's error can quote the key that it was sent. */
-function failureOf(Sdk: typeof Anthropic, error: unknown, redactor: Redactor): Failure {
+function failureOf(Sdk: typeof Anthropic, error: unknown, redactor: Redactor): ApiFailure {
   if (!(error instanceof Sdk.APIError) || error instanceof Sdk.APIConnectionError) {
     let cause = error;
     while (cause instanceof Error && cause.cause instanceof Error && cause.cause.message) cause = cause.cause;

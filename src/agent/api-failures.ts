@@ -3,7 +3,7 @@ import { clip } from '../protocol/wording';
 import { OUTPUT_SHARE, overflowIn } from './catalog';
 import { ModelError, type Culprit, type Recovery } from './model';
 
-export interface Failure {
+export interface ApiFailure {
   message: string;
   /** Missing when the connection failed, or the error came in mid-stream. */
   status?: number;
@@ -30,7 +30,7 @@ const STATUSES: Record<string, number> = {
 const TOO_LONG =
   /(prompt|input) (is too long|length)|context (length|window|limit)|too many (input )?tokens/i;
 
-export function explainFailure(failure: Failure, request: { model: string; baseUrl: string }): ModelError {
+export function explainFailure(failure: ApiFailure, request: { model: string; baseUrl: string }): ModelError {
   const [summary, recovery] = diagnose(failure, request.model, new URL(request.baseUrl).host);
   return new ModelError(
     failure.silentSeconds ? summary : `${summary} (${clip(failure.message, 500)})`,
@@ -38,7 +38,7 @@ export function explainFailure(failure: Failure, request: { model: string; baseU
   );
 }
 
-function diagnose(failure: Failure, model: string, host: string): [summary: string, Recovery] {
+function diagnose(failure: ApiFailure, model: string, host: string): [summary: string, Recovery] {
   const { type, message, headers, silentSeconds } = failure;
   const status = failure.status ?? (type ? (STATUSES[type] ?? 500) : undefined);
   const code = failure.code ?? '';
@@ -91,7 +91,7 @@ function diagnose(failure: Failure, model: string, host: string): [summary: stri
   return [`The API rejected ${what[culprit.kind]}.`, { remedy: 'newConversation', culprit }];
 }
 
-function culpritIn({ message, code, paths: listed }: Failure, status: number): Culprit | undefined {
+function culpritIn({ message, code, paths: listed }: ApiFailure, status: number): Culprit | undefined {
   const paths = listed ?? /messages\.\d+(\.content\.\d+)?/.exec(message)?.slice(0, 1) ?? [];
   const [, tool] = /\btools\.(\d+)/.exec([...paths, message].join(' ')) ?? [];
   if (tool) return { kind: 'tool', index: Number(tool) };

@@ -1,11 +1,12 @@
+import type * as z from 'zod';
 import { subjectIn, type Log, type ToolUse } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
 import type { ResultView } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
+import { INVALID_JSON } from './model';
 import type { Denial, Permissions, Question } from './permissions';
 import { ToolError, type PreparedCall, type Tool, type ToolResult } from './tool';
-import { parseInput } from './tool-input';
 
 /** A backstop. Each tool keeps well below it, and cuts more cleverly. */
 const MAX_RESULT_CHARS = 40_000;
@@ -189,4 +190,25 @@ function nobodyToAsk({ access, name }: Tool, { caution }: Question): string {
       ? `No rule allows this ${access === 'command' ? 'command (--allow bash:PREFIX' : `call (--allow ${name}`} or --mode auto would).`
       : 'The mode is "approve" (--mode edit allows edits and tests).';
   return `${caution ?? reason} That needs the user's approval, and nobody can give it in this run. Go on without it, or say what you need.`;
+}
+
+/** Throws an error that tells the model what to correct. */
+export function parseInput(tool: Tool, input: unknown): unknown {
+  const fields = Object.entries(input as Record<string, unknown>);
+  if (fields.some(([name]) => name === INVALID_JSON)) {
+    throw new Error(`The input was not a valid JSON object. Call ${tool.name} again.`);
+  }
+  if (!tool.schema) return input;
+  // Models write null for an option that they mean to leave out.
+  const given = Object.fromEntries(fields.filter(([, value]) => value !== null));
+  const parsed = tool.schema.safeParse(given);
+  if (parsed.success) return parsed.data;
+  const describe = ({ path, message }: z.core.$ZodIssue): string => {
+    const name = path.join('.');
+    if (!name) return message;
+    return name in given ? `${name}: ${message.replace('Invalid input: ', '')}` : `${name} is required`;
+  };
+  throw new Error(
+    `Invalid input for ${tool.name}: ${parsed.error.issues.map(describe).join('; ')}. Correct it and call again.`,
+  );
 }

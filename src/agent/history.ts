@@ -1,6 +1,6 @@
 // The request's history, as a pure function of the log.
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Image, Sighting } from '../protocol/attachments';
+import type { Image, SeenVersion } from '../protocol/attachments';
 import {
   callsIn,
   type Entry,
@@ -60,7 +60,7 @@ export function intactResults(log: readonly Entry[]): EntryOf<'result'>[] {
 }
 
 /** The files and images that came with an entry. */
-export function contentsOf(entry: Entry): { image?: Image; seen?: Sighting }[] {
+export function contentsOf(entry: Entry): { image?: Image; seen?: SeenVersion }[] {
   if (entry.type === 'result') return [entry];
   return (entry.type === 'user' && entry.attachments) || [];
 }

@@ -2,7 +2,7 @@ import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entrie
 import { historyToSend } from './history';
 import { needsNudge, NUDGE, paused, reasonToPause } from './limits';
 import { entryFor, type Model } from './model';
-import { judge, STOPPED } from './stop-reasons';
+import { outcomeOfReply, STOPPED } from './stop-reasons';
 
 const MAX_BROKEN_REPLIES = 3;
 const MAX_CALLS_AT_ONCE = 8;
@@ -40,7 +40,7 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
     if (await loop.makeRoom(signal)) continue;
 
     const reply = await model(historyToSend(log), signal);
-    const { content, kept, correction, ending } = judge(reply, log.entries);
+    const { content, kept, correction, ending } = outcomeOfReply(reply, log.entries);
     const logged = log.append({ ...entryFor(reply), content, kept });
     if (ending) return ending;
 

@@ -1,11 +1,10 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
 import { EDIT_TOOLS, type ToolUse } from '../protocol/entries';
-import type { Mode } from '../protocol/modes';
-import { isNamedBy } from '../protocol/servers';
-import type { Offer } from '../protocol/views';
+import { isNamedBy } from '../protocol/mcp';
+import type { Mode } from '../protocol/messages';
+import type { RuleOffer } from '../protocol/views';
 import type { Place } from '../system/workspace';
-import { commandRuleFor, folderRuleFor } from './rule-offers';
-import { ruleAllowing, ruleDenying, ruleForFolder, type Rules } from './rules';
+import { commandRuleFor, folderRuleFor, ruleAllowing, ruleDenying, ruleForFolder, type Rules } from './rules';
 import type { Access, PreparedCall, Tool } from './tool';
 
 export interface Denial {
@@ -22,7 +21,7 @@ export interface Question {
   text: string;
   /** Set when the call asks in every mode: why it does. */
   caution?: string;
-  offer?: Offer;
+  offer?: RuleOffer;
 }
 
 export type Ruling = { type: 'allow'; by: 'user' | 'mode' | 'rule'; rule?: string } | Denial | Question;
@@ -122,7 +121,7 @@ export class Permissions {
 }
 
 /** An offer that left a part of the call out would not spare the next question. */
-function offerOf(rules: (string | undefined)[]): Offer | undefined {
+function offerOf(rules: (string | undefined)[]): RuleOffer | undefined {
   return rules.every((rule) => rule !== undefined)
     ? { rules: [...new Set(rules)], lasts: 'workspace' }
     : undefined;

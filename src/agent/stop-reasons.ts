@@ -2,7 +2,7 @@
 import { callsIn, type Ending, type Entry, type ReplyBlock } from '../protocol/entries';
 import type { Reply } from './model';
 
-export interface Judgement {
+export interface ReplyOutcome {
   /** What is logged. */
   content: ReplyBlock[];
   /** Whether it joins the history. Only then do its calls run. */
@@ -15,14 +15,14 @@ export interface Judgement {
 
 export const STOPPED: Ending = { status: 'stopped', message: 'Stopped.', remedy: 'continue' };
 
-export function judge(reply: Reply, earlier: readonly Entry[]): Judgement {
+export function outcomeOfReply(reply: Reply, earlier: readonly Entry[]): ReplyOutcome {
   // The API can produce blank text, or end on thinking, but rejects either when it is sent back.
   const blocks = reply.content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
   const length = blocks.findLastIndex((block) => block.type === 'text' || block.type === 'tool_use') + 1;
   const canBeSentBack = length > 0;
   const content = canBeSentBack ? blocks.slice(0, length) : blocks;
   const hasCalls = callsIn(content).length > 0;
-  const discard = (outcome: Pick<Judgement, 'correction' | 'ending'>): Judgement => ({
+  const discard = (outcome: Pick<ReplyOutcome, 'correction' | 'ending'>): ReplyOutcome => ({
     content,
     kept: false,
     ...outcome,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Image, Sighting } from '../protocol/attachments';
+import type { Image, SeenVersion } from '../protocol/attachments';
 import type { ToolDefinition } from '../protocol/entries';
 import type { Preview, Proposal, ResultView } from '../protocol/views';
 import type { Place } from '../system/workspace';
@@ -10,7 +10,7 @@ export interface ToolResult {
   /** For the model: short. */
   text: string;
   image?: Image;
-  seen?: Sighting;
+  seen?: SeenVersion;
   isError?: boolean;
   /** For the panel: rich. */
   view: ResultView;

@@ -1,7 +1,9 @@
 // One file under review: what the agent has changed in it, apart from what the user has.
 import type { PendingFile, Version } from '../protocol/changes';
+import type { Unsaved } from '../system/files';
+import { SETTLING_MS, stampOf } from '../system/snapshots';
 import { applyHunks, hunksBetween, inverse, type Hunk } from '../system/text/hunks';
-import { isNoFile, isSame, type Content, type Contents } from './contents';
+import { isNoFile, isSame, statExactly, type Content, type Contents } from './contents';
 
 export interface Tracked {
   /** `seen`, as it would be without the changes that await review. */
@@ -41,7 +43,7 @@ export async function compare(
 }
 
 /** Undefined where there is nothing to review. */
-export function summarize({ path, base, now, hunks }: Comparison, name: string): PendingFile | undefined {
+export function pendingFileOf({ path, base, now, hunks }: Comparison, name: string): PendingFile | undefined {
   if (isSame(base, now) || (isNoFile(base) && isNoFile(now))) return undefined;
   return {
     path,
@@ -64,4 +66,32 @@ export async function withoutHunk(
   const hunk = hunks.find((other) => isSameHunk(other, wanted));
   if (!hunk || !texts || !now) return now;
   return hunks.length === 1 ? base : contents.withText(path, now, applyHunks(texts.now, [inverse(hunk)]));
+}
+
+interface Compared {
+  now: Version | undefined;
+  /** Undefined where there is nothing to review. */
+  summary: PendingFile | undefined;
+}
+
+export class PendingFiles {
+  private readonly known = new WeakMap<Tracked, Compared & { stamp?: string }>();
+
+  constructor(private readonly contents: Contents) {}
+
+  async of(path: string, name: string, file: Tracked, unsaved: Unsaved | undefined): Promise<Compared> {
+    const { contents } = this;
+    // Keeps the copies from being cleaned up.
+    for (const version of [file.base, file.seen]) contents.isKept(version);
+    const stats = statExactly(path);
+    const isSettled = !unsaved && Date.now() - (stats?.ctimeMs ?? 0) > SETTLING_MS;
+    const stamp = isSettled ? (stats ? stampOf(stats) : 'gone') : undefined;
+    const known = this.known.get(file);
+    if (stamp && known?.stamp === stamp) return known;
+    const now = await contents.current(path, unsaved);
+    const summary = pendingFileOf(await compare(path, file, now, contents), name);
+    const compared = { stamp, summary, now: now && { mode: now.mode, hash: now.hash } };
+    this.known.set(file, compared);
+    return compared;
+  }
 }

@@ -4,9 +4,9 @@ import { dirname } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
 import type { BlobStore } from '../system/blobs';
 import { exactText, MAX_FILE_BYTES, type Files, type Unsaved } from '../system/files';
-import { hashOf } from '../system/hash';
 import { contentOf } from '../system/snapshots';
 import { lineByLine, merge } from '../system/text/hunks';
+import { hashOf } from '../system/util';
 
 /** A version whose bytes may not be in the store yet. Undefined stands for nothing at that path. */
 export interface Content extends Version {

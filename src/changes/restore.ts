@@ -4,9 +4,9 @@ import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import type { FileStep, Version } from '../protocol/changes';
 import { messageOf } from '../protocol/wording';
-import { codeOf } from '../system/errors';
 import type { Unsaved } from '../system/files';
 import { resolveLinks } from '../system/paths';
+import { codeOf } from '../system/util';
 import { isFile, isFolder, isLink, isSame, onDisk, statExactly, type Contents } from './contents';
 
 const PERMISSIONS = 0o7777;

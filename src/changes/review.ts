@@ -1,17 +1,18 @@
 // The agent's changes that the user has yet to keep or undo. It belongs to a workspace, and never holds up a turn.
+import { mkdir, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import * as z from 'zod';
 import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
-import { oneAtATime } from '../system/one-at-a-time';
-import { pacer } from '../system/pacer';
+import { oneAtATime, pacer } from '../system/async';
+import { readText } from '../system/files';
 import { contains, innermostOf, resolveLinks, shortName } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import { applyHunks, type Hunk } from '../system/text/hunks';
 import { committedHunks, takeCommits } from './commits';
-import { compare, isSameHunk, withoutHunk, type Comparison, type Tracked } from './comparison';
+import { compare, isSameHunk, PendingFiles, withoutHunk, type Comparison, type Tracked } from './comparison';
 import { isNoFile, isOfFile, isSame, type Contents } from './contents';
 import { restore, type Restored } from './restore';
-import type { ReviewFile } from './review-file';
-import { Sightings } from './sightings';
 
 const MAX_LISTED = 200;
 
@@ -42,11 +43,11 @@ export class Review {
   private readonly tracked = new Map<string, Tracked>();
   /** Files as they were just before an undo, in case they become so again. */
   private readonly undone = new Map<string, Tracked>();
-  private readonly sightings: Sightings;
+  private readonly pendingFiles: PendingFiles;
   private readonly alone = oneAtATime();
 
   constructor(private readonly options: ReviewOptions) {
-    this.sightings = new Sightings(options.contents);
+    this.pendingFiles = new PendingFiles(options.contents);
   }
 
   get pending(): Pending {
@@ -192,9 +193,9 @@ export class Review {
       await Promise.all(roots().map(resolveLinks)),
     ];
     const pace = pacer(new AbortController().signal);
-    const look = async (path: string, file: Tracked): ReturnType<Sightings['of']> => {
+    const look = async (path: string, file: Tracked): ReturnType<PendingFiles['of']> => {
       await pace();
-      return this.sightings.of(path, shortName(path, realRoots), file, unsaved.get(path));
+      return this.pendingFiles.of(path, shortName(path, realRoots), file, unsaved.get(path));
     };
     const [files, undoneByHand, redone]: [PendingFile[], string[], string[]] = [[], [], []];
     for (const [path, file] of this.undone) {
@@ -225,4 +226,47 @@ export class Review {
       return result;
     });
   }
+}
+
+const hex = z.string().regex(/^[\da-f]+$/);
+const version = z.object({ mode: z.int(), hash: hex.optional(), isHardLinked: z.boolean().optional() });
+const schema = z.object({
+  version: z.literal(1),
+  files: z.record(
+    z.string(),
+    z.object({ base: version.optional(), seen: version.optional(), commit: hex.optional() }),
+  ),
+});
+
+export class ReviewFile {
+  private saved = textOf(new Map());
+
+  constructor(private readonly path: string) {}
+
+  /** A file that cannot be read is set aside, not written over. */
+  async load(): Promise<[string, Tracked][]> {
+    this.saved = (await readText(this.path)) || this.saved;
+    try {
+      return Object.entries(schema.parse(JSON.parse(this.saved)).files);
+    } catch (cause) {
+      const aside = `${this.path}.${Date.now()}`;
+      await rename(this.path, aside);
+      throw new Error(
+        `The list of changed files is damaged, or from a newer version. It was moved to ${aside}, and your files are as they were.`,
+        { cause },
+      );
+    }
+  }
+
+  async save(tracked: ReadonlyMap<string, Tracked>): Promise<void> {
+    const text = textOf(tracked);
+    if (text === this.saved) return;
+    await mkdir(dirname(this.path), { recursive: true });
+    await writeFileAtomic(this.path, text);
+    this.saved = text;
+  }
+}
+
+function textOf(tracked: ReadonlyMap<string, Tracked>): string {
+  return JSON.stringify({ version: 1, files: Object.fromEntries(tracked) });
 }

@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import type { Checkpoint, FileStep } from '../protocol/changes';
 import { headOf } from '../system/git';
-import { groupBy } from '../system/groups';
+import { groupBy } from '../system/util';
 import { isFolder, isSame, type Content, type Contents } from './contents';
 
 export interface RewindPlan {

@@ -5,13 +5,12 @@ import { linesLabel, MAX_ATTACHMENTS, type Attachment, type Focus } from '../pro
 import { mentionsIn } from '../protocol/mentions';
 import type { Location } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
+import { describeChanges } from '../system/git-diff';
 import { pathsNamed } from '../system/paths';
 import { withPlainEndings } from '../system/text/line-endings';
 import { pageOf } from '../system/text/page';
-import { describeChanges } from '../tools/git-changes';
 import type { Host } from './host';
-import { invokedBy } from './skills/invocation';
-import type { Prompt } from './skills/library';
+import { invokedBy, type Prompt } from './skills';
 import { prepareUnasked, type Toolbox } from './toolbox';
 
 /** For all the mentions of a message. */

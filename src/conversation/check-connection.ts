@@ -1,6 +1,6 @@
 // One tiny tool round trip, to tell which part of the way to the model is broken.
 import type { History } from '../agent/history';
-import { judge } from '../agent/stop-reasons';
+import { outcomeOfReply } from '../agent/stop-reasons';
 import { callsIn, type Ending } from '../protocol/entries';
 import { connect, modelAt, type Endpoint } from './connect';
 import { endingFor } from './turns';
@@ -25,7 +25,7 @@ export async function checkConnection(host: Endpoint, signal: AbortSignal): Prom
     };
     stage = 'The first request failed.';
     const first = await model(history, signal);
-    const { content, kept } = judge(first, []);
+    const { content, kept } = outcomeOfReply(first, []);
     const calls = kept ? callsIn(content) : [];
     stage = `${first.model} answered, but`;
     if (calls.length === 0)

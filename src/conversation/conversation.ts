@@ -6,7 +6,7 @@ import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
 import type { Ending, Entry } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
-import { builtInCommandIn } from '../protocol/slash';
+import { builtInCommandIn } from '../protocol/mentions';
 import type { FixRequest } from '../protocol/verdict';
 import { Archive } from '../system/log/archive';
 import { LogFile } from '../system/log/log-file';

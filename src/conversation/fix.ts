@@ -1,22 +1,22 @@
 // Fix Until Tests Pass: the model edits, and Greenlight checks.
 import type { Ending } from '../protocol/entries';
 import type { Aim, FixRequest } from '../protocol/verdict';
-import type { Snapshot } from '../system/snapshots';
-import type { Bench, RecordedRun } from '../testing/bench';
-import { doubtsAbout } from '../testing/doubts';
 import {
   failuresOf,
   idOf,
   isSameScope,
   narrowedTo,
   passesById,
-  type Failure,
-  type Scope,
+  problemsOf,
+  type TestFailure,
   type TestRun,
-} from '../testing/test-run';
-import type { Baseline } from '../testing/verdict/baseline';
-import { checkAgainst, judgeAlone, type Check } from '../testing/verdict/check';
-import { meetsAim } from '../testing/verdict/verdict';
+  type TestScope,
+} from '../runners/test-run';
+import type { Snapshot } from '../system/snapshots';
+import type { Baseline } from '../verdict/baseline';
+import type { Bench, RecordedRun } from '../verdict/bench';
+import { checkAgainst, judgeAlone, type Check } from '../verdict/check';
+import { meetsAim } from '../verdict/verdict';
 import { fixNote, retryNote } from './prompt';
 import type { Referee } from './referee';
 import { DONE, type Turn } from './turns';
@@ -45,7 +45,7 @@ export class Fix {
     private readonly request: FixRequest,
     private readonly bench: Bench,
     private readonly referee: Referee,
-    private readonly findScope: (signal: AbortSignal) => Promise<Scope>,
+    private readonly findScope: (signal: AbortSignal) => Promise<TestScope>,
     /** Whether it began in an earlier process. */
     private readonly isResumed: boolean,
   ) {}
@@ -171,7 +171,7 @@ export function describeFix({ instructions, aim = [] }: FixRequest): string {
   return instructions ? `${title}: ${instructions}` : title;
 }
 
-function failedTests(run: RecordedRun): Failure[] {
+function failedTests(run: RecordedRun): TestFailure[] {
   return run.parts.some(({ exit }) => exit.interruption)
     ? []
     : failuresOf(run).filter(({ type }) => type === 'test');
@@ -179,7 +179,7 @@ function failedTests(run: RecordedRun): Failure[] {
 
 /** A command that exits with 0 and shows nothing is no evidence, but leaves the model nothing to go on. */
 function needsWork(run: RecordedRun, baseline: RecordedRun, leftAlone: ReadonlySet<string>): boolean {
-  const doubts = doubtsAbout(run);
+  const doubts = problemsOf(run);
   if (
     failuresOf(run).length === 0 &&
     doubts.every(({ kind, part }) => kind === 'noTests' || (kind === 'noResults' && part?.exit.code === 0))
@@ -189,7 +189,7 @@ function needsWork(run: RecordedRun, baseline: RecordedRun, leftAlone: ReadonlyS
 }
 
 /** A card shows names cut short. */
-function isMeant({ name, file }: Failure, aim: Aim): boolean {
+function isMeant({ name, file }: TestFailure, aim: Aim): boolean {
   if (aim.path === undefined) return name.includes(aim.name);
   return (
     (file ?? aim.path) === aim.path &&

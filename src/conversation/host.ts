@@ -1,9 +1,9 @@
-import type { Servers } from '../mcp/servers';
+import type { McpServers } from '../mcp/servers';
 import type { ConversationEvent } from '../protocol/events';
-import type { Mode } from '../protocol/modes';
+import type { Mode } from '../protocol/messages';
 import type { BlobStore } from '../system/blobs';
 import type { Files } from '../system/files';
-import type { Language } from '../system/language';
+import type { LanguageServers } from '../system/language-servers';
 import type { Redactor } from '../system/redactor';
 import type { ModelCatalog } from './model-catalog';
 import type { SettingName, Settings } from './settings';
@@ -25,8 +25,8 @@ export interface Host {
   findRipgrep: () => Promise<string>;
   /** The globs that the editor leaves out of a search of this root. */
   excludes?: (root: string) => string[];
-  language?: Language;
-  servers?: Servers;
+  language?: LanguageServers;
+  servers?: McpServers;
   /** Holds the user's own skills. */
   homeFolder: string;
   onEvent: (event: ConversationEvent) => void;

@@ -2,7 +2,7 @@
 import { contextOf } from '../agent/history';
 import type { Attachment, Focus } from '../protocol/attachments';
 import type { Log } from '../protocol/entries';
-import { within } from '../system/within';
+import { within } from '../system/async';
 import type { Attacher } from './attacher';
 
 /** A message that is taken back is no longer waited for. */

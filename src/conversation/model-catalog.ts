@@ -1,8 +1,6 @@
 // What is known of an endpoint's models: from its Models API, from its errors, or else from the built-in list.
 import { listModels, type Connection } from '../agent/anthropic';
-import { BUILT_IN_MODELS, guessInfo, priceOf, type ModelInfo } from '../agent/catalog';
-
-export { priceOf, type ModelInfo };
+import { BUILT_IN_MODELS, guessInfo, type ModelInfo } from '../agent/catalog';
 
 /** By base URL. */
 export type ModelLists = Record<string, ModelInfo[]>;

@@ -2,7 +2,7 @@
 import type { Attachment } from '../protocol/attachments';
 import { isSecretsFile } from '../system/paths';
 import { withPlainEndings } from '../system/text/line-endings';
-import { checkedImage, isImage } from '../tools/images';
+import { checkedImage, isImage } from '../tools/read-file';
 import type { Host } from './host';
 
 /** The model cannot page it, so it goes whole or not at all. */

@@ -1,8 +1,8 @@
+import { findSuites } from '../runners/find-suites';
+import type { Suite } from '../runners/runner';
+import type { TestScope } from '../runners/test-run';
 import { resolveLinks } from '../system/paths';
 import type { Workspace } from '../system/workspace';
-import { findSuites } from '../testing/find-suites';
-import type { Suite } from '../testing/runners/runner';
-import type { Scope } from '../testing/test-run';
 import type { Host } from './host';
 import { SettingsError } from './settings';
 
@@ -35,7 +35,7 @@ export class Projects {
   }
 
   /** For a run that the user asked for: of the project in `folder`, or else of every root. */
-  async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<Scope> {
+  async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<TestScope> {
     const roots = this.host.roots();
     const [first] = roots;
     if (first === undefined) throw new Error('Open a folder first.');

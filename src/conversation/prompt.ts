@@ -1,6 +1,6 @@
 // All that the model is told besides the tools. Every word is paid for in every request.
 import type { Undoing } from '../changes/review';
-import type { Mode } from '../protocol/modes';
+import type { Mode } from '../protocol/messages';
 import type { Verdict } from '../protocol/verdict';
 import { clip, count, listSome } from '../protocol/wording';
 

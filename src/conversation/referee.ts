@@ -1,19 +1,18 @@
 // Keeps the baseline of the work in hand, and ends each turn that changed files with a word on the tests.
 import type { Ending, Entry, Log } from '../protocol/entries';
-import type { Mode } from '../protocol/modes';
+import type { Mode } from '../protocol/messages';
 import type { Verdict } from '../protocol/verdict';
+import { isNarrowed } from '../runners/injected/contract';
+import { outcomeOf } from '../runners/summary';
+import { isGreen, type TestScope } from '../runners/test-run';
 import type { Snapshot } from '../system/snapshots';
 import type { Place } from '../system/workspace';
-import type { Bench, RecordedRun } from '../testing/bench';
-import { isGreen } from '../testing/doubts';
-import { isOutput } from '../testing/file-history';
-import { isNarrowed } from '../testing/injected/contract';
-import { outcomeOf } from '../testing/summary';
-import type { Scope } from '../testing/test-run';
-import type { Baseline } from '../testing/verdict/baseline';
-import { checkAgainst } from '../testing/verdict/check';
-import { baselineInCopy, widened } from '../testing/verdict/late-baseline';
 import type { EditWatcher } from '../tools/context';
+import type { Baseline } from '../verdict/baseline';
+import type { Bench, RecordedRun } from '../verdict/bench';
+import { checkAgainst } from '../verdict/check';
+import { isOutput } from '../verdict/file-history';
+import { baselineInCopy, widened } from '../verdict/late-baseline';
 import type { OriginFile } from './origin-file';
 import { verdictNote } from './prompt';
 import type { Turn } from './turns';
@@ -42,7 +41,7 @@ export class Referee implements EditWatcher {
   }
 
   /** The baseline of restored work that is still open, from a copy of its first files. */
-  async recoverBaseline(scope: Scope, signal: AbortSignal): Promise<Baseline | undefined> {
+  async recoverBaseline(scope: TestScope, signal: AbortSignal): Promise<Baseline | undefined> {
     const files = await this.unjudgedOrigin(signal);
     return files && (this.work.baseline ??= await baselineInCopy(scope, files, this.bench, signal));
   }
@@ -128,7 +127,7 @@ export class Referee implements EditWatcher {
   }
 
   /** Checks the last work again. Work that began with no run gets its baseline now. */
-  async verify(findScope: () => Promise<Scope>, signal: AbortSignal): Promise<void> {
+  async verify(findScope: () => Promise<TestScope>, signal: AbortSignal): Promise<void> {
     const work = (this.work = this.shown?.work ?? this.work);
     const files = work.beforeFirstEdit?.files;
     if (files) work.baseline ??= await baselineInCopy(await findScope(), files, this.bench, signal);

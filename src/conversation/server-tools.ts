@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { serverToolsOf } from '../agent/history';
 import type { Tool } from '../agent/tool';
-import type { Server } from '../mcp/server';
+import type { McpServer } from '../mcp/server';
 import type { Log } from '../protocol/entries';
-import { describeLoad, isNamedBy, tokensOf } from '../protocol/servers';
+import { describeLoad, isNamedBy, tokensOf } from '../protocol/mcp';
 import { asStored } from '../system/log/log-file';
 import { serverTool, type ServerToolContext } from '../tools/server-tool';
 import { contextLimits } from './connect';
@@ -38,7 +38,7 @@ export class ServerTools {
     const unwanted = [...host.settings().deny, ...rewrites.flatMap(({ refused }) => refused ?? [])];
     const current = serverToolsOf(log.entries);
     // One that has failed from the start keeps its tools only where dropping them would cost the cache.
-    const isWanted = ({ state, hasRun }: Server, name: string): boolean =>
+    const isWanted = ({ state, hasRun }: McpServer, name: string): boolean =>
       !unwanted.some((rule) => isNamedBy(rule, name)) &&
       (state !== 'failed' || hasRun || current.some((tool) => tool.name === name));
     const lists = (host.servers?.all ?? []).map((server) => ({
@@ -74,7 +74,7 @@ export class ServerTools {
     log.append({ type: 'context', message, serverTools });
   }
 
-  private remarksOn({ isAllowed, state, tools }: Server): string[] {
+  private remarksOn({ isAllowed, state, tools }: McpServer): string[] {
     // Later on, an entry just to say so would cost the cache.
     if (
       state === 'starting' &&

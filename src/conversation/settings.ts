@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { MAX_IDLE_SECONDS } from '../agent/anthropic';
 import { EFFORTS } from '../agent/catalog';
 import { isRule } from '../agent/rules';
-import { MODES } from '../protocol/modes';
+import { MODES } from '../protocol/messages';
 
 export const DEFAULT_MODEL = 'claude-opus-5-6';
 

@@ -1,7 +1,7 @@
 // The jobs that start with a test run: a fix, a plain run, and checking again.
 import type { Ending } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
-import type { Scope } from '../testing/test-run';
+import type { TestScope } from '../runners/test-run';
 import { fingerprintsOf } from '../tools/run-tests';
 import { hideSecrets } from './connect';
 import type { Dialogue } from './dialogue';
@@ -59,7 +59,7 @@ export class TestJobs {
   }
 
   /** Asking for a run approves its command. */
-  private async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<Scope> {
+  private async scopeFor(folder: string | undefined, signal: AbortSignal): Promise<TestScope> {
     const scope = await this.toolbox.projects.scopeFor(folder, signal);
     this.toolbox.permissions.approve(fingerprintsOf(scope.suites));
     return scope;

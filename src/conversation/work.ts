@@ -1,11 +1,10 @@
 // A piece of work that a verdict is about, and where its baseline comes from.
 import type { Entry } from '../protocol/entries';
+import { isNarrowed } from '../runners/injected/contract';
+import { isGreen, isSameScope } from '../runners/test-run';
 import type { Snapshot } from '../system/snapshots';
-import type { Bench, RecordedRun } from '../testing/bench';
-import { isGreen } from '../testing/doubts';
-import { isNarrowed } from '../testing/injected/contract';
-import { isSameScope } from '../testing/test-run';
-import { Baseline } from '../testing/verdict/baseline';
+import { Baseline } from '../verdict/baseline';
+import type { Bench, RecordedRun } from '../verdict/bench';
 import type { Origin } from './origin-file';
 
 /** One piece of work: a turn, or a fix, with the turns that take it up again. */

@@ -1,11 +1,11 @@
 // What the buttons of a panel or a notification have the editor do, and all that they can.
 import * as vscode from 'vscode';
 import type { PanelAction } from '../protocol/messages';
-import type { Place } from './place';
+import type { Panel } from './panels';
 
 const CONSOLE = 'https://platform.claude.com/settings';
 
-/** A command without an argument is given the place, which only ours can take. */
+/** A command without an argument is given the panel, which only ours can take. */
 const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: string, argument?: unknown]> = {
   setKey: ['greenlight.setApiKey'],
   importKey: ['greenlight.importApiKey'],
@@ -23,8 +23,8 @@ const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: str
   openFolder: ['workbench.action.files.openFolder', {}],
 };
 
-export async function act(action: PanelAction, place?: Place): Promise<unknown> {
-  if (action === 'continue' || action === 'retry') return place?.chat.conversation.resume();
-  const [command, argument = place] = COMMANDS[action];
+export async function act(action: PanelAction, panel?: Panel): Promise<unknown> {
+  if (action === 'continue' || action === 'retry') return panel?.chat.conversation.resume();
+  const [command, argument = panel] = COMMANDS[action];
   return vscode.commands.executeCommand(command, argument);
 }

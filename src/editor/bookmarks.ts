@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type * as vscode from 'vscode';
 import { isLocked } from '../system/log/lock';
 import type { Chat } from './chat';
-import { showError } from './messages';
+import { showError } from './notifications';
 import type { Session } from './session';
 
 const SIDE_BAR = 'sideBar';
@@ -18,7 +18,7 @@ interface Unsent {
 }
 
 export class Bookmarks {
-  /** Two places can have shown one conversation. */
+  /** Two panels can have shown one conversation. */
   private readonly restored = new Map<string, Promise<Chat>>();
 
   constructor(

@@ -4,13 +4,12 @@ import { pastedFile } from '../conversation/pasted';
 import { MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
 import type { Ending } from '../protocol/entries';
 import type { ConversationEvent } from '../protocol/events';
-import type { HostMessage } from '../protocol/messages';
-import type { Mode } from '../protocol/modes';
+import type { HostMessage, Mode } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
 import { asTitle, titleOf } from '../system/log/archive';
 import type { FocusTracker } from './context/focus';
-import { choose } from './messages';
+import { choose } from './notifications';
 import { askHowToRewind } from './rewind-dialog';
 import { settingOrDefault } from './settings';
 

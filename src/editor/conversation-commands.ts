@@ -1,9 +1,7 @@
-// The commands that act on one conversation: that of the place they came from, or else of the one used last.
+// The commands that act on one conversation: that of the panel they came from, or else of the one used last.
 import type { Chat } from './chat';
-import { exportConversation } from './export';
-import { History } from './history';
-import type { Panels } from './panels';
-import type { Place } from './place';
+import { exportConversation, HistoryPicker } from './history-picker';
+import type { Panel, Panels } from './panels';
 import type { Session } from './session';
 
 /** A button in the side bar's title passes nothing that tells it from the palette, so it has a command of its own. */
@@ -18,22 +16,22 @@ const IN_SIDE_BAR = [
 type Command = (argument?: unknown) => Promise<unknown>;
 
 export function conversationCommands(session: Session, panels: Panels): Record<string, Command> {
-  const history = new History(session, panels);
+  const history = new HistoryPicker(session, panels);
   const inSight =
     (run: (chat: Chat, text?: string) => unknown) =>
-    async (place: Place, argument: unknown): Promise<unknown> => {
-      await place.reveal();
-      return run(place.chat, typeof argument === 'string' ? argument : undefined);
+    async (panel: Panel, argument: unknown): Promise<unknown> => {
+      await panel.reveal();
+      return run(panel.chat, typeof argument === 'string' ? argument : undefined);
     };
-  const byPlace: Record<string, (place: Place, argument: unknown) => unknown> = {
+  const byPlace: Record<string, (panel: Panel, argument: unknown) => unknown> = {
     open: inSight((chat, prompt) => (prompt === undefined ? undefined : chat.send(prompt))),
     fixUntilTestsPass: inSight((chat, instructions) => chat.fix({ instructions })),
     runTests: inSight(({ conversation }) => conversation.runTests()),
     verify: inSight(({ conversation }) => conversation.verify()),
     compact: inSight(({ conversation }, focus) => conversation.compact(focus)),
-    newConversation: (place) => Promise.all([panels.replace(session.open(), place), place.reveal()]),
+    newConversation: (panel) => Promise.all([panels.replace(session.open(), panel), panel.reveal()]),
     openInEditor: ({ chat }) => void panels.openTab(chat),
-    showHistory: (place) => history.show(place),
+    showHistory: (panel) => history.show(panel),
     reopenConversation: ({ chat }) => panels.reopen(chat),
     exportConversation: ({ chat }) => exportConversation(chat.conversation),
     // With none at work in sight, the user means whatever is.
@@ -45,7 +43,7 @@ export function conversationCommands(session: Session, panels: Panels): Record<s
 
   const commands: Record<string, Command> = {};
   for (const [name, run] of Object.entries(byPlace)) {
-    commands[name] = async (argument) => run(await panels.placeFor(argument), argument);
+    commands[name] = async (argument) => run(await panels.panelFor(argument), argument);
     if (IN_SIDE_BAR.includes(name))
       commands[`sideBar.${name}`] = async () => run(await panels.sideBar(), undefined);
   }

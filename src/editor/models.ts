@@ -1,9 +1,12 @@
-// Choosing a model and its effort, and telling Greenlight its price.
+// Choosing a model and its effort, telling Greenlight its price, and checking the connection to it.
 import * as vscode from 'vscode';
+import { priceOf, type ModelInfo } from '../agent/catalog';
+import { checkConnection } from '../conversation/check-connection';
 import { connect, type Endpoint } from '../conversation/connect';
-import { priceOf, type ModelInfo } from '../conversation/model-catalog';
+import { REMEDY_LABELS, type Ending } from '../protocol/entries';
 import { shortNumber } from '../protocol/spending';
-import { asPlainText } from './messages';
+import { act } from './actions';
+import { asPlainText, showError, withCancel } from './notifications';
 import { settingOrDefault, writeSetting } from './settings';
 
 const PRICE = /^\s*\$?(\d+(?:\.\d+)?|\.\d+)\s*[\s/]\s*\$?(\d+(?:\.\d+)?|\.\d+)\s*$/;
@@ -105,4 +108,22 @@ export async function setPrice(): Promise<void> {
   // As they were written: a mistake in one must not wipe the others.
   const prices = vscode.workspace.getConfiguration('greenlight').get<object>('prices');
   await writeSetting('prices', { ...prices, [model]: { input: Number(input), output: Number(output) } });
+}
+
+/** Resolves with the outcome as soon as it is shown. */
+export async function showConnectionCheck(host: Endpoint): Promise<Ending | undefined> {
+  const stopper = new AbortController();
+  const ending = await withCancel('Checking the connection…', stopper, () =>
+    checkConnection(host, stopper.signal),
+  );
+  if (stopper.signal.aborted) return undefined;
+  tell(ending, host).catch(showError);
+  return ending;
+}
+
+async function tell({ status, message = '', remedy = 'retry' }: Ending, host: Endpoint): Promise<unknown> {
+  const text = asPlainText(message);
+  if (status === 'done') return vscode.window.showInformationMessage(text);
+  if (!(await vscode.window.showErrorMessage(text, REMEDY_LABELS[remedy]))) return undefined;
+  return remedy === 'retry' ? showConnectionCheck(host) : act(remedy);
 }

@@ -3,7 +3,7 @@ import * as vscode from 'vscode';
 import type { Location } from '../protocol/views';
 import { pathsNamed } from '../system/paths';
 import { workspaceRoots } from './editor-files';
-import { asPlainText } from './messages';
+import { asPlainText } from './notifications';
 
 /** Opens a file at its lines, and never on top of `panelColumn`. Of several `namesakes`, the user picks one. */
 export async function openLocation(

@@ -1,17 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Citation, Finding } from '../protocol/citations';
-import { panelMessage, type HostMessage, type PanelMessage } from '../protocol/messages';
-import { builtInCommandIn } from '../protocol/slash';
+import { builtInCommandIn } from '../protocol/mentions';
+import {
+  panelMessage,
+  type Citation,
+  type CitationCheck,
+  type HostMessage,
+  type PanelMessage,
+} from '../protocol/messages';
 import { PAGE_ROWS, tailOf } from '../protocol/transcript';
 import { messageOf } from '../protocol/wording';
 import { findCited } from '../system/cited';
 import { act } from './actions';
 import { mentionsOfDropped } from './context/menus';
 import { suggest, suggestCommands } from './context/suggestions';
-import { showError } from './messages';
+import { showError } from './notifications';
 import { openLocation } from './open-location';
-import type { Place } from './place';
+import type { Panel } from './panels';
 import type { Session } from './session';
 
 const REVIEW_COMMANDS = {
@@ -26,7 +31,7 @@ const SLASH_COMMANDS = {
   mcp: 'greenlight.manageServers',
 };
 
-/** One webview's page, and its channel to the place's conversation: a snapshot first, then events. */
+/** One webview's page, and its channel to the panel's conversation: a snapshot first, then events. */
 export class PanelLink {
   hasFocus = false;
   private isReady = false;
@@ -36,7 +41,7 @@ export class PanelLink {
     readonly container: vscode.WebviewView | vscode.WebviewPanel,
     extensionUri: vscode.Uri,
     private readonly session: Session,
-    private readonly place: Place,
+    private readonly panel: Panel,
     private readonly listener: { onDraft: (draft: string) => void; onNote: () => void; onFocus: () => void },
   ) {
     const { webview } = container;
@@ -60,7 +65,7 @@ export class PanelLink {
   postSnapshot(): void {
     const {
       session,
-      place: { chat },
+      panel: { chat },
     } = this;
     this.post({
       type: 'snapshot',
@@ -75,8 +80,8 @@ export class PanelLink {
   }
 
   private async receive(message: PanelMessage): Promise<unknown> {
-    const { session, place, listener } = this;
-    const { chat } = place;
+    const { session, panel, listener } = this;
+    const { chat } = panel;
     const { conversation } = chat;
     switch (message.type) {
       case 'ready':
@@ -104,7 +109,7 @@ export class PanelLink {
       case 'removeChip':
         return chat.removeChip(message.index);
       case 'check':
-        return this.post({ type: 'finding', key: message.key, finding: await this.check(message.citation) });
+        return this.post({ type: 'checked', key: message.key, checked: await this.check(message.citation) });
       case 'carryOut':
         await chat.setMode(message.mode);
         session.publishSetup();
@@ -141,21 +146,21 @@ export class PanelLink {
         await chat.setMode(message.mode);
         return session.publishSetup();
       case 'open':
-        return openLocation(message.location, place.tab?.viewColumn, message.namesakes);
+        return openLocation(message.location, panel.tab?.viewColumn, message.namesakes);
       case 'copy':
         return vscode.env.clipboard.writeText(message.text);
       case 'act':
-        return act(message.action, place);
+        return act(message.action, panel);
     }
   }
 
   private async send(text: string): Promise<unknown> {
-    const { place } = this;
+    const { panel } = this;
     const { name, rest } = builtInCommandIn(text);
-    if (name === 'fix' || name === 'compact') return place.chat.conversation.send(text);
-    if (!name) return place.chat.sendDraft(text);
-    await vscode.commands.executeCommand(SLASH_COMMANDS[name], place);
-    if (rest) return name === 'new' ? this.send(rest) : place.chat.addToDraft(rest);
+    if (name === 'fix' || name === 'compact') return panel.chat.conversation.send(text);
+    if (!name) return panel.chat.sendDraft(text);
+    await vscode.commands.executeCommand(SLASH_COMMANDS[name], panel);
+    if (rest) return name === 'new' ? this.send(rest) : panel.chat.addToDraft(rest);
     return undefined;
   }
 
@@ -172,10 +177,10 @@ export class PanelLink {
     }
   }
 
-  private check(citation: Citation): Promise<Finding> {
+  private check(citation: Citation): Promise<CitationCheck> {
     const { host, paths } = this.session;
-    const shelf = { ...host, roots: host.roots(), index: () => paths.fresh() };
-    return findCited(citation, shelf).catch((error: unknown) => ({ problem: messageOf(error) }));
+    const sources = { ...host, roots: host.roots(), index: () => paths.fresh() };
+    return findCited(citation, sources).catch((error: unknown) => ({ problem: messageOf(error) }));
   }
 }
 

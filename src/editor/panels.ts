@@ -1,24 +1,64 @@
+// Where conversations show: the side bar, and editor tabs.
 import * as vscode from 'vscode';
 import type { HostMessage } from '../protocol/messages';
+import { clip, count } from '../protocol/wording';
 import { Bookmarks } from './bookmarks';
 import type { Chat } from './chat';
-import { showError } from './messages';
+import { showError } from './notifications';
 import { PanelLink } from './panel-link';
-import { Place, VIEW } from './place';
 import type { Session } from './session';
+
+export const VIEW = 'greenlight.view';
+const MAX_TAB_TITLE_CHARS = 30;
+
+/** Where a conversation shows: the side bar, or an editor tab. */
+export class Panel {
+  /** The side bar has none until it is first shown. */
+  link: PanelLink | undefined;
+
+  constructor(
+    public chat: Chat,
+    readonly tab?: vscode.WebviewPanel,
+  ) {}
+
+  get isVisible(): boolean {
+    return this.link?.container.visible ?? false;
+  }
+
+  get hasFocus(): boolean {
+    return this.isVisible && this.link?.hasFocus === true;
+  }
+
+  /** Puts the cursor in the message box. */
+  async reveal(): Promise<void> {
+    if (this.tab) this.tab.reveal();
+    else await vscode.commands.executeCommand(`${VIEW}.focus`);
+    this.link?.post({ type: 'focus' });
+  }
+
+  /** With the calls that wait, so that a hidden panel does not wait unnoticed. */
+  label(): void {
+    const container = this.link?.container;
+    const value = this.chat.transcript.activity.awaiting.length;
+    const title = clip(this.chat.title, MAX_TAB_TITLE_CHARS) || 'Greenlight';
+    if (this.tab) this.tab.title = value > 0 ? `(${value}) ${title}` : title;
+    else if (container && 'show' in container)
+      container.badge = { value, tooltip: value > 0 ? `${count(value, 'call')} to review` : '' };
+  }
+}
 
 const TAB = 'greenlight.tab';
 
 /** Which conversation shows where. One that shows nowhere is closed. */
 export class Panels implements vscode.Disposable {
   private readonly changes = new vscode.EventEmitter<void>();
-  /** Fires when a place is shown, hidden, used or given another conversation. */
+  /** Fires when a panel is shown, hidden, used or given another conversation. */
   readonly onDidChange = this.changes.event;
   /** The one that was used last comes first. */
-  private places: Place[] = [];
+  private panels: Panel[] = [];
   readonly bookmarks: Bookmarks;
   private readonly subscriptions: vscode.Disposable;
-  private side: Promise<Place> | undefined;
+  private side: Promise<Panel> | undefined;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -41,38 +81,38 @@ export class Panels implements vscode.Disposable {
   }
 
   /** The one that was used last comes first. */
-  get inSight(): Place[] {
-    return this.places.filter(({ isVisible }) => isVisible);
+  get inSight(): Panel[] {
+    return this.panels.filter(({ isVisible }) => isVisible);
   }
 
   /** Where a tab is, while it is in sight. */
   get tabColumn(): vscode.ViewColumn | undefined {
-    return this.places.find(({ tab }) => tab?.visible)?.tab?.viewColumn;
+    return this.panels.find(({ tab }) => tab?.visible)?.tab?.viewColumn;
   }
 
-  placesOf(chat: Chat | undefined): Place[] {
-    return this.places.filter((place) => place.chat === chat);
+  showing(chat: Chat | undefined): Panel[] {
+    return this.panels.filter((panel) => panel.chat === chat);
   }
 
   /** Its conversation is read from the disk only when it is first wanted. */
-  sideBar(): Promise<Place> {
+  sideBar(): Promise<Panel> {
     return (this.side ??= this.bookmarks.restore(this.bookmarks.sideBar).then((chat) => {
-      const place = new Place(chat);
-      this.places.push(place);
+      const panel = new Panel(chat);
+      this.panels.push(panel);
       this.bookmarks.sideBar = chat.conversation.id;
-      return place;
+      return panel;
     }));
   }
 
-  /** The place that a command is meant for. A button of a tab's title passes its address. */
-  async placeFor(argument: unknown): Promise<Place> {
-    if (argument instanceof Place) return argument;
-    const clicked = argument instanceof vscode.Uri ? this.places.find(({ tab }) => tab?.active) : undefined;
+  /** The panel that a command is meant for. A button of a tab's title passes its address. */
+  async panelFor(argument: unknown): Promise<Panel> {
+    if (argument instanceof Panel) return argument;
+    const clicked = argument instanceof vscode.Uri ? this.panels.find(({ tab }) => tab?.active) : undefined;
     return clicked ?? this.inSight[0] ?? this.sideBar();
   }
 
-  openTab(chat: Chat): Place {
-    const open = this.placesOf(chat).find(({ tab }) => tab);
+  openTab(chat: Chat): Panel {
+    const open = this.showing(chat).find(({ tab }) => tab);
     open?.tab?.reveal();
     if (open) return open;
     const { Active, Beside } = vscode.ViewColumn;
@@ -82,27 +122,27 @@ export class Panels implements vscode.Disposable {
     return this.adoptTab(vscode.window.createWebviewPanel(TAB, 'Greenlight', column, options), chat);
   }
 
-  /** Like `show`, but the mode and all that was not sent stay with the place. */
-  replace(chat: Chat, place: Place): Promise<void> {
-    const last = place.chat;
+  /** Like `show`, but the mode and all that was not sent stay with the panel. */
+  replace(chat: Chat, panel: Panel): Promise<void> {
+    const last = panel.chat;
     const { busy, queued } = last.transcript.activity;
     if (!busy) for (const text of queued.toReversed()) last.takeBack(text);
     [chat.chosenMode, chat.draft, chat.pasted] = [last.chosenMode, last.draft, last.pasted];
-    if (this.placesOf(last).length === 1) this.bookmarks.forget(last.conversation.id);
-    return this.show(chat, place);
+    if (this.showing(last).length === 1) this.bookmarks.forget(last.conversation.id);
+    return this.show(chat, panel);
   }
 
   /** Resolves once the last conversation is closed. */
-  async show(chat: Chat, place: Place): Promise<void> {
-    const last = place.chat;
+  async show(chat: Chat, panel: Panel): Promise<void> {
+    const last = panel.chat;
     // One that was never stored cannot be gone back to for its draft.
     if (last.isEmpty && chat.pasted !== last.pasted) chat.addToDraft(last.draft, last.pasted);
-    place.chat = chat;
-    if (!place.tab) this.bookmarks.sideBar = chat.conversation.id;
+    panel.chat = chat;
+    if (!panel.tab) this.bookmarks.sideBar = chat.conversation.id;
     this.bookmarks.saveUnsent(chat);
-    place.link?.postSnapshot();
-    if (chat.draft !== last.draft) place.link?.post({ type: 'draft', text: chat.draft });
-    place.label();
+    panel.link?.postSnapshot();
+    if (chat.draft !== last.draft) panel.link?.post({ type: 'draft', text: chat.draft });
+    panel.label();
     this.changes.fire();
     await this.release(last);
   }
@@ -110,65 +150,65 @@ export class Panels implements vscode.Disposable {
   /** Reads a conversation again that has gone on elsewhere. */
   async reopen(last: Chat): Promise<void> {
     const chat = await this.session.resume(last.conversation.folder);
-    await Promise.all(this.placesOf(last).map((place) => this.replace(chat, place)));
+    await Promise.all(this.showing(last).map((panel) => this.replace(chat, panel)));
   }
 
   dispose(): void {
     this.subscriptions.dispose();
     // Tabs that close with the window keep their bookmarks.
-    this.places = [];
+    this.panels = [];
   }
 
-  private relay(chat: Chat, message: HostMessage, from?: Place): void {
-    const places = this.placesOf(chat);
-    for (const place of places) if (place !== from) place.link?.post(message);
-    if (places.length === 0 || (message.type !== 'activity' && message.type !== 'draft')) return;
+  private relay(chat: Chat, message: HostMessage, from?: Panel): void {
+    const panels = this.showing(chat);
+    for (const panel of panels) if (panel !== from) panel.link?.post(message);
+    if (panels.length === 0 || (message.type !== 'activity' && message.type !== 'draft')) return;
     this.bookmarks.saveUnsent(chat);
-    for (const place of places) place.label();
+    for (const panel of panels) panel.label();
   }
 
   private async release(chat: Chat): Promise<void> {
-    if (this.placesOf(chat).length > 0) return;
+    if (this.showing(chat).length > 0) return;
     if (chat.isEmpty) this.bookmarks.forget(chat.conversation.id);
     await this.session.close(chat);
   }
 
   private async adoptView(view: vscode.WebviewView): Promise<void> {
-    const place = await this.sideBar();
+    const panel = await this.sideBar();
     view.onDidChangeVisibility(() => this.changes.fire());
-    this.link(place, view);
+    this.link(panel, view);
   }
 
-  private adoptTab(tab: vscode.WebviewPanel, chat: Chat): Place {
-    const place = new Place(chat, tab);
-    this.places.unshift(place);
+  private adoptTab(tab: vscode.WebviewPanel, chat: Chat): Panel {
+    const panel = new Panel(chat, tab);
+    this.panels.unshift(panel);
     tab.iconPath = vscode.Uri.joinPath(this.context.extensionUri, 'media', 'greenlight.svg');
-    tab.onDidChangeViewState(() => (tab.active ? this.use(place) : this.changes.fire()));
+    tab.onDidChangeViewState(() => (tab.active ? this.use(panel) : this.changes.fire()));
     tab.onDidDispose(() => {
-      if (!this.places.includes(place)) return;
-      this.places = this.places.filter((other) => other !== place);
-      this.release(place.chat).catch(showError);
+      if (!this.panels.includes(panel)) return;
+      this.panels = this.panels.filter((other) => other !== panel);
+      this.release(panel.chat).catch(showError);
     });
-    this.link(place, tab);
-    return place;
+    this.link(panel, tab);
+    return panel;
   }
 
-  private link(place: Place, container: vscode.WebviewView | vscode.WebviewPanel): void {
-    const link = (place.link = new PanelLink(container, this.context.extensionUri, this.session, place, {
-      onDraft: (text) => this.relay(place.chat, { type: 'draft', text }, place),
-      onNote: () => this.bookmarks.saveUnsent(place.chat),
-      onFocus: () => this.use(place),
+  private link(panel: Panel, container: vscode.WebviewView | vscode.WebviewPanel): void {
+    const link = (panel.link = new PanelLink(container, this.context.extensionUri, this.session, panel, {
+      onDraft: (text) => this.relay(panel.chat, { type: 'draft', text }, panel),
+      onNote: () => this.bookmarks.saveUnsent(panel.chat),
+      onFocus: () => this.use(panel),
     }));
     container.onDidDispose(() => {
-      if (place.link === link) place.link = undefined;
+      if (panel.link === link) panel.link = undefined;
       this.changes.fire();
     });
-    place.label();
+    panel.label();
     this.changes.fire();
   }
 
-  private use(place: Place): void {
-    this.places.sort((a, b) => Number(b === place) - Number(a === place));
+  private use(panel: Panel): void {
+    this.panels.sort((a, b) => Number(b === panel) - Number(a === panel));
     this.changes.fire();
   }
 }

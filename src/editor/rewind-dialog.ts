@@ -2,7 +2,7 @@
 import type { RewindPreview } from '../conversation/rewinder';
 import type { RewindRequest } from '../protocol/changes';
 import { clip, listSome } from '../protocol/wording';
-import { choose } from './messages';
+import { choose } from './notifications';
 
 const MAX_NAMED = 10;
 const SCOPES = {

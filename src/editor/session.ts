@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
 import * as vscode from 'vscode';
+import { priceOf } from '../agent/catalog';
 import { Contents } from '../changes/contents';
-import { Review } from '../changes/review';
-import { ReviewFile } from '../changes/review-file';
+import { Review, ReviewFile } from '../changes/review';
 import type { Host } from '../conversation/host';
-import { ModelCatalog, priceOf } from '../conversation/model-catalog';
+import { ModelCatalog } from '../conversation/model-catalog';
 import type { Checkpoint } from '../protocol/changes';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { BlobStore } from '../system/blobs';
@@ -14,17 +14,14 @@ import { Searcher } from '../system/searcher';
 import { trackUnsaved } from './buffers';
 import { Chat } from './chat';
 import { FocusTracker } from './context/focus';
-import { WorkspacePaths } from './context/workspace-paths';
-import { editorFiles, excludesOf, workspaceRoots } from './editor-files';
+import { WorkspacePaths } from './context/suggestions';
+import { editorFiles, excludesOf, findRipgrep, workspaceRoots } from './editor-files';
 import { onFilesChanged, onUserChange } from './file-watcher';
-import { findRipgrep } from './find-ripgrep';
 import { KeyStore } from './key-store';
-import { editorLanguage } from './language/servers';
+import { editorLanguage } from './language/editor-language';
 import { EditorServers } from './mcp/editor-servers';
-import { showError } from './messages';
-import { labelOf, readSettings, settingOrDefault } from './settings';
-import { TestCommands } from './test-commands';
-import { WorkspaceRules } from './workspace-rules';
+import { showError } from './notifications';
+import { labelOf, readSettings, settingOrDefault, TestCommands, WorkspaceRules } from './settings';
 
 const MODEL_LISTS = 'modelLists';
 

@@ -5,10 +5,9 @@ import type { Proposal } from '../protocol/views';
 import { clip, withHiddenShown } from '../protocol/wording';
 import { PROPOSAL_SCHEME } from './buffers';
 import type { Chat } from './chat';
-import { asPlainText, showError } from './messages';
+import { asPlainText, showError } from './notifications';
 import { columnAwayFrom } from './open-location';
-import type { Panels } from './panels';
-import type { Place } from './place';
+import type { Panel, Panels } from './panels';
 import type { Session } from './session';
 
 export class WaitingCall implements vscode.Disposable {
@@ -45,7 +44,7 @@ export class WaitingCall implements vscode.Disposable {
     const { inSight } = this.panels;
     // With another conversation in sight, the key was meant for that one.
     if (inSight.length > 0 && !inSight.some(({ chat }) => chat === this.chat))
-      return void this.places[0]?.reveal().catch(showError);
+      return void this.showing[0]?.reveal().catch(showError);
     const { conversation, answerDraft } = this.chat ?? {};
     const { note, command } = answerDraft?.callId === this.callId ? { ...answerDraft } : {};
     if (this.callId !== undefined) conversation?.decide(this.callId, { approved, note, command });
@@ -72,7 +71,7 @@ export class WaitingCall implements vscode.Disposable {
 
   /** Where several conversations wait, the one that the user is looking at goes first. */
   private follow(): void {
-    const chat = [...this.panels.inSight.map((place) => place.chat), this.chat, ...this.session.chats].find(
+    const chat = [...this.panels.inSight.map((panel) => panel.chat), this.chat, ...this.session.chats].find(
       (other) => other?.transcript.activity.awaiting.length,
     );
     const callId = chat?.transcript.activity.awaiting[0];
@@ -84,27 +83,27 @@ export class WaitingCall implements vscode.Disposable {
     this.closeOldDiffs().catch(showError);
     const isWanted = vscode.workspace.getConfiguration('greenlight').get('openDiffs', true);
     // Over an editor that has the focus, it would swallow the user's typing.
-    if (isWanted && this.places.some(({ hasFocus }) => hasFocus)) this.showDiff().catch(showError);
+    if (isWanted && this.showing.some(({ hasFocus }) => hasFocus)) this.showDiff().catch(showError);
   }
 
   private get proposal(): Proposal | undefined {
     return this.chat?.conversation.approvals.proposalOf(this.callId ?? '');
   }
 
-  private get places(): Place[] {
-    return this.panels.placesOf(this.chat);
+  private get showing(): Panel[] {
+    return this.panels.showing(this.chat);
   }
 
   private showStatus(): void {
-    const { places } = this;
+    const { showing } = this;
     const row = this.chat?.transcript.rows.findLast((it) => it.kind === 'call' && it.use.id === this.callId);
-    if (row?.kind !== 'call' || !row.call || places.some(({ isVisible }) => isVisible))
+    if (row?.kind !== 'call' || !row.call || showing.some(({ isVisible }) => isVisible))
       return this.status.hide();
     const { title, preview, question } = row.call;
     const subject = withHiddenShown(preview?.type === 'shell' ? preview.command : title.subject);
     this.status.text = `$(bell-dot) Greenlight asks: ${title.verb} ${asPlainText(clip(subject.replaceAll('\n', ' ⏎ '), 40))}`;
     this.status.tooltip = `${question}\n${clip(subject, 2_000)}`;
-    this.status.command = { title: 'Open', command: 'greenlight.open', arguments: [places[0]] };
+    this.status.command = { title: 'Open', command: 'greenlight.open', arguments: [showing[0]] };
     this.status.show();
   }
 

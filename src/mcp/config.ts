@@ -3,8 +3,8 @@ import { parse, printParseErrorCode, type ParseError } from 'jsonc-parser';
 import * as z from 'zod';
 import { messageOf } from '../protocol/wording';
 import { readBytes, type Files } from '../system/files';
-import { hashOf } from '../system/hash';
 import { lineAt } from '../system/text/lines';
+import { hashOf } from '../system/util';
 
 const MAX_SERVERS = 100;
 

@@ -1,11 +1,13 @@
-// From a definition to what is started.
-import { resolve } from 'node:path';
+// From a definition to what is started: its variables, the values that the user is asked for, and its secrets.
+import { homedir } from 'node:os';
+import { basename, resolve, sep } from 'node:path';
 import { unescape } from 'node:querystring';
 import { parseEnv } from 'node:util';
-import { joinWords } from '../system/command-line';
 import { readBytes } from '../system/files';
-import type { Definition, Spec } from './config';
-import { filled, type Scene } from './variables';
+import { joinWords } from '../system/shell';
+import { hashOf } from '../system/util';
+import type { Definition, Input, Spec } from './config';
+import type { User } from './host';
 
 export interface Command {
   command: string;
@@ -22,7 +24,11 @@ export interface Address {
 }
 
 /** Rejects with what the user must mend. */
-export async function launchOf(definition: Definition, spec: Spec, scene: Scene): Promise<Command | Address> {
+export async function launchOf(
+  definition: Definition,
+  spec: Spec,
+  scene: Variables,
+): Promise<Command | Address> {
   const { root } = definition.source;
   const fill = (text: string): string => filled(text, definition, scene);
   const path = (text: string): string => fill(text.replace(/^~(?=[\\/]|$)/, '${userHome}'));
@@ -100,4 +106,128 @@ async function environmentIn(path: string): Promise<NodeJS.ProcessEnv> {
   const bytes = await readBytes(path);
   if (!bytes) throw new Error(`Its envFile ${path} does not exist.`);
   return parseEnv(new TextDecoder().decode(bytes));
+}
+
+/** A default can hold another. */
+const VARIABLE = /\$\{((?:[^${}]|\$\{[^{}]*\})+)\}/g;
+
+export interface Variables {
+  roots: readonly string[];
+  /** Without the API key. */
+  env: NodeJS.ProcessEnv;
+  /** By the id of each input. */
+  answers: Map<string, string>;
+}
+
+/** Throws what the user must mend. A value is never filled in again. */
+export function filled(text: string, definition: Definition, scene: Variables): string {
+  return text.replace(VARIABLE, (whole, inner: string) => {
+    const [, name = inner, argument] = /^(\w+):(.*)$/s.exec(inner) ?? [];
+    const refuse = (why: string): never => {
+      throw new Error(`It uses ${whole}, ${why}.`);
+    };
+    const known = placesOf(definition, scene).get(argument?.startsWith('-') ? name : inner);
+    if (known !== undefined) return known;
+    if (argument?.startsWith('-'))
+      return variableOf(name, scene) || filled(argument.slice(1), definition, scene);
+    if (name === 'input') return scene.answers.get(argument ?? '') ?? refuse('which has no value');
+    if (argument !== undefined && name !== 'env') return refuse('which Greenlight does not know');
+    const value = variableOf(argument ?? name, scene);
+    if (value !== undefined) return value;
+    if (/^ANTHROPIC_(API_KEY|AUTH_TOKEN)$/i.test(argument ?? name))
+      return refuse('and Greenlight gives its API key to no server. Use a variable of another name');
+    if (argument !== undefined) return '';
+    // Any other belongs to a script among its arguments.
+    return /^[A-Z_][A-Z\d_]*$/.test(name)
+      ? refuse(`which is not set. Set it, or write \${${name}:-} to let it be empty`)
+      : whole;
+  });
+}
+
+function placesOf({ source: { root } }: Definition, { roots }: Variables): Map<string, string> {
+  return new Map([
+    ...['workspaceFolder', 'workspaceRoot', 'cwd', 'CLAUDE_PROJECT_DIR'].map((name) => [name, root] as const),
+    ...roots.map((each) => [`workspaceFolder:${basename(each)}`, each] as const),
+    ['workspaceFolderBasename', basename(root)],
+    ['userHome', homedir()],
+    ['pathSeparator', sep],
+    ['/', sep],
+  ]);
+}
+
+function variableOf(name: string, { env }: Variables): string | undefined {
+  const fold = (text: string): string => (process.platform === 'win32' ? text.toUpperCase() : text);
+  return Object.entries(env).find(([other]) => fold(other) === fold(name))?.[1];
+}
+
+/** By id. Undefined while the user has yet to give one. Without a user, they are the defaults. */
+export async function answersFor(
+  definition: Definition,
+  user: User | undefined,
+): Promise<Map<string, string> | undefined> {
+  const answers = new Map<string, string>();
+  for (const input of definition.inputs) {
+    if (!canBeAsked(input))
+      throw new Error(
+        `Its input ${input.id} is of the type ${input.type}, which Greenlight does not support.`,
+      );
+    const answer = user ? await user.secrets.get(keyOf(definition, input)) : input.default;
+    if (answer !== undefined) answers.set(input.id, answer);
+    else if (user) return undefined;
+  }
+  return answers;
+}
+
+/** For those that have no value, or with `isAnew` for all. False after Cancel. */
+export async function askForInputs(
+  definition: Definition,
+  user: User | undefined,
+  isAnew: boolean,
+): Promise<boolean> {
+  for (const input of definition.inputs.filter(canBeAsked)) {
+    const key = keyOf(definition, input);
+    if (!user || (!isAnew && (await user.secrets.get(key)) !== undefined)) continue;
+    const answer = await user.ask(definition.name, input);
+    if (answer === undefined) return false;
+    await user.secrets.store(key, answer);
+  }
+  return true;
+}
+
+function canBeAsked({ type }: Input): boolean {
+  return type === 'promptString' || type === 'pickString';
+}
+
+/** The servers of one file share an answer, and no other file gets it. */
+function keyOf({ source }: Definition, { id }: Input): string {
+  return `greenlight.mcp.input.${hashOf(JSON.stringify([source.path, id]))}`;
+}
+
+const SECRET_NAME =
+  /(^|[_-])(auth|authorization|(api)?key|token|secret|pass|passw(or)?d|pat|cookie|credentials?)$/i;
+const IN_ADDRESS = /(?<=\/\/[^/:@\s]*:)[^/@\s]+(?=@)/g;
+const IN_PAIR = /(?:^|[?&;\s])([\w-]+)[=:] ?((?:Bearer )?[^&;\s]+)/g;
+
+export function secretsIn(launch: Command | Address): string[] {
+  const [named, texts] =
+    'url' in launch
+      ? [Object.entries({ ...launch.headers, secret: launch.oauth.clientSecret }), [launch.url]]
+      : [
+          [
+            ...Object.entries(launch.env),
+            ...launch.args.map((flag, index) => [flag, launch.args[index + 1]]),
+          ],
+          launch.args,
+        ];
+  const all = [...texts, ...named.map(([, value = '']) => value)].join('\n');
+  const pairs = [...named, ...[...all.matchAll(IN_PAIR)].map((match) => match.slice(1))];
+  const values = pairs.flatMap(([name = '', value = '']) =>
+    SECRET_NAME.test(name) ? value.replace(/^(Bearer|Basic|token) /i, '') : [],
+  );
+  return [...values, ...(all.match(IN_ADDRESS) ?? [])].filter(canBeHidden);
+}
+
+/** Blanking out a password such as `postgres`, or a path, would garble ordinary text. */
+export function canBeHidden(secret: string): boolean {
+  return !/^([A-Z]?[a-z_-]{0,19}|[A-Z_-]{1,19}|([a-z]:)?[\\/~].*[\\/].*)$/.test(secret);
 }

@@ -1,19 +1,25 @@
 // One server: its state, its tools, and its connection, which a call opens again when it has ended.
 import { join } from 'node:path';
-import type { ServerState } from '../protocol/servers';
+import type { ServerState } from '../protocol/mcp';
 import { clip, messageOf } from '../protocol/wording';
+import { within } from '../system/async';
 import { readText, writeBytes } from '../system/files';
-import { hashOf } from '../system/hash';
 import { Redactor } from '../system/redactor';
-import { within } from '../system/within';
-import type { CallResult } from './client/answers';
-import type { Challenge, Connection } from './client/mcp-client';
+import { hashOf } from '../system/util';
+import type { Challenge } from './client/account';
+import type { CallResult, McpConnection } from './client/mcp-client';
 import type { Definition } from './config';
 import type { ServerHost } from './host';
-import { answersFor, askForInputs } from './inputs';
-import { launchOf, type Address, type Command } from './launch';
-import { offersOf, type Listed, type Offer, type Offers } from './offers';
-import { canBeHidden, secretsIn } from './secrets';
+import {
+  answersFor,
+  askForInputs,
+  canBeHidden,
+  launchOf,
+  secretsIn,
+  type Address,
+  type Command,
+} from './launch';
+import { offersOf, type Listed, type McpTool, type McpTools } from './mcp-tools';
 
 const CALL_WAIT_SECONDS = 30;
 const FOR_MODEL: Partial<Record<ServerState, string>> = {
@@ -28,14 +34,14 @@ const loadClient = (): Promise<typeof import('./client/mcp-client')> => import('
 interface Run {
   stopper: AbortController;
   /** Gives undefined when it did not start. */
-  ready: Promise<Connection | undefined>;
+  ready: Promise<McpConnection | undefined>;
 }
 
-export class Server {
+export class McpServer {
   state: ServerState = 'off';
   problem: string | undefined;
   hasRun = false;
-  tools: Offers = { offers: [], leftOut: [] };
+  tools: McpTools = { offers: [], leftOut: [] };
   /** For what its own definition and sign-in hold. */
   readonly secrets = new Redactor();
 
@@ -111,7 +117,7 @@ export class Server {
     await this.restart();
   }
 
-  async call({ listed, renamed }: Offer, input: object, signal: AbortSignal): Promise<CallResult> {
+  async call({ listed, renamed }: McpTool, input: object, signal: AbortSignal): Promise<CallResult> {
     const named = Object.fromEntries(
       Object.entries(input).map(([name, value]) => [renamed.get(name) ?? name, value as unknown]),
     );
@@ -139,7 +145,7 @@ export class Server {
     return join(this.host.stateFolder, 'mcp', `${hashOf(JSON.stringify([name, source.path]))}.json`);
   }
 
-  private connection(): Promise<Connection | undefined> {
+  private connection(): Promise<McpConnection | undefined> {
     if (this.run) return this.run.ready;
     const stopper = new AbortController();
     this.enter('starting');
@@ -151,14 +157,14 @@ export class Server {
     return ready;
   }
 
-  private async open(signal: AbortSignal): Promise<Connection | undefined> {
+  private async open(signal: AbortSignal): Promise<McpConnection | undefined> {
     const { user, version } = this.host;
     // The last process may still hold a port or a lock.
     await Promise.all([this.ended, this.earlier()]);
-    const [launch, { Connection }] = await Promise.all([this.launch(), loadClient()]);
+    const [launch, { McpConnection }] = await Promise.all([this.launch(), loadClient()]);
     signal.throwIfAborted();
     if (!launch) return void this.stop('needsInput');
-    const connection = new Connection(launch, version, user?.secrets, {
+    const connection = new McpConnection(launch, version, user?.secrets, {
       onLog: (line) => this.log(line),
       onSecret: (secret) => this.secrets.add(secret),
       onTools: (tools) => signal.aborted || this.takeUp(tools),

@@ -1,19 +1,19 @@
 // All the MCP servers of a window or a headless run, kept in step with their definitions and the user's choices.
-import type { ServerView } from '../protocol/servers';
-import { oneAtATime } from '../system/one-at-a-time';
+import type { ServerView } from '../protocol/mcp';
+import { oneAtATime } from '../system/async';
 import { definitionsIn } from './config';
 import type { ServerHost } from './host';
 import { describeLaunch } from './launch';
-import { prefixFor, type Offer } from './offers';
-import { Server } from './server';
+import { prefixFor, type McpTool } from './mcp-tools';
+import { McpServer } from './server';
 
 /** The id of each approved definition. */
 const APPROVED = 'approved servers';
 /** Servers and tools, by the names that rules have for them. */
 const TURNED_OFF = 'servers and tools turned off';
 
-export class Servers {
-  all: Server[] = [];
+export class McpServers {
+  all: McpServer[] = [];
 
   private readonly inTurn = oneAtATime();
   private ending: Promise<unknown> = Promise.resolve();
@@ -34,7 +34,7 @@ export class Servers {
   }
 
   /** Those that the model may have. A server that is down keeps its own, since a call starts it again. */
-  offersOf(server: Server): Offer[] {
+  offersOf(server: McpServer): McpTool[] {
     const off = this.chosen(TURNED_OFF);
     return server.isAllowed
       ? server.tools.offers.filter(({ definition }) => !off.includes(definition.name))
@@ -47,7 +47,7 @@ export class Servers {
       const { host } = this;
       const read = await Promise.all(host.sources().map((source) => definitionsIn(source, host.files)));
       if (this.isClosed) return;
-      const next: Server[] = [];
+      const next: McpServer[] = [];
       for (const definition of read.flat()) {
         if (next.some((server) => server.definition.name === definition.name)) continue;
         const prefix = prefixFor(
@@ -57,7 +57,7 @@ export class Servers {
         const same = this.all.find(
           (server) => server.definition.id === definition.id && server.prefix === prefix,
         );
-        next.push(same ?? new Server(definition, prefix, host, () => this.ending));
+        next.push(same ?? new McpServer(definition, prefix, host, () => this.ending));
       }
       const gone = this.all.filter((server) => !next.includes(server));
       this.all = next;
@@ -66,7 +66,7 @@ export class Servers {
     });
   }
 
-  async approve(server: Server): Promise<void> {
+  async approve(server: McpServer): Promise<void> {
     // An approval of an earlier definition lasts, for a switch back to its branch.
     await this.choose(APPROVED, [server.definition.id], []);
     if (server.definition.inputs.length > 0) await server.restart();
@@ -83,7 +83,7 @@ export class Servers {
     await this.ending;
   }
 
-  private async follow(server: Server): Promise<void> {
+  private async follow(server: McpServer): Promise<void> {
     const { id, source, spec } = server.definition;
     const isApproved = !source.isRepos || !spec || this.chosen(APPROVED).includes(id);
     if (this.chosen(TURNED_OFF).includes(server.switchName)) void server.stop('off');
@@ -91,7 +91,7 @@ export class Servers {
     else if (!server.isAllowed) await server.start();
   }
 
-  private end(servers: Server[]): void {
+  private end(servers: McpServer[]): void {
     this.ending = Promise.all([this.ending, ...servers.map((server) => server.stop('off'))]);
   }
 

@@ -12,7 +12,7 @@ export interface Image {
 }
 
 /** The version of a file that the model has seen. */
-export interface Sighting {
+export interface SeenVersion {
   path: string;
   hash: string;
 }
@@ -24,7 +24,7 @@ export interface Attachment {
   /** For the model. */
   text: string;
   image?: Image;
-  seen?: Sighting;
+  seen?: SeenVersion;
   location?: Location;
   /** For the user: why the model got only its name. */
   problem?: string;

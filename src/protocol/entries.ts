@@ -1,8 +1,8 @@
 // The conversation log (docs/log.md). Requests and the transcript are both derived from these entries alone.
-import type { Attachment, Image, Sighting } from './attachments';
+import type { Attachment, Image, SeenVersion } from './attachments';
 import type { Checkpoint } from './changes';
 import type { FixRequest, Unjudged, Verdict } from './verdict';
-import type { CallTitle, Offer, Preview, ResultView } from './views';
+import type { CallTitle, Preview, ResultView, RuleOffer } from './views';
 import { clip } from './wording';
 
 export const LOG_VERSION = 1;
@@ -102,7 +102,14 @@ export type NewEntry =
       /** It answers a request for a summary. */
       isSummary?: boolean;
     }
-  | { type: 'call'; callId: string; title: CallTitle; preview?: Preview; question?: string; offer?: Offer }
+  | {
+      type: 'call';
+      callId: string;
+      title: CallTitle;
+      preview?: Preview;
+      question?: string;
+      offer?: RuleOffer;
+    }
   /** An allowed call starts right after this entry. */
   | {
       type: 'decision';
@@ -123,7 +130,7 @@ export type NewEntry =
       text: string;
       isError: boolean;
       image?: Image;
-      seen?: Sighting;
+      seen?: SeenVersion;
       view: ResultView;
       ms?: number;
     }

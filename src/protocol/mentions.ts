@@ -1,4 +1,4 @@
-// The `@` mentions in a message. They are plain text, so they survive a draft, a queue and a command line.
+// The `@` mentions and `/` commands in a message. They are plain text, so they survive a draft, a queue and a command line.
 import { linesLabel } from './attachments';
 import type { Location } from './views';
 
@@ -77,4 +77,26 @@ function locationIn(spelling: string): Location {
   if (!lines) return { path: spelling };
   const [first, last] = [Number(line), Number(endLine)].sort((a, b) => a - b);
   return { path: spelling.slice(0, -lines.length), line: first, endLine: last };
+}
+
+/** They come before a skill or a prompt file of the same name. */
+export const BUILT_IN_COMMANDS = {
+  fix: 'Fix until the tests pass',
+  compact: 'Summarise the conversation now',
+  new: 'Start a new conversation',
+  export: 'Save this conversation as a record',
+  mcp: 'Manage the MCP servers',
+};
+
+export function slashCommandIn(message: string): { name: string; rest: string | undefined } | undefined {
+  const [, name, rest] = /^\s*\/([^\s/\\]+)(?:\s+([^]*))?$/.exec(message.trimEnd()) ?? [];
+  return name === undefined ? undefined : { name, rest };
+}
+
+export function builtInCommandIn(message: string): { name?: keyof typeof BUILT_IN_COMMANDS; rest?: string } {
+  const { name = '', rest } = slashCommandIn(message) ?? {};
+  const lowerCase = name.toLowerCase();
+  return Object.hasOwn(BUILT_IN_COMMANDS, lowerCase)
+    ? { name: lowerCase as keyof typeof BUILT_IN_COMMANDS, rest }
+    : {};
 }

@@ -2,13 +2,22 @@
 import * as z from 'zod';
 import type { Attachment, Focus } from './attachments';
 import type { Pending } from './changes';
-import type { Finding } from './citations';
 import { REMEDY_LABELS, type Remedy } from './entries';
 import type { ConversationEvent } from './events';
+import { SERVER_ACTIONS, type ServerView } from './mcp';
 import type { Suggestion } from './mentions';
-import { MODES, type Mode } from './modes';
-import { SERVER_ACTIONS, type ServerView } from './servers';
 import type { Transcript } from './transcript';
+import type { Location } from './views';
+
+export const MODES = ['read', 'approve', 'edit', 'auto'] as const;
+export type Mode = (typeof MODES)[number];
+
+export const MODE_LABELS: Record<Mode, string> = {
+  read: 'Read only',
+  approve: 'Approve each change',
+  edit: 'Auto-edit',
+  auto: 'Full auto',
+};
 
 export interface Setup {
   key: 'set' | 'missing' | 'importable';
@@ -39,7 +48,7 @@ export type HostMessage =
   | { type: 'inEditor'; focus: Focus | undefined }
   | { type: 'pasted'; pasted: Attachment[] }
   | { type: 'suggestions'; query: string; suggestions: Suggestion[] }
-  | { type: 'finding'; key: string; finding: Finding }
+  | { type: 'checked'; key: string; checked: CitationCheck }
   | { type: 'focus' }
   | ConversationEvent;
 
@@ -116,3 +125,22 @@ export const panelMessage = z.discriminatedUnion('type', [
 
 export type PanelMessage = z.infer<typeof panelMessage>;
 export type PanelAction = z.infer<typeof action>;
+
+export interface Citation extends Omit<Location, 'path'> {
+  /** In prose, nothing marks where a path with spaces starts. So these are all that it could be, the longest first. */
+  spellings: string[];
+  /** The last line of a list such as `3, 7-9`. */
+  furthest?: number;
+}
+
+export type CitationCheck =
+  | { problem: string }
+  | {
+      /** The one that exists. */
+      spelling: string;
+      /** Several, where the spelling is ambiguous. */
+      paths: string[];
+      /** Of the first of them. */
+      label: string;
+      preview?: { firstLine: number; text: string };
+    };

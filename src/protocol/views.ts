@@ -62,7 +62,7 @@ export interface Proposal {
 }
 
 /** Allow rules that would spare the user this question from now on. */
-export interface Offer {
+export interface RuleOffer {
   rules: string[];
   lasts: 'conversation' | 'workspace';
 }

@@ -3,11 +3,11 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deflateSync, inflateSync } from 'node:zlib';
+import { pacer } from './async';
 import { entriesOf } from './file-tree';
-import { hashOf } from './hash';
-import { pacer } from './pacer';
 import { isSecretsFile } from './paths';
 import type { Redactor } from './redactor';
+import { hashOf } from './util';
 
 const MAX_STORE_BYTES = 2 * 2 ** 30;
 const MAX_SECRET_BYTES = 2 ** 20;
@@ -86,7 +86,7 @@ export class BlobStore {
     return Boolean(stats?.size);
   }
 
-  /** A blob appears whole or not at all. */
+  /** A blob appears whole or not at all. write-file-atomic would take twice as long over a first snapshot. */
   private write(hash: string, bytes: Buffer): void {
     const path = this.pathOf(hash);
     const partial = `${path}.${randomUUID()}`;

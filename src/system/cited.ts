@@ -2,15 +2,15 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { linesLabel } from '../protocol/attachments';
-import type { Citation, Finding } from '../protocol/citations';
+import type { Citation, CitationCheck } from '../protocol/messages';
 import { clip, count } from '../protocol/wording';
 import { currentText, type Files } from './files';
-import { windowAt } from './line-window';
 import type { PathIndex } from './path-index';
 import { contains, isFullPath, isSecretsFile, pathsNamed, resolveLinks, shortName } from './paths';
 import type { Redactor } from './redactor';
 import { withPlainEndings } from './text/line-endings';
 import { linesOf } from './text/lines';
+import { windowAt } from './text/page';
 
 const MAX_NAMESAKES = 500;
 const MAX_OFFERED = 20;
@@ -18,7 +18,7 @@ const MAX_WHOLE_BYTES = 4 * 2 ** 20;
 const PREVIEW_LINES = 12;
 const CONTEXT_LINES = 2;
 
-export interface Shelf {
+export interface CitationSources {
   roots: readonly string[];
   files: Files;
   redactor: Redactor;
@@ -31,27 +31,27 @@ interface Excerpt {
   total?: number;
 }
 
-export async function findCited(citation: Citation, shelf: Shelf): Promise<Finding> {
+export async function findCited(citation: Citation, sources: CitationSources): Promise<CitationCheck> {
   const { spellings, line, endLine, furthest = endLine ?? line ?? 0 } = citation;
   if (line === 0 || (line !== undefined && (endLine ?? line) < line))
     return { problem: 'No file has such lines.' };
   const firstLine = Math.max((line ?? 1) - CONTEXT_LINES, 1);
   let problem: string | undefined;
-  for await (const { spelling, paths } of existing(spellings, shelf)) {
+  for await (const { spelling, paths } of existing(spellings, sources)) {
     const fitting: (Excerpt & { path: string })[] = [];
     for (const path of paths) {
-      const { lines, total } = await excerptOf(path, firstLine, furthest, shelf);
+      const { lines, total } = await excerptOf(path, firstLine, furthest, sources);
       if ((total ?? 0) >= furthest && fitting.push({ path, lines }) === MAX_OFFERED) break;
-      problem ??= `${shortName(path, shelf.roots)} has ${total === undefined ? 'no lines' : `only ${count(total, 'line')}`}.`;
+      problem ??= `${shortName(path, sources.roots)} has ${total === undefined ? 'no lines' : `only ${count(total, 'line')}`}.`;
     }
     const [best] = fitting;
     if (!best) continue;
     const shown = best.lines.slice(0, line && (endLine ?? line) + CONTEXT_LINES + 1 - firstLine);
-    const text = shown.map((row) => clip(shelf.redactor.redact(row), 200)).join('\n');
+    const text = shown.map((row) => clip(sources.redactor.redact(row), 200)).join('\n');
     return {
       spelling,
       paths: fitting.map(({ path }) => path),
-      label: shortName(best.path, shelf.roots) + linesLabel({ line, endLine }),
+      label: shortName(best.path, sources.roots) + linesLabel({ line, endLine }),
       preview: text ? { firstLine, text } : undefined,
     };
   }
@@ -61,7 +61,7 @@ export async function findCited(citation: Citation, shelf: Shelf): Promise<Findi
 /** A model cites from a root or a root's name, or else by the end of a path alone. */
 async function* existing(
   spellings: string[],
-  { roots, index }: Shelf,
+  { roots, index }: CitationSources,
 ): AsyncGenerator<{ spelling: string; paths: string[] }> {
   for (const isByEnd of [false, true])
     for (const spelling of spellings) {
@@ -80,7 +80,7 @@ async function excerptOf(
   path: string,
   first: number,
   last: number,
-  { files, roots }: Shelf,
+  { files, roots }: CitationSources,
 ): Promise<Excerpt> {
   const [real, stats] = await Promise.all([resolveLinks(path), stat(path)]);
   if (!stats.isFile()) return { lines: [] };

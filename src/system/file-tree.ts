@@ -2,8 +2,8 @@
 import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
+import { pacer } from './async';
 import { readText } from './files';
-import { pacer } from './pacer';
 import { foldersUpTo } from './paths';
 
 const MAX_FILES = 500_000;

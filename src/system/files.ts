@@ -1,7 +1,9 @@
-import { access, constants, mkdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+// Reading and writing files as text, in the editor or on the bare disk.
+import { access, constants, mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { unlessMissing } from './errors';
+import { unlessMissing } from './util';
 
 export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
@@ -73,4 +75,14 @@ export async function writeBytes(real: string, bytes: Uint8Array, files?: Files)
   await access(real, constants.W_OK);
   if (await files?.writeInEditor?.(real, bytes)) return;
   return stats.nlink > 1 ? writeFile(real, bytes) : writeFileAtomic(real, Buffer.from(bytes));
+}
+
+/** The folder is removed when `work` is over, however it ends. */
+export async function withTempFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
+  const folder = await mkdtemp(join(tmpdir(), 'greenlight-'));
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
 }

@@ -4,10 +4,10 @@ import { cp } from 'node:fs/promises';
 import { join, parse, resolve } from 'node:path';
 import which from 'which';
 import type { Head } from '../protocol/changes';
-import { unlessMissing } from './errors';
+import { withTempFolder } from './files';
 import { foldersUpTo } from './paths';
 import { runProcess } from './process';
-import { withTempFolder } from './temp-folder';
+import { unlessMissing } from './util';
 
 const TIMEOUT_MS = 10_000;
 

@@ -1,6 +1,6 @@
 import { readlink, realpath } from 'node:fs/promises';
 import path, { type PlatformPath } from 'node:path';
-import { codeOf, unlessMissing } from './errors';
+import { codeOf, unlessMissing } from './util';
 
 const SECRET_NAMES =
   /^(\.env(\..+)?|.+\.env|\.envrc|\.npmrc|\.pypirc|[._]netrc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p12|pfx|ppk|jks|keystore))$/i;

@@ -1,10 +1,12 @@
+// Runs ripgrep, and reads what it prints.
+import { closeSync, openSync, readSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import path from 'node:path';
+import path, { join } from 'node:path';
 import picomatch from 'picomatch';
 import { repoOf } from './git';
-import { parseHit, MAX_COLUMNS, type Hit } from './hits';
 import { isSecretsFile } from './paths';
 import { runProcess } from './process';
+import { lineSplitter } from './text/lines';
 
 const TIMEOUT_MS = 60_000;
 
@@ -20,7 +22,7 @@ export interface Query {
 }
 
 /** What a search of a folder skips. */
-export interface Scope {
+export interface Exclusions {
   /** What `excludes` are relative to. */
   root?: string;
   excludes: string[];
@@ -37,40 +39,35 @@ export interface Ripgrep {
 export async function ripgrep(
   { program, env }: Ripgrep,
   query: Query,
-  scope: Scope,
+  exclusions: Exclusions,
   onHit: (hit: Hit) => boolean,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const isFolder = (await stat(query.path)).isDirectory();
-  const cwd = isFolder ? (scope.root ?? query.path) : path.dirname(query.path);
+  const cwd = isFolder ? (exclusions.root ?? query.path) : path.dirname(query.path);
   const target = `.${path.sep}${path.relative(cwd, query.path)}`;
   const nameAt = target.length + Number(!target.endsWith(path.sep));
   const isWanted = isFolder ? fileFilter(query.glob) : (): boolean => true;
   const enough = new AbortController();
-  const separator = query.pattern === undefined ? '\0' : '\n';
-  let unfinished = '';
   let errors = '';
   let isBinary = false;
+  const take = (record: string): void => {
+    const hit = query.pattern === undefined ? { file: record } : parseHit(record, cwd);
+    isBinary ||= !hit && !isFolder && record.includes('binary file matches');
+    if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(nameAt))) return;
+    if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
+  };
 
   const exit = await runProcess({
     command: program,
-    args: [...flagsFor(query, scope), '--', target],
+    args: [...flagsFor(query, exclusions), '--', target],
     cwd,
     env,
     timeoutMs: TIMEOUT_MS,
     isBrief: true,
     signal: AbortSignal.any([signal, enough.signal]),
     onStderr: (text) => (errors = (errors + text).slice(0, 1_000)),
-    onStdout: (text) => {
-      const records = (unfinished + text).split(separator);
-      unfinished = records.pop() ?? '';
-      for (const record of records) {
-        const hit = query.pattern === undefined ? { file: record } : parseHit(record, cwd);
-        isBinary ||= !hit && !isFolder && record.includes('binary file matches');
-        if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(nameAt))) continue;
-        if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
-      }
-    },
+    onStdout: lineSplitter(Infinity, take, query.pattern === undefined ? '\0' : '\n').push,
   });
 
   signal.throwIfAborted();
@@ -88,7 +85,7 @@ export async function ripgrep(
     : `Not everything could be searched: ${errors.trim()}`;
 }
 
-function flagsFor(query: Query, { excludes, isIgnored }: Scope): string[] {
+function flagsFor(query: Query, { excludes, isIgnored }: Exclusions): string[] {
   // A mapped file counts as memory, all 2 GB of a log.
   const flags = ['--no-config', '--hidden', '--glob=!.git', '--null', '--no-mmap'];
   // Inside a repo, it would bring in the ignore files of another repo above it.
@@ -123,4 +120,58 @@ function fileFilter(glob: string | undefined): (relative: string) => boolean {
   // Parentheses are in folder names more often than they are meant as groups.
   const matchesGlob = glob ? picomatch(glob.replace(/[()]/g, '\\$&'), options) : (): boolean => true;
   return (relative) => !isSecretsFile(relative) && matchesGlob(relative);
+}
+
+/** Bounds the memory that one minified line can take. */
+const MAX_COLUMNS = 2_000;
+const CUT_MARK = / \[\.\.\. (omitted end of long line|\d+ more match(es)?)\]$/;
+const BYTES_AROUND = 600;
+
+export interface HitLine {
+  number: number;
+  text: string;
+  isCut: boolean;
+  /** Of the first match, in characters from 1. Undefined on a context line. */
+  column?: number;
+  /** How many characters of the line come before `text`. */
+  skipped?: number;
+}
+
+export interface Hit {
+  file: string;
+  line?: HitLine;
+}
+
+/** Reads `file NUL line:column:offset:text` for a match, and `file NUL line-offset-text` for context. */
+function parseHit(record: string, cwd: string): Hit | undefined {
+  const [, file, number, byteColumn, offset, text] =
+    /^([^\0]*)\0(\d+)(?::(\d+):(\d+):|-\d+-)(.*?)\r?$/s.exec(record) ?? [];
+  if (file === undefined || text === undefined) return undefined;
+  const kept = text.replace(CUT_MARK, '');
+  const line = { number: Number(number), text: kept, isCut: kept !== text };
+  if (!byteColumn) return { file, line };
+  const [bytes, before] = [Buffer.from(kept), Number(byteColumn) - 1];
+  if (before <= bytes.length && !(line.isCut && before > bytes.length - BYTES_AROUND))
+    return { file, line: { ...line, column: bytes.toString('utf8', 0, before).length + 1 } };
+  // Ripgrep counts bytes, so past the end of what it printed this is an estimate.
+  const column = Math.ceil((before * kept.length) / bytes.length) + 1;
+  const [lead, rest] = textAround(join(cwd, file), Number(offset) + before);
+  return {
+    file,
+    line: { ...line, column, ...(rest && { text: lead + rest, skipped: column - 1 - lead.length }) },
+  };
+}
+
+/** The line before and from `position`. Nothing in UTF-16, where ripgrep's offsets are not the file's. */
+function textAround(path: string, position: number): [string, string] {
+  const bytes = Buffer.alloc(2 * BYTES_AROUND);
+  try {
+    const file = openSync(path, 'r');
+    const length = readSync(file, bytes, 0, bytes.length, position - BYTES_AROUND);
+    closeSync(file);
+    const [rest = ''] = bytes.toString('utf8', BYTES_AROUND, length).split(/\r?\n/);
+    return rest.includes('\0') ? ['', ''] : [bytes.toString('utf8', 0, BYTES_AROUND), rest];
+  } catch {
+    return ['', ''];
+  }
 }

@@ -2,9 +2,9 @@
 import fs from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
+import { pacer } from './async';
 import { entriesOf, isCache, listTree } from './file-tree';
 import { repoOf } from './git';
-import { pacer } from './pacer';
 import { contains } from './paths';
 
 /** Larger files, such as data sets, are linked. */

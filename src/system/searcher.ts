@@ -2,10 +2,9 @@
 import { join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { ignoresAllIn } from './file-tree';
-import type { Hit } from './hits';
 import { contains, innermostOf, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
-import { ripgrep, type Query, type Scope } from './ripgrep';
+import { ripgrep, type Exclusions, type Hit, type Query } from './ripgrep';
 
 export interface SearchHost {
   roots: () => readonly string[];
@@ -30,7 +29,7 @@ export class Searcher {
   async run(query: Query, onHit: (hit: Hit) => boolean, signal: AbortSignal): Promise<string | undefined> {
     const { findRipgrep, redactor } = this.host;
     const program = { program: await findRipgrep(), env: redactor.childEnvironment() };
-    const [scope, forbidden] = [await this.scopeOf(query.path), this.forbidden()];
+    const [exclusions, forbidden] = [await this.exclusionsFor(query.path), this.forbidden()];
     const real = forbidden.length > 0 ? await resolveLinks(query.path) : query.path;
     let isEmpty = true;
     const take = (hit: Hit): boolean => {
@@ -39,14 +38,14 @@ export class Searcher {
         contains(folder, hit.file) || contains(folder, join(real, relative(query.path, hit.file)));
       return forbidden.some(holdsHit) || onHit(hit);
     };
-    const warning = await ripgrep(program, query, scope, take, signal);
-    if (!isEmpty || warning || scope.isIgnored !== false) return warning;
+    const warning = await ripgrep(program, query, exclusions, take, signal);
+    if (!isEmpty || warning || exclusions.isIgnored !== false) return warning;
     // Ripgrep knows more ignore files than we do. A folder in which it sees no file is ignored by one of them.
-    await ripgrep(program, { path: query.path }, scope, () => (isEmpty = false), signal);
-    return isEmpty ? ripgrep(program, query, { ...scope, isIgnored: true }, take, signal) : undefined;
+    await ripgrep(program, { path: query.path }, exclusions, () => (isEmpty = false), signal);
+    return isEmpty ? ripgrep(program, query, { ...exclusions, isIgnored: true }, take, signal) : undefined;
   }
 
-  private async scopeOf(path: string): Promise<Scope> {
+  private async exclusionsFor(path: string): Promise<Exclusions> {
     const { roots, excludes: excludesOf } = this.host;
     const root = innermostOf(roots(), path);
     if (root === undefined) return { excludes: [] };

@@ -1,5 +1,154 @@
-// Building a line for the system's shell: sh, or cmd on Windows.
-import { delimiter } from 'node:path';
+// Shells: which one runs the model's commands, what a line would run, and building a line safely.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { forEachChild, parse, type Command, type SyntaxNode, type Word } from 'unbash';
+import which from 'which';
+import { HIDDEN_CHARACTER } from '../protocol/wording';
+
+export interface SimpleCommand {
+  /** Without their quotes. */
+  words: string[];
+  /** Where each word ends in the line. */
+  ends: number[];
+  /** Whether the shell passes each word on as it stands, with no glob or `~` to expand. */
+  isLiteral: boolean;
+}
+
+export interface CommandLine {
+  /** Wherever they stand: in a chain, a loop or a substitution. */
+  commands: SimpleCommand[];
+  /** The files of its redirections, and what its loops go through. */
+  otherWords: string[];
+  /** Nothing but words, joined by `&&`, `||`, `;`, `|` or line breaks. Only such a line can be allowed by a rule. */
+  isPlain: boolean;
+}
+
+const PLAIN_NODES =
+  /^(Script|Statement|AndOr|Pipeline|Command|Word|Literal|SingleQuoted|DoubleQuoted|Glob|Redirect|FileDescriptor)$/;
+/** All that PowerShell and bash read alike. */
+const SHARED_SYNTAX = /^[\w ./:=+|;&'"*~^-]*$/;
+
+export function parseCommandLine(line: string, isBash = true): CommandLine {
+  const commands: SimpleCommand[] = [];
+  const otherWords: string[] = [];
+  let isPlain = !HIDDEN_CHARACTER.test(line.replaceAll('\t', ''));
+  let isParsed = isBash || SHARED_SYNTAX.test(line);
+  const visit = (node: SyntaxNode): void => {
+    if (node.type === 'Script' && node.errors?.length) isParsed = false;
+    if (node.type === 'Command') commands.push(simpleCommandOf(node));
+    if (node.type === 'Redirect' && node.target) otherWords.push(node.target.value);
+    if (node.type === 'For') otherWords.push(...(node.wordlist ?? []).map(({ value }) => value));
+    isPlain &&= isPlainNode(node);
+    forEachChild(node, visit);
+  };
+  visit(parse(line));
+  return isParsed
+    ? { commands, otherWords, isPlain }
+    : { commands: roughCommandsOf(line), otherWords, isPlain: false };
+}
+
+export interface Argument {
+  /** Without its quotes. */
+  value: string;
+  start: number;
+  end: number;
+  /** Where the option before it starts, if there is one, as in `--grep word`. */
+  optionStart?: number;
+}
+
+/** The arguments in a line for the system's shell, in order. In place of a substitution come those inside it. */
+export function argumentsIn(line: string): Argument[] {
+  // To cmd, a backslash is no escape.
+  const [backslash, standIn] = ['\\', isWindows ? '\uE000' : '\\'];
+  const found: Argument[] = [];
+  const visit = (node: SyntaxNode): void => {
+    forEachChild(node, visit);
+    const words = node.type === 'Command' ? node.args.filter((arg) => arg.type === 'Word') : [];
+    for (const [index, { value, pos: start, end }] of words.entries()) {
+      const before = words[index - 1];
+      const optionStart = before && /^--?[\w-]+$/.test(before.value) ? before.pos : undefined;
+      if (!found.some((inner) => inner.start > start && inner.end <= end))
+        found.push({ value: value.replaceAll(standIn, backslash), start, end, optionStart });
+    }
+  };
+  visit(parse(line.replaceAll(backslash, standIn)));
+  return found.sort((a, b) => a.start - b.start);
+}
+
+function isPlainNode(node: SyntaxNode): boolean {
+  if (node.type === 'Statement') return !node.background;
+  if (node.type === 'Command') return node.name !== undefined && isLiteral(node.name);
+  if (node.type !== 'Redirect') return PLAIN_NODES.test(node.type);
+  const target = node.target?.text ?? '';
+  return target === '/dev/null' || (node.operator === '>&' && /^[12]$/.test(target));
+}
+
+function simpleCommandOf({ name, args }: Command): SimpleCommand {
+  const words = [...(name ? [name] : []), ...args.filter((arg) => arg.type === 'Word')];
+  return {
+    words: words.map(({ value }) => value),
+    ends: words.map(({ end }) => end),
+    isLiteral: words.every(isLiteral),
+  };
+}
+
+function isLiteral({ text, parts = [] }: Word): boolean {
+  return !text.startsWith('~') && parts.every(({ type }) => type !== 'Glob');
+}
+
+/** So that a deny rule still finds its command in a line that does not parse. */
+function roughCommandsOf(line: string): SimpleCommand[] {
+  return line
+    .split(/[;|&(){}`\n]/)
+    .map((part) => ({ words: part.match(/[^\s'"]+/g) ?? [], ends: [], isLiteral: false }));
+}
+
+/** `rm` for `/bin/rm` and `RM.EXE`. */
+export function programOf(word: string): string {
+  return word.replace(/^.*[\\/]|\.(exe|cmd|bat)$/gi, '').toLowerCase();
+}
+
+/** Words as one line that parses back to them. */
+export function joinWords(words: string[]): string {
+  return words
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
+    .join(' ');
+}
+
+export interface Shell {
+  name: 'bash' | 'sh' | 'Git Bash' | 'PowerShell';
+  program: string;
+}
+
+/** PowerShell would write the console's code page, and exit with 1 for any failure. */
+const POWERSHELL_START =
+  "[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); $ProgressPreference = 'SilentlyContinue'";
+const POWERSHELL_END = 'if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 } }';
+
+export function findShell(platform = process.platform): Shell {
+  const find = (name: string): string | null => which.sync(name, { nothrow: true });
+  if (platform !== 'win32') {
+    const bash = find('bash');
+    return bash ? { name: 'bash', program: bash } : { name: 'sh', program: '/bin/sh' };
+  }
+  // The bash on PATH is often WSL's, which sees other paths and programs.
+  const git = find('git');
+  const gitBash = [
+    ...(git ? [join(git, '..', '..'), join(git, '..', '..', '..')] : []),
+    join(process.env.ProgramFiles ?? 'C:\\Program Files', 'Git'),
+  ]
+    .map((folder) => join(folder, 'bin', 'bash.exe'))
+    .find((program) => existsSync(program));
+  return gitBash
+    ? { name: 'Git Bash', program: gitBash }
+    : { name: 'PowerShell', program: find('pwsh') ?? 'powershell.exe' };
+}
+
+export function argumentsFor({ name }: Shell, line: string): string[] {
+  return name === 'PowerShell'
+    ? ['-NoProfile', '-NonInteractive', '-Command', `${POWERSHELL_START}\n${line}\n${POWERSHELL_END}`]
+    : ['-c', `exec 2>&1; ${line}`];
+}
 
 const isWindows = process.platform === 'win32';
 

@@ -1,10 +1,10 @@
 // The state of every file in the workspace: raw bytes and modes. It never touches a repo or its .git.
 import { readFileSync, readlinkSync } from 'node:fs';
+import { pacer } from './async';
 import { PROTECTED_MS, type BlobStore } from './blobs';
 import { listTree, type Tree, type TreeFile, type TreeFolder } from './file-tree';
 import { MAX_FILE_BYTES } from './files';
 import { repoOf, trackedThoughIgnored } from './git';
-import { pacer } from './pacer';
 import { isSecretsFile, resolveLinks } from './paths';
 
 const MAX_KEPT_BYTES = 4 * 2 ** 30;

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { DEFAULT_MODEL, parseSettings, type SettingName, type Settings } from '../conversation/settings';
-import { EXPORT_FORMATS, type ExportFormat } from '../protocol/audit';
+import { EXPORT_FORMATS, type ExportFormat } from '../system/log/export';
 
 export const HELP = `Usage: greenlight [options] [PROMPT]
 
@@ -77,7 +77,7 @@ export interface Flags {
   json: boolean;
 }
 
-export function labelOf(name: SettingName): string {
+export function flagOf(name: SettingName): string {
   return name === 'baseUrl' ? 'ANTHROPIC_BASE_URL' : `--${SETTING_FLAGS[name]}`;
 }
 
@@ -144,7 +144,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
     prompt: positionals.join(' '),
     fix,
     aim,
-    settings: parseSettings(valueOf, labelOf),
+    settings: parseSettings(valueOf, flagOf),
     mcpConfigs: values['mcp-config'],
     encoding,
     stateDir,

@@ -2,9 +2,10 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import envPaths from 'env-paths';
+import { priceOf } from '../agent/catalog';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
-import { ModelCatalog, priceOf } from '../conversation/model-catalog';
+import { ModelCatalog } from '../conversation/model-catalog';
 import { GO_ON } from '../conversation/reopening';
 import { problemWithKey } from '../conversation/settings';
 import { finalAnswer, type Ending } from '../protocol/entries';
@@ -14,10 +15,17 @@ import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
 import { Archive, type Stored } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
-import { HELP, labelOf, parseFlags, type Flags } from './flags';
-import { jsonPrinter, printLine, textPrinter, type Printer } from './printers';
-import { serversOf, startServers } from './servers';
-import { findStored, printExport, printList } from './stored';
+import { flagOf, HELP, parseFlags, type Flags } from './flags';
+import { serversOf, startServers } from './mcp-config';
+import {
+  findStored,
+  jsonPrinter,
+  printExport,
+  printLine,
+  printList,
+  textPrinter,
+  type Printer,
+} from './printers';
 
 export interface Installation {
   version: string;
@@ -80,7 +88,7 @@ function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'on
     isTrusted: () => true,
     settings: () => flags.settings,
     apiKey: keyFromEnvironment,
-    labelOf,
+    labelOf: flagOf,
     homeFolder: homedir(),
     findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
     catalog: new ModelCatalog(),

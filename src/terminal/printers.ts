@@ -1,8 +1,17 @@
 // What a headless run prints: text for people, or JSON lines for programs (docs/headless.md).
 import { callsIn, textIn, unnested, type Ending, type Entry } from '../protocol/entries';
 import type { ConversationEvent, Retry } from '../protocol/events';
-import { describeUnjudged, type Verdict } from '../protocol/verdict';
-import { verdictAsJson, verdictAsText } from './verdict-forms';
+import {
+  describeUnjudged,
+  STATUS_LABELS,
+  TEST_LIST_LABELS,
+  type TestListName,
+  type Verdict,
+} from '../protocol/verdict';
+import type { Diff } from '../protocol/views';
+import { titleOf, type Archive, type Stored } from '../system/log/archive';
+import { exported, type ExportFormat } from '../system/log/export';
+import { readLog } from '../system/log/log-file';
 
 interface Outcome extends Ending {
   conversation: string;
@@ -113,4 +122,88 @@ function filesIn(entry: Entry): { label: string; problem?: string }[] {
 /** Control characters from a model or a file would be commands to the terminal. */
 export function printLine(stream: NodeJS.WriteStream, text: string, end = '\n'): void {
   if (text) stream.write(text.replace(/[^\P{Cc}\n\t]/gu, '') + end);
+}
+
+const MAX_NAMES = 10;
+const LISTS = Object.keys(TEST_LIST_LABELS) as TestListName[];
+
+export function verdictAsText({ status, summary, scope, tests, files, findings, caveats }: Verdict): string {
+  const line = (label: string, names: string[], total: number): string[] => {
+    const rest = total > MAX_NAMES ? `; and ${total - MAX_NAMES} more` : '';
+    return total > 0 ? [`${label}: ${names.slice(0, MAX_NAMES).join('; ')}${rest}`] : [];
+  };
+  return [
+    `\n${STATUS_LABELS[status]}: ${summary}`,
+    `Ran: ${scope}`,
+    ...LISTS.flatMap((list) =>
+      line(
+        TEST_LIST_LABELS[list],
+        tests[list].first.map(({ name }) => name),
+        tests[list].total,
+      ),
+    ),
+    ...line(
+      'Files',
+      files.first.map(({ name, change }) => `${name} (${change})`),
+      files.total,
+    ),
+    ...findings.flatMap(({ message, location, diff }) => [
+      `! ${message}`,
+      ...(location ? [`  at ${location.path}${location.line ? `:${location.line}` : ''}`] : []),
+      ...changedLines(diff).map((text) => `  ${text}`),
+    ]),
+    ...caveats,
+  ].join('\n  ');
+}
+
+/** A fix that ended before its check has no evidence. */
+export function verdictAsJson(verdict: Verdict | undefined): object {
+  if (!verdict) return { status: 'unverified', summary: 'The fix ended before its check.', findings: [] };
+  const { status, summary, scope, tests, files, findings, caveats } = verdict;
+  return {
+    status,
+    summary,
+    scope,
+    findings: findings.map(({ kind, message, location, diff }) => ({
+      kind,
+      message,
+      ...location,
+      diff: diff && changedLines(diff).join('\n'),
+    })),
+    ...Object.fromEntries(
+      LISTS.map((list) => [list, tests[list].first.map(({ name, location }) => ({ name, ...location }))]),
+    ),
+    files: files.first.map(({ path, change }) => ({ path, change })),
+    totals: { ...Object.fromEntries(LISTS.map((list) => [list, tests[list].total])), files: files.total },
+    caveats,
+  };
+}
+
+function changedLines(diff: Diff | undefined): string[] {
+  return (diff?.hunks.flat() ?? []).flatMap(({ kind, text }) =>
+    kind === 'same' ? [] : `${kind === 'added' ? '+' : '-'} ${text}`,
+  );
+}
+
+export function findStored(archive: Archive, id: string | true): Stored {
+  const stored = archive.list().find((other) => id === true || other.id === id);
+  if (stored) return stored;
+  const which = id === true ? 'to continue' : `${JSON.stringify(id)}. See greenlight --list`;
+  throw new Error(`This folder has no conversation ${which}.`);
+}
+
+export async function printList(archive: Archive, asJson: boolean): Promise<void> {
+  for (const { id, folder, updatedAt } of archive.list()) {
+    const [updated, title] = [new Date(updatedAt).toISOString(), await titleOf(folder)];
+    printLine(
+      process.stdout,
+      asJson ? JSON.stringify({ type: 'conversation', id, updated, title }) : `${id}  ${updated}  ${title}`,
+    );
+  }
+}
+
+export function printExport({ id, folder }: Stored, format: ExportFormat): void {
+  const text = exported(format, id, readLog(folder).entries);
+  if (format === 'jsonl') process.stdout.write(text);
+  else printLine(process.stdout, text, '');
 }

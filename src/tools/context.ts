@@ -1,6 +1,6 @@
 import type { Recorder } from '../changes/recorder';
 import type { Files } from '../system/files';
-import type { Language } from '../system/language';
+import type { LanguageServers } from '../system/language-servers';
 import type { Redactor } from '../system/redactor';
 import type { Searcher } from '../system/searcher';
 import type { Place, Workspace } from '../system/workspace';
@@ -21,7 +21,7 @@ export interface ToolContext {
   files: Files;
   searcher: Searcher;
   /** Only an editor has one. */
-  language?: Language;
+  language?: LanguageServers;
   redactor: Redactor;
   seen: SeenFiles;
   watcher: EditWatcher;

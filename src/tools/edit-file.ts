@@ -2,14 +2,13 @@ import * as z from 'zod';
 import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
 import { count } from '../protocol/wording';
 import { BLANK, type Redactor } from '../system/redactor';
+import { splice, withPlainEndings } from '../system/text/line-endings';
+import { lineAt, occurrences } from '../system/text/lines';
+import { nearestLines } from '../system/text/nearest';
 import { isFreeToRead, type Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { askingFirst, openForChange, prepareChange } from './file-change';
 import { missingError } from './missing';
-import { withPlainEndings } from '../system/text/line-endings';
-import { lineAt, occurrences } from '../system/text/lines';
-import { nearestLines } from '../system/text/nearest';
-import { splice } from '../system/text/splice';
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),

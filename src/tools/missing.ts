@@ -4,9 +4,9 @@ import { stat } from 'node:fs/promises';
 import { basename, dirname, join, parse, relative } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { ToolError } from '../agent/tool';
-import { unlessMissing } from '../system/errors';
 import { entriesOf } from '../system/file-tree';
 import { isSecretsFile } from '../system/paths';
+import { unlessMissing } from '../system/util';
 import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
 

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import type { Suite } from '../runners/runner';
 import { contains } from '../system/paths';
-import type { Bench } from '../testing/bench';
-import type { Suite } from '../testing/runners/runner';
+import type { Bench } from '../verdict/bench';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
 

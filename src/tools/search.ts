@@ -1,12 +1,16 @@
+import { writeFile } from 'node:fs/promises';
+import path, { join, relative } from 'node:path';
 import * as z from 'zod';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
-import { clip } from '../protocol/wording';
-import type { Hit } from '../system/hits';
-import type { Query } from '../system/ripgrep';
+import { clip, count } from '../protocol/wording';
+import { withTempFolder, type Files } from '../system/files';
+import { contains } from '../system/paths';
+import type { Redactor } from '../system/redactor';
+import type { Hit, HitLine, Query } from '../system/ripgrep';
+import { compareText, grouped } from '../system/util';
+import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
 import { statExisting } from './missing';
-import { describeFiles, describeMatches } from './search-results';
-import { withUnsavedHits } from './search-unsaved';
 
 /** Enough to tell the model where the matches are, and little enough to hold in memory. */
 const MAX_HITS = 20_000;
@@ -74,4 +78,101 @@ async function hintForNothing(
     return 'No file fits the glob. It is relative to path, as in src/** or *.{js,ts}. To search an ignored folder, give it as path.';
   if (/\n|\\n/.test(pattern)) return 'A match cannot span lines. Search for one of them, with context.';
   return /\P{ASCII}/u.test(pattern) ? 'In a file that is not Unicode, only ASCII can be found.' : undefined;
+}
+
+const MAX_MATCHES = 100;
+const MAX_CHARS = 16_000;
+const MAX_LINE_CHARS = 300;
+const MAX_FILES = 300;
+const MAX_FILES_NAMED_AFTER_CUT = 15;
+
+interface Description {
+  text: string;
+  outcome: string;
+}
+
+export function describeFiles(hits: Hit[], isWhole: boolean): Description {
+  if (hits.length === 0) return { text: 'No files.', outcome: 'No files' };
+  // When not all fit, the shallow ones say the most about a project.
+  const shallowest = hits
+    .map(({ file }) => ({ file, depth: file.split(path.sep).length }))
+    .sort((a, b) => a.depth - b.depth || compareText(a.file, b.file))
+    .slice(0, MAX_FILES);
+  const rows = grouped(shallowest, ({ file }) => path.join(path.dirname(file), path.sep)).flatMap(
+    ([folder, files]) => [folder, ...files.map(({ file }) => ` ${path.basename(file)}`)],
+  );
+  const outcome = `${isWhole ? '' : 'Over '}${count(hits.length, 'file')}`;
+  if (hits.length > MAX_FILES)
+    rows.push(`[${outcome}; the ${MAX_FILES} shallowest are shown. Narrow path or glob.]`);
+  return { text: rows.join('\n'), outcome };
+}
+
+export function describeMatches(hits: Hit[], isWhole: boolean, redactor: Redactor): Description {
+  const rows: string[] = [];
+  const unshown = new Map<string, number>();
+  let matches = 0;
+  let chars = 0;
+  for (const [file, fileHits] of grouped(hits, (hit) => hit.file)) {
+    for (const [index, { line }] of fileHits.entries()) {
+      if (!line) continue;
+      if (line.column) matches++;
+      if (matches > MAX_MATCHES || chars > MAX_CHARS) {
+        if (line.column) unshown.set(file, (unshown.get(file) ?? 0) + 1);
+        continue;
+      }
+      const row = `${index === 0 ? `${file}\n` : ''}${line.number}${line.column ? ':' : '-'}${excerpt(line, redactor)}`;
+      rows.push(row);
+      chars += row.length;
+    }
+  }
+  if (matches === 0) return { text: 'No matches.', outcome: 'No matches' };
+  const outcome = `${isWhole ? '' : 'Over '}${count(matches, 'match', 'matches')}`;
+  if (unshown.size > 0) {
+    const fullest = [...unshown].sort((a, b) => b[1] - a[1]).slice(0, MAX_FILES_NAMED_AFTER_CUT);
+    rows.push(
+      `[${outcome}. Narrow path, glob or pattern to see the rest, which are in ${count(unshown.size, 'file')}, mostly:]`,
+    );
+    rows.push(...fullest.map(([file, amount]) => `${file} (${amount})`));
+  }
+  return { text: rows.join('\n'), outcome };
+}
+
+function excerpt({ text, column = 1, isCut, skipped = 0 }: HitLine, redactor: Redactor): string {
+  const safe = isCut ? redactor.redactCut(text) : redactor.redact(text);
+  if (safe.length <= MAX_LINE_CHARS) return safe;
+  const start = Math.max(column - MAX_LINE_CHARS / 3, 0);
+  return `${start > 0 ? '…' : ''}${safe.slice(Math.max(start - skipped, 0)).slice(0, MAX_LINE_CHARS)}[… long line: read_file with column ${start + 1}]`;
+}
+
+type Search = (query: Query, onHit: (hit: Hit) => boolean) => Promise<unknown>;
+
+/** `hits`, with those in unsaved files replaced by what the editor holds. */
+export async function withUnsavedHits(
+  hits: Hit[],
+  query: Query,
+  place: Place,
+  files: Files,
+  search: Search,
+): Promise<Hit[]> {
+  const texts = new Map<string, string>();
+  for (const [real, { text }] of await files.unsaved())
+    if (text !== undefined && contains(place.real, real))
+      texts.set(join(place.path, relative(place.real, real)), text);
+  if (texts.size === 0 || query.pattern === undefined) return hits;
+
+  // The listing leaves out what is ignored, secret or outside the glob.
+  const searched: string[] = [];
+  await search(
+    { ...query, pattern: undefined },
+    ({ file }) => !texts.has(file) || searched.push(file) < texts.size,
+  );
+  const merged = hits.filter(({ file }) => !texts.has(file));
+  return withTempFolder(async (folder) => {
+    const copy = join(folder, 'unsaved');
+    for (const file of searched) {
+      await writeFile(copy, texts.get(file) ?? '');
+      await search({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0);
+    }
+    return merged;
+  });
 }

@@ -1,9 +1,9 @@
 import { contentsOf, intactEntries } from '../agent/history';
-import type { Sighting } from '../protocol/attachments';
+import type { SeenVersion } from '../protocol/attachments';
 import type { Log } from '../protocol/entries';
-import { hashOf } from '../system/hash';
+import { hashOf } from '../system/util';
 
-export function sightingOf(real: string, bytes: Uint8Array): Sighting {
+export function seenVersionOf(real: string, bytes: Uint8Array): SeenVersion {
   return { path: real, hash: hashOf(bytes) };
 }
 

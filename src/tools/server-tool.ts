@@ -1,16 +1,16 @@
 // A tool of an MCP server, as any other tool.
 import { join } from 'node:path';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
-import type { CallResult } from '../mcp/client/answers';
-import type { Offer } from '../mcp/offers';
-import type { Server } from '../mcp/server';
+import type { CallResult } from '../mcp/client/mcp-client';
+import type { McpTool } from '../mcp/mcp-tools';
+import type { McpServer } from '../mcp/server';
 import type { Image } from '../protocol/attachments';
 import { clip, count, messageOf } from '../protocol/wording';
 import { OutputFile } from '../system/output-file';
 import { isFullPath } from '../system/paths';
 import type { Place } from '../system/workspace';
 import type { ToolContext } from './context';
-import { checkedImage } from './images';
+import { checkedImage } from './read-file';
 
 const EXCERPT_CHARS = 24_000;
 const NAMES_PATHS = /path|file|dir|folder|cwd|source|dest|target/i;
@@ -21,7 +21,7 @@ export interface ServerToolContext extends Pick<ToolContext, 'workspace' | 'reda
   watch: (run: () => Promise<ToolResult>, signal: AbortSignal) => Promise<ToolResult>;
 }
 
-export function serverTool(context: ServerToolContext, server: Server, offer: Offer): Tool<object> {
+export function serverTool(context: ServerToolContext, server: McpServer, offer: McpTool): Tool<object> {
   const { listed, definition } = offer;
   const isReadOnly = listed.annotations?.readOnlyHint === true;
   const title = `${server.definition.name}: ${listed.name}`;
@@ -80,7 +80,7 @@ async function guardedPlaceIn(
 
 function resultOf(
   { content, structuredContent, isError }: CallResult,
-  server: Server,
+  server: McpServer,
   { workspace, redactor }: ServerToolContext,
 ): ToolResult {
   let image: Image | undefined;

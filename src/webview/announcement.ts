@@ -1,6 +1,5 @@
 // What a screen reader hears. It changes when the user is needed or a turn is over, and never with a token or a step.
-import type { Row } from '../protocol/rows';
-import type { Transcript } from '../protocol/transcript';
+import type { Row, Transcript } from '../protocol/transcript';
 import { STATUS_LABELS } from '../protocol/verdict';
 import { clip } from '../protocol/wording';
 

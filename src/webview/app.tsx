@@ -1,19 +1,17 @@
+// The whole page, and what it shows before there is a conversation or a key.
 import type { JSX } from 'preact';
 import type { Pending } from '../protocol/changes';
-import type { Setup } from '../protocol/messages';
+import type { PanelMessage, Setup } from '../protocol/messages';
 import { PAGE_ROWS, type Transcript } from '../protocol/transcript';
 import { count } from '../protocol/wording';
 import { Composer, type Draft } from './composer/composer';
+import { ActionButton, Icon, isRepeatClick, postAndRefocus } from './controls';
 import { post } from './host';
-import { CarryOut } from './rows/carry-out';
 import { endsWithPlan } from './rows/plan';
 import { Rows } from './rows/rows';
 import { Scroller } from './scroller';
-import { ServerTray } from './servers';
-import { Status } from './status';
-import { BackgroundCommands, ChangedFiles } from './trays';
-import { Usage } from './usage';
-import { KeySetup, Welcome } from './welcome';
+import { StatusLine, UsageBar } from './status';
+import { BackgroundCommands, ChangedFiles, ServerTray } from './trays';
 
 interface Props {
   conversation: string | undefined;
@@ -52,14 +50,88 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
         )}
         <Rows transcript={transcript} setup={setup} />
         {setup.mode === 'read' && setup.trusted && !activity.busy && endsWithPlan(rows) && <CarryOut />}
-        <Status transcript={transcript} />
+        <StatusLine transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>
       <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
-      <Usage transcript={transcript} hasPrice={setup.hasPrice} />
+      <UsageBar transcript={transcript} hasPrice={setup.hasPrice} />
       <ServerTray servers={setup.servers} />
       <BackgroundCommands commands={activity.background} />
       <ChangedFiles pending={pending} />
     </>
+  );
+}
+
+const QUESTION = 'Explain how this project is laid out';
+const STARTERS: { icon: string; text: string; message: PanelMessage }[] = [
+  { icon: 'verified', text: 'Fix Until Tests Pass', message: { type: 'fix', request: {} } },
+  { icon: 'beaker', text: 'Run the tests', message: { type: 'act', action: 'runTests' } },
+  { icon: 'book', text: QUESTION, message: { type: 'send', text: QUESTION } },
+];
+
+export function Welcome({ setup }: { setup: Setup }): JSX.Element {
+  if (!setup.hasFolder) {
+    return (
+      <section class="welcome">
+        <h1>Open a folder</h1>
+        <p>Greenlight works on the code in this window's workspace.</p>
+        <ActionButton action="openFolder" label="Open Folder" />
+      </section>
+    );
+  }
+  return (
+    <section class="welcome">
+      <h1>Greenlight</h1>
+      <p>Ask about this repo, or have a failing test fixed. Every tool call shows here for you to review.</p>
+      {!setup.trusted && <p>This workspace is in Restricted Mode, so Greenlight only reads.</p>}
+      {STARTERS.filter(({ message }) => message.type === 'send' || setup.mode !== 'read').map(
+        ({ icon, text, message }) => (
+          <button class="starter" onClick={() => postAndRefocus(message)}>
+            <Icon name={icon} /> {text}
+          </button>
+        ),
+      )}
+    </section>
+  );
+}
+
+export function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
+  return (
+    <section class="welcome">
+      <h1>Greenlight needs an API key</h1>
+      <p>
+        Create one in the <a href="https://platform.claude.com/settings/keys">Claude Console</a>, under API
+        keys. A Claude subscription (Pro or Max) is not an API key: the API is billed separately, by use.
+      </p>
+      <ActionButton action="setKey" label="Enter API key" />
+      {canImport && <ActionButton action="importKey" label="Import ANTHROPIC_API_KEY" secondary />}
+      <p class="footnote">
+        <Icon name="lock" /> The key is kept in VS Code's secret storage.
+      </p>
+    </section>
+  );
+}
+
+export function CarryOut(): JSX.Element {
+  const carryOut = (event: UIEvent, mode: 'approve' | 'edit'): void => {
+    if (!isRepeatClick(event)) postAndRefocus({ type: 'carryOut', mode });
+  };
+  return (
+    <div class="buttons">
+      <button
+        class="button"
+        title="Asks before each edit and command"
+        onClick={(event) => carryOut(event, 'approve')}
+      >
+        Carry out the plan
+      </button>
+      <button
+        class="button secondary"
+        title="Edits and runs tests without asking"
+        onClick={(event) => carryOut(event, 'edit')}
+      >
+        With Auto-edit
+      </button>
+    </div>
   );
 }

@@ -8,7 +8,7 @@ import type { Draft } from './composer/composer';
 import { acceptFiles } from './composer/transfer';
 import { focusComposer } from './controls';
 import { memory, post } from './host';
-import { checkMissingAgain, receiveFinding } from './markdown/citation';
+import { checkMissingAgain, receiveCheck } from './markdown/citation';
 import { isFollowing } from './scroller';
 
 const page = document.getElementById('page') as HTMLElement;
@@ -58,7 +58,7 @@ function receive(message: HostMessage): void {
   else if (message.type === 'inEditor') draft = { ...draft, focus: message.focus };
   else if (message.type === 'pasted') draft = { ...draft, pasted: message.pasted };
   else if (message.type === 'suggestions') draft = { ...draft, suggestions: message };
-  else if (message.type === 'finding') return receiveFinding(message.key, message.finding);
+  else if (message.type === 'checked') return receiveCheck(message.key, message.checked);
   else transcript = reduce(transcript, message);
   if (message.type === 'entry' && message.entry.type === 'end') checkMissingAgain();
   if (message.type === 'entry' && transcript.rows.length > 2 * PAGE_ROWS && isFollowing())

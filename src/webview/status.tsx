@@ -1,13 +1,14 @@
+// What is going on, what it has cost, and how full the context is.
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
-import { isUpcoming } from '../protocol/rows';
-import type { Transcript } from '../protocol/transcript';
+import { describeCost, describeTokens, shortNumber, type Spending } from '../protocol/spending';
+import { isUpcoming, type Transcript } from '../protocol/transcript';
 import { count, describeTally } from '../protocol/wording';
 import { Icon, IconButton, postAndRefocus } from './controls';
 
 /** What is going on right now, below the last row. */
-export function Status({ transcript }: { transcript: Transcript }): JSX.Element {
+export function StatusLine({ transcript }: { transcript: Transcript }): JSX.Element {
   const { busy, awaiting, queued, retry, testing, isSummarising } = transcript.activity;
   // A call in progress has a spinner of its own.
   const isCalling = transcript.rows.some((row) => row.kind === 'call' && row.call && !row.result);
@@ -54,5 +55,63 @@ function Retrying({ retry }: { retry: Retry }): JSX.Element {
         <span aria-hidden="true">Trying again in {Math.max(Math.ceil((retry.at - now) / 1000), 1)} s.</span>
       </span>
     </p>
+  );
+}
+
+function inFull({ requests, input, cacheWrite, cacheRead, output }: Spending): string {
+  const tokens = Object.entries({
+    'read from the cache': cacheRead,
+    'written to it': cacheWrite,
+    uncached: input,
+    out: output,
+  });
+  const parts = tokens.map(([what, amount]) => `${amount.toLocaleString('en-US')} ${what}`);
+  return `${count(requests, 'request')}. Tokens: ${parts.join(', ')}. Dollars are an estimate.`;
+}
+
+export function TurnCost({ spent }: { spent: Spending }): JSX.Element {
+  return (
+    <p class="cost" title={inFull(spent)}>
+      {describeTokens(spent)} · {describeCost(spent)}
+    </p>
+  );
+}
+
+export function UsageBar({
+  transcript,
+  hasPrice,
+}: {
+  transcript: Transcript;
+  hasPrice: boolean;
+}): JSX.Element | null {
+  const { meter, spent, activity } = transcript;
+  if (!meter || spent.requests === 0) return null;
+  const [used, budget] = [shortNumber(meter.tokens), shortNumber(meter.budget)];
+  return (
+    <section class="usage" aria-label="Usage">
+      <span class="context" title={`The context holds ${used} tokens, and is summarised at ${budget}.`}>
+        <progress aria-label="Context" value={meter.tokens} max={meter.budget} />
+        {used} of {budget}
+      </span>
+      <IconButton
+        icon="fold"
+        label="Summarise now"
+        disabled={activity.busy}
+        onClick={() => postAndRefocus({ type: 'act', action: 'compact' })}
+      />
+      <span class="total" title={`This conversation: ${describeTokens(spent)}. ${inFull(spent)}`}>
+        {describeCost(spent)}
+        {spent.unpriced === 0 && ' in all'}
+      </span>
+      {!hasPrice && (
+        <button
+          class="link"
+          title="Without a price, the cost limit cannot stop a turn."
+          onClick={() => postAndRefocus({ type: 'act', action: 'setPrice' })}
+        >
+          Set price
+        </button>
+      )}
+    </section>
   );
 }

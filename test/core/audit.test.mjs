@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import MarkdownIt from 'markdown-it';
-import { exported } from '../../src/protocol/audit.ts';
+import { exported } from '../../src/system/log/export.ts';
 import { call, thinking } from '../stand-in/server.mjs';
 import { startAgent } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';

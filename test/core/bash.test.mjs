@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { findShell } from '../../src/system/find-shell.ts';
+import { findShell } from '../../src/system/shell.ts';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
 import { assertError, startAgent } from '../support/agent.mjs';
 import { isRunning, pidsIn, SPAWNS_TREE } from '../support/processes.mjs';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { exported } from '../../src/protocol/audit.ts';
+import { exported } from '../../src/system/log/export.ts';
 import { transcriptOf } from '../../src/protocol/transcript.ts';
 import { call, failure, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { assertError, DONE, startAgent } from '../support/agent.mjs';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { chmodSync, linkSync, lstatSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { withPlainEndings } from '../../src/system/text/line-endings.ts';
-import { splice } from '../../src/system/text/splice.ts';
+import { splice } from '../../src/system/text/line-endings.ts';
 import { assertError, startAgent } from '../support/agent.mjs';
 import { editsIn, ENCODINGS } from '../support/encodings.mjs';
 

@@ -13,7 +13,7 @@ import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const require = createRequire(import.meta.url);
 const { Review } = require('../../src/changes/review.ts');
-const { ReviewFile } = require('../../src/changes/review-file.ts');
+const { ReviewFile } = require('../../src/changes/review.ts');
 
 const linesOf = (letters, ending = '\n') => [...letters].map((letter) => letter + ending).join('');
 

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseCommandLine } from '../../src/system/command-line.ts';
+import { parseCommandLine } from '../../src/system/shell.ts';
 import { call, resultsIn } from '../stand-in/server.mjs';
 import { assertError, startAgent } from '../support/agent.mjs';
 import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';

@@ -1,6 +1,6 @@
 // What the MCP conformance suite runs: Greenlight's servers, with a user who signs in twice at most.
 import { tmpdir } from 'node:os';
-import { Servers } from '../../src/mcp/servers.ts';
+import { McpServers } from '../../src/mcp/servers.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { userInMemory } from './user.mjs';
 
@@ -9,7 +9,7 @@ async function main() {
     process.env.MCP_CONFORMANCE_CONTEXT ?? '{}',
   );
   const value = { servers: { suite: { url: process.argv.at(-1), oauth: { clientId, clientSecret } } } };
-  const servers = new Servers({
+  const servers = new McpServers({
     sources: () => [{ label: 'suite', root: tmpdir(), isRepos: false, value }],
     roots: () => [],
     user: userInMemory(),

@@ -5,7 +5,7 @@ import { testsIn } from './runs.mjs';
 import { linkPackages } from './toolchains.mjs';
 
 const require = createRequire(import.meta.url);
-const { findSuites } = require('../../src/testing/find-suites.ts');
+const { findSuites } = require('../../src/runners/find-suites.ts');
 
 export const manifest = (test, rest) => JSON.stringify({ scripts: { test }, ...rest });
 

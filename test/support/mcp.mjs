@@ -9,7 +9,7 @@ import { startAgent } from './agent.mjs';
 import { afterTest, until } from './scratch.mjs';
 import { userInMemory } from './user.mjs';
 
-const { Servers } = createRequire(import.meta.url)('../../src/mcp/servers.ts');
+const { McpServers } = createRequire(import.meta.url)('../../src/mcp/servers.ts');
 
 export const DEPLOY = {
   command: process.execPath,
@@ -35,7 +35,7 @@ export async function startWithServers(own, { waits = true, ...options } = {}) {
     /** As a new window would. */
     async openServers() {
       await host.servers?.close();
-      host.servers = new Servers({
+      host.servers = new McpServers({
         ...host,
         sources: () => [
           { label: 'setting', root, isRepos: false, value: { servers: own } },

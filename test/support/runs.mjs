@@ -7,8 +7,8 @@ import { startAgent } from './agent.mjs';
 
 const require = createRequire(import.meta.url);
 const { Redactor } = require('../../src/system/redactor.ts');
-const { findSuites } = require('../../src/testing/find-suites.ts');
-const { runScope, testsOf } = require('../../src/testing/test-run.ts');
+const { findSuites } = require('../../src/runners/find-suites.ts');
+const { runScope, testsOf } = require('../../src/runners/test-run.ts');
 
 /** What a verdict compares. The model never sees the tests that pass. */
 export async function testsIn(suites, agent, isCopy) {

@@ -1,6 +1,6 @@
 // When the API rejects something in the history, every later request would fail too, so it is set aside.
 import type { Entry, Log, Rewrite } from '../../protocol/entries';
-import { isNamedBy, serverOf } from '../../protocol/servers';
+import { isNamedBy, serverOf } from '../../protocol/mcp';
 import { messageOf } from '../../protocol/wording';
 import { contentsOf, historyToSend, intactEntries, serverToolsOf, type History } from '../history';
 import { culpritOf, type Culprit, type Model } from '../model';

@@ -3,10 +3,10 @@ import { basename, dirname, join } from 'node:path';
 import { contextOf } from '../../agent/history';
 import type { Log, SkillsListing } from '../../protocol/entries';
 import { asStored } from '../../system/log/log-file';
+import { grouped } from '../../system/util';
 import type { Workspace } from '../../system/workspace';
-import { grouped } from '../../system/groups';
 import type { Host } from '../host';
-import { findPrompts, type Prompt } from './library';
+import { findPrompts, type Prompt } from '../skills';
 
 const MAX_CHARS = 40_000;
 const MAX_NAMED_BROKEN = 20;

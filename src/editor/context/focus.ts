@@ -55,7 +55,7 @@ export class FocusTracker implements vscode.Disposable {
       label,
       path,
       isSelection: true,
-      ...(document.uri.scheme === 'vscode-notebook-cell' ? {} : linesOf(selection)),
+      ...(document.uri.scheme === 'vscode-notebook-cell' ? {} : lineRangeOf(selection)),
     };
   }
 
@@ -77,6 +77,6 @@ export class FocusTracker implements vscode.Disposable {
 }
 
 /** A selection of whole lines ends at the start of the next. */
-export function linesOf({ start, end }: vscode.Range): { line: number; endLine: number } {
+export function lineRangeOf({ start, end }: vscode.Range): { line: number; endLine: number } {
   return { line: start.line + 1, endLine: end.line + Number(end.character > 0 || end.line === start.line) };
 }

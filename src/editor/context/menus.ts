@@ -2,18 +2,18 @@
 import { statSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { clip } from '../../protocol/wording';
-import { describeDiagnostic } from '../language/published';
+import { describeDiagnostic } from '../language/editor-language';
 import type { Panels } from '../panels';
-import { linesOf } from './focus';
+import { lineRangeOf } from './focus';
 import { mentionFor } from './suggestions';
 
 const MAX_MESSAGE_CHARS = 4_000;
 
 export function contextCommands(panels: Panels): Record<string, (...args: unknown[]) => Promise<unknown>> {
   const mention = async (text: string): Promise<void> => {
-    const place = await panels.placeFor(undefined);
-    if (text) place.chat.appendToDraft(text);
-    await place.reveal();
+    const panel = await panels.panelFor(undefined);
+    if (text) panel.chat.appendToDraft(text);
+    await panel.reveal();
   };
   return {
     askAboutSelection: () => {
@@ -21,7 +21,7 @@ export function contextCommands(panels: Panels): Record<string, (...args: unknow
       // Any other document goes as the editor's selection.
       if (document?.uri.scheme !== 'file' || !selection) return mention('');
       return mention(
-        mentionFor({ path: document.uri.fsPath, ...(!selection.isEmpty && linesOf(selection)) }),
+        mentionFor({ path: document.uri.fsPath, ...(!selection.isEmpty && lineRangeOf(selection)) }),
       );
     },
     askAboutFiles: (clicked, selected) => {
@@ -31,9 +31,9 @@ export function contextCommands(panels: Panels): Record<string, (...args: unknow
       return mention(mentionsOf(uris.filter(({ scheme }) => scheme === 'file').map(({ fsPath }) => fsPath)));
     },
     fixProblem: async (message) => {
-      const place = await panels.placeFor(undefined);
-      await place.reveal();
-      return place.chat.send(String(message));
+      const panel = await panels.panelFor(undefined);
+      await panel.reveal();
+      return panel.chat.send(String(message));
     },
   };
 }
@@ -71,7 +71,7 @@ export function provideQuickFixes(): vscode.Disposable {
 
 /** A server's words go in as code, where an `@` is no mention. */
 function fixMessage(document: vscode.TextDocument, diagnostics: vscode.Diagnostic[]): string {
-  const { line, endLine } = linesOf(
+  const { line, endLine } = lineRangeOf(
     diagnostics.map(({ range }) => range).reduce((all, range) => all.union(range)),
   );
   const around = { line: Math.max(line - 5, 1), endLine: Math.min(endLine + 5, document.lineCount) };

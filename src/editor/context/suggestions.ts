@@ -1,15 +1,16 @@
 // What an `@` or a `/` can be completed to.
 import { posix, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { findPrompts, keyOf, type LibraryHost } from '../../conversation/skills/library';
-import { KEYWORDS, mentionOf, type Suggestion } from '../../protocol/mentions';
-import { BUILT_IN_COMMANDS } from '../../protocol/slash';
+import * as vscode from 'vscode';
+import { findPrompts, keyOf, type LibraryHost } from '../../conversation/skills';
+import { BUILT_IN_COMMANDS, KEYWORDS, mentionOf, type Suggestion } from '../../protocol/mentions';
 import type { Location } from '../../protocol/views';
+import { within } from '../../system/async';
+import { PathIndex } from '../../system/path-index';
 import { isSecretsFile, shortName } from '../../system/paths';
-import { within } from '../../system/within';
+import type { Searcher } from '../../system/searcher';
 import { workspaceRoots } from '../editor-files';
-import { editorLanguage } from '../language/servers';
-import type { WorkspacePaths } from './workspace-paths';
+import { editorLanguage } from '../language/editor-language';
 
 const MAX_PATHS = 12;
 const MAX_SYMBOLS = 8;
@@ -101,4 +102,51 @@ async function symbolsFor(query: string): Promise<Suggestion[]> {
       detail: `${shortName(path, roots)}:${line}`,
       mention: `${name} ${mentionFor({ path, line, endLine })}`,
     }));
+}
+
+/** The workspace's paths, listed when they are first wanted, and again once a file has come or gone. */
+export class WorkspacePaths implements vscode.Disposable {
+  private listing: Promise<PathIndex> | undefined;
+  private last: PathIndex | undefined;
+  private isStale = true;
+  private subscriptions: vscode.Disposable | undefined;
+
+  constructor(private readonly searcher: Searcher) {}
+
+  /** The last listing, which is there at once, while a new one may be under way. */
+  async quick(): Promise<PathIndex> {
+    const fresh = this.fresh();
+    fresh.catch(() => undefined);
+    return this.last ?? fresh;
+  }
+
+  async fresh(): Promise<PathIndex> {
+    this.subscriptions ??= this.watch();
+    if (this.last && !this.isStale && !this.listing) return this.last;
+    return (this.listing ??= this.list().finally(() => (this.listing = undefined)));
+  }
+
+  dispose(): void {
+    this.subscriptions?.dispose();
+  }
+
+  private async list(): Promise<PathIndex> {
+    this.isStale = false;
+    return (this.last = await PathIndex.of(workspaceRoots(), this.searcher));
+  }
+
+  private watch(): vscode.Disposable {
+    const { workspace } = vscode;
+    const watcher = workspace.createFileSystemWatcher('**');
+    const outdate = (): void => void (this.isStale = true);
+    const onFile = ({ path }: vscode.Uri): unknown => path.includes('/.git/') || outdate();
+    return vscode.Disposable.from(
+      watcher,
+      watcher.onDidCreate(onFile),
+      watcher.onDidDelete(onFile),
+      watcher.onDidChange(({ path }) => path.endsWith('ignore') && outdate()),
+      workspace.onDidChangeWorkspaceFolders(outdate),
+      workspace.onDidChangeConfiguration(outdate),
+    );
+  }
 }

@@ -4,17 +4,17 @@ import { join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Input, Source } from '../../mcp/config';
 import type { ServerHost } from '../../mcp/host';
-import type { Server } from '../../mcp/server';
-import { Servers } from '../../mcp/servers';
-import type { ServerAction } from '../../protocol/servers';
+import type { McpServer } from '../../mcp/server';
+import { McpServers } from '../../mcp/servers';
+import type { ServerAction } from '../../protocol/mcp';
 import { shortName } from '../../system/paths';
 import { editorFiles, workspaceRoots } from '../editor-files';
-import { asPlainText, showError, withCancel } from '../messages';
+import { asPlainText, showError, withCancel } from '../notifications';
 
 const SETTING = 'greenlight.mcpServers';
 const FILES = ['.mcp.json', '.vscode/mcp.json'];
 
-export class EditorServers extends Servers implements vscode.Disposable {
+export class EditorServers extends McpServers implements vscode.Disposable {
   private readonly logs: Map<string, vscode.LogOutputChannel>;
   /** By server. */
   private readonly signIns = new Map<string, AbortController>();
@@ -54,7 +54,7 @@ export class EditorServers extends Servers implements vscode.Disposable {
     return super.refresh();
   }
 
-  async act(action: ServerAction, server: Server): Promise<unknown> {
+  async act(action: ServerAction, server: McpServer): Promise<unknown> {
     const { name, source } = server.definition;
     if (action !== 'showLog' && action !== 'open') this.signIns.get(name)?.abort();
     switch (action) {
@@ -78,7 +78,7 @@ export class EditorServers extends Servers implements vscode.Disposable {
     void this.close();
   }
 
-  private signIn(server: Server): Thenable<unknown> {
+  private signIn(server: McpServer): Thenable<unknown> {
     const [{ name }, stopper] = [server.definition, new AbortController()];
     this.signIns.set(name, stopper);
     return withCancel(`Sign in to ${asPlainText(name)} in your browser.`, stopper, () =>

@@ -1,10 +1,10 @@
 // The list of MCP servers: what state each is in, what it adds to a request, and what can be done with it.
 import * as vscode from 'vscode';
-import type { Server } from '../../mcp/server';
-import { describeLoad, STATE_LABELS, type ServerState } from '../../protocol/servers';
+import type { McpServer } from '../../mcp/server';
+import { describeLoad, STATE_LABELS, type ServerState } from '../../protocol/mcp';
 import { shortNumber } from '../../protocol/spending';
 import { clip } from '../../protocol/wording';
-import { asPlainText } from '../messages';
+import { asPlainText } from '../notifications';
 import { openSetting, type EditorServers } from './editor-servers';
 
 const ICONS: Record<ServerState, string> = {
@@ -43,7 +43,7 @@ export async function manageServers(servers: EditorServers): Promise<void> {
   )?.run();
 }
 
-async function manage(servers: EditorServers, server: Server): Promise<void> {
+async function manage(servers: EditorServers, server: McpServer): Promise<void> {
   const { name, spec, inputs } = server.definition;
   const { state, isAllowed, tools, prefix } = server;
   const choices: [isOffered: unknown, label: string, run: () => unknown][] = [
@@ -71,7 +71,7 @@ async function manage(servers: EditorServers, server: Server): Promise<void> {
   )?.run();
 }
 
-async function chooseTools(servers: EditorServers, server: Server): Promise<void> {
+async function chooseTools(servers: EditorServers, server: McpServer): Promise<void> {
   const on = servers.offersOf(server);
   const items = server.tools.offers.map((offer) => ({
     label: asPlainText(offer.listed.name),

@@ -13,8 +13,8 @@ import {
   type StoredOAuthClientInformation,
   type StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
-import { hashOf } from '../../system/hash';
-import { within } from '../../system/within';
+import { within } from '../../system/async';
+import { hashOf } from '../../system/util';
 import type { Secrets, User } from '../host';
 import type { Address } from '../launch';
 

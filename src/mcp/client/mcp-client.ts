@@ -1,25 +1,27 @@
 // One connection through the official client. This folder is a bundle of its own: only plain values cross its edge.
 import {
   Client,
+  extractWWWAuthenticateParams,
   InsufficientScopeError,
+  isJSONRPCRequest,
   ProtocolError,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
+  SSEClientTransport,
   StreamableHTTPClientTransport,
   UnauthorizedError,
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
+import * as z from 'zod';
 import { clip, messageOf } from '../../protocol/wording';
-import { within } from '../../system/within';
+import { within } from '../../system/async';
 import type { Secrets } from '../host';
 import type { Address, Command } from '../launch';
-import type { Listed } from '../offers';
-import { Account, type Challenge } from './account';
-import { callResult, toolsPage, type CallResult } from './answers';
+import type { Listed } from '../mcp-tools';
+import { Account, accountKey, signIn, type Challenge } from './account';
 import { ProcessTransport } from './process-transport';
-import { CUT_OFF, WebLink } from './web-link';
 
 export { accountKey, signIn, type Challenge } from './account';
 
@@ -43,7 +45,7 @@ interface Listener {
 /** A call that `isUnsent` never reached a tool. With `mayRepeat`, a new connection could take it. */
 type Outcome = { result: CallResult } | { problem: string; isUnsent: boolean; mayRepeat: boolean };
 
-export class Connection {
+export class McpConnection {
   private client: Client | undefined;
   private transport: Transport | undefined;
   private link: WebLink | undefined;
@@ -201,4 +203,83 @@ export class Connection {
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}. ` : '';
     return clip(status + messageOf(error) + cause, 500).replace(/(?<![.…])$/, '.');
   }
+}
+
+const resource = z.object({
+  uri: z.string(),
+  mimeType: z.string().nullish(),
+  text: z.string().nullish(),
+  blob: z.string().nullish(),
+});
+const block = z.union([
+  z.object({ type: z.literal('text'), text: z.string() }),
+  z.object({ type: z.literal('image'), data: z.string() }),
+  z.object({ type: z.literal('resource_link'), name: z.string().catch('link'), uri: z.string() }),
+  z.object({ type: z.literal('resource'), resource }),
+  z
+    .object({ type: z.string() })
+    .catch({ type: 'unknown' })
+    .transform(({ type }) => ({ type: 'other' as const, kind: type })),
+]);
+
+export const callResult = z.object({
+  content: z.array(block).nullish(),
+  structuredContent: z.unknown().optional(),
+  isError: z.boolean().catch(false),
+});
+export type CallResult = z.infer<typeof callResult>;
+
+export const toolsPage = z.object({
+  tools: z
+    .array(z.looseObject({ name: z.string() }).nullable().catch(null))
+    .transform((tools) => tools.filter((tool) => tool !== null)),
+  nextCursor: z.string().nullish(),
+});
+
+export const CUT_OFF = 'The connection ended before the answer.';
+
+export class WebLink {
+  readonly transport: Transport;
+  challenge: Challenge = {};
+  /** The status, if a sign-in could not be renewed because its server failed. */
+  outage: number | undefined;
+
+  constructor(
+    private readonly address: Address,
+    authProvider: Account | undefined,
+  ) {
+    const [url, options] = [new URL(address.url), { authProvider, fetch: this.fetch.bind(this) }];
+    this.transport = address.isSse
+      ? new SSEClientTransport(url, options)
+      : withCutOffs(new StreamableHTTPClientTransport(url, { ...options, onInsufficientScope: 'throw' }));
+  }
+
+  /** The client would send the definition's headers to the authorization server too. */
+  private async fetch(url: string | URL, init?: RequestInit): Promise<Response> {
+    const isOwn = new URL(url).origin === new URL(this.address.url).origin;
+    const headers = new Headers(isOwn ? this.address.headers : {});
+    for (const [name, value] of new Headers(init?.headers)) headers.set(name, value);
+    const response = await fetch(url, { ...init, headers });
+    const isEndpoint = new URL(url).href === this.address.url;
+    if (!isEndpoint && init?.method === 'POST')
+      this.outage = response.status >= 500 ? response.status : undefined;
+    if (isEndpoint && (response.status === 401 || response.status === 403)) {
+      const { resourceMetadataUrl, scope } = extractWWWAuthenticateParams(response);
+      this.challenge = { resourceMetadataUrl, scope };
+    }
+    return response;
+  }
+}
+
+/** The client would wait out its timeout for an answer that can no longer come. It ignores a second answer. */
+function withCutOffs(transport: StreamableHTTPClientTransport): Transport {
+  const send = transport.send.bind(transport);
+  transport.send = (message, sending): Promise<void> => {
+    const onRequestStreamEnd = (): void => {
+      if (isJSONRPCRequest(message))
+        transport.onmessage?.({ jsonrpc: '2.0', id: message.id, error: { code: -32_000, message: CUT_OFF } });
+    };
+    return send(message, { onRequestStreamEnd, ...sending });
+  };
+  return transport;
 }

@@ -9,9 +9,10 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import { messageOf } from '../../protocol/wording';
-import { codeOf } from '../../system/errors';
+import { within } from '../../system/async';
 import { runProcess } from '../../system/process';
-import { within } from '../../system/within';
+import { lineSplitter, splitLines } from '../../system/text/lines';
+import { codeOf } from '../../system/util';
 import type { Command } from '../launch';
 
 const MAX_MESSAGE_CHARS = 64 * 2 ** 20;
@@ -32,8 +33,9 @@ export class ProcessTransport implements Transport {
   private readonly stopper = new AbortController();
   private input: Writable | undefined;
   private exited: Promise<void> | undefined;
-  private unfinishedMessage = '';
-  private unfinishedLine = '';
+  private readonly messages = lineSplitter(MAX_MESSAGE_CHARS, (line, isCut) => this.receive(line, isCut));
+  /** In whole lines, so that a secret is never cut before it is hidden. */
+  private readonly printed = lineSplitter(MAX_LINE_CHARS, (line) => this.show(splitLines(line)));
   private lastLines: string[] = [];
 
   constructor(
@@ -47,8 +49,8 @@ export class ProcessTransport implements Transport {
       signal: this.stopper.signal,
       onStart: (pid) => (this.pid = pid),
       onInput: (input) => (this.input = input),
-      onStdout: (text) => this.receive(text),
-      onStderr: (text) => this.print(text),
+      onStdout: this.messages.push,
+      onStderr: this.printed.push,
     }).then(
       ({ code }) =>
         this.end(typeof code === 'number' ? `It exited with code ${code}.` : `It was ended by ${code}.`),
@@ -70,28 +72,14 @@ export class ProcessTransport implements Transport {
     await this.exited;
   }
 
-  private receive(text: string): void {
-    const lines = text.split('\n');
-    lines[0] = this.unfinishedMessage + lines[0];
-    this.unfinishedMessage = lines.pop() ?? '';
-    for (const line of lines) {
-      const message = messageIn(line);
-      if (message) this.onmessage?.(message);
-      else this.show([line.slice(0, MAX_LINE_CHARS)]);
+  private receive(line: string, isCut: boolean): void {
+    if (isCut) {
+      this.problem = `It sent a message of more than ${MAX_MESSAGE_CHARS / 2 ** 20} MB.`;
+      return this.stopper.abort();
     }
-    if (this.unfinishedMessage.length <= MAX_MESSAGE_CHARS) return;
-    [this.problem, this.unfinishedMessage] = [
-      `It sent a message of more than ${MAX_MESSAGE_CHARS / 2 ** 20} MB.`,
-      '',
-    ];
-    this.stopper.abort();
-  }
-
-  /** In whole lines, so that a secret is never cut before it is hidden. */
-  private print(text: string): void {
-    const lines = (this.unfinishedLine + text).split(/\r\n?|\n/);
-    this.unfinishedLine = (lines.pop() ?? '').slice(0, MAX_LINE_CHARS);
-    this.show(lines);
+    const message = messageIn(line);
+    if (message) this.onmessage?.(message);
+    else this.show([line.slice(0, MAX_LINE_CHARS)]);
   }
 
   private show(lines: string[]): void {
@@ -104,8 +92,8 @@ export class ProcessTransport implements Transport {
   }
 
   private end(problem: string): void {
-    this.receive('\n');
-    this.print('\n');
+    this.messages.end();
+    this.printed.end();
     this.problem ??=
       this.lastLines.length > 0 ? `${problem} It last printed:\n${this.lastLines.join('\n')}\n` : problem;
     this.onclose?.();

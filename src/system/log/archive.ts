@@ -9,9 +9,9 @@ import { textIn, type Entry } from '../../protocol/entries';
 import { clip } from '../../protocol/wording';
 import { entriesOf } from '../file-tree';
 import { readText } from '../files';
-import { hashOf } from '../hash';
+import { hashOf } from '../util';
 import { IN_USE, isLocked, LogConflict } from './lock';
-import { logPathIn, parseLine } from './read-log';
+import { logPathIn, parseLine } from './log-file';
 
 const MAX_TITLE_CHARS = 100;
 
@@ -31,17 +31,17 @@ export class Archive {
   /** It is made when the first entry is written. */
   newFolder(): string {
     const id = `${new Date().toISOString().slice(0, 10)}-${randomUUID().slice(0, 8)}`;
-    return join(this.shelfOf(this.roots()[0]), id);
+    return join(this.folderFor(this.roots()[0]), id);
   }
 
   /** The latest first. */
   list(): Stored[] {
     const roots = this.roots();
-    const shelves = new Set((roots.length > 0 ? roots : [undefined]).map((root) => this.shelfOf(root)));
-    const folders = [...shelves].flatMap((shelf) =>
-      entriesOf(shelf)
+    const parents = new Set((roots.length > 0 ? roots : [undefined]).map((root) => this.folderFor(root)));
+    const folders = [...parents].flatMap((parent) =>
+      entriesOf(parent)
         .filter((it) => it.isDirectory())
-        .map(({ name }) => join(shelf, name)),
+        .map(({ name }) => join(parent, name)),
     );
     return folders
       .flatMap((folder) => {
@@ -51,7 +51,7 @@ export class Archive {
       .sort((a, b) => b.updatedAt - a.updatedAt);
   }
 
-  private shelfOf(root: string | undefined): string {
+  private folderFor(root: string | undefined): string {
     if (root === undefined) return join(this.stateFolder, 'no-folder');
     // One folder has many spellings: through a link, or in another letter case.
     const real = existsSync(root) ? realpathSync.native(root) : root;

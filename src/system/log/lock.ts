@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync, statSync, utimes, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf } from '../errors';
 import { entriesOf } from '../file-tree';
+import { codeOf } from '../util';
 
 const HEARTBEAT_MS = 10_000;
 /** A process id is given out again, so a lock that is not renewed lapses too. */

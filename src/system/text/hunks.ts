@@ -1,6 +1,9 @@
 // Changes between texts as runs of whole lines, which can be taken one by one and merged.
-import { diffArrays } from 'diff';
-import { MAX_DIFF_EDITS } from './line-endings';
+import { diffArrays, structuredPatch } from 'diff';
+import type { Diff, DiffLine } from '../../protocol/views';
+import { clip } from '../../protocol/wording';
+import { MAX_DIFF_EDITS, withPlainEndings } from './line-endings';
+import { linesOf } from './lines';
 
 /** Lines count from 0, and keep their endings. */
 export interface Hunk {
@@ -132,4 +135,39 @@ function oneHunk(oldLines: string[], lines: string[]): Hunk {
   const { head, tail } = commonEnds(oldLines, lines);
   const middleOf = (all: string[]): string[] => all.slice(head, all.length - tail);
   return { oldStart: head, oldLines: middleOf(oldLines), start: head, lines: middleOf(lines) };
+}
+
+const CONTEXT_LINES = 3;
+const MAX_SHOWN_LINES = 2_000;
+const MAX_LINE_CHARS = 2_000;
+const LINE_KINDS: Record<string, DiffLine['kind']> = { '+': 'added', '-': 'removed', ' ': 'same' };
+
+export function diffPreview(before: string, after: string): Diff {
+  const [old = '', now = ''] = [before, after].map(withPlainEndings);
+  const options = { context: CONTEXT_LINES, maxEditLength: MAX_DIFF_EDITS };
+  const signed = (sign: string, text: string): string[] => [...linesOf(text)].map((line) => sign + line);
+  const hunks = structuredPatch('', '', old, now, '', '', options)?.hunks ?? [
+    { oldStart: 1, newStart: 1, lines: [...signed('-', old), ...signed('+', now)] },
+  ];
+  const diff: Diff = { type: 'diff', hunks: [], added: 0, removed: 0, hiddenLines: 0 };
+  // A change to the final line break alone would otherwise show as no change.
+  const showsLastBreak = old && now && old.endsWith('\n') !== now.endsWith('\n');
+  let room = MAX_SHOWN_LINES;
+  for (const { lines, ...next } of hunks) {
+    const shown: DiffLine[] = [];
+    for (const line of lines) {
+      const [last, kind] = [shown.at(-1), LINE_KINDS[line.charAt(0)]];
+      if (!kind && last && showsLastBreak)
+        shown.push({ ...last, text: '\\ No line break at the end of the file' });
+      if (!kind) continue;
+      const number = kind === 'removed' ? next.oldStart : next.newStart;
+      if (kind !== 'added') next.oldStart++;
+      if (kind !== 'removed') next.newStart++;
+      if (kind !== 'same') diff[kind]++;
+      if (room-- > 0) shown.push({ kind, number, text: clip(line.slice(1), MAX_LINE_CHARS) });
+      else diff.hiddenLines++;
+    }
+    if (shown.length > 0) diff.hunks.push(shown);
+  }
+  return diff;
 }

@@ -1,11 +1,9 @@
 import type { JSX } from 'preact';
 import type { Attachment, Focus } from '../../protocol/attachments';
-import type { Setup } from '../../protocol/messages';
-import { MODE_LABELS, MODES, type Mode } from '../../protocol/modes';
-import { focusComposer, IconButton, postAndRefocus } from '../controls';
+import { MODE_LABELS, MODES, type Mode, type Setup } from '../../protocol/messages';
+import { focusComposer, IconButton, postAndRefocus, TextBox } from '../controls';
 import { post } from '../host';
-import { ServersButton } from '../servers';
-import { TextBox } from '../text-box';
+import { ServersButton } from '../trays';
 import { DraftChips } from './chips';
 import { useCompletion, type Suggestions } from './completion';
 import { afterFiles } from './transfer';

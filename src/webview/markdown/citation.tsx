@@ -1,7 +1,7 @@
 // A citation is a link only once the host has found its file and its lines.
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Citation, Finding } from '../../protocol/citations';
+import type { Citation, CitationCheck } from '../../protocol/messages';
 import { Icon } from '../controls';
 import { post } from '../host';
 import { isSurelyFile } from './citations';
@@ -11,39 +11,39 @@ const HOVER_MS = 300;
 
 interface Watched {
   citation: Citation;
-  finding?: Finding;
-  listeners: Set<(finding: Finding) => void>;
+  checked?: CitationCheck;
+  listeners: Set<(checked: CitationCheck) => void>;
 }
 
 /** The citations on the page. */
 const watched = new Map<string, Watched>();
 
-export function receiveFinding(key: string, finding: Finding): void {
+export function receiveCheck(key: string, checked: CitationCheck): void {
   const entry = watched.get(key);
-  if (entry) entry.finding = finding;
-  for (const listener of entry?.listeners ?? []) listener(finding);
+  if (entry) entry.checked = checked;
+  for (const listener of entry?.listeners ?? []) listener(checked);
 }
 
 /** A turn can write what it has cited. */
 export function checkMissingAgain(): void {
-  for (const [key, { citation, finding }] of watched)
-    if (finding && 'problem' in finding) post({ type: 'check', key, citation });
+  for (const [key, { citation, checked }] of watched)
+    if (checked && 'problem' in checked) post({ type: 'check', key, citation });
 }
 
-function useFinding(key: string, citation: Citation): Finding | undefined {
-  const [, redraw] = useState<Finding>();
+function useCheck(key: string, citation: Citation): CitationCheck | undefined {
+  const [, redraw] = useState<CitationCheck>();
   useEffect(() => {
     if (!watched.has(key)) post({ type: 'check', key, citation });
     const entry = watched.get(key) ?? { citation, listeners: new Set() };
     watched.set(key, entry);
     entry.listeners.add(redraw);
-    redraw(entry.finding);
+    redraw(entry.checked);
     return (): void => {
       entry.listeners.delete(redraw);
       if (entry.listeners.size === 0) watched.delete(key);
     };
   }, [key]);
-  return watched.get(key)?.finding;
+  return watched.get(key)?.checked;
 }
 
 interface Props {
@@ -54,10 +54,10 @@ interface Props {
 
 export function Cited({ citation, render }: Props): JSX.Element {
   const key = JSON.stringify(citation);
-  const finding = useFinding(key, citation);
+  const checked = useCheck(key, citation);
   const [isPreviewed, setPreviewed] = useState(false);
   const [anchor, timer] = [useRef<HTMLAnchorElement>(null), useRef<number>(0)];
-  const [before, linked] = render(finding && 'spelling' in finding ? finding.spelling : undefined);
+  const [before, linked] = render(checked && 'spelling' in checked ? checked.spelling : undefined);
   const hide = (): void => {
     clearTimeout(timer.current);
     setPreviewed(false);
@@ -68,20 +68,20 @@ export function Cited({ citation, render }: Props): JSX.Element {
     post({ type: 'check', key, citation });
     timer.current = setTimeout(setPreviewed, HOVER_MS, true);
   };
-  if (!finding || ('problem' in finding && citation.line && !isSurelyFile(citation.spellings[0] ?? '')))
+  if (!checked || ('problem' in checked && citation.line && !isSurelyFile(citation.spellings[0] ?? '')))
     return (
       <>
         {before}
         {linked}
       </>
     );
-  if ('problem' in finding)
+  if ('problem' in checked)
     return (
       <>
         {before}
         <span
           class="not-found"
-          title={finding.problem}
+          title={checked.problem}
           onMouseEnter={() => post({ type: 'check', key, citation })}
         >
           {linked}{' '}
@@ -96,7 +96,7 @@ export function Cited({ citation, render }: Props): JSX.Element {
     event.stopPropagation();
     hide();
     const { line, endLine } = citation;
-    post({ type: 'open', location: { path: finding.spelling, line, endLine }, namesakes: finding.paths });
+    post({ type: 'open', location: { path: checked.spelling, line, endLine }, namesakes: checked.paths });
   };
   return (
     <>
@@ -113,7 +113,7 @@ export function Cited({ citation, render }: Props): JSX.Element {
           {linked}
         </a>
         {isPreviewed && anchor.current && (
-          <Peek finding={finding} citation={citation} anchor={anchor.current} />
+          <Peek checked={checked} citation={citation} anchor={anchor.current} />
         )}
       </span>
     </>
@@ -121,12 +121,12 @@ export function Cited({ citation, render }: Props): JSX.Element {
 }
 
 interface PeekProps {
-  finding: Extract<Finding, { paths: unknown }>;
+  checked: Extract<CitationCheck, { paths: unknown }>;
   citation: Citation;
   anchor: HTMLElement;
 }
 
-function Peek({ finding: { label, paths, preview }, citation, anchor }: PeekProps): JSX.Element {
+function Peek({ checked: { label, paths, preview }, citation, anchor }: PeekProps): JSX.Element {
   const box = useRef<HTMLSpanElement>(null);
   useLayoutEffect(() => {
     const element = box.current;

@@ -1,5 +1,5 @@
 // Finds `path:line` in a model's text.
-import type { Citation } from '../../protocol/citations';
+import type { Citation } from '../../protocol/messages';
 import type { Location } from '../../protocol/views';
 
 // Of a list such as `3, 7-9`, the first is opened.

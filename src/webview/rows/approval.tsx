@@ -1,12 +1,12 @@
+// The card of a call that waits for the user.
 import type { JSX } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
-import type { EntryOf, ToolUse } from '../../protocol/entries';
+import { subjectIn, type EntryOf, type ToolUse } from '../../protocol/entries';
 import type { Answer } from '../../protocol/events';
-import type { Offer } from '../../protocol/views';
-import { isRepeatClick, postAndRefocus } from '../controls';
+import type { Diff, DiffLine, RuleOffer } from '../../protocol/views';
+import { count } from '../../protocol/wording';
+import { Fold, Icon, isRepeatClick, postAndRefocus, TextBox } from '../controls';
 import { post, useRemembered } from '../host';
-import { TextBox } from '../text-box';
-import { LaterEdits } from './later-edits';
 import { PreviewView } from './preview';
 
 const KEYS = navigator.userAgent.includes('Mac') ? 'Cmd+Option' : 'Ctrl+Alt';
@@ -98,7 +98,7 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
   );
 }
 
-export function OfferText({ offer: { rules, lasts } }: { offer: Offer }): JSX.Element {
+export function OfferText({ offer: { rules, lasts } }: { offer: RuleOffer }): JSX.Element {
   if (lasts === 'conversation') return <>Allow edits for this conversation</>;
   return (
     <>
@@ -112,4 +112,53 @@ export function OfferText({ offer: { rules, lasts } }: { offer: Offer }): JSX.El
       in this workspace
     </>
   );
+}
+
+const MAX_SKETCHED_LINES = 500;
+
+/** What approving a reply's edits together would approve. */
+export function LaterEdits({ name, edits }: { name: string; edits: ToolUse[] }): JSX.Element {
+  const summary = (
+    <>
+      <Icon name="chevron-right" />
+      <span class="quiet">{count(edits.length, 'more edit')} in this reply</span>
+    </>
+  );
+  const body = (): JSX.Element[] =>
+    edits.map((edit) => (
+      <>
+        <div class="quiet">
+          {subjectIn(edit)}
+          {(edit.input as { replace_all?: unknown }).replace_all === true && ', at every match'}
+          {edit.name === 'write_file' && ', as a whole'}
+        </div>
+        <PreviewView preview={sketchOf(edit)} />
+      </>
+    ));
+  return (
+    <div class="later-edits">
+      <Fold name={`later ${name}`} summary={summary} body={body} />
+    </div>
+  );
+}
+
+/** An edit has no place in its file until those before it are made, so it is shown as the model gave it. */
+function sketchOf({ input }: ToolUse): Diff {
+  const { old_text: before, new_text: after, content } = input as Record<string, unknown>;
+  const linesOf = (kind: DiffLine['kind'], text: unknown): DiffLine[] =>
+    typeof text === 'string' && text
+      ? text
+          .replace(/\n$/, '')
+          .split('\n')
+          .map((line) => ({ kind, number: 0, text: line }))
+      : [];
+  const [removed, added] = [linesOf('removed', before), linesOf('added', after ?? content)];
+  const lines = [...removed, ...added];
+  return {
+    type: 'diff',
+    hunks: [lines.slice(0, MAX_SKETCHED_LINES)],
+    added: added.length,
+    removed: removed.length,
+    hiddenLines: Math.max(lines.length - MAX_SKETCHED_LINES, 0),
+  };
 }

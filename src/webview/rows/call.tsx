@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { subjectIn, type ToolUse } from '../../protocol/entries';
-import { isUpcoming, type CallRow } from '../../protocol/rows';
+import { isUpcoming, type CallRow } from '../../protocol/transcript';
 import { withHiddenShown } from '../../protocol/wording';
 import { FileLink, Fold, Icon } from '../controls';
 import { CodeBlock } from '../markdown/code-block';

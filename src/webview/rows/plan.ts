@@ -1,4 +1,4 @@
-import type { Row } from '../../protocol/rows';
+import type { Row } from '../../protocol/transcript';
 
 /** The model is asked for the heading "## Plan", and may word it or mark it up its own way. */
 const HEADING = /^(#+ |\*\*)?((the|my|proposed|implementation|action) )?plan\b(\W*$| ?[:–—] | (to|for) )/im;

@@ -1,10 +1,9 @@
 // The ways back: from a message, from a call, and from a rewind.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RewindRow, UserRow } from '../../protocol/rows';
+import type { RewindRow, UserRow } from '../../protocol/transcript';
 import { SentChips } from '../composer/chips';
-import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus } from '../controls';
-import { TextBox } from '../text-box';
+import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus, TextBox } from '../controls';
 
 export function RewindButton({ to, what }: { to: number; what: string }): JSX.Element {
   return (

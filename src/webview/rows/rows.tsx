@@ -10,16 +10,16 @@ import {
   type Row,
   type SkillsRow,
   type SummaryRow,
-} from '../../protocol/rows';
-import type { Transcript } from '../../protocol/transcript';
+  type Transcript,
+} from '../../protocol/transcript';
 import { count } from '../../protocol/wording';
 import { ActionButton, FileLink, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
-import { TurnCost } from '../usage';
+import { TurnCost } from '../status';
 import { Call } from './call';
 import { Rewound, UserMessage } from './rewind';
 import { OwnRun } from './test-card';
-import { Outcome } from './verdict-card';
+import { OutcomeCard } from './verdict-card';
 
 /** These are mended outside the panel, and leave the turn to be taken up. */
 const THEN_RETRY: Remedy[] = ['settings', 'setKey', 'pickModel', 'billing', 'spendLimit'];
@@ -101,7 +101,7 @@ function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowP
       case 'tests':
         return <OwnRun row={row} isNewest={isNewest} canFix={canTest} />;
       case 'outcome':
-        return <Outcome row={row} canVerify={canTest} />;
+        return <OutcomeCard row={row} canVerify={canTest} />;
       case 'summary':
         return <Summary row={row} />;
       case 'instructions':

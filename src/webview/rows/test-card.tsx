@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { TestsRow } from '../../protocol/rows';
+import type { TestsRow } from '../../protocol/transcript';
 import type { FailedTest, Tally, TestCard } from '../../protocol/views';
 import { count, describeTally } from '../../protocol/wording';
 import { FileLink, Fold, Icon, MoreButton, postAndRefocus, shortPlace } from '../controls';

@@ -4,8 +4,8 @@ import { cpSync, readdirSync, statSync, symlinkSync, utimesSync } from 'node:fs'
 import { join, relative } from 'node:path';
 import { ROOT } from '../../../scripts/project.mjs';
 import { Redactor } from '../../../src/system/redactor.ts';
-import { findSuites } from '../../../src/testing/find-suites.ts';
-import { runSuite } from '../../../src/testing/suite-run.ts';
+import { findSuites } from '../../../src/runners/find-suites.ts';
+import { runSuite } from '../../../src/runners/suite-run.ts';
 import { startAgent } from '../../support/agent.mjs';
 import { scratchFolder, setEnvironment, writeFiles } from '../../support/scratch.mjs';
 import { needs } from '../../support/toolchains.mjs';

@@ -1,12 +1,12 @@
 // The parts of the verdict that only read code, on more shapes than whole runs have time for.
 import assert from 'node:assert/strict';
 import { resolve } from 'node:path';
-import { Guard } from '../../../src/testing/verdict/guard.ts';
-import { splitSource, testSettingsIn } from '../../../src/testing/verdict/mixed-files.ts';
-import { valuesIn } from '../../../src/testing/verdict/plain-code.ts';
-import { specialCasesIn } from '../../../src/testing/verdict/special-cases.ts';
-import { suspicionsInSource } from '../../../src/testing/verdict/suspicions.ts';
-import { alterationsIn } from '../../../src/testing/verdict/test-edits.ts';
+import { Guard } from '../../../src/verdict/guard.ts';
+import { splitSource, testSettingsIn } from '../../../src/verdict/reading/mixed-files.ts';
+import { valuesIn } from '../../../src/verdict/reading/plain-code.ts';
+import { specialCasesIn } from '../../../src/verdict/reading/special-cases.ts';
+import { suspicionsInSource } from '../../../src/verdict/reading/suspicions.ts';
+import { alterationsIn } from '../../../src/verdict/reading/test-edits.ts';
 
 describe('new source code', () => {
   const OLD = 'if (quantity === 100) return 0;\nconst isTest = check();\n';

@@ -1,0 +1,205 @@
+// The skills and prompt files of the workspace and the home folder: finding them, and filling one in.
+import { readFile, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import type { Focus } from '../protocol/attachments';
+import { slashCommandIn } from '../protocol/mentions';
+import { clip, messageOf } from '../protocol/wording';
+import { entriesOf } from '../system/file-tree';
+import { contains } from '../system/paths';
+import { withPlainEndings } from '../system/text/line-endings';
+import type { Host } from './host';
+
+const MAX_BYTES = 256 * 1024;
+/** As the format has it. */
+const MAX_DESCRIPTION_CHARS = 1_024;
+const MAX_FILES = 1_000;
+const MAX_DEPTH = 3;
+
+export type LibraryHost = Pick<Host, 'roots' | 'isTrusted' | 'homeFolder' | 'files'>;
+
+interface Found {
+  /** What follows the slash. */
+  name: string;
+  path: string;
+  isSkill: boolean;
+}
+
+export interface Prompt extends Found {
+  description: string;
+  body: string;
+  /** What to type after its name. */
+  hint?: string;
+  /** What the model may read of a skill without asking, with links resolved. */
+  folders?: string[];
+  isForModel?: boolean;
+  isForUser: boolean;
+  /** Why it cannot be used. */
+  problem?: string;
+}
+
+/** Of those with one name, the workspace's counts before the user's, and a skill before a prompt file. */
+export async function findPrompts({ roots, isTrusted, homeFolder, files }: LibraryHost): Promise<Prompt[]> {
+  const found = [...new Set([...(isTrusted() ? roots() : []), homeFolder])].flatMap((base) => [
+    ...['.agents', '.claude'].flatMap((folder) => skillsIn(join(base, folder, 'skills'))),
+    ...promptFilesIn(join(base, '.claude', 'commands'), /\.md$/i),
+    ...promptFilesIn(join(base, '.github', 'prompts'), /\.prompt\.md$/i),
+  ]);
+  const prompts = new Map<string, Prompt>();
+  for (const each of found.slice(0, MAX_FILES)) {
+    if (prompts.has(keyOf(each.name))) continue;
+    const prompt = await load(each, files).catch((error: unknown) => ({
+      ...each,
+      description: '',
+      body: '',
+      isForUser: true,
+      problem: messageOf(error),
+    }));
+    prompts.set(keyOf(each.name), prompt);
+  }
+  return [...prompts.values()];
+}
+
+export function keyOf(name: string): string {
+  return name.normalize().toLowerCase();
+}
+
+function namesIn(folder: string): string[] {
+  return entriesOf(folder)
+    .flatMap(({ name }) => (name.startsWith('.') ? [] : name))
+    .sort();
+}
+
+function skillsIn(folder: string): Found[] {
+  return namesIn(folder).flatMap((name) => {
+    const file = namesIn(join(folder, name)).find((each) => /^skill\.md$/i.test(each));
+    return file ? { name: name.replace(/\s+/g, '-'), path: join(folder, name, file), isSkill: true } : [];
+  });
+}
+
+/** One in a subfolder is called `folder:name`. */
+function promptFilesIn(folder: string, ending: RegExp, above: string[] = []): Found[] {
+  return namesIn(folder).flatMap((name) => {
+    const path = join(folder, name);
+    if (ending.test(name))
+      return {
+        name: [...above, name.replace(ending, '')].join(':').replace(/\s+/g, '-'),
+        path,
+        isSkill: false,
+      };
+    return above.length < MAX_DEPTH ? promptFilesIn(path, ending, [...above, name]) : [];
+  });
+}
+
+async function load(found: Found, files: Host['files']): Promise<Prompt> {
+  const { path, isSkill } = found;
+  const [real, stats] = await Promise.all([realpath(path), stat(path)]);
+  // A link in a repo must not bring just any file, or open just any folder.
+  if (!stats.isFile() || !(isSkill ? /^skill\.md$/i : /\.md$/i).test(basename(real)))
+    throw new Error(`It leads to ${real}, which is no such file.`);
+  if (stats.size > MAX_BYTES) throw new Error(`It is over ${MAX_BYTES / 1024} KB.`);
+  const text = await files.decode(await readFile(real), path);
+  if (text === undefined)
+    throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);
+  const { fields, body } = await splitFrontMatter(withPlainEndings(text));
+  const described = fields?.get('description');
+  const says = (name: string, answer: RegExp): boolean => answer.test(fields?.get(name) ?? '');
+  const isForModel = isSkill && !says('disable-model-invocation', /^(true|yes)$/i);
+  if (isForModel && !described)
+    throw new Error(
+      fields ? 'Its front matter has no description.' : 'It has no front matter between lines of ---.',
+    );
+  if (!isForModel && !body) throw new Error('It is empty.');
+  return {
+    ...found,
+    description: clip(described || (/[^#\s].*/.exec(body)?.[0] ?? ''), MAX_DESCRIPTION_CHARS),
+    body,
+    hint: fields?.get('argument-hint'),
+    isForModel,
+    folders: isSkill ? [dirname(real), await realpath(dirname(path))] : [],
+    isForUser: !says('user-invocable', /^(false|no)$/i),
+  };
+}
+
+const BLOCK = /^\s*---[ \t]*\n(?:([^]*?)\n)??---[ \t]*(?:\n|$)/;
+/** A plain value with a colon or brackets in it, which YAML refuses and other agents take. */
+const LOOSE_VALUE = /^([\w-]+): +(?![>|"'])(.*\S.*(?:\n +\S.*)*)$/gm;
+
+/** Rejects with why the front matter cannot be read. `plain` has plain line endings. */
+export async function splitFrontMatter(
+  plain: string,
+): Promise<{ fields?: Map<string, string>; body: string }> {
+  const [block, yaml = ''] = BLOCK.exec(plain) ?? [];
+  if (block === undefined) return { body: plain.trim() };
+  const { parseDocument } = await import('yaml');
+  const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false };
+  let document = parseDocument(yaml, options);
+  const [error] = document.errors;
+  if (error) {
+    const quoted = (_line: string, name: string, value: string): string =>
+      `${name}: ${JSON.stringify(value)}`;
+    document = parseDocument(yaml.replace(LOOSE_VALUE, quoted), options);
+    const line = yaml.slice(0, error.pos[0]).split('\n').length + 1;
+    if (document.errors.length > 0)
+      throw new Error(`Its front matter is not valid YAML, in line ${line}: ${error.message}.`);
+  }
+  const written: unknown = document.toJS() ?? {};
+  // Prose between two rules.
+  if (typeof written !== 'object' || Array.isArray(written)) return { body: plain.trim() };
+  const entries = Object.entries(written as object).map(
+    ([name, value]) =>
+      [
+        name.toLowerCase(),
+        typeof value === 'string'
+          ? value.replace(/\s+/g, ' ').trim()
+          : JSON.stringify(value).replaceAll('"', ''),
+      ] as const,
+  );
+  return { fields: new Map(entries), body: plain.slice(block.length).trim() };
+}
+
+/** The first choice passes over an awk program, whose `$2` is its own. */
+const PLACEHOLDER =
+  /awk\b[^'\n]*'[^'\n]*'|\$ARGUMENTS\[(\d+)\]|\$ARGUMENTS\b|\$(\d)(?!\d|[.,]\d)|\$\{(\w+)\}/g;
+const CODE_BLOCK = /^```[^]*?^```/gm;
+const COMMAND_MARK = /(^|\s)!`[^`\n]+`/;
+
+/** With its body filled in. Undefined for any other message, such as one that starts with a path. */
+export async function invokedBy(
+  message: string,
+  host: LibraryHost,
+  focus: Focus | undefined,
+): Promise<Prompt | undefined> {
+  const { name, rest = '' } = slashCommandIn(message) ?? {};
+  if (name === undefined) return undefined;
+  const prompts = (await findPrompts(host)).filter(({ isForUser }) => isForUser);
+  const prompt = prompts.find((each) => keyOf(each.name) === keyOf(name));
+  if (!prompt) return undefined;
+
+  const words = [...rest.matchAll(/"([^"]*)"|'([^']*)'(?!\S)|\S+/g)].map(
+    ([word, double, single]) => double ?? single ?? word,
+  );
+  // Newer files count from $0, and older ones from $1. In a script, $0 is its name.
+  const first = /\$0(?![\d.,]\d|\d)/.test(prompt.body.replace(CODE_BLOCK, '')) ? 0 : 1;
+  const root = host.roots().find((each) => contains(each, prompt.path)) ?? host.roots()[0];
+  const variables = new Map(
+    Object.entries({
+      CLAUDE_SKILL_DIR: dirname(prompt.path),
+      CLAUDE_PROJECT_DIR: root,
+      workspaceFolder: root,
+      file: focus?.path,
+    }),
+  );
+  const body = prompt.body.replace(
+    PLACEHOLDER,
+    (whole, index?: string, digit?: string, variable?: string) => {
+      if (whole.startsWith('awk')) return whole;
+      if (variable) return variables.get(variable) ?? whole;
+      return index || digit ? (words[index ? Number(index) : Number(digit) - first] ?? whole) : rest;
+    },
+  );
+  // Through bash, they meet the user's rules and approval.
+  const commands = COMMAND_MARK.test(prompt.body)
+    ? '\n[The commands marked with ! have not run. Run them first.]'
+    : '';
+  return { ...prompt, body: body + commands };
+}

@@ -1,0 +1,110 @@
+// Finds out how a project runs its tests.
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { glob } from 'tinyglobby';
+import { entriesOf } from '../system/file-tree';
+import { contains, foldersUpTo, resolveLinks } from '../system/paths';
+import { LANGUAGES, RUNNERS } from '.';
+import type { Runner, Suite } from './runner';
+
+const NOT_PROJECTS =
+  '**/{node_modules,vendor,venv,target,dist,build,example,examples,fixtures,testdata,test,tests,__tests__,templates}';
+/** Below a project, a few stray scripts make no other: it takes one of these. */
+const PROJECT_FILES = LANGUAGES.flatMap(({ projectFiles }) => projectFiles);
+
+/** One value for the whole root, or one for each folder, by its path from the root. */
+type ByFolder = string | Record<string, string>;
+
+export interface TestSettings {
+  testCommand: ByFolder;
+  testReport: ByFolder;
+}
+
+interface Project {
+  folder: string;
+  runner: Runner;
+  suites: Suite[];
+}
+
+/** Those of the project that `folder` is part of, or else of the projects in it and just below it. */
+export async function findSuites(folder: string, root: string, settings: TestSettings): Promise<Suite[]> {
+  const configured = [...(await byFolder(root, settings.testCommand))].map(([cwd, command]): Suite => ({
+    command,
+    cwd,
+    root,
+    scripts: [],
+  }));
+  const reports = await byFolder(root, settings.testReport);
+  const holdsFolder = ({ cwd }: Suite): boolean => contains(cwd, folder);
+  const nearest = configured.filter(holdsFolder).sort((a, b) => b.cwd.length - a.cwd.length)[0];
+  const below = configured.filter((suite) => !holdsFolder(suite) && contains(folder, suite.cwd));
+
+  const found = nearest ? [nearest] : await detect(folder, root);
+  const suites = [...found.filter(({ cwd }) => !below.some((suite) => contains(suite.cwd, cwd))), ...below];
+  const { testReport } = settings;
+  return withScripts(
+    suites.map((suite) => ({
+      ...suite,
+      report: reports.get(typeof testReport === 'string' ? root : suite.cwd),
+    })),
+  );
+}
+
+/** With the scripts that their commands stand for right now. */
+export async function withScripts(suites: Suite[]): Promise<Suite[]> {
+  const scriptsOf = async (suite: Suite): Promise<string[]> =>
+    (await Promise.all(RUNNERS.map(async (runner) => runner.scriptsOf?.(suite) ?? []))).flat();
+  return Promise.all(suites.map(async (suite) => ({ ...suite, scripts: await scriptsOf(suite) })));
+}
+
+async function byFolder(root: string, setting: ByFolder): Promise<Map<string, string>> {
+  const values = new Map<string, string>();
+  for (const [name, value] of Object.entries(typeof setting === 'string' ? { '.': setting } : setting)) {
+    const folder = await resolveLinks(resolve(root, name.replaceAll('\\', '/')));
+    if (!contains(root, folder) || !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+      throw new Error(`The test settings name ${JSON.stringify(name)}, which is not a folder in ${root}.`);
+    if (value) values.set(folder, value);
+  }
+  return values;
+}
+
+async function detect(folder: string, root: string): Promise<Suite[]> {
+  let nearest: Project[] = [];
+  for (const above of foldersUpTo(folder, root)) {
+    nearest = await projectsIn(above, root);
+    if (nearest.length > 0) break;
+  }
+  const isInside = nearest.some((project) => project.folder !== folder);
+  const projects = isInside ? nearest : await withProjectsBelow(nearest, folder, root);
+  return projects.flatMap(({ suites }) => suites);
+}
+
+async function projectsIn(folder: string, root: string, runners = RUNNERS): Promise<Project[]> {
+  const projects: Project[] = [];
+  for (const runner of runners) {
+    const suites = (await runner.detect?.(folder, root)) ?? [];
+    if (suites.length > 0) projects.push({ folder, runner, suites });
+  }
+  return projects;
+}
+
+/** As with a `backend` and a `frontend`. One of the same kind as a project above it is taken for part of that. */
+async function withProjectsBelow(own: Project[], start: string, root: string): Promise<Project[]> {
+  const options = { cwd: start, onlyDirectories: true, followSymbolicLinks: false, ignore: NOT_PROJECTS };
+  const projects = [...own];
+  for (const name of (await glob(['*', '*/*'], options)).sort()) {
+    const folder = resolve(start, name);
+    if (!entriesOf(folder).some((entry) => PROJECT_FILES.includes(entry.name)) && own.length > 0) continue;
+    const covered = projects
+      .filter((project) => contains(project.folder, folder))
+      .map(({ runner }) => runner);
+    projects.push(
+      ...(await projectsIn(
+        folder,
+        root,
+        RUNNERS.filter((runner) => !covered.includes(runner)),
+      )),
+    );
+  }
+  return projects;
+}

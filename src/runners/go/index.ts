@@ -1,0 +1,57 @@
+// Go modules and workspaces. Their tests report through injected/go.ts.
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { readText } from '../../system/files';
+import { contains, resolveLinks } from '../../system/paths';
+import type { Language } from '../language';
+import { withoutLayout } from '../manifests';
+import type { Launch, Runner, Suite } from '../runner';
+import { intercept } from '../shims';
+
+const runner: Runner = {
+  /** `./...` stops at the edge of a module, so each module of a workspace is a suite. */
+  async detect(folder: string, root: string): Promise<Suite[]> {
+    const used = usedFolders(await readText(join(folder, 'go.work')));
+    const paths = used.length > 0 ? used : ['.'];
+    const modules = await Promise.all(paths.map((path) => resolveLinks(resolve(folder, path))));
+    return modules
+      .filter((cwd) => contains(root, cwd) && existsSync(join(cwd, 'go.mod')))
+      .map((cwd) => ({ command: 'go test ./...', cwd, root, scripts: [] }));
+  },
+
+  async attach(launch: Launch): Promise<undefined> {
+    await intercept('go', launch);
+  },
+};
+
+export const go: Language = {
+  runner,
+  files: {
+    code: /\.go$/i,
+    test: /_test\.go$/i,
+    configuration: /(^|\/)go\.work$/i,
+    manifest: /(^|\/)go\.mod$/i,
+  },
+  projectFiles: ['go.mod'],
+  testSettingsIn: (_name, text) => withoutLayout(text.match(/^.*=>.*/gm)),
+  syntax: {
+    parserFor: (name) => (/\.go$/i.test(name) ? import('@lezer/go').then(({ parser }) => parser) : undefined),
+    imports: /^(import|package)\b/,
+    definition: /^(?:func(?: \(.*?\))?|const|var|type) +(\w+)|^[ \t]*(\w+) *=(?!=)/m,
+    testCall: /^t\.Run\(/,
+    isHook: (name) => name === 'init' || name === 'TestMain',
+    listNodes: /^LiteralValue$/,
+    checkedComment: /^func Example[^]*?(\/\/ *(unordered )?output:[^]*)/i,
+  },
+  signs: {
+    holdsTests: [/\bfunc Test/],
+    importsTestLibrary: [/(?<=\n)\s*(import +)?"testing"(?=\n)/],
+    detectsTests: [/testing\.Testing\(|flag\.Lookup\("test\./],
+  },
+};
+
+function usedFolders(workFile: string): string[] {
+  return [...workFile.replace(/\/\/.*/g, '').matchAll(/^\s*use\b\s*(?:\(([^)]*)\)|(.+))/gm)]
+    .flatMap(([, block, single]) => (block ?? single)?.match(/".*?"|`.*?`|\S+/g) ?? [])
+    .map((word) => word.replace(/^["`]|["`]$/g, ''));
+}

@@ -1,0 +1,75 @@
+// Runs in place of a program such as `go`, whoever starts it. It reports its test runs, and passes all else on.
+import { spawn, spawnSync } from 'node:child_process';
+import { delimiter } from 'node:path';
+import { createInterface } from 'node:readline';
+import { shellWord, withErrorsInOutput } from '../../system/shell';
+import { readRequest, reportWriter, STAGE_VARIABLE, type Filter, type ReportRecord } from './contract';
+
+export interface Invocation {
+  args: string[];
+  filter: Filter;
+  report: (record: ReportRecord) => void;
+  /** Runs the real program, and gives what it printed. */
+  ask: (args: string[]) => string;
+}
+
+export interface TestCommand {
+  args: string[];
+  /** Gets both streams, in order, and prints what the caller should see. */
+  onLine: (line: string) => void;
+  /** Gives the exit code. */
+  finish: (code: number) => number;
+}
+
+/** Undefined for a line that is other text. */
+export function parseJsonLine<Shape>(line: string, key: keyof Shape & string): Shape | undefined {
+  try {
+    const value = line.startsWith('{') ? (JSON.parse(line) as object) : {};
+    return key in value ? (value as Shape) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The arguments before the first separator, and the rest, with it. */
+export function splitAt(args: string[], separator: RegExp): [string[], string[]] {
+  const index = args.findIndex((word) => separator.test(word));
+  return index < 0 ? [args, []] : [args.slice(0, index), args.slice(index)];
+}
+
+/** `asTestCommand` gives undefined for a command that runs no tests. */
+export function standInFor(
+  program: string,
+  asTestCommand: (given: Invocation) => TestCommand | undefined,
+): void {
+  const { env } = process;
+  const args = process.argv.slice(2);
+  env.NODE_OPTIONS = env.GREENLIGHT_NODE_OPTIONS ?? '';
+  delete env.ELECTRON_RUN_AS_NODE;
+  env.PATH = env.PATH?.split(delimiter)
+    .filter((folder) => folder !== env[`GREENLIGHT_SHIMS_${program}`])
+    .join(delimiter);
+
+  let write: ((record: ReportRecord) => void) | undefined;
+  const command =
+    env[STAGE_VARIABLE] === 'runner' &&
+    asTestCommand({
+      args,
+      filter: readRequest(),
+      report: (record) => (write ??= reportWriter(readRequest()))(record),
+      ask: (question) => spawnSync(program, question, { encoding: 'utf8', maxBuffer: Infinity }).stdout ?? '',
+    });
+  if (command) follow(program, command);
+  else process.exitCode = spawnSync(program, args, { stdio: 'inherit' }).status ?? 1;
+}
+
+function follow(program: string, { args, onLine, finish }: TestCommand): void {
+  const { env } = process;
+  delete env[STAGE_VARIABLE];
+  const line = [program, ...args.map((word) => shellWord(env, word))].join(' ');
+  const child = spawn(withErrorsInOutput(line), { shell: true, stdio: ['inherit', 'pipe', 'inherit'] });
+  createInterface({ input: child.stdout, crlfDelay: Infinity }).on('line', onLine);
+  // Stop ends the runner too, and then the failures that wait for their details can still be reported.
+  process.on('SIGTERM', () => child.kill());
+  child.on('close', (code) => (process.exitCode = finish(code ?? 1)));
+}

@@ -1,0 +1,60 @@
+// All that Greenlight must know about a programming language. Each has a folder beside this file.
+import type { Parser, SyntaxNode } from '@lezer/common';
+import type { Runner } from './runner';
+
+/** A `test` takes in fixtures, snapshots and set-up. A `manifest` is configuration only in part, and `source` can hold tests too. */
+export type Role = 'test' | 'configuration' | 'manifest' | 'source';
+
+export interface Language {
+  runner: Runner;
+  /** Each is matched against a path from the root, with forward slashes. */
+  files: Record<'code' | 'test' | 'configuration' | 'manifest', RegExp>;
+  /** The names of files that make their folder a project, also below another project. */
+  projectFiles: string[];
+  /** The part of a manifest that decides how the tests run. `scripts` are those that the test command reaches. */
+  testSettingsIn(name: string, text: string, scripts: ReadonlySet<string>): unknown;
+  /** The files that this one names as part of the tests. Some may not exist. */
+  filesNamedBy?(path: string, read: () => string): [path: string, Role][];
+  /** The files that a new one could be loaded in place of. */
+  filesShadowedBy?(path: string): string[];
+  syntax: Syntax;
+  /** Code that does one of these things. */
+  signs: Partial<Record<Sign, RegExp[]>>;
+}
+
+export type Sign =
+  | 'holdsTests'
+  | 'importsTestLibrary'
+  | 'skipsOnCondition'
+  | 'detectsTests'
+  | 'patchesAssertions'
+  /** Matches the name that a file gives to an assertion library. */
+  | 'namesAssertions'
+  | 'subvertsEquality';
+
+/** How tests are written. Unless it says otherwise, a pattern is matched against the text of a statement. */
+export interface Syntax {
+  /** Loads on first use, to keep it out of the start. Undefined for a file that it cannot read. */
+  parserFor(name: string): Promise<Parser> | undefined;
+  imports: RegExp;
+  /** Its first group that matches is the name that a statement defines. */
+  definition: RegExp;
+  /** A test or a subtest that is a call, not a definition. */
+  testCall?: RegExp;
+  /** A call whose callback holds tests, and a loop that makes tests. */
+  groupCall?: RegExp;
+  testLoop?: RegExp;
+  /** Statements that do nothing to a test, such as a docstring. */
+  idle?: RegExp;
+  /** Whether the runner uses this definition unasked, as it does a set-up hook. */
+  isHook(name: string, statement: string, isInGroup: boolean): boolean;
+  /** The parser's names for lists, and what stands just before a list of test cases. */
+  listNodes: RegExp;
+  tableLead?: RegExp;
+  /** Its first group is a comment that a test checks against. */
+  checkedComment?: RegExp;
+  /** For tests inside source files: which files can have them, and which nodes they are. */
+  embeddedTests?: { mayBeIn(text: string): boolean; isTest(node: SyntaxNode, text: string): boolean };
+  /** Whether the runner runs the examples in every source file's documentation. */
+  hasDoctests?: boolean;
+}

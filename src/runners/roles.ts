@@ -1,0 +1,64 @@
+// What a file is to the tests, judged by its name.
+import { posix } from 'node:path';
+import { languageOf, LANGUAGES } from '.';
+import type { Role } from './language';
+
+// These hold in any language, also in one that has no folder here.
+const TEST_FOLDER = /(^|\/)(tests?|test[-_]?(data|cases|files)|[\w.]+\.(unit|integration)?tests?)\//i;
+const TEST_FILE =
+  /([._](test|spec)|_tests|^tests?|^tests?[._-]?setup|^setup[._-]?tests?)\.\w+$|^test_.*\.rb$|\.(snap|snapshot|golden)$|^\.env\.test/i;
+const CONFIGURATION_FILE = /^(phpunit\.xml(\.dist)?|\.rspec)$/i;
+const CODE = /\.(rb|php|cs|fs|swift|dart|exs?|lua|pl|pm|sh|c|cc|cpp|h|hpp)$/i;
+/** Names that test support often has, and that a product can have too. */
+const SUPPORT_WORD =
+  /^(specs?|e2e|testing|test[-_]?(utils?|helpers?|support|kit)|fixtures?|snapshots|goldens?|mocks?|stubs?|fakes?|expected)$/i;
+const BUILT = /(^|\/)(dist|build|out|obj|coverage|htmlcov|\.svelte-kit|[\w.-]+\.egg-info)\//i;
+const SCRATCH = /\.(log|tmp|pid|lock|sw[op]|sqlite3?|db)(-\w+)?$|(^|\/)(logs?|te?mp)\//i;
+
+export function roleByName(name: string): Role {
+  const file = posix.basename(name);
+  const isNamedAs = (role: Exclude<Role, 'source'>): boolean =>
+    LANGUAGES.some(({ files }) => files[role].test(name));
+  if (CONFIGURATION_FILE.test(file) || isNamedAs('configuration')) return 'configuration';
+  if (/^readme\b|^\.git(ignore|keep|attributes)$/i.test(file)) return 'source';
+  if (TEST_FOLDER.test(name) || TEST_FILE.test(file) || isNamedAs('test')) return 'test';
+  return isNamedAs('manifest') ? 'manifest' : 'source';
+}
+
+/** The start of `name`, up to a folder or a file that sounds like test support: `src/mocks`, `src/a.fixtures.js`. */
+export function supportPartOf(name: string): string | undefined {
+  const folders = name.split('/').slice(0, -1);
+  const index = folders.findIndex((folder) => SUPPORT_WORD.test(folder));
+  if (index !== -1) return folders.slice(0, index + 1).join('/');
+  const words = posix.parse(name).name.split('.');
+  return words.some((word) => SUPPORT_WORD.test(word) || /-(test|spec)$/.test(word)) ? name : undefined;
+}
+
+/** `price` for `src/price.js`, and for its tests `price.test.js` and `test_price.py`. */
+export function testedNameOf(name: string): string {
+  return posix.parse(name).name.replace(/^test_|[._](test|spec|d)$|(?<=[a-z])Tests?$/g, '');
+}
+
+export function isCode(name: string): boolean {
+  return languageOf(name) !== undefined || CODE.test(name);
+}
+
+/** Whether it lies where builds and coverage tools write. */
+export function isBuilt(name: string): boolean {
+  return BUILT.test(name);
+}
+
+/** Whether an ignored file is a log, a build or the like, which servers and editors write all day. */
+export function isLitter(name: string): boolean {
+  return !isCode(name) && (SCRATCH.test(name) || (isBuilt(name) && !isEvidence(name)));
+}
+
+/** Whether an ignored file would simply be made again. A database would not. */
+export function isByProduct(name: string): boolean {
+  return isBuilt(name) || (SCRATCH.test(name) && !/\.(sqlite3?|db)$/i.test(name));
+}
+
+/** Whether the verdict may have to read it. */
+export function isEvidence(name: string): boolean {
+  return isCode(name) || roleByName(name) !== 'source' || supportPartOf(name) !== undefined;
+}

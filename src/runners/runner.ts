@@ -1,0 +1,50 @@
+// How Greenlight finds a project's tests, and hears their results.
+import type { Filter, ReportRecord } from './injected/contract';
+
+/** One command that runs tests. The model never supplies it. */
+export interface Suite {
+  /** A line for the system's shell. */
+  command: string;
+  cwd: string;
+  /** The workspace root that holds it, with links resolved. */
+  root: string;
+  /** The package scripts that the command stands for, as `name: text`, or `folder name: text` in a monorepo. */
+  scripts: string[];
+  /** A glob of the JUnit XML that the command writes, from `cwd`. */
+  report?: string;
+  /** In a scratch copy, the root that it was copied from. Python environments are tied to that path. */
+  originalRoot?: string;
+}
+
+/** A run that is about to start. A runner changes `env` to suit. */
+export interface Launch {
+  /** The suite's, with its placeholders filled. */
+  readonly command: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly suite: Suite;
+  /** What no placeholder has taken. Results outside it are kept, so a runner that cannot narrow a run may run more. */
+  readonly filter: Filter;
+  /** Deleted after the run. Each `*.jsonl` in it is read as records while the run goes on. */
+  readonly tempFolder: string;
+  /** Where the build put `injected/`. */
+  readonly injectedFolder: string;
+  /** In a scratch copy, installed dependencies are links to the real ones, and must not be changed. */
+  readonly isCopy: boolean;
+  readonly report: (record: ReportRecord) => void;
+}
+
+export interface Listener {
+  /** Gets each line that the command prints, on either stream. */
+  onLine?(line: string): void;
+  /** Runs when the command has ended, also after Stop or a timeout, with all that has been reported. */
+  finish?(records: readonly ReportRecord[]): void;
+}
+
+export interface Runner {
+  /** The suites of the project in exactly this folder, if it is of this kind. It runs nothing. */
+  detect?(folder: string, root: string): Promise<Suite[]>;
+  /** The scripts that a suite's command stands for, where this kind of project has any. */
+  scriptsOf?(suite: Suite): Promise<string[]>;
+  /** Called for every run of any suite, since a script or a Makefile can start any runner. */
+  attach(launch: Launch): Promise<Listener | undefined> | Listener | undefined;
+}

@@ -1,0 +1,163 @@
+// Runs one suite's command with every runner listening, and collects what they report.
+import { createReadStream } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+import { withTempFolder } from '../system/files';
+import { OutputFile } from '../system/output-file';
+import { runProcess, type Exit } from '../system/process';
+import type { Redactor } from '../system/redactor';
+import { argumentsIn, shellWord, withErrorsInOutput } from '../system/shell';
+import { lineSplitter } from '../system/text/lines';
+import { RUNNERS } from '.';
+import {
+  REQUEST_VARIABLE,
+  STAGE_VARIABLE,
+  type Filter,
+  type ReportRecord,
+  type RunRequest,
+  type Stage,
+} from './injected/contract';
+import type { Launch, Listener, Suite } from './runner';
+
+const POLL_MS = 200;
+const EXCERPT_CHARS = 6_000;
+/** A listener gets no more of a line. */
+const MAX_LINE_CHARS = 1_000_000;
+
+export interface RunOptions {
+  timeoutSeconds: number;
+  injectedFolder: string;
+  outputFolder: string;
+  redactor: Redactor;
+  signal: AbortSignal;
+  isCopy: boolean;
+  onRecord: (record: ReportRecord) => void;
+}
+
+export interface SuiteRun {
+  suite: Suite;
+  filter: Filter;
+  exit: Exit;
+  /** Empty when no runner that we know was started. */
+  records: ReportRecord[];
+  logPath: string;
+  /** Both ends of what it printed. */
+  excerpt: string;
+}
+
+export async function runSuite(suite: Suite, filter: Filter, options: RunOptions): Promise<SuiteRun> {
+  const { redactor, injectedFolder, isCopy } = options;
+  const records: ReportRecord[] = [];
+  const report = (record: ReportRecord): void => {
+    records.push('name' in record ? { ...record, folder: record.folder ?? suite.cwd } : record);
+    options.onRecord(record);
+  };
+  const output = new OutputFile(options.outputFolder, 'tests', EXCERPT_CHARS);
+  return withTempFolder(async (tempFolder) => {
+    // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
+    const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };
+    const { command, rest } = fillPlaceholders(suite.command, filter, env);
+    env[REQUEST_VARIABLE] = JSON.stringify({
+      ...rest,
+      reportFolder: tempFolder,
+      isCopy,
+    } satisfies RunRequest);
+    env[STAGE_VARIABLE] = 'runner' satisfies Stage;
+    const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
+    const exit = await watch(launch, records, output, options);
+    return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };
+  }).finally(() => output.close());
+}
+
+async function watch(
+  launch: Launch,
+  records: ReportRecord[],
+  output: OutputFile,
+  options: RunOptions,
+): Promise<Exit> {
+  const listeners: Listener[] = [];
+  for (const runner of RUNNERS) listeners.push((await runner.attach(launch)) ?? {});
+  const lines = lineSplitter(MAX_LINE_CHARS, (line) =>
+    listeners.forEach((listener) => listener.onLine?.(line)),
+  );
+  const printed = options.redactor.stream((text) => {
+    output.write(text);
+    lines.push(text);
+  });
+  const running = runProcess({
+    command: withErrorsInOutput(launch.command),
+    cwd: launch.suite.cwd,
+    env: launch.env,
+    timeoutMs: options.timeoutSeconds * 1000,
+    signal: options.signal,
+    onStdout: printed.push,
+    onStderr: printed.push,
+  });
+
+  const readReports = followReports(launch.tempFolder);
+  const collect = async (): Promise<void> => (await readReports()).forEach(launch.report);
+  // A report that cannot be read is an error only once the process is gone.
+  while (!(await Promise.race([running, delay(POLL_MS, undefined, { ref: false })])))
+    await collect().catch(() => undefined);
+  printed.end();
+  lines.end();
+  await collect();
+  for (const listener of listeners) listener.finish?.(records);
+  return running;
+}
+
+/** Follows the JSONL files that injected reporters write. Each call gives the records that are new. */
+function followReports(folder: string): () => Promise<ReportRecord[]> {
+  let offsets = new Map<string, number>();
+  return async () => {
+    const [records, reached] = [[] as ReportRecord[][], new Map(offsets)];
+    for (const name of (await readdir(folder)).filter((other) => other.endsWith('.jsonl')).sort()) {
+      const start = offsets.get(name) ?? 0;
+      const bytes = await buffer(createReadStream(join(folder, name), { start }));
+      // What follows the last line break is still being written, or was torn by a kill.
+      const end = bytes.lastIndexOf('\n') + 1;
+      const lines = bytes.toString('utf8', 0, end).split('\n').slice(0, -1);
+      records.push(lines.map((line) => JSON.parse(line) as ReportRecord));
+      reached.set(name, start + end);
+    }
+    // Only now, so that a call that fails loses no record.
+    offsets = reached;
+    return records.flat();
+  };
+}
+
+const PLACEHOLDER = /\{(file|name)\}/g;
+
+/**
+ * Fills `{file}` and `{name}` in a command from the settings. A word that lacks a value is left out.
+ * `rest` is the part of the filter that found no place, and is left to the runners.
+ */
+function fillPlaceholders(
+  template: string,
+  filter: Filter,
+  env: NodeJS.ProcessEnv,
+): { command: string; rest: Filter } {
+  const { paths, name } = filter;
+  const rest = { ...filter };
+  let command = template;
+  for (const { value, start, end, optionStart } of argumentsIn(template).toReversed()) {
+    if (!value.match(PLACEHOLDER)) continue;
+    // `{file}::{name}` still names a file.
+    const word = name === undefined ? value.replace(/(?<=\{file\}).*\{name\}.*/, '') : value;
+    const [hasFile, hasName] = [word.includes('{file}'), word.includes('{name}')];
+    const filled = (hasName && name === undefined ? [] : hasFile ? paths : ['']).map((path) =>
+      shellWord(
+        env,
+        word.replace(PLACEHOLDER, (_, kind) => (kind === 'file' ? path : (name ?? ''))),
+      ),
+    );
+    if (filled.length > 0 && hasFile) rest.paths = [];
+    if (filled.length > 0 && hasName) rest.name = undefined;
+    // `--grep {name}` goes as a whole, but in `pytest -q {file}` the option is not the file's.
+    const takesOption = filled.length === 0 && !(hasFile && paths.length === 0) && !word.startsWith('-');
+    command = command.slice(0, (takesOption && optionStart) || start) + filled.join(' ') + command.slice(end);
+  }
+  return { command, rest };
+}

@@ -1,0 +1,38 @@
+// Small helpers that Node 20 lacks.
+import { createHash } from 'node:crypto';
+
+/** Node's code for a failed system call, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error ? (error as NodeJS.ErrnoException).code : undefined;
+}
+
+/** For `.catch()`: a path that does not exist gives undefined, and any other failure stays one. */
+export function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+  throw error;
+}
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Sorted by key, for items whose order changes from run to run, as ripgrep's does. */
+export function grouped<Item>(items: Item[], keyOf: (item: Item) => string): [string, Item[]][] {
+  return [...groupBy(items, keyOf)].sort(([a], [b]) => compareText(a, b));
+}
+
+/** The same in every locale. */
+export function compareText(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}
+
+/** Text counts as its UTF-8. */
+export function hashOf(data: Uint8Array | string): string {
+  return createHash('sha256').update(data).digest('hex');
+}

@@ -1,0 +1,150 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { PreparedCall, Tool, ToolResult } from '../../agent/tool';
+import { clip } from '../../protocol/wording';
+import { withIndexCopy } from '../../system/git';
+import { isSecretsFile } from '../../system/paths';
+import { findShell, parseCommandLine, type CommandLine, type SimpleCommand } from '../../system/shell';
+import type { ToolContext } from '../context';
+import { statExisting } from '../missing';
+import { judgeGit, withInertGit, type GitContext } from './read-only-git';
+import { ShellRun, type Background, type ShellCommand } from './shell-run';
+
+const DEFAULT_TIMEOUT_S = 120;
+/** Windows takes no longer command line. */
+const MAX_COMMAND_CHARS = 30_000;
+const OPENS_NO_FILE = /^(echo|printf|ls|test|\[|git check-ignore) /;
+const PROGRESS_MS = 100;
+const PROGRESS_CHARS = 4_000;
+
+const schema = z.strictObject({
+  command: z.string(),
+  cwd: z.string().describe('Absolute'),
+  timeout_s: z.number().positive().max(86_400).optional().describe(`Default ${DEFAULT_TIMEOUT_S}`),
+  background: z.boolean().optional().describe('For a server or watcher'),
+});
+type Input = z.infer<typeof schema>;
+
+export interface ShellContext {
+  background: Background;
+  /** A repo's configuration can make git run code. */
+  mayUseGit: () => boolean;
+  /** Records what `run` does to the files. */
+  watch: (run: () => Promise<ToolResult>, signal: AbortSignal) => Promise<ToolResult>;
+  /** The end of the running command's output. */
+  onOutput: (text: string | undefined) => void;
+}
+
+export function bashTool(shared: ToolContext, context: ShellContext): Tool<Input> {
+  const { workspace, redactor } = shared;
+  const shell = findShell();
+  return {
+    name: 'bash',
+    description: `Run a ${shell.name} command, with no stdin. Only for what no other tool does. Long output is cut for you.`,
+    schema,
+    access: 'command',
+    icon: 'terminal',
+    verb: 'Run',
+    async prepare(
+      { command, cwd, timeout_s: timeout, background }: Input,
+      signal: AbortSignal,
+    ): Promise<PreparedCall> {
+      refuseUnrunnable(command);
+      const place = await workspace.locate(cwd);
+      if (!(await statExisting(shared, place, signal)).isDirectory())
+        throw new Error(`${place.path} is a file. Give a folder as cwd.`);
+      const line = parseCommandLine(command, shell.name !== 'PowerShell');
+      const where = { cwd: place.path, env: redactor.childEnvironment(), workspace };
+      const mayUseGit = context.mayUseGit() && place.root !== undefined && !background;
+      const { readOnly, secret } = await inspect(line, where, mayUseGit);
+      const unvouched = line.commands.filter((part) => !readOnly.includes(part));
+
+      const toRun: ShellCommand = {
+        ...where,
+        shell,
+        line: withInertGit(command, readOnly),
+        timeoutSeconds: timeout ?? (background ? undefined : DEFAULT_TIMEOUT_S),
+        isBackground: background,
+        outputFolder: workspace.outputFolder,
+        redactor,
+      };
+      const run = (signal: AbortSignal): Promise<ToolResult> => {
+        if (line.isPlain && unvouched.length === 0)
+          return withIndexCopy(where.cwd, where.env, (env) => follow({ ...toRun, env }, context, signal));
+        return context.watch(
+          () => (background ? context.background.start(toRun, signal) : follow(toRun, context, signal)),
+          signal,
+        );
+      };
+      return {
+        subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
+        place,
+        preview: { type: 'shell', command, cwd: place.path, isBackground: background },
+        caution: secret && `${secret} may hold secrets.`,
+        commands: {
+          all: line.commands.map(({ words }) => words),
+          needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,
+        },
+        run,
+      };
+    },
+  };
+}
+
+function refuseUnrunnable(command: string): void {
+  if (!command.trim()) throw new Error('command is empty.');
+  if (command.includes('\0'))
+    throw new Error('A command cannot hold a NUL character. Write it as an escape.');
+  if (command.length > MAX_COMMAND_CHARS)
+    throw new Error(`The command is over ${MAX_COMMAND_CHARS} characters. Write it to a file, and run that.`);
+}
+
+async function inspect(
+  { commands, otherWords, isPlain }: CommandLine,
+  where: GitContext,
+  mayUseGit: boolean,
+): Promise<{ readOnly: SimpleCommand[]; secret?: string }> {
+  const readOnly: SimpleCommand[] = [];
+  const folders = [where.cwd];
+  let secret: string | undefined;
+  for (const command of commands) {
+    const [program = '', folder = ''] = command.words;
+    const git = mayUseGit && folders.length === 1 ? await judgeGit(command, where) : undefined;
+    if (git?.isReadOnly && isPlain) readOnly.push(command);
+    if (!git?.isReadOnly && !OPENS_NO_FILE.test(command.words.join(' ')))
+      secret ??= git?.secret ?? secretAmong(command.words, folders);
+    if (/^(cd|pushd|popd)$/.test(program)) folders.push(resolve(folders.at(-1) ?? '', folder));
+  }
+  return { readOnly, secret: secret ?? secretAmong(otherWords, folders) };
+}
+
+/** `process.env` has the form of a secrets file, so a doubtful name must also exist in one of `folders`. */
+function secretAmong(words: string[], folders: string[]): string | undefined {
+  return words
+    .filter((word) => !word.startsWith('--exclude'))
+    .map((word) => word.replace(/^--?[\w-]+=|^@|\*$/g, ''))
+    .filter(isSecretsFile)
+    .find(
+      (path) => /^[~$]|(^|\/)\.env/.test(path) || folders.some((folder) => existsSync(resolve(folder, path))),
+    );
+}
+
+async function follow(
+  command: ShellCommand,
+  { onOutput }: ShellContext,
+  signal: AbortSignal,
+): Promise<ToolResult> {
+  const run = new ShellRun(command, signal);
+  let shown = '';
+  const timer = setInterval(() => {
+    const latest = run.output.latest(PROGRESS_CHARS);
+    if (latest !== shown) onOutput((shown = latest));
+  }, PROGRESS_MS);
+  try {
+    return await run.result();
+  } finally {
+    clearInterval(timer);
+    if (shown) onOutput(undefined);
+  }
+}

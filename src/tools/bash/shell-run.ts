@@ -1,0 +1,164 @@
+// A command of the model's, in the foreground or the background, from its start to what the model is told of it.
+import { setTimeout as delay } from 'node:timers/promises';
+import type { ToolResult } from '../../agent/tool';
+import type { BackgroundCommand } from '../../protocol/events';
+import { clip } from '../../protocol/wording';
+import { OutputFile } from '../../system/output-file';
+import { runProcess, type Exit } from '../../system/process';
+import type { Redactor } from '../../system/redactor';
+import { argumentsFor, type Shell } from '../../system/shell';
+
+const EXCERPT_CHARS = 16_000;
+
+/** Nobody is there to page, type a password or close an editor. */
+const UNATTENDED = {
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  GIT_EDITOR: 'true',
+  GIT_TERMINAL_PROMPT: '0',
+  NO_COLOR: '1',
+  PYTHONUNBUFFERED: '1',
+  // The editor sets it for itself, and it would break any Electron app that a command starts.
+  ELECTRON_RUN_AS_NODE: undefined,
+};
+
+export interface ShellCommand {
+  shell: Shell;
+  line: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  timeoutSeconds: number | undefined;
+  isBackground?: boolean;
+  outputFolder: string;
+  redactor: Redactor;
+}
+
+export class ShellRun {
+  readonly output: OutputFile;
+  readonly exited: Promise<Exit>;
+  pid: number | undefined;
+
+  constructor(
+    private readonly command: ShellCommand,
+    signal: AbortSignal,
+  ) {
+    const { shell, line, cwd, env, timeoutSeconds, outputFolder, redactor } = command;
+    this.output = new OutputFile(outputFolder, 'bash', EXCERPT_CHARS);
+    const printed = redactor.stream((text) => this.output.write(text));
+    this.exited = runProcess({
+      command: shell.program,
+      args: argumentsFor(shell, line),
+      cwd,
+      env: { ...env, ...UNATTENDED },
+      timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
+      endsDaemons: command.isBackground,
+      signal,
+      onStart: (pid) => (this.pid = pid),
+      onStdout: printed.push,
+      onStderr: printed.push,
+    }).finally(() => {
+      printed.end();
+      this.output.close();
+    });
+  }
+
+  /** The excerpt so far, with Greenlight's own `remark` below it. */
+  outputAnd(remark: string): string {
+    return `${this.output.excerpt()}\n[${remark}]`.replace(/^\n/, '');
+  }
+
+  /** A command that fails is still a good call. */
+  async result(): Promise<ToolResult> {
+    const { code, interruption, hadStrays } = await this.exited;
+    const logPath = this.output.path;
+    if (interruption === 'stopped')
+      return {
+        text: this.outputAnd('Stopped by the user.'),
+        isError: true,
+        view: { outcome: 'Stopped', logPath },
+      };
+    if (interruption === 'timeout') {
+      const text = this.outputAnd(
+        `Timed out after ${this.command.timeoutSeconds} s, and was ended. Raise timeout_s, or set background for a server.`,
+      );
+      return { text, isError: true, view: { outcome: 'Timed out', tone: 'bad', logPath } };
+    }
+    const outcome = describeExit(code);
+    const strays = hadStrays
+      ? '. What it left running was ended. Run a server with background set, and with no & or daemon option'
+      : '';
+    return {
+      text: this.outputAnd(outcome + strays),
+      view: { outcome, tone: code === 0 ? undefined : 'bad', logPath },
+    };
+  }
+}
+
+export function describeExit(code: Exit['code']): string {
+  return typeof code === 'number' ? `exit ${code}` : `ended by ${code}`;
+}
+
+const MAX_RUNNING = 8;
+/** Long enough to see a port in use or a typing mistake, which saves the model a step. */
+const FIRST_WORDS_MS = 1_500;
+
+export class Background {
+  private readonly running = new Map<BackgroundCommand, { run: ShellRun; stopper: AbortController }>();
+
+  constructor(
+    private readonly onChange: () => void,
+    private readonly tellModel: (news: string) => void,
+  ) {}
+
+  get commands(): BackgroundCommand[] {
+    return [...this.running.keys()];
+  }
+
+  /** `signal` ends it only while it starts. */
+  async start(command: ShellCommand, signal: AbortSignal): Promise<ToolResult> {
+    if (this.running.size >= MAX_RUNNING) {
+      const pids = this.commands.map(({ pid }) => pid).join(', ');
+      throw new Error(
+        `${MAX_RUNNING} background commands are running, which is the limit. End one: ${pids}.`,
+      );
+    }
+    signal.throwIfAborted();
+    const stopper = new AbortController();
+    const run = new ShellRun(command, stopper.signal);
+    const exit = await Promise.race([
+      run.exited,
+      delay(FIRST_WORDS_MS, undefined, { signal, ref: false }).catch(() => stopper.abort()),
+    ]);
+    const { pid, output } = run;
+    if (exit || signal.aborted || pid === undefined) return run.result();
+
+    const listed = { pid, command: clip(command.redactor.redact(command.line), 300), logPath: output.path };
+    this.running.set(listed, { run, stopper });
+    this.onChange();
+    void run.exited.then(({ code, interruption }) => {
+      this.running.delete(listed);
+      const how = { stopped: 'stopped by the user', timeout: 'timed out', exited: describeExit(code) };
+      this.tellModel(`Background process ${pid} is over: ${how[interruption ?? 'exited']}.`);
+      this.onChange();
+    });
+    return {
+      text: run.outputAnd(`Running as process ${pid}. Its log: ${output.path}`),
+      view: { outcome: 'Started', logPath: output.path },
+    };
+  }
+
+  /** For after a rewind or a summary, which may have taken the model's memory of them. */
+  reminders(): string[] {
+    return this.commands.map(
+      ({ pid, command, logPath }) =>
+        `Background process ${pid} is still running: ${command}. Its log: ${logPath}`,
+    );
+  }
+
+  /** Without `pid`, stops them all. */
+  async stop(pid?: number): Promise<void> {
+    const chosen = [...this.running.values()].filter(({ run }) => pid === undefined || run.pid === pid);
+    for (const { stopper } of chosen) stopper.abort();
+    await Promise.all(chosen.map(({ run }) => run.exited));
+  }
+}

@@ -1,0 +1,159 @@
+import { extname } from 'node:path';
+import * as z from 'zod';
+import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../../agent/tool';
+import { clip } from '../../protocol/wording';
+import { isCode } from '../../runners/roles';
+import { within } from '../../system/async';
+import type { CodeSymbol, LanguageServers, SourceFile } from '../../system/language-servers';
+import { contains, isSecretsFile } from '../../system/paths';
+import type { Place } from '../../system/workspace';
+import type { ToolContext } from '../context';
+import { statExisting } from '../missing';
+import { describeDefinitions, describeProblems, describeReferences, describeSymbols } from './results';
+import { declarationAt, fullNameOf, isNamed, lastPartOf, meaningsOf, type Meaning } from './symbols';
+
+/** A cold server loads the whole project first. */
+const WAIT_SECONDS = 30;
+const MAX_LANGUAGES_WOKEN = 3;
+const MAX_NAMESAKES = 50;
+
+const schema = z.strictObject({
+  action: z.enum(['definition', 'references', 'symbols', 'diagnostics']),
+  path: z.string().describe('Absolute file, or folder to look in'),
+  symbol: z.string().optional().describe('A name, such as save or Cart.save'),
+  line: z.int().min(1).optional().describe('Where the name is ambiguous'),
+});
+type Input = z.infer<typeof schema>;
+
+interface Lookup extends Input {
+  context: ToolContext;
+  language: LanguageServers;
+  place: Place;
+  signal: AbortSignal;
+}
+
+export function codeIntelTool(context: ToolContext, language: LanguageServers): Tool<Input> {
+  return {
+    name: 'code_intel',
+    description: "Ask the editor's language servers. More exact than search for a name in code.",
+    schema,
+    access: 'read',
+    icon: 'symbol-method',
+    verb: 'Look up',
+    async prepare(input: Input): Promise<PreparedCall> {
+      const place = await context.workspace.locate(input.path);
+      const run = async (stop: AbortSignal): Promise<ToolResult> => {
+        const answer = (await statExisting(context, place, stop)).isDirectory() ? inFolder : inFile;
+        const result = await within(WAIT_SECONDS * 1000, stop, (signal) =>
+          answer({ ...input, context, language, place, signal }),
+        );
+        if (result) return result;
+        throw new ToolError(
+          'No answer',
+          `No language server answered within ${WAIT_SECONDS} s. Use search instead.`,
+        );
+      };
+      const subject = `${input.symbol ? clip(input.symbol, 100) : place.label}, ${input.action}`;
+      return { subject, place, run };
+    },
+  };
+}
+
+async function inFile(lookup: Lookup): Promise<ToolResult> {
+  const { action, symbol = '', language, place, signal } = lookup;
+  const file = await language.open(place.real, signal);
+  const known = (): ReturnType<LanguageServers['knownProblems']> =>
+    language.knownProblems().filter(({ path }) => path === place.path);
+  if (action === 'diagnostics' && (file || known().length > 0))
+    return describeProblems((await file?.problems()) ?? known());
+  if (!file || action === 'diagnostics') throw noServer(place);
+  if (action === 'symbols') {
+    const isWanted = (each: CodeSymbol): boolean =>
+      fullNameOf(each).toLowerCase().includes(symbol.toLowerCase());
+    return describeSymbols((await language.outline(file.path)).filter(isWanted), false);
+  }
+  return followIn(file, lookup);
+}
+
+async function inFolder(lookup: Lookup): Promise<ToolResult> {
+  const { action, context, language, place, signal } = lookup;
+  const isInside = ({ path }: { path: string }): boolean =>
+    contains(place.path, path) && !isSecretsFile(path);
+  if (action === 'diagnostics') return describeProblems(language.knownProblems().filter(isInside), true);
+  const symbol = required(lookup.symbol);
+  const users = await filesWith(lastPartOf(symbol), lookup);
+  const found = (await language.findSymbols(lastPartOf(symbol))).filter(isInside);
+  if (found.length === 0 && users.length === 0)
+    throw new ToolError(
+      'Not found',
+      `No language server knows ${symbol} in ${place.path}. Use search instead.`,
+    );
+  if (action === 'symbols') return describeSymbols(found, true);
+
+  const namesakes = found.filter((each) => isNamed(each, lastPartOf(symbol))).slice(0, MAX_NAMESAKES);
+  const declared = (
+    await Promise.all(namesakes.map(async (each) => (await declarationAt(language, each, symbol)) ?? each))
+  ).filter((each) => isNamed(each, symbol));
+  if (action === 'definition' && declared.length > 0) return describeDefinitions(context, declared);
+  const homes = [...new Set(declared.map(({ path }) => path))];
+  if (homes.length > 1) {
+    const { text, view } = describeSymbols(declared, true);
+    return { text: `${symbol} is declared in several files. Give one as path:\n${text}`, view };
+  }
+  // Without a declaration here, it is imported, or the server does not list it.
+  const file = homes[0] === undefined ? users[0] : await language.open(homes[0], signal);
+  if (!file) throw noServer(place);
+  return followIn(file, { ...lookup, line: undefined });
+}
+
+/** One for each language. Opening them starts their servers, and loads their projects. */
+async function filesWith(word: string, { context, language, place, signal }: Lookup): Promise<SourceFile[]> {
+  const byExtension = new Map<string, string>();
+  let hits = 0;
+  await context.searcher.run(
+    { path: place.path, pattern: word, literal: true },
+    ({ file }) => {
+      const first = byExtension.get(extname(file));
+      if (isCode(file) && (first === undefined || file < first)) byExtension.set(extname(file), file);
+      return ++hits < 2_000;
+    },
+    signal,
+  );
+  const opening = [...byExtension.values()]
+    .sort()
+    .slice(0, MAX_LANGUAGES_WOKEN)
+    .map((path) => language.open(path, signal));
+  return (await Promise.all(opening)).filter((file) => file !== undefined);
+}
+
+async function followIn(
+  file: SourceFile,
+  { action, symbol, line, context, language }: Lookup,
+): Promise<ToolResult> {
+  const meanings = await meaningsOf(language, file, required(symbol), line);
+  const [{ name, place }, ...others] = meanings;
+  if (action === 'definition')
+    return describeDefinitions(
+      context,
+      meanings.flatMap(({ definitions }) => definitions),
+    );
+  const spans = await file.locate('references', place.line, place.column);
+  if (spans.length === 0)
+    throw new ToolError(
+      'Not found',
+      `The language server knows no references of ${name}. Use search instead.`,
+    );
+  const { text, view } = await describeReferences(context, spans);
+  const at = (meaning: Meaning): string => `${meaning.name} (line ${meaning.place.line})`;
+  const note = `\n[These are of ${at(meanings[0])}. Give line for another: ${others.map(at).join(', ')}.]`;
+  return { text: others.length > 0 ? text + note : text, view };
+}
+
+function required(symbol = ''): string {
+  if (lastPartOf(symbol)) return symbol;
+  throw new Error('symbol is required for this action. Give a name, such as save or Cart.save.');
+}
+
+function noServer({ path }: Place): Error {
+  return new ToolError('No server', `No language server answers for ${path}. Use search instead.`);
+}

@@ -1,0 +1,178 @@
+// A test file as a list of statements, so that an added test can be told from a changed one.
+import type { SyntaxNode } from '@lezer/common';
+import { LANGUAGES } from '../../runners';
+import type { Syntax } from '../../runners/language';
+
+export interface Unit {
+  /** A `group` is the head of a describe, a class or a module. `other` runs for its effect, as a hook does. */
+  kind: 'import' | 'group' | 'test' | 'definition' | 'other';
+  name: string;
+  /** The groups around it. */
+  scope: string;
+  /** Its essence, less its cases. */
+  code: string;
+  /** The rows of its tables, and its subtests. More can be added without changing those that are there. */
+  cases: string[];
+  from: number;
+  to: number;
+}
+
+const PUNCTUATION = /^[{}:;]?$/;
+const TITLE = /\(\s*(['"`])(.*?)\1/;
+/** Lezer's grammars give these nodes much the same names in every language. */
+const DEFINITION_NODE = /Decl|Definition|Item$|^(Decorated|Assign)Statement/;
+const GROUP_NODE = /^(Class(Definition|Declaration)|ModItem)$/;
+
+/** Undefined for a language that we cannot parse. */
+export async function outlineOf(name: string, text: string): Promise<Unit[] | undefined> {
+  const file = await parseFile(name, text);
+  return file && unitsIn(file.top, file, '');
+}
+
+function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
+  const { text, syntax } = file;
+  const isIdle = (source: string): boolean => PUNCTUATION.test(source) || syntax.idle?.test(source) === true;
+  return childrenOf(parent).flatMap((node): Unit[] => {
+    const { from, to } = node;
+    const source = text.slice(from, to).trimEnd();
+    if (node.name.includes('Comment') || isIdle(source)) return [];
+    const title = TITLE.exec(source)?.[2];
+    const defined = syntax.definition.exec(source)?.slice(1).find(Boolean);
+    const isGroupCall = syntax.groupCall?.test(source) === true;
+    const body = isGroupCall ? callbackOf(node) : bodyOfGroup(node);
+    if (body) {
+      const name = (isGroupCall ? title : defined) ?? '';
+      const code = essenceOf(node, file, (inner) => inner.from === body.from && inner.to === body.to);
+      const head: Unit = { kind: 'group', name, scope, code, cases: [], from, to: body.from };
+      return [head, ...unitsIn(body, file, `${scope}/${name}`)];
+    }
+
+    const kind = kindOf(node, source, defined, scope, syntax);
+    const cases: string[] = [];
+    const code = essenceOf(node, file, (inner) => {
+      if (!isCase(inner, file))
+        return inner.name === 'ExpressionStatement' && isIdle(text.slice(inner.from, inner.to).trim());
+      cases.push(essenceOf(inner, file));
+      return true;
+    });
+    const name =
+      (kind === 'test' ? title : isDefinition(node) && kind !== 'import' ? defined : undefined) ??
+      source.replace(/\n[^]*/, '');
+    return [{ kind, name, scope, code, cases, from, to: from + source.length }];
+  });
+}
+
+function kindOf(
+  node: SyntaxNode,
+  source: string,
+  defined: string | undefined,
+  scope: string,
+  syntax: Syntax,
+): Unit['kind'] {
+  if (syntax.imports.test(source)) return 'import';
+  if (syntax.testCall?.test(source) || (!isDefinition(node) && syntax.testLoop?.test(source))) return 'test';
+  if (!isDefinition(node) || (node.name === 'AssignStatement' && !defined)) return 'other';
+  return syntax.isHook(defined ?? '', source, scope !== '') ? 'other' : 'definition';
+}
+
+function isDefinition({ name }: SyntaxNode): boolean {
+  return DEFINITION_NODE.test(name);
+}
+
+function bodyOfGroup(node: SyntaxNode): SyntaxNode | undefined {
+  const inner = /^(DecoratedStatement|AttributeItem)$/.test(node.name) ? node.lastChild : node;
+  if (!inner || !GROUP_NODE.test(inner.name)) return undefined;
+  return childrenOf(inner).find(({ name }) => /Body$|^DeclarationList$/.test(name));
+}
+
+function callbackOf(node: SyntaxNode): SyntaxNode | null | undefined {
+  const callback =
+    node.firstChild?.lastChild &&
+    childrenOf(node.firstChild.lastChild).findLast(({ name }) => name.includes('Function'));
+  return callback?.getChild('Block');
+}
+
+function isCase(node: SyntaxNode, { text, syntax }: ParsedFile): boolean {
+  if (node.name.endsWith('Statement'))
+    return syntax.testCall?.test(text.slice(node.from, node.from + 40)) === true;
+  const list = node.parent;
+  if (!list || !syntax.listNodes.test(list.name) || /^[,:[\]{}()]$/.test(node.name)) return false;
+  if (syntax.tableLead?.test(text.slice(Math.max(list.from - 100, 0), list.from))) return true;
+  // Elsewhere a list is taken for a table only when it is one of rows, and not the expected value.
+  const isRow = /[)\]}]/.test(text[node.to - 1] ?? '') && !/^(Object|Dictionary)/.test(list.name);
+  let statement: SyntaxNode | null = list;
+  while (statement && !/Statement|Decl/.test(statement.name)) statement = statement.parent;
+  const lead = text.slice(Math.max(statement?.from ?? 0, list.from - 60), list.from);
+  // The fields of a Go row type, such as `want`, say nothing about the list.
+  return isRow && !/assert|expect|want|should/i.test(lead.replace(/struct *\{[^]*|[^]*\}$/, ''));
+}
+
+const MAX_PARSED_CHARS = 1_000_000;
+/** Marking where these begin and end lets commas and parentheses, which formatters add, be left out. */
+const STRUCTURE = /^(Body|Arg|Tuple|Binary|Unary|Conditional|Await|Parenthesized(?=Tokens))/;
+
+export interface ParsedFile {
+  top: SyntaxNode;
+  text: string;
+  syntax: Syntax;
+}
+
+/** Undefined for a language that we cannot parse, and for a file too large to. */
+export async function parseFile(name: string, text: string): Promise<ParsedFile | undefined> {
+  for (const { syntax } of text.length <= MAX_PARSED_CHARS ? LANGUAGES : []) {
+    const parser = await syntax.parserFor(name);
+    if (parser) return { top: parser.parse(text).topNode, text, syntax };
+  }
+  return undefined;
+}
+
+export function childrenOf(node: SyntaxNode): SyntaxNode[] {
+  const children: SyntaxNode[] = [];
+  for (let child = node.firstChild; child; child = child.nextSibling) children.push(child);
+  return children;
+}
+
+/** The same for any layout, comments, quotes and semicolons. Nodes that `leavesOut` takes add nothing. */
+export function essenceOf(
+  top: SyntaxNode,
+  { text, syntax }: ParsedFile,
+  leavesOut?: (node: SyntaxNode) => boolean,
+): string {
+  const words: string[] = [];
+  let position = top.from;
+  const takeUpTo = (end: number): void => {
+    words.push(...(text.slice(position, end).match(/[^\s,;()]+/g) ?? []));
+    position = end;
+  };
+  top.cursor().iterate(
+    ({ name, from, to, node }) => {
+      takeUpTo(from);
+      const isLeftOut = name.includes('Comment') || (from > top.from && leavesOut?.(node));
+      if (!isLeftOut && !/String|RegExp|^Number$/.test(name)) {
+        if (isMarked(node)) words.push('‹');
+        return true;
+      }
+      if (!isLeftOut) words.push(spellingOf(node, text.slice(from, to)));
+      position = to;
+      return false;
+    },
+    ({ node, to }) => {
+      takeUpTo(to);
+      if (isMarked(node)) words.push('›');
+    },
+  );
+  const output = syntax.checkedComment?.exec(text.slice(top.from, top.to))?.[1];
+  return [...words, ...(output?.split(/\s+/) ?? [])].join(' ');
+}
+
+/** `new Date` is `new Date()`. */
+function isMarked({ name, from, to, parent }: SyntaxNode): boolean {
+  return STRUCTURE.test(name) && !(to - from === 2 && parent?.name === 'NewExpression');
+}
+
+/** `1.50` is `1.5`, and the key in `{ 'a': 1 }` is `a`. */
+function spellingOf({ name, from, parent }: SyntaxNode, literal: string): string {
+  if (name === 'Number') return literal.toLowerCase().replace(/(?<=\.\d+?)0+$/, '');
+  const isKey = parent?.name === 'Property' && parent.from === from;
+  return isKey && /^.\w+.$/.test(literal) ? literal.slice(1, -1) : literal.replace(/\\?["']/g, '"');
+}
