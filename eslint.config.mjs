@@ -13,7 +13,7 @@ const MAY_IMPORT = {
   system: ['protocol'],
   model: ['protocol', 'system'],
   runners: ['protocol', 'system'],
-  changes: ['protocol', 'system'],
+  changes: ['protocol', 'system', 'runners'],
   mcp: ['protocol', 'system'],
   agent: ['protocol', 'system', 'model'],
   verdict: ['protocol', 'system', 'runners', 'changes'],

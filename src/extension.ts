@@ -30,8 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
     approve: () => waiting.decide(true),
     reject: () => waiting.decide(false),
     showProposal: () => waiting.showDiff(),
-    manageRules: async (argument) =>
-      rules.manage((await panels.panelFor(argument)).chat.conversation.toolbox.permissions.passingRules),
+    manageRules: async (argument) => rules.manage((await panels.panelFor(argument)).chat.conversation),
     ...reviewCommands(current.review, panels),
     setApiKey: async () => (await keys.promptForKey()) && current.keyWasSet(),
     importApiKey: async () => (await keys.importFromEnvironment()) && current.keyWasSet(),

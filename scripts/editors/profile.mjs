@@ -36,6 +36,8 @@ export function createProfile(editor, settings = {}) {
   const isOurs = ([name]) =>
     !/^(ANTHROPIC_|VSCODE_|ELECTRON_|CODE_SERVER_|PORT$|(HASHED_)?PASSWORD$)/.test(name);
   const env = Object.fromEntries(Object.entries(process.env).filter(isOurs));
+  // Where Greenlight keeps baselines. No variable moves that folder on macOS.
+  Object.assign(env, { XDG_DATA_HOME: folder, LOCALAPPDATA: folder });
   if (editor.kind === 'code-server') {
     // It runs on the Node beside it.
     const PATH = `${dirname(editor.program)}${delimiter}${env.PATH}`;
@@ -43,7 +45,6 @@ export function createProfile(editor, settings = {}) {
       PATH,
       HOME: folder,
       XDG_CONFIG_HOME: folder,
-      XDG_DATA_HOME: folder,
       EXTENSIONS_GALLERY: '{}',
     });
   }

@@ -1,30 +1,25 @@
 import type * as z from 'zod';
+import { INVALID_JSON } from '../model/reply';
 import { subjectIn, type Log, type ToolUse } from '../protocol/entries';
-import type { Answer } from '../protocol/events';
 import type { ResultView } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
-import { INVALID_JSON } from './model';
+import { callEntry, type Approvals } from './approvals';
 import type { Denial, Permissions, Question } from './permissions';
-import { ToolError, type PreparedCall, type Tool, type ToolResult } from './tool';
+import { ToolError, type Intent, type PreparedCall, type Tool, type ToolResult } from './tool';
 
 /** A backstop. Each tool keeps well below it, and cuts more cleverly. */
 const MAX_RESULT_CHARS = 40_000;
 
-export interface Asking {
-  call: ToolUse;
-  prepared: PreparedCall;
-  question: Question;
-}
-
-export interface DispatcherOptions {
+interface DispatcherOptions {
   tools: Tool[];
-  findServerTool?: (name: string) => Tool | undefined;
+  /** What the tools work with. */
+  needs: { redactor: Redactor };
+  findMcpTool?: (name: string) => Tool | undefined;
   log: Log;
-  redactor: Redactor;
   permissions: Permissions;
-  /** Rejects when `signal` aborts. Without it there is nobody to ask, and the answer is no. */
-  ask?: (asking: Asking, signal: AbortSignal) => Promise<Answer>;
+  /** Without them there is nobody to ask, and the answer is no. */
+  approvals?: Approvals;
 }
 
 /** Takes a call from the model to its result: validates, asks, runs, catches errors and bounds the output. */
@@ -53,12 +48,12 @@ export class Dispatcher {
     const prepared = await this.prepare(tool, call, signal);
     if (!prepared) return;
 
-    const ruling = permissions.judge(tool, prepared, call);
+    const ruling = permissions.judge(tool, prepared, call.id);
     this.logCall(tool, call, prepared, ruling.type === 'ask' ? ruling : undefined);
     // A call that is stopped before it starts gets its result with the others that the turn left open.
     if (signal.aborted) return;
     if (ruling.type === 'deny') return this.deny(call, ruling);
-    if (ruling.type === 'ask') return this.runIfApproved(tool, { call, prepared, question: ruling }, signal);
+    if (ruling.type === 'ask') return this.runIfApproved(tool, call, prepared, ruling, signal);
     log.append({ type: 'decision', callId: call.id, allowed: true, by: ruling.by, rule: ruling.rule });
     await this.run(call, prepared, signal);
   }
@@ -66,7 +61,7 @@ export class Dispatcher {
   /** Gives undefined when it has logged an error as the result. */
   private async prepare(tool: Tool, call: ToolUse, signal: AbortSignal): Promise<PreparedCall | undefined> {
     try {
-      return await tool.prepare(parseInput(tool, call.input), signal);
+      return await tool.prepare(parseInput(tool, call.input), this.options.needs, signal);
     } catch (error) {
       this.logCall(tool, call);
       this.logResult(call, failureFrom(error));
@@ -74,21 +69,23 @@ export class Dispatcher {
     }
   }
 
-  private async runIfApproved(tool: Tool, asking: Asking, signal: AbortSignal): Promise<void> {
-    const { log, ask, permissions } = this.options;
-    const { call, question } = asking;
-    if (!ask) return this.deny(call, { type: 'deny', by: 'mode', reason: nobodyToAsk(tool, question) });
-    const { approved, note, command, takes } = await ask(asking, signal);
-    const decision = {
-      type: 'decision',
-      callId: call.id,
-      allowed: approved,
-      by: 'user',
-      note,
-      takes,
-    } as const;
+  private async runIfApproved(
+    tool: Tool,
+    call: ToolUse,
+    intent: PreparedCall,
+    question: Question,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { log, approvals, permissions } = this.options;
+    if (!approvals?.user.canAsk)
+      return this.deny(call, { type: 'deny', by: 'mode', reason: nobodyToAsk(tool, question) });
+    const { approved, note, command, takes } = await approvals.ask(
+      { callId: call.id, intent, question },
+      signal,
+    );
+    const decision = { type: 'decision', callId: call.id, by: 'user', note, takes } as const;
     if (!approved) {
-      log.append(decision);
+      log.append({ ...decision, allowed: false });
       const guidance = note
         ? `Their note: ${note}`
         : 'Do not repeat it: try another way, or ask what they want.';
@@ -99,14 +96,13 @@ export class Dispatcher {
     const isEdited = command !== undefined && tool.access === 'command';
     const prepared = isEdited
       ? await this.prepare(tool, { ...call, input: { ...(call.input as object), command } }, signal)
-      : asking.prepared;
+      : intent;
     if (!prepared) return;
     if (isEdited) this.logCall(tool, call, prepared);
     // The mode and the rules can change while a call waits.
     const denial = permissions.denialOf(tool, prepared);
     if (denial) return this.deny(call, denial);
-    log.append(decision);
-    permissions.approve(prepared.fingerprints ?? []);
+    log.append({ ...decision, allowed: true });
     await this.run(call, prepared, signal, isEdited ? `[The user changed the command to: ${command}]\n` : '');
   }
 
@@ -131,43 +127,27 @@ export class Dispatcher {
     this.logResult(call, failure(`Denied: ${reason}`, { outcome: 'Denied' }));
   }
 
-  private logCall({ icon, verb }: Tool, call: ToolUse, prepared?: PreparedCall, question?: Question): void {
-    this.options.log.append({
-      type: 'call',
-      callId: call.id,
-      title: { icon, verb, subject: prepared?.subject ?? subjectIn(call) },
-      preview: prepared?.preview,
-      question: question?.text,
-      offer: question?.offer,
-    });
+  private logCall(tool: Tool, call: ToolUse, intent?: Intent, question?: Question): void {
+    this.options.log.append(callEntry(tool, call.id, intent ?? { subject: subjectIn(call) }, question));
   }
 
-  private logResult(
-    call: ToolUse,
-    { text, isError = false, image, seen, view }: ToolResult,
-    ms?: number,
-  ): void {
-    const whole = this.options.redactor.redact(text);
+  private logResult({ id: callId }: ToolUse, { isError = false, ...result }: ToolResult, ms?: number): void {
+    const whole = this.options.needs.redactor.redact(result.text);
     const excess = whole.length - MAX_RESULT_CHARS;
-    const bounded =
-      excess > 0
-        ? `${whole.slice(0, MAX_RESULT_CHARS)}\n[${excess} more characters cut. Ask for less at a time.]`
-        : whole;
+    const cut = excess > 0 ? `\n[${excess} more characters cut. Ask for less at a time.]` : '';
     this.options.log.append({
       type: 'result',
-      callId: call.id,
-      text: bounded,
+      callId,
+      ...result,
+      text: whole.slice(0, MAX_RESULT_CHARS) + cut,
       isError,
-      image,
-      seen,
-      view,
       ms,
     });
   }
 
   private toolFor(call: ToolUse): Tool | undefined {
-    const { tools, findServerTool } = this.options;
-    return tools.find((tool) => tool.name === call.name) ?? findServerTool?.(call.name);
+    const { tools, findMcpTool } = this.options;
+    return tools.find((tool) => tool.name === call.name) ?? findMcpTool?.(call.name);
   }
 }
 
@@ -193,7 +173,7 @@ function nobodyToAsk({ access, name }: Tool, { caution }: Question): string {
 }
 
 /** Throws an error that tells the model what to correct. */
-export function parseInput(tool: Tool, input: unknown): unknown {
+function parseInput(tool: Tool, input: unknown): unknown {
   const fields = Object.entries(input as Record<string, unknown>);
   if (fields.some(([name]) => name === INVALID_JSON)) {
     throw new Error(`The input was not a valid JSON object. Call ${tool.name} again.`);

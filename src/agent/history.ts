@@ -1,5 +1,7 @@
-// The request's history, as a pure function of the log.
+// The request's history and its size, as pure functions of the log.
 import type Anthropic from '@anthropic-ai/sdk';
+import type { History } from '../model/anthropic';
+import { estimateTokens } from '../model/reply';
 import type { Image, SeenVersion } from '../protocol/attachments';
 import {
   callsIn,
@@ -9,19 +11,12 @@ import {
   type NewEntry,
   type ToolDefinition,
 } from '../protocol/entries';
+import { promptTokensOf } from '../protocol/spending';
 
 type Block = Anthropic.ContentBlockParam;
 
-export interface History {
-  system: string;
-  tools: ToolDefinition[];
-  messages: { role: 'user' | 'assistant'; content: Block[] }[];
-  /** The model must answer in words. */
-  forbidsCalls?: boolean;
-}
-
 /** The log as its `context` entries have left it. */
-export interface Context {
+interface Rewritten {
   summary?: string;
   /** Those that the summary does not stand for. */
   entries: readonly Entry[];
@@ -31,7 +26,7 @@ export interface Context {
   lastRewrite: number;
 }
 
-export function contextOf(entries: readonly Entry[]): Context {
+export function contextOf(entries: readonly Entry[]): Rewritten {
   const rewrites = entries.filter((entry) => entry.type === 'context');
   const summary = rewrites.findLast((rewrite) => rewrite.summary)?.summary;
   return {
@@ -107,7 +102,7 @@ export function historyToSend(log: Log): History {
 function resultBlock(
   callId: string,
   result: EntryOf<'result'> | undefined,
-  replacements: Context['replacements'],
+  replacements: Rewritten['replacements'],
 ): Block {
   const block = { type: 'tool_result', tool_use_id: callId } as const;
   // Only damage in the middle of a log leaves such a gap.
@@ -133,9 +128,12 @@ function imageBlock({ mediaType, base64 }: Image): Anthropic.ImageBlockParam {
 /** Error results for the calls that a turn left open. The API accepts no request until they are logged. */
 export function missingResults(entries: readonly Entry[]): NewEntry[] {
   const index = entries.findLastIndex((entry) => entry.type === 'reply' && entry.kept);
-  const [reply, ...later] = entries.slice(Math.max(index, 0));
-  if (reply?.type !== 'reply') return [];
-  return callsIn(reply.content)
+  const later = entries.slice(Math.max(index, 0));
+  const asked = later.flatMap((entry): { id: string }[] => {
+    if (entry.type === 'call' && entry.isOwn) return [{ id: entry.callId }];
+    return entry.type === 'reply' && entry.kept ? callsIn(entry.content) : [];
+  });
+  return asked
     .filter(({ id }) => !later.some((entry) => entry.type === 'result' && entry.callId === id))
     .map(({ id }) => {
       const started = later.some(
@@ -151,4 +149,40 @@ export function missingResults(entries: readonly Entry[]): NewEntry[] {
         view: { outcome: started ? 'Interrupted' : 'Not run' },
       };
     });
+}
+
+/** Of what the entry adds to a request, thinking aside. */
+export function tokensIn(entry: Entry): number {
+  if (entry.type === 'user' && entry.attachments)
+    return estimateTokens([entry.text, ...entry.attachments.map(({ text, image }) => ({ text, image }))]);
+  if (entry.type === 'user' || entry.type === 'note')
+    return estimateTokens({ type: 'text', text: entry.text });
+  if (entry.type === 'result')
+    return estimateTokens({ tool_result: entry.callId, text: entry.text, image: entry.image });
+  if (entry.type !== 'reply' || !entry.kept) return 0;
+  return estimateTokens(entry.content.filter(({ type }) => !type.endsWith('thinking')));
+}
+
+export function sumOfTokens(entries: readonly Entry[]): number {
+  return entries.reduce((sum, entry) => sum + tokensIn(entry), 0);
+}
+
+/** The API's own count at the last reply, and an estimate of what has come since. */
+export function sizeOf(entries: readonly Entry[]): number {
+  const index = entries.findLastIndex(
+    (entry) => entry.type === 'context' || (entry.type === 'reply' && entry.kept),
+  );
+  const last = entries[index];
+  // Some gateways count nothing.
+  if (last?.type !== 'reply' || promptTokensOf(last.usage) === 0) return estimateTokens(historyOf(entries));
+  return promptTokensOf(last.usage) + last.usage.output + sumOfTokens(entries.slice(index + 1));
+}
+
+/** The hash of each file as the model last saw it, so that it never overwrites another version blindly. */
+export function seenHashes(log: readonly Entry[]): Map<string, string> {
+  return new Map(
+    intactEntries(log)
+      .flatMap(contentsOf)
+      .flatMap(({ seen }) => (seen ? [[seen.path, seen.hash]] : [])),
+  );
 }

@@ -1,26 +1,38 @@
-// What makes a turn pause before its next request. Each function takes the turn's entries so far.
+// What makes a turn pause or end before the model is done. `turn` is the turn's entries so far.
 import { callsIn, repliesIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
-import { count } from '../protocol/wording';
+import { count, messageOf } from '../protocol/wording';
+import { RemediableError } from '../system/util';
 
 const REPEATS_BEFORE_NUDGE = 3;
 
-export const NUDGE =
-  '[The same call has failed the same way three times. Do not repeat it: try another way, or tell the user what blocks you.]';
+export const NUDGE = {
+  type: 'note',
+  key: 'nudge',
+  text: '[The same call has failed the same way three times. Do not repeat it: try another way, or tell the user what blocks you.]',
+} as const;
 
 export function paused(message: string): Ending {
   return { status: 'limit', message, remedy: 'continue' };
 }
 
-export function reasonToPause(turn: readonly Entry[], maxSteps: number): Ending | undefined {
-  if (stepsIn(turn) >= maxSteps) return paused(atStepLimit(maxSteps));
+export function reasonToPause(turn: readonly Entry[]): Ending | undefined {
   const { repeats, isRepeatedAfterNudge } = repeatedFailure(turn);
   return isRepeatedAfterNudge
     ? paused(`Paused: the same call failed the same way ${repeats} times running.`)
     : undefined;
 }
 
-export class LimitReached extends Error {}
+class LimitReached extends Error {}
+
+export function endingFor(error: unknown): Ending {
+  if (error instanceof LimitReached) return paused(error.message);
+  return {
+    status: 'error',
+    message: messageOf(error),
+    remedy: error instanceof RemediableError ? error.remedy : 'retry',
+  };
+}
 
 /** Comes before every request: retries and summaries are paid for too, and sub-agents have others `underWay`. */
 export function checkLimits(
@@ -28,18 +40,14 @@ export function checkLimits(
   underWay: number,
   { maxSteps, maxCostUsd }: { maxSteps: number; maxCostUsd: number },
 ): void {
-  if (stepsIn(turn) + underWay >= maxSteps) throw new LimitReached(atStepLimit(maxSteps));
+  const steps = repliesIn(turn).filter(
+    ({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed',
+  ).length;
+  if (steps + underWay >= maxSteps)
+    throw new LimitReached(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
   const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
   if (spendingOf(turn).usd >= maxCostUsd)
     throw new LimitReached(`Paused at the limit of $${dollars} a turn.`);
-}
-
-function stepsIn(turn: readonly Entry[]): number {
-  return repliesIn(turn).filter(({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed').length;
-}
-
-function atStepLimit(maxSteps: number): string {
-  return `Paused at the limit of ${count(maxSteps, 'step')} a turn.`;
 }
 
 export function needsNudge(turn: readonly Entry[]): boolean {
@@ -61,7 +69,7 @@ function repeatedFailure(turn: readonly Entry[]): {
   for (const entry of turn.toReversed()) {
     if (entry.type === 'user' || (entry.type === 'checkpoint' && entry.steps.length > 0)) break;
     if (entry.type === 'result') results.set(entry.callId, entry);
-    if (entry.type === 'note' && entry.text === NUDGE) isNudgeNext = true;
+    if (entry.type === 'note' && entry.key === NUDGE.key) isNudgeNext = true;
     if (entry.type !== 'reply' || !entry.kept) continue;
     const failures = callsIn(entry.content).flatMap((call) => failureOf(call, results.get(call.id)) ?? []);
     const isLast = !running;

@@ -1,45 +1,39 @@
-import { callsIn, type Ending, type Log, type ToolUse } from '../protocol/entries';
-import { historyToSend } from './history';
+import type { Model } from '../model/model';
+import { entryFor } from '../model/reply';
+import { callsIn, STOPPED, turnOf, type Ending, type Log, type ToolUse } from '../protocol/entries';
+import type { Context } from './context';
+import type { Dispatcher } from './dispatcher';
 import { needsNudge, NUDGE, paused, reasonToPause } from './limits';
-import { entryFor, type Model } from './model';
-import { outcomeOfReply, STOPPED } from './stop-reasons';
+import { outcomeOfReply } from './stop-reasons';
 
 const MAX_BROKEN_REPLIES = 3;
 const MAX_CALLS_AT_ONCE = 8;
 
 export interface Loop {
-  model: Model;
   log: Log;
-  tools: {
-    isReadOnly(call: ToolUse): boolean;
-    /** Logs exactly one result, whatever goes wrong with the call. */
-    answer(call: ToolUse, signal: AbortSignal): Promise<void>;
-  };
-  maxSteps: number;
-  /** The index of the turn's first entry. A fix runs the loop several times in one turn. */
-  turnStart: number;
+  model: Model;
+  context: Context;
+  tools: Dispatcher;
   /** Logs what the user has said, and what has changed, since the last request. */
-  takeInput(): Promise<void>;
-  /** Shrinks the history if it is over its budget, and tells whether it did. */
-  makeRoom(signal: AbortSignal): Promise<boolean>;
+  takeInput: () => Promise<void>;
 }
 
 /** One turn: ask the model, answer its calls, and repeat until there is nothing to answer. */
 export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> {
-  const { model, log } = loop;
+  const { log, model, context } = loop;
   let brokenReplies = 0;
 
   while (!signal.aborted) {
-    const turn = log.entries.slice(loop.turnStart);
-    const pause = reasonToPause(turn, loop.maxSteps);
+    const turn = turnOf(log.entries);
+    const pause = reasonToPause(turn);
     if (pause) return pause;
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
-    if (needsNudge(turn)) log.append({ type: 'note', text: NUDGE });
+    if (needsNudge(turn)) log.append(NUDGE);
     await loop.takeInput();
-    if (await loop.makeRoom(signal)) continue;
+    if (await context.makeRoom(signal)) continue;
 
-    const reply = await model(historyToSend(log), signal);
+    const reply = await model.request(context.nextRequest(signal), signal);
     const { content, kept, correction, ending } = outcomeOfReply(reply, log.entries);
     const logged = log.append({ ...entryFor(reply), content, kept });
     if (ending) return ending;
@@ -52,7 +46,7 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
 }
 
 /** Read-only calls next to each other run at once. Any other call runs alone. */
-async function answerAll(calls: ToolUse[], tools: Loop['tools'], signal: AbortSignal): Promise<void> {
+async function answerAll(calls: ToolUse[], tools: Dispatcher, signal: AbortSignal): Promise<void> {
   const waiting = [...calls];
   while (waiting.length > 0 && !signal.aborted) {
     const firstWriter = waiting.findIndex((call) => !tools.isReadOnly(call));

@@ -1,11 +1,11 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
-import { EDIT_TOOLS, type ToolUse } from '../protocol/entries';
+import { EDIT_TOOLS } from '../protocol/entries';
 import { isNamedBy } from '../protocol/mcp';
 import type { Mode } from '../protocol/messages';
 import type { RuleOffer } from '../protocol/views';
 import type { Place } from '../system/workspace';
 import { commandRuleFor, folderRuleFor, ruleAllowing, ruleDenying, ruleForFolder, type Rules } from './rules';
-import type { Access, PreparedCall, Tool } from './tool';
+import type { Access, Intent, Tool } from './tool';
 
 export interface Denial {
   type: 'deny';
@@ -24,7 +24,7 @@ export interface Question {
   offer?: RuleOffer;
 }
 
-export type Ruling = { type: 'allow'; by: 'user' | 'mode' | 'rule'; rule?: string } | Denial | Question;
+type Ruling = { type: 'allow'; by: 'user' | 'mode' | 'rule'; rule?: string } | Denial | Question;
 
 const QUESTIONS: Record<Access, string> = {
   read: 'Let the model read this?',
@@ -34,24 +34,24 @@ const QUESTIONS: Record<Access, string> = {
   server: 'Call this tool?',
 };
 
-export class Permissions {
-  /** Allow rules that end with the conversation. */
-  readonly passingRules = new Set<string>();
-  /** Edits that were approved together with an earlier one of their reply. */
-  readonly approvedEdits = new WeakSet<ToolUse>();
-  private readonly approved = new Set<string>();
+/** What the user has allowed in this conversation, as its log has it. */
+export interface Grants {
+  /** By hash. False for one that they rejected. */
+  testCommands: Map<string, boolean>;
+  rules: Set<string>;
+  /** The calls that they approved together with an earlier edit of the same reply. */
+  callIds: Set<string>;
+}
 
+export class Permissions {
   constructor(
     private readonly mode: () => Mode,
     private readonly storedRules: () => Rules,
+    readonly grants: () => Grants,
   ) {}
 
-  approve(fingerprints: string[]): void {
-    for (const fingerprint of fingerprints) this.approved.add(fingerprint);
-  }
-
   /** Without `call`, only what can be told from the tool. */
-  denialOf(tool: Tool, call?: PreparedCall): Denial | undefined {
+  denialOf(tool: Tool, call?: Intent): Denial | undefined {
     const { deny } = this.storedRules();
     const rule =
       deny.find((name) => isNamedBy(name, tool.name)) ??
@@ -72,22 +72,15 @@ export class Permissions {
     return { type: 'deny', by: 'mode', reason: [call?.caution, limit, advice].filter(Boolean).join(' ') };
   }
 
-  /** For the user: why a read that Greenlight makes for them, with nobody to ask, may not run. */
-  refusalOf(tool: Tool, call: PreparedCall): string | undefined {
-    const ruling = this.judge(tool, call);
-    if (ruling.type === 'deny') return `The rule "${ruling.rule}" forbids it.`;
-    return ruling.type === 'ask' ? ruling.caution : undefined;
-  }
-
-  judge(tool: Tool, call: PreparedCall, use?: ToolUse): Ruling {
+  judge(tool: Tool, call: Intent, callId = ''): Ruling {
     const denial = this.denialOf(tool, call);
     if (denial) return denial;
     const { access } = tool;
-    const { place, commands, fingerprints } = call;
-    const allow = [...this.storedRules().allow, ...this.passingRules];
+    const { place, commands, testCommands } = call;
+    const { allow: stored } = this.storedRules();
     const isOutsideRead =
       access === 'read' && place && place.root === undefined && !place.isSecret && !place.isProvided;
-    const folderRule = isOutsideRead ? ruleForFolder(place.real, allow) : undefined;
+    const folderRule = isOutsideRead ? ruleForFolder(place.real, stored) : undefined;
     if (folderRule) return { type: 'allow', by: 'rule', rule: folderRule };
 
     const caution = [place && cautionFor(access, place), call.caution].filter(Boolean).join(' ');
@@ -98,13 +91,11 @@ export class Permissions {
     const mode = this.mode();
     const isFree =
       access === 'read' || mode === 'auto' || (mode === 'edit' && (access === 'edit' || access === 'test'));
-    if (
-      isFree ||
-      commands?.needingRule?.length === 0 ||
-      fingerprints?.every((mark) => this.approved.has(mark))
-    )
-      return { type: 'allow', by: 'mode' };
-    if (access === 'edit' && use && this.approvedEdits.has(use)) return { type: 'allow', by: 'user' };
+    if (isFree || commands?.needingRule?.length === 0) return { type: 'allow', by: 'mode' };
+    const grants = this.grants();
+    if (testCommands?.every((hash) => grants.testCommands.get(hash))) return { type: 'allow', by: 'mode' };
+    if (access === 'edit' && grants.callIds.has(callId)) return { type: 'allow', by: 'user' };
+    const allow = [...stored, ...grants.rules];
     const named = allow.find((rule) => isNamedBy(rule, tool.name));
     if (named) return { type: 'allow', by: 'rule', rule: named };
 

@@ -1,8 +1,8 @@
 // What to do with a reply, for every reason that it can stop.
-import { callsIn, type Ending, type Entry, type ReplyBlock } from '../protocol/entries';
-import type { Reply } from './model';
+import type { Reply } from '../model/reply';
+import { callsIn, STOPPED, type Ending, type Entry, type ReplyBlock } from '../protocol/entries';
 
-export interface ReplyOutcome {
+interface ReplyOutcome {
   /** What is logged. */
   content: ReplyBlock[];
   /** Whether it joins the history. Only then do its calls run. */
@@ -12,8 +12,6 @@ export interface ReplyOutcome {
   /** Set when the turn is over. */
   ending?: Ending;
 }
-
-export const STOPPED: Ending = { status: 'stopped', message: 'Stopped.', remedy: 'continue' };
 
 export function outcomeOfReply(reply: Reply, earlier: readonly Entry[]): ReplyOutcome {
   // The API can produce blank text, or end on thinking, but rejects either when it is sent back.

@@ -16,24 +16,28 @@ export interface ToolResult {
   view: ResultView;
 }
 
-/** A call that has been checked and can be shown, but has done nothing yet. */
-export interface PreparedCall {
+/** What a call is about to do, which is all that permissions go by. */
+export interface Intent {
   subject: string;
   /** Undefined for a call that names no path. */
   place?: Place;
   preview?: Preview;
   /** Why it must ask in every mode, apart from where it reaches. */
   caution?: string;
-  /** Approving the call approves later calls that have only these fingerprints. */
-  fingerprints?: string[];
+  /** Hashes of the test commands that it runs, with their scripts. Approving the call approves those. */
+  testCommands?: string[];
   /** The words of each command in a line of shell. `needingRule` is undefined where no rule can allow the line. */
   commands?: { all: string[][]; needingRule: string[][] | undefined };
   proposal?: Proposal;
+}
+
+/** A call that has been checked and can be shown, but has done nothing yet. */
+export interface PreparedCall extends Intent {
   run(signal: AbortSignal, callId: string): Promise<ToolResult>;
 }
 
-/** A tool fails by throwing an error that tells the model what to do next. */
-export interface Tool<Input = unknown> {
+/** A tool fails by throwing an error that tells the model what to do next. `Needs` is what it is given to work with. */
+export interface Tool<Input = unknown, Needs = unknown> {
   name: string;
   description: string;
   /** An MCP tool has none: its server checks the input. */
@@ -41,7 +45,9 @@ export interface Tool<Input = unknown> {
   access: Access;
   icon: string;
   verb: string;
-  prepare(input: Input, signal: AbortSignal): Promise<PreparedCall>;
+  /** It is offered only in an editor. */
+  needsEditor?: boolean;
+  prepare(input: Input, needs: Needs, signal: AbortSignal): Promise<PreparedCall>;
 }
 
 /** A failure that the user should be able to tell from the call's row, without opening it. */

@@ -43,7 +43,7 @@ export async function compare(
 }
 
 /** Undefined where there is nothing to review. */
-export function pendingFileOf({ path, base, now, hunks }: Comparison, name: string): PendingFile | undefined {
+function pendingFileOf({ path, base, now, hunks }: Comparison, name: string): PendingFile | undefined {
   if (isSame(base, now) || (isNoFile(base) && isNoFile(now))) return undefined;
   return {
     path,

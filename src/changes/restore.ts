@@ -18,7 +18,7 @@ export interface Restored {
 }
 
 /** Each step goes from what is there now to what should be. One that fails does not stop the others. */
-export async function restore(steps: FileStep[], contents: Contents): Promise<Restored> {
+export async function restoreFiles(steps: FileStep[], contents: Contents): Promise<Restored> {
   const unsaved = await contents.files.unsaved();
   const open = new Set(steps.toSorted((a, b) => a.path.length - b.path.length));
   const failures: Restored['failures'] = [];

@@ -6,13 +6,13 @@ import * as z from 'zod';
 import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
 import { oneAtATime, pacer } from '../system/async';
 import { readText } from '../system/files';
-import { contains, innermostOf, resolveLinks, shortName } from '../system/paths';
-import type { Redactor } from '../system/redactor';
+import { contains, innermostOf, shortName } from '../system/paths';
 import { applyHunks, type Hunk } from '../system/text/hunks';
 import { committedHunks, takeCommits } from './commits';
 import { compare, isSameHunk, PendingFiles, withoutHunk, type Comparison, type Tracked } from './comparison';
-import { isNoFile, isOfFile, isSame, type Contents } from './contents';
-import { restore, type Restored } from './restore';
+import { isNoFile, isOfFile, isSame, onDisk, type Contents } from './contents';
+import type { Restored } from './restore';
+import type { Timeline } from './timeline';
 
 const MAX_LISTED = 200;
 
@@ -26,13 +26,12 @@ export interface Undoing {
 }
 
 export interface ReviewOptions {
-  contents: Contents;
-  redactor: Redactor;
-  file: ReviewFile;
-  roots: () => readonly string[];
+  timeline: Timeline;
+  /** Where the list is stored. */
+  path: string;
   /** While a turn runs, a file can be back to what it was for just a moment, as in `git stash`. */
   isBusy: () => boolean;
-  mayUseGit: () => boolean;
+  onError: (error: unknown) => void;
   onChange: () => void;
   onUndo: (undoing: Undoing) => void;
 }
@@ -43,11 +42,16 @@ export class Review {
   private readonly tracked = new Map<string, Tracked>();
   /** Files as they were just before an undo, in case they become so again. */
   private readonly undone = new Map<string, Tracked>();
+  private readonly contents: Contents;
+  private readonly file: ReviewFile;
   private readonly pendingFiles: PendingFiles;
   private readonly alone = oneAtATime();
 
   constructor(private readonly options: ReviewOptions) {
-    this.pendingFiles = new PendingFiles(options.contents);
+    this.contents = options.timeline.contents;
+    this.file = new ReviewFile(options.path);
+    this.pendingFiles = new PendingFiles(this.contents);
+    options.timeline.onCheckpoint((checkpoint) => void this.add(checkpoint).catch(options.onError));
   }
 
   get pending(): Pending {
@@ -63,15 +67,15 @@ export class Review {
 
   load(): Promise<void> {
     return this.change(async () => {
-      for (const [path, file] of await this.options.file.load()) this.tracked.set(path, file);
+      for (const [path, file] of await this.file.load()) this.tracked.set(path, file);
       await this.dropCommitted();
     });
   }
 
-  async add({ by, steps, heads }: Checkpoint): Promise<void> {
+  private async add({ by, steps, heads }: Checkpoint): Promise<void> {
     // `undo` has already done all that there is to do.
     if (by === 'undo') return;
-    const { contents } = this.options;
+    const { contents } = this;
     return this.change(async () => {
       for (const { path, before, after } of steps) {
         this.undone.delete(path);
@@ -108,15 +112,23 @@ export class Review {
   keep(path?: string, hunk?: Hunk): Promise<void> {
     return this.change(async () => {
       this.undone.clear();
-      if (path === undefined) this.tracked.clear();
-      else if (!hunk) this.tracked.delete(path);
-      else await this.keepHunks(path, ({ hunks }) => hunks.filter((other) => isSameHunk(other, hunk)));
+      const { contents } = this;
+      const kept: FileStep[] = [];
+      if (path !== undefined && hunk)
+        kept.push(...(await this.keepHunks(path, ({ hunks }) => hunks.filter((it) => isSameHunk(it, hunk)))));
+      for (const [other, file] of hunk ? [] : this.tracked) {
+        if (other !== (path ?? other)) continue;
+        const { base, now } = await compare(other, file, onDisk(other), contents);
+        kept.push({ path: other, before: contents.keep(other, base), after: contents.keep(other, now) });
+        this.tracked.delete(other);
+      }
+      await this.options.timeline.settleKept(kept);
     });
   }
 
   /** Takes the same choices as `keep`. */
   undo(path?: string, hunk?: Hunk): Promise<Restored> {
-    const { contents, onUndo } = this.options;
+    const [{ contents }, { timeline, onUndo }] = [this, this.options];
     return this.change(async () => {
       const isAbove = (other: string): boolean => path !== undefined && contains(other, dirname(path));
       const steps: FileStep[] = [];
@@ -134,7 +146,7 @@ export class Review {
         });
         bases.set(other, contents.keep(other, comparison.base));
       }
-      const restored = await restore(steps, contents);
+      const restored = await timeline.restore(steps, 'undo');
       const files = restored.done.filter(isOfFile);
       for (const step of restored.done) {
         const file = { ...this.tracked.get(step.path), base: bases.get(step.path) };
@@ -147,35 +159,37 @@ export class Review {
     });
   }
 
+  /** Gives the change that was kept, if any. */
   private async keepHunks(
     path: string,
     choose: (comparison: Comparison) => Hunk[] | Promise<Hunk[]>,
-  ): Promise<void> {
-    const { contents } = this.options;
+  ): Promise<FileStep[]> {
+    const { contents } = this;
     const comparison = await this.compareNow(path);
     const chosen = comparison ? await choose(comparison) : [];
-    if (!comparison?.texts || chosen.length === 0) return;
+    if (!comparison?.texts || chosen.length === 0) return [];
     const { base, now, texts, hunks } = comparison;
-    if (!base || chosen.length === hunks.length) return void this.tracked.delete(path);
-    const kept = await contents.withText(path, base, applyHunks(texts.base, chosen));
-    this.tracked.set(path, {
-      ...this.tracked.get(path),
-      base: contents.keep(path, kept),
-      seen: contents.keep(path, now),
-    });
+    const isAll = !base || chosen.length === hunks.length;
+    const kept = contents.keep(
+      path,
+      isAll ? now : await contents.withText(path, base, applyHunks(texts.base, chosen)),
+    );
+    if (isAll) this.tracked.delete(path);
+    else this.tracked.set(path, { ...this.tracked.get(path), base: kept, seen: contents.keep(path, now) });
+    return [{ path, before: base, after: kept }];
   }
 
   private async dropCommitted(): Promise<void> {
-    if (!this.options.mayUseGit()) return;
-    const env = this.options.redactor.childEnvironment();
-    for (const { path, isWhole } of await takeCommits(this.tracked, this.options.contents, env)) {
+    const env = this.options.timeline.gitEnvironment;
+    if (!env) return;
+    for (const { path, isWhole } of await takeCommits(this.tracked, this.contents, env)) {
       if (isWhole) this.tracked.delete(path);
       else await this.keepHunks(path, (comparison) => committedHunks(comparison, env));
     }
   }
 
   private async compareNow(path: string): Promise<Comparison | undefined> {
-    const { contents } = this.options;
+    const { contents } = this;
     const file = this.tracked.get(path);
     if (!file) return undefined;
     return compare(
@@ -187,11 +201,8 @@ export class Review {
   }
 
   private async summarizeAll(): Promise<void> {
-    const { contents, roots, isBusy, onUndo } = this.options;
-    const [unsaved, realRoots] = [
-      await contents.files.unsaved(),
-      await Promise.all(roots().map(resolveLinks)),
-    ];
+    const [{ contents }, { timeline, isBusy, onUndo }] = [this, this.options];
+    const [unsaved, realRoots] = [await contents.files.unsaved(), await timeline.realRoots()];
     const pace = pacer(new AbortController().signal);
     const look = async (path: string, file: Tracked): ReturnType<PendingFiles['of']> => {
       await pace();
@@ -222,7 +233,7 @@ export class Review {
     return this.alone(async () => {
       const result = await work();
       await this.summarizeAll();
-      await this.options.file.save(this.tracked).finally(this.options.onChange);
+      await this.file.save(this.tracked).finally(this.options.onChange);
       return result;
     });
   }
@@ -238,7 +249,7 @@ const schema = z.object({
   ),
 });
 
-export class ReviewFile {
+class ReviewFile {
   private saved = textOf(new Map());
 
   constructor(private readonly path: string) {}

@@ -1,9 +1,10 @@
 // One tiny tool round trip, to tell which part of the way to the model is broken.
-import type { History } from '../agent/history';
+import { endingFor } from '../agent/limits';
 import { outcomeOfReply } from '../agent/stop-reasons';
+import type { History } from '../model/anthropic';
+import { connect, type Endpoint } from '../model/endpoint';
+import { Model } from '../model/model';
 import { callsIn, type Ending } from '../protocol/entries';
-import { connect, modelAt, type Endpoint } from './connect';
-import { endingFor } from './turns';
 
 const PING = {
   name: 'ping',
@@ -17,14 +18,14 @@ export async function checkConnection(host: Endpoint, signal: AbortSignal): Prom
   let stage = 'Nothing was sent.';
   try {
     const connection = await connect(host);
-    const model = modelAt(host, connection);
+    const model = new Model(host, connection, { checkLimits: () => undefined, closing: AbortSignal.abort() });
     const history: History = {
       system: 'This is a connection check.',
       tools: [PING],
       messages: [{ role: 'user', content: [{ type: 'text', text: 'Call ping once, then say OK.' }] }],
     };
     stage = 'The first request failed.';
-    const first = await model(history, signal);
+    const first = await model.request({ history: () => history }, signal);
     const { content, kept } = outcomeOfReply(first, []);
     const calls = kept ? callsIn(content) : [];
     stage = `${first.model} answered, but`;
@@ -36,7 +37,7 @@ export async function checkConnection(host: Endpoint, signal: AbortSignal): Prom
     );
     history.messages.push({ role: 'assistant', content }, { role: 'user', content: results });
     stage = `${first.model} called a tool, but sending the result back failed.`;
-    await model(history, signal);
+    await model.request({ history: () => history }, signal);
     const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
     const place = new URL(connection.baseUrl).host;
     return {

@@ -1,86 +1,97 @@
-import { basename } from 'node:path';
-import { Dispatcher } from '../agent/dispatcher';
-import { missingResults } from '../agent/history';
+// The facade: all that a front end can ask of a conversation. Commands go in, and events come out.
+import { basename, join } from 'node:path';
+import { Approvals } from '../agent/approvals';
+import { endingFor } from '../agent/limits';
+import { runLoop } from '../agent/loop';
+import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
+import { previewRewind, rewind, type RewindPreview } from '../changes/rewind';
+import { connect } from '../model/endpoint';
 import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
-import type { Ending, Entry } from '../protocol/entries';
+import { DONE, STOPPED, type Ending, type Entry, type Job, type Note } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
 import { builtInCommandIn } from '../protocol/mentions';
 import type { FixRequest } from '../protocol/verdict';
-import { Archive } from '../system/log/archive';
-import { LogFile } from '../system/log/log-file';
-import { Approvals } from './approvals';
-import { Dialogue, NOTHING_TO_SUMMARISE } from './dialogue';
-import { describeFix } from './fix';
+import type { Proposal } from '../protocol/views';
+import { count } from '../protocol/wording';
+import { WorkspaceSuites } from '../runners/workspace-suites';
+import { Workspace } from '../system/workspace';
+import { intentToRun, runTestsTool } from '../tools/run-tests';
+import { fixUntilTestsPass } from '../verdict/fix';
+import { Verifier } from '../verdict/verifier';
+import { Agent, firstEntry } from './agent';
+import { ConversationLog } from './conversation-log';
 import type { Host } from './host';
 import type { Extras } from './inbox';
-import { undoNote } from './prompt';
-import { GO_ON, INTERRUPTED, reopen } from './reopening';
+import { JobQueue, titleOfJob, type QueuedJob } from './job-queue';
+import { rewindNote, undoNote } from './notes';
 import { Reporter } from './reporter';
-import { Rewinder } from './rewinder';
-import { TestJobs } from './test-jobs';
-import { createToolbox, type Progress, type Toolbox } from './toolbox';
-import { DONE, endingFor, Turns, type Job, type WaitingJob } from './turns';
+import { GO_ON, stateOf, type State } from './state';
 
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
+const INTERRUPTED: Ending = { status: 'stopped', message: 'This turn was interrupted.', remedy: 'continue' };
+const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is nothing to summarise yet.' };
 
-/** Commands in, events out. Runs one turn at a time, and ends each in a state that the API accepts. */
+/** A method that starts a job resolves when there is nothing left to do. */
 export class Conversation {
   readonly id: string;
   readonly folder: string;
-  readonly toolbox: Toolbox;
-  readonly approvals: Approvals;
-  readonly rewinder: Rewinder;
-  readonly reporter: Reporter;
-  /** Whether it was stored with a fix unfinished. */
-  readonly wasFixing: boolean = false;
 
-  private readonly log: LogFile;
-  private readonly dialogue: Dialogue;
-  private readonly testJobs: TestJobs;
-  private readonly answer: Job = (turn) => this.toolbox.referee.oversee(turn);
-  private readonly turns = new Turns({
-    run: (next, signal) => this.runTurn(next, signal),
-    finish: (ending) => this.finish(ending),
-    onChange: () => this.reporter.activity(),
-  });
+  private readonly closer = new AbortController();
+  private readonly reporter: Reporter;
+  private readonly log: ConversationLog;
+  private readonly approvals: Approvals;
+  private readonly verifier: Verifier;
+  private readonly agent: Agent;
+  private readonly queue: JobQueue;
+  /** How the last turn ended, if the log could not take that. */
+  private unsaved: Pick<State, 'ending' | 'job'> | undefined;
 
-  /** With the folder of a stored conversation, takes that up, or throws why it cannot. Nothing runs by itself. */
+  /** With the folder of a stored conversation, opens that, or throws why it cannot. Nothing runs by itself. */
   constructor(
     private readonly host: Host,
     stored?: string,
   ) {
-    const { redactor, blobs } = host;
-    const folder = (this.folder = stored ?? new Archive(blobs.stateFolder, host.roots).newFolder());
-    this.id = basename(folder);
-    const log = (this.log = new LogFile(folder, redactor, (entry) => this.reporter.entry(entry)));
-    this.reporter = new Reporter(host, log, () => ({
-      busy: this.turns.isBusy,
-      awaiting: this.approvals.callIds,
-      queued: [
-        ...this.dialogue.inbox.texts,
-        ...this.turns.waiting.flatMap(({ title, typed }) => typed ?? title ?? []),
-      ],
+    const folder = (this.folder = stored ?? host.archive.newFolder());
+    const id = (this.id = basename(folder));
+    const workspace = new Workspace(host.roots, join(folder, 'output'));
+    const reporter = (this.reporter = new Reporter(host));
+    const onAppend = reporter.entry.bind(reporter);
+    const log = (this.log = new ConversationLog(folder, host.redactor, () => firstEntry(host), onAppend));
+    const state = (): State => stateOf(id, log.all);
+    const permissions = new Permissions(host.mode, host.settings, () => state().grants);
+    const onAsk = (awaiting: string[]): void => reporter.update({ awaiting });
+    const approvals = (this.approvals = new Approvals(log, permissions, host, onAsk));
+    const verifier = (this.verifier = new Verifier({
+      log,
+      state,
+      timeline: host.timeline,
+      author: () => ({ id, task: state().task, log }),
+      suites: new WorkspaceSuites(host),
+      approve: (suites) => approvals.approveRequested(intentToRun(suites)),
+      async permit(suites, signal) {
+        for (const place of await Promise.all(suites.map(({ cwd }) => workspace.locate(cwd))))
+          await approvals.permit(runTestsTool, { ...intentToRun(suites), place }, signal);
+      },
+      injectedFolder: host.injectedFolder,
+      outputFolder: workspace.outputFolder,
+      timeoutSeconds: () => host.settings().testTimeout,
+      onProgress: (testing) => reporter.update({ testing }),
+      backgroundCommands: () => reporter.activity.background.map(({ command }) => command),
+      conversationFolders: () => [folder, ...host.archive.list().map((other) => other.folder)],
     }));
-    const publish = (progress?: Progress): void => this.reporter.activity(progress);
-    const toolbox = (this.toolbox = createToolbox(host, log, folder, {
-      onProgress: publish,
-      tellModel: (news) => this.dialogue.tell(news),
-      runSubAgent: (...args) => this.dialogue.delegate(...args),
-    }));
-    const { tools, serverTools, permissions } = toolbox;
-    this.approvals = new Approvals(host, log, permissions, publish);
-    const ask = host.canAsk ? this.approvals.ask.bind(this.approvals) : undefined;
-    const findServerTool = serverTools.find.bind(serverTools);
-    const dispatcher = new Dispatcher({ tools, findServerTool, log, redactor, permissions, ask });
-    this.dialogue = new Dialogue(host, log, toolbox, dispatcher, publish);
-    this.testJobs = new TestJobs(host, toolbox, this.dialogue);
-    this.rewinder = new Rewinder(host, log, toolbox.contents);
-    if (stored === undefined) return;
-    const { ending, action } = reopen(log, toolbox, this.dialogue, this.reporter);
-    this.turns.restore(ending, action ? this.testJobs.resumed(action.fix) : this.answer);
-    this.wasFixing = action?.fix !== undefined;
+    this.agent = new Agent({
+      host,
+      log,
+      workspace,
+      approvals,
+      verifier,
+      reporter,
+      closing: this.closer.signal,
+    });
+    this.queue = new JobQueue(reporter);
+    if (stored !== undefined) this.reopen();
   }
 
   /** With those that a rewind took back. */
@@ -88,112 +99,88 @@ export class Conversation {
     return this.log.all;
   }
 
+  get state(): State {
+    return { ...stateOf(this.id, this.log.all), ...this.unsaved };
+  }
+
   /** How the last turn ended. Undefined before the first, and during one. */
   get ending(): Ending | undefined {
-    return this.turns.ending;
+    return this.queue.isBusy || (this.log.all.length === 0 && !this.unsaved) ? undefined : this.state.ending;
   }
 
-  /** During a turn, the message joins the next request. This and the others resolve when there is nothing left to do. */
+  /** During a turn, the message joins the next request. */
   send(text: string, extras: Extras = {}): Promise<void> {
-    if (!text.trim()) return this.turns.running;
+    if (!text.trim()) return this.queue.idle;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const { name, rest } = builtInCommandIn(text);
-    if (name === 'fix') return this.fix({ instructions: rest }, text);
+    if (name === 'fix')
+      return this.run({ job: { type: 'fix', request: { instructions: rest } }, typed: text });
     if (name === 'compact') return this.compact(rest);
-    this.dialogue.inbox.add(text, extras);
-    return this.turns.start((GO_ON.test(text) && this.turns.unfinishedJob) || this.answer);
+    this.agent.inbox.add(text, extras);
+    const unfinished = GO_ON.test(text) && !this.queue.isBusy && this.state.job;
+    return this.run(unfinished ? { job: unfinished, isResumed: true } : { job: { type: 'answer' } });
   }
 
-  /** Takes a queued message or job as it is shown. If the user typed it, gives what came with it. */
-  takeBack(shown: string): Attachment[] | undefined {
-    const { dialogue, turns, host } = this;
-    const isMeant = (text = ''): boolean => host.redactor.redact(text) === shown;
-    const [message, job] = [
-      dialogue.inbox.texts.findIndex(isMeant),
-      turns.waiting.findIndex(({ title, typed }) => isMeant(typed ?? title)),
-    ];
-    const taken =
-      dialogue.inbox.messages[message]?.attachments ?? (turns.waiting[job]?.typed ? [] : undefined);
-    if (message !== -1) dialogue.inbox.messages.splice(message, 1);
-    else if (job !== -1) turns.waiting.splice(job, 1);
-    this.reporter.activity();
-    return taken;
+  fix(request: FixRequest): Promise<void> {
+    return this.run({ job: { type: 'fix', request } });
   }
 
-  fix(request: FixRequest, typed?: string): Promise<void> {
-    return this.turns.start(this.testJobs.fix(request), { title: describeFix(request), fix: request, typed });
+  runTests(): Promise<void> {
+    return this.run({ job: { type: 'tests' } });
+  }
+
+  verify(): Promise<void> {
+    return this.run({ job: { type: 'verify' } });
+  }
+
+  /** Not during a turn, whose verdict the user has yet to see. */
+  acceptFindings(): Promise<void> {
+    return this.queue.isBusy ? this.queue.idle : this.run({ job: { type: 'accept' } });
   }
 
   /** Has the model summarise the conversation now. `focus` is what it must keep. */
   compact(focus?: string): Promise<void> {
-    // It would leave an empty conversation in the history.
-    if (this.log.all.length === 0 && !this.turns.isBusy)
+    // It would leave an empty conversation in History.
+    if (this.log.all.length === 0 && !this.queue.isBusy)
       return Promise.resolve(this.reporter.ending(NOTHING_TO_SUMMARISE));
-    const typed = focus ? `/compact ${focus}` : '/compact';
-    return this.turns.startAside(({ signal }) => this.dialogue.compact(focus, signal), typed);
+    return this.run({ job: { type: 'compact', focus }, typed: focus ? `/compact ${focus}` : '/compact' });
   }
 
-  runTests(): Promise<void> {
-    return this.turns.start(this.testJobs.run(), { title: 'Run the tests' });
-  }
-
-  verify(): Promise<void> {
-    return this.turns.start(this.testJobs.verify());
+  previewRewind(to: number): Promise<RewindPreview> {
+    return previewRewind(to, this.log, this.host.timeline);
   }
 
   /** Stops a turn that is running. */
   async rewind(request: RewindRequest): Promise<void> {
-    await this.stop();
-    return this.turns.start(async () => {
-      await this.rewinder.rewind(request);
-      if (request.conversation) {
-        this.dialogue.startAfresh();
-        this.toolbox.referee.afterRewind(request.files);
-      }
-      return DONE;
-    });
-  }
-
-  acceptFindings(): void {
-    if (this.turns.isBusy) return;
-    this.toolbox.referee.acceptFindings();
-    this.log.close();
-  }
-
-  /** A front end calls this when files may have changed. It does nothing unless a verdict could go stale. */
-  async noticeChanges(): Promise<void> {
-    if ((await this.toolbox.referee.noticeChanges()) && !this.turns.isBusy) this.log.close();
-  }
-
-  /** The user has taken back some of the agent's changes, in review or by hand. */
-  async noticeUndo(undoing: Undoing): Promise<void> {
-    const { steps } = undoing;
-    for (const { path } of steps) this.toolbox.recorder.noteUserChange(path);
-    if (!this.rewinder.hasChanged(undoing.paths)) return;
-    if (steps.length > 0) this.log.append({ type: 'checkpoint', by: 'undo', steps, heads: {} });
-    this.dialogue.tell(undoNote(undoing));
-    if (!this.turns.isBusy) {
-      this.dialogue.logNews();
-      this.log.close();
-    }
-    await this.noticeChanges();
+    const job = { type: 'rewind', request } as const;
+    if (!this.queue.has(job) && this.queue.isBusy) await this.stop();
+    return this.run({ job });
   }
 
   /** Takes up a turn that was stopped, paused or failed. */
   resume(): Promise<void> {
-    const job = this.turns.unfinishedJob;
-    return job ? this.turns.start(job) : this.turns.running;
+    const job = !this.queue.isBusy && this.state.job;
+    return job ? this.run({ job, isResumed: true }) : this.queue.idle;
   }
 
   stop(): Promise<void> {
-    return this.turns.stop();
+    return this.queue.stop();
   }
 
-  /** Stops the turn, and what runs in the background. */
+  stopBackground(pid: number): Promise<void> {
+    return this.agent.background.stop(pid);
+  }
+
+  /** Stops for good, with what runs in the background. */
   async close(): Promise<void> {
-    this.dialogue.close();
-    await Promise.all([this.turns.close(INTERRUPTED), this.toolbox.background.stop()]);
-    this.log.close();
+    this.closer.abort();
+    await Promise.all([this.queue.stop(), this.agent.background.stop()]);
+    await this.verifier.stopWatching();
+  }
+
+  /** The whole of the edit that waits for approval. */
+  proposalOf(callId: string): Proposal | undefined {
+    return this.approvals.proposalOf(callId);
   }
 
   decide(callId: string, { note = '', ...answer }: Answer): void {
@@ -202,36 +189,149 @@ export class Conversation {
     if (this.approvals.answer(callId, { ...answer, note: reason }) && answer.approved) void this.send(note);
   }
 
-  private async runTurn({ job, title, fix }: WaitingJob, signal: AbortSignal): Promise<Ending> {
-    const { dialogue, log } = this;
-    log.save();
-    if (title !== undefined) {
-      dialogue.begin();
-      log.append({ type: 'action', text: title, fix });
+  /** Ends rules that the user has allowed for this conversation. By default, all of them. */
+  revokeRules(rules = [...this.state.grants.rules]): void {
+    try {
+      if (rules.length > 0) this.log.append({ type: 'grant', allowed: false, rules });
+    } catch (error) {
+      this.reporter.ending(endingFor(error));
     }
-    const turnStart = log.entries.length;
-    return job({ signal, converse: (note) => dialogue.converse(note, turnStart, signal) });
   }
 
-  private async finish(ending: Ending): Promise<Ending> {
-    const { dialogue, turns, log } = this;
-    // A message that the turn took along needs no turn of its own.
-    if (dialogue.inbox.messages.length === 0)
-      turns.waiting = turns.waiting.filter(({ job }) => job !== this.answer);
-    try {
-      dialogue.begin();
-      for (const result of missingResults(log.entries)) log.append(result);
-      await this.toolbox.referee.conclude();
-      // A message that could not be sent is kept, and goes with the next request.
-      if (dialogue.inbox.messages.length > 0 && turns.waiting.length === 0) dialogue.logInput();
-      else dialogue.logNews();
-      const { status, message, remedy } = log.append({ type: 'end', ...ending });
-      log.close();
-      return { status, message, remedy };
-    } catch (error) {
-      log.release();
+  /** Takes back a queued message or job, as it is shown. If the user typed it, gives what came with it. */
+  takeBack(shown: string): Attachment[] | undefined {
+    const isMeant = (text = ''): boolean => this.host.redactor.redact(text) === shown;
+    const attachments = this.agent.inbox.takeBack(isMeant);
+    const queued = attachments
+      ? undefined
+      : this.queue.waiting.find(({ job, typed }) => isMeant(typed ?? titleOfJob(job)));
+    this.queue.drop((other) => other === queued);
+    return attachments ?? (queued?.typed ? [] : undefined);
+  }
+
+  /** Files may have changed, so that the newest verdict is stale, or fresh again. */
+  async noticeChanges(): Promise<void> {
+    await this.verifier.noticeChanges();
+  }
+
+  /** The user has taken back some of the agent's changes, in review or by hand. */
+  async noticeUndo(undoing: Undoing): Promise<void> {
+    const [{ log }, { notes }, { steps }] = [this, this.agent, undoing];
+    const changed = log.all.flatMap((entry) => (entry.type === 'checkpoint' ? entry.steps : []));
+    const own = new Set(changed.map(({ path }) => path));
+    if (!undoing.paths.some((path) => own.has(path))) return;
+    if (steps.length > 0) log.append({ type: 'checkpoint', by: 'undo', steps, heads: {} });
+    notes.tellLater(undoNote(undoing));
+    if (!this.queue.isBusy) notes.tellNews();
+    await this.noticeChanges();
+  }
+
+  /** The settings have changed, and with them perhaps the context's budget. */
+  noticeSettings(): void {
+    this.reporter.meter(this.log);
+  }
+
+  /** One turn: waits for the jobs before this one, runs it, and logs how it ended. */
+  private async run(queued: QueuedJob): Promise<void> {
+    const { host, log, queue, verifier, agent } = this;
+    const { job, isResumed } = queued;
+    const signal = this.closer.signal.aborted || queue.has(job) ? undefined : await queue.waitForTurn(queued);
+    if (!signal) return queue.idle;
+    const unfinished = this.state.job;
+    this.unsaved = undefined;
+    const converse = async (note?: Note): Promise<Ending> =>
+      note || this.needsReply() ? runLoop(await agent.loopFor(signal, note), signal) : DONE;
+    const turn = log.write(async () => {
+      let ending = DONE;
+      try {
+        const title = isResumed ? undefined : titleOfJob(job);
+        // Tests can print the key, and run before any request needs it.
+        if (job.type !== 'rewind' && job.type !== 'accept') await connect(host).catch(() => undefined);
+        if (title)
+          log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
+        switch (job.type) {
+          case 'answer':
+            if (this.needsReply()) ending = await runLoop(await agent.loopFor(signal), signal);
+            if (ending.status === 'done') await verifier.judgeAnswer(signal);
+            break;
+          case 'fix':
+            ending = await fixUntilTestsPass(job.request, verifier, converse, signal);
+            break;
+          case 'tests':
+            await verifier.runTests(signal);
+            break;
+          case 'verify':
+            await verifier.verify(signal);
+            break;
+          case 'accept':
+            await verifier.acceptFindings();
+            break;
+          case 'compact': {
+            const { context } = await agent.contextFor();
+            if (context.hasNewSteps()) await context.shrink(signal, { focus: job.focus, isAskedFor: true });
+            else ending = NOTHING_TO_SUMMARISE;
+            break;
+          }
+          case 'rewind': {
+            const paths = await rewind(job.request, log, host.timeline);
+            if (paths.length > 0)
+              log.append({ type: 'note', text: rewindNote(!job.request.conversation, paths) });
+            break;
+          }
+        }
+      } catch (error) {
+        ending = signal.aborted ? STOPPED : endingFor(error);
+      }
+      await this.endTurn(ending, job, unfinished);
+    });
+    await turn.catch(async (error: unknown) => {
+      this.unsaved = { ending: endingFor(error), job };
       this.reporter.ending(endingFor(error));
-      return endingFor(error);
+      await verifier.stopWatching();
+    });
+    queue.next();
+    return queue.idle;
+  }
+
+  /** `unfinished` is the job that Continue would have run before this turn. */
+  private async endTurn(ending: Ending, job: Job, unfinished: Job | undefined): Promise<void> {
+    const [{ host, log, queue }, { inbox, notes }] = [this, this.agent];
+    await this.verifier.concludeTurn();
+    // A message that the turn took along needs no turn of its own.
+    if (inbox.messages.length === 0) queue.drop((other) => other.job.type === 'answer');
+    notes.tellNews();
+    // One that could not be sent is kept, and goes with the next request.
+    if (queue.waiting.length === 0 && inbox.messages.length > 0) {
+      notes.tellSituation(host.mode(), host.roots());
+      inbox.logAll();
+    }
+    const isDone = ending.status === 'done';
+    // These two leave an unfinished turn to be continued.
+    const isAside = (job.type === 'compact' || job.type === 'accept') && unfinished?.type !== job.type;
+    const next = (isAside && unfinished) || (isDone ? undefined : job);
+    if (next && isDone) ending = { ...STOPPED, message: ending.message ?? 'The last turn is not finished.' };
+    if (ending === STOPPED && this.closer.signal.aborted) ending = INTERRUPTED;
+    log.append({ type: 'end', ...ending, job: next });
+  }
+
+  private needsReply(): boolean {
+    return this.agent.inbox.messages.length > 0 || !this.state.isAnswered;
+  }
+
+  /** Reads the log, and ends a turn that was cut short. */
+  private reopen(): void {
+    const { log, reporter } = this;
+    const lost = log.load();
+    reporter.reset(log);
+    this.agent.isReopened = true;
+    const message = `${count(lost, 'damaged line')} of the log could not be read.`;
+    if (lost > 0) reporter.ending({ status: 'done', message });
+    try {
+      if (!this.state.ending) log.append({ type: 'end', ...INTERRUPTED });
+    } catch (error) {
+      // It can still be read, and the next turn tries again.
+      this.unsaved = { ending: INTERRUPTED, job: this.state.job };
+      reporter.ending(endingFor(error));
     }
   }
 }

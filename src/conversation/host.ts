@@ -1,20 +1,19 @@
+import type { Timeline } from '../changes/timeline';
 import type { McpServers } from '../mcp/servers';
-import type { ConversationEvent } from '../protocol/events';
+import type { Endpoint } from '../model/endpoint';
 import type { Mode } from '../protocol/messages';
-import type { BlobStore } from '../system/blobs';
+import type { ConversationEvent } from '../protocol/transcript';
 import type { Files } from '../system/files';
 import type { LanguageServers } from '../system/language-servers';
-import type { Redactor } from '../system/redactor';
-import type { ModelCatalog } from './model-catalog';
+import type { Archive } from '../system/log/archive';
 import type { SettingName, Settings } from './settings';
 
 /** What a front end gives a conversation. Whatever can change while it runs is a function. */
-export interface Host {
+export interface Host extends Endpoint {
   roots: () => readonly string[];
   mode: () => Mode;
   isTrusted: () => boolean;
-  apiKey: () => Promise<string | undefined>;
-  /** Throws a `SettingsError`. With a root, gives the settings for that folder. */
+  /** Throws when one is wrong. With a root, gives the settings for that folder. */
   settings: (root?: string) => Settings;
   /** The name that the user knows a setting by. */
   labelOf: (name: SettingName) => string;
@@ -30,12 +29,11 @@ export interface Host {
   /** Holds the user's own skills. */
   homeFolder: string;
   onEvent: (event: ConversationEvent) => void;
-  /** Is given a line for each request, with its id and timings. */
-  trace?: (line: string) => void;
-  catalog: ModelCatalog;
   files: Files;
-  blobs: BlobStore;
-  redactor: Redactor;
+  /** One for the workspace, shared by all its conversations. */
+  timeline: Timeline;
+  /** Where conversations are stored. */
+  archive: Archive;
   /** Whether someone is there to approve a call. */
   canAsk: boolean;
   injectedFolder: string;

@@ -1,9 +1,9 @@
 // The messages that the model has not been given yet.
-import { contextOf } from '../agent/history';
 import type { Attachment, Focus } from '../protocol/attachments';
 import type { Log } from '../protocol/entries';
 import { within } from '../system/async';
-import type { Attacher } from './attacher';
+import type { Attacher } from './attachments';
+import { toldIn } from './notes';
 
 /** A message that is taken back is no longer waited for. */
 const RECHECK_MS = 500;
@@ -29,6 +29,7 @@ export class Inbox {
     private readonly log: Log,
     private readonly attacher: Attacher,
     private readonly closing: AbortSignal,
+    private readonly onChange: (texts: string[]) => void,
   ) {}
 
   get texts(): string[] {
@@ -52,6 +53,15 @@ export class Inbox {
       .catch(() => undefined)
       .then(() => (message.reading = undefined));
     this.messages.push(message);
+    this.onChange(this.texts);
+  }
+
+  /** Gives what came with the message, if there was such a one. */
+  takeBack(isMeant: (text: string) => boolean): Attachment[] | undefined {
+    const index = this.texts.findIndex(isMeant);
+    const [message] = index === -1 ? [] : this.messages.splice(index, 1);
+    this.onChange(this.texts);
+    return message?.attachments;
   }
 
   /** Resolves when every mention is read, or on Stop. */
@@ -63,26 +73,19 @@ export class Inbox {
     }
   }
 
-  logAll(onLogged: () => void): void {
+  logAll(): void {
     for (let message; (message = this.messages[0]);) {
       const attachments = message.attachments.flatMap((attachment) => this.whatIsNewIn(attachment));
       this.log.append({ type: 'user', text: message.text, attachments: attachments[0] && attachments });
       this.messages.shift();
-      onLogged();
+      this.onChange(this.texts);
     }
   }
 
   /** What the model still has is not paid for again. */
   private whatIsNewIn(attachment: Attachment): Attachment[] {
-    const { from, label, text, image } = attachment;
-    const last = contextOf(this.log.entries)
-      .entries.flatMap((entry) => (entry.type === 'user' && entry.attachments) || [])
-      .findLast(
-        (told) =>
-          told.from === from &&
-          (from === 'editor' || (told.label === label && !told.text.endsWith(AS_BEFORE))),
-      );
-    if (last?.text !== text || image || attachment.problem) return [attachment];
-    return from === 'editor' ? [] : [{ ...attachment, text: `${text.split('\n', 1)[0]} ${AS_BEFORE}` }];
+    const { from, key = '', label, title = label, text, image } = attachment;
+    if (image || toldIn(this.log.entries).get(key) !== text) return [attachment];
+    return from === 'editor' ? [] : [{ ...attachment, key: undefined, text: `[${title}] ${AS_BEFORE}` }];
   }
 }

@@ -1,33 +1,37 @@
 // A project's AGENTS.md or CLAUDE.md files: those of each root, and of the folders that the model works in.
-import { statSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { contextOf } from '../agent/history';
-import { callsIn, type Entry, type InstructionsFile, type Log } from '../protocol/entries';
+import { callsIn, type Entry, type Log, type Note } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
+import { UNSTOPPABLE } from '../system/async';
 import { entriesOf, isInstalled } from '../system/file-tree';
 import { readBytes } from '../system/files';
-import { asStored } from '../system/log/log-file';
-import { contains, foldersUpTo, isFullPath, resolveLinks } from '../system/paths';
+import { foldersUpTo, isFullPath, isPlainFile, shortName, spelledFrom } from '../system/paths';
 import { withPlainEndings } from '../system/text/line-endings';
 import { lineAt } from '../system/text/lines';
+import { readFileTool } from '../tools/read-file';
+import type { Reader } from './attachments';
 import type { Host } from './host';
-import { prepareUnasked, type Toolbox } from './toolbox';
+import { Notes } from './notes';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
 const MAX_CHARS = 32_000;
 const REPLACING = '[In place of the earlier ones:] ';
 const GONE = 'They were removed, and no longer apply.';
 
-/** One lasts for a run of the loop, so a file that has changed is read again in the next. */
+/** One lasts for a turn, so a file that has changed is read again in the next. */
 export class Instructions {
   private readonly visited = new Set<string>();
+  private readonly notes: Notes;
   private lastSeen = 0;
 
   constructor(
-    private readonly host: Host,
+    private readonly host: Pick<Host, 'roots' | 'isTrusted' | 'files' | 'redactor'>,
     private readonly log: Log,
-    private readonly toolbox: Toolbox,
-  ) {}
+    private readonly reader: Reader,
+  ) {
+    this.notes = new Notes(log, host.redactor);
+  }
 
   /** Logs the files that the model should have and has not. `upcoming` are paths that it is about to be given. */
   async update(upcoming: string[] = []): Promise<void> {
@@ -52,39 +56,29 @@ export class Instructions {
 
   private async loadFrom(folder: string): Promise<void> {
     // Most paths are files, and listing one throws, which is slow.
-    if (isFile(folder)) return;
+    if (isPlainFile(folder)) return;
     const names = entriesOf(folder).flatMap((entry) => (entry.isDirectory() ? [] : entry.name));
-    const known = contextOf(this.log.entries)
-      .entries.filter((entry) => entry.type === 'note')
-      .findLast(({ instructions }) => instructions && dirname(instructions.path) === folder);
+    const key = `instructions ${folder}`;
     for (const wanted of NAMES) {
       const fitting = names.filter((name) => name.toLowerCase() === wanted.toLowerCase());
       const name = fitting.includes(wanted) ? wanted : fitting[0];
       const note = name && (await this.noteFor(join(folder, name), folder));
-      if (!note) continue;
-      if (known?.text.replace(REPLACING, '') !== asStored(note.text, this.host.redactor))
-        this.log.append({ type: 'note', ...note, text: (known ? REPLACING : '') + note.text });
-      return;
+      if (note) return this.notes.tell(key, note, REPLACING);
     }
-    if (known?.instructions && known.instructions.problem !== GONE) {
-      const instructions = { ...known.instructions, problem: GONE };
-      this.log.append({
-        type: 'note',
-        text: `[Project instructions in ${instructions.path}: ${GONE}]`,
-        instructions,
-      });
-    }
+    const known = contextOf(this.log.entries).entries.findLast(
+      (entry) => entry.type === 'note' && entry.key === key,
+    );
+    if (known?.type !== 'note' || !known.instructions) return;
+    const instructions = { ...known.instructions, problem: GONE };
+    this.notes.tell(key, { text: `[Project instructions in ${instructions.path}: ${GONE}]`, instructions });
   }
 
   /** Undefined for an empty file. */
-  private async noteFor(
-    path: string,
-    folder: string,
-  ): Promise<{ text: string; instructions: InstructionsFile } | undefined> {
+  private async noteFor(path: string, folder: string): Promise<Note | undefined> {
     const { files, redactor } = this.host;
-    const label = this.toolbox.workspace.nameOf(path);
+    const label = shortName(path, this.host.roots());
     try {
-      await prepareUnasked(this.toolbox, this.toolbox.read, { path }, new AbortController().signal);
+      await this.reader.prepare(readFileTool, { path }, UNSTOPPABLE);
       const decoded = await files.decode((await readBytes(path)) ?? Buffer.alloc(0), path);
       if (decoded === undefined)
         throw new Error(`It is binary, or not in the encoding chosen by ${files.encodingSetting}.`);
@@ -107,21 +101,6 @@ export class Instructions {
         instructions: { path, label, problem },
       };
     }
-  }
-}
-
-/** Where a root is a link, the model can also come by the real path. */
-async function spelledFrom(root: string, path: string): Promise<string> {
-  if (contains(root, path)) return path;
-  const real = await resolveLinks(root);
-  return contains(real, path) ? join(root, relative(real, path)) : path;
-}
-
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
   }
 }
 

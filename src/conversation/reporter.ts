@@ -1,55 +1,55 @@
 // Tells the front end what a conversation has logged, and what it is doing.
-import { sizeOf } from '../agent/context/size';
-import type { Ending, Entry } from '../protocol/entries';
+import { sizeOf } from '../agent/history';
+import { contextLimits } from '../model/endpoint';
+import type { Ending, Entry, Log } from '../protocol/entries';
 import { IDLE, type Activity } from '../protocol/events';
 import { transcriptOf } from '../protocol/transcript';
 import type { LogFile } from '../system/log/log-file';
-import { contextLimits } from './connect';
+import { RemediableError } from '../system/util';
 import type { Host } from './host';
-import { SettingsError } from './settings';
-import type { Progress } from './toolbox';
 
 export class Reporter {
-  private progress: Progress = {};
+  activity = IDLE;
+  private readonly queued = { messages: [] as string[], jobs: [] as string[] };
   private unlogged = 0;
 
-  constructor(
-    private readonly host: Host,
-    private readonly log: LogFile,
-    private readonly state: () => Pick<Activity, 'busy' | 'awaiting' | 'queued'>,
-  ) {}
+  constructor(private readonly host: Pick<Host, 'onEvent' | 'settings' | 'catalog' | 'redactor'>) {}
 
-  entry(entry: Entry): void {
-    if (entry.type === 'rewind') return this.reset();
+  entry(entry: Entry, log: LogFile): void {
+    if (entry.type === 'rewind') return this.reset(log);
     this.host.onEvent({ type: 'entry', entry });
-    if (entry.type === 'reply' || entry.type === 'context' || entry.type === 'end') this.meter();
+    if (entry.type === 'reply' || entry.type === 'context' || entry.type === 'end') this.meter(log);
   }
 
   /** For an ending that the log will not hold. */
   ending(ending: Ending): void {
-    this.entry({ ...ending, type: 'end', id: --this.unlogged, at: new Date().toISOString() });
+    const entry = { ...ending, type: 'end', id: --this.unlogged, at: new Date().toISOString() } as const;
+    this.host.onEvent({ type: 'entry', entry });
   }
 
-  reset(): void {
-    this.host.onEvent({ type: 'reset', transcript: transcriptOf(this.log.all) });
-    this.meter();
+  reset(log: LogFile): void {
+    this.host.onEvent({ type: 'reset', transcript: transcriptOf(log.all) });
+    this.meter(log);
   }
 
-  meter(): void {
-    if (this.log.all.length === 0) return;
+  meter({ entries }: Log): void {
+    const { onEvent, settings, catalog } = this.host;
     try {
-      const meter = { tokens: sizeOf(this.log.entries), budget: contextLimits(this.host).budget };
-      this.host.onEvent({ type: 'meter', meter });
+      const { budget } = contextLimits(settings(), catalog);
+      if (entries.length > 0) onEvent({ type: 'meter', meter: { tokens: sizeOf(entries), budget } });
     } catch (error) {
-      // The next turn reports it.
-      if (!(error instanceof SettingsError)) throw error;
+      // A setting is wrong, which the next turn reports.
+      if (!(error instanceof RemediableError)) throw error;
     }
   }
 
-  activity(progress?: Progress): void {
-    const { queued, ...state } = this.state();
-    this.progress = { ...this.progress, ...progress };
-    const shown = queued.map((text) => this.host.redactor.redact(text));
-    this.host.onEvent({ type: 'activity', activity: { ...IDLE, ...this.progress, ...state, queued: shown } });
+  showQueued(kind: 'messages' | 'jobs', texts: string[], change?: Partial<Activity>): void {
+    this.queued[kind] = texts.map((text) => this.host.redactor.redact(text));
+    this.update({ ...change, queued: [...this.queued.messages, ...this.queued.jobs] });
+  }
+
+  update(change: Partial<Activity>): void {
+    this.activity = { ...this.activity, ...change };
+    this.host.onEvent({ type: 'activity', activity: this.activity });
   }
 }

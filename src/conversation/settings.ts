@@ -1,9 +1,11 @@
 // Settings, checked in one way whether they come from the editor or from flags.
 import * as z from 'zod';
-import { MAX_IDLE_SECONDS } from '../agent/anthropic';
-import { EFFORTS } from '../agent/catalog';
 import { isRule } from '../agent/rules';
+import { MAX_IDLE_SECONDS } from '../model/anthropic';
+import { EFFORTS } from '../model/catalog';
 import { MODES } from '../protocol/messages';
+import { RemediableError } from '../system/util';
+import { TOOLS } from '../tools';
 
 export const DEFAULT_MODEL = 'claude-opus-5-6';
 
@@ -17,24 +19,15 @@ const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
     )
     .default('');
 
-const TOOLS = [
-  'read_file',
-  'search',
-  'run_tests',
-  'edit_file',
-  'write_file',
-  'bash',
-  'code_intel',
-  'delegate',
-];
-const RULE_FORMS = `a tool's name (${TOOLS.join(', ')}), mcp__SERVER or mcp__SERVER__TOOL, bash: and the plain words that a command starts with, or read: and an absolute folder`;
+const TOOL_NAMES = TOOLS.map(({ name }) => name);
+const RULE_FORMS = `a tool's name (${TOOL_NAMES.join(', ')}), mcp__SERVER or mcp__SERVER__TOOL, bash: and the plain words that a command starts with, or read: and an absolute folder`;
 
 const rules = z
   .array(
     z
       .string('a list of rules')
       .trim()
-      .refine((rule) => isRule(rule, TOOLS), {
+      .refine((rule) => isRule(rule, TOOL_NAMES), {
         error: ({ input }) => `${RULE_FORMS}, not ${JSON.stringify(input)}`,
       }),
     'a list of rules',
@@ -83,8 +76,6 @@ export type Settings = z.infer<typeof schema>;
 export type SettingName = keyof Settings;
 const SETTING_NAMES = schema.keyof().options;
 
-export class SettingsError extends Error {}
-
 /** A blank value stands for the default. `labelOf` gives the name that the user knows a setting by. */
 export function parseSettings(
   valueOf: (name: SettingName) => unknown,
@@ -98,11 +89,11 @@ export function parseSettings(
   const problems = parsed.error.issues.map(
     ({ path, message }) => `${labelOf(path[0] as SettingName)} must be ${message}.`,
   );
-  throw new SettingsError([...new Set(problems)].join(' '));
+  throw new RemediableError([...new Set(problems)].join(' '), 'settings');
 }
 
 export function problemWithRule(rule: string): string | undefined {
-  return isRule(rule, TOOLS) ? undefined : `A rule is ${RULE_FORMS}.`;
+  return isRule(rule, TOOL_NAMES) ? undefined : `A rule is ${RULE_FORMS}.`;
 }
 
 /** Undefined for a key that can travel in a header. */

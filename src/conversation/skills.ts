@@ -2,11 +2,14 @@
 import { readFile, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Focus } from '../protocol/attachments';
+import type { Note } from '../protocol/entries';
 import { slashCommandIn } from '../protocol/mentions';
 import { clip, messageOf } from '../protocol/wording';
 import { entriesOf } from '../system/file-tree';
-import { contains } from '../system/paths';
+import { contains, shortName } from '../system/paths';
+import { splitFrontMatter } from '../system/text/front-matter';
 import { withPlainEndings } from '../system/text/line-endings';
+import { grouped } from '../system/util';
 import type { Host } from './host';
 
 const MAX_BYTES = 256 * 1024;
@@ -14,6 +17,8 @@ const MAX_BYTES = 256 * 1024;
 const MAX_DESCRIPTION_CHARS = 1_024;
 const MAX_FILES = 1_000;
 const MAX_DEPTH = 3;
+const MAX_LISTED_CHARS = 40_000;
+const MAX_NAMED_BROKEN = 20;
 
 export type LibraryHost = Pick<Host, 'roots' | 'isTrusted' | 'homeFolder' | 'files'>;
 
@@ -120,43 +125,6 @@ async function load(found: Found, files: Host['files']): Promise<Prompt> {
   };
 }
 
-const BLOCK = /^\s*---[ \t]*\n(?:([^]*?)\n)??---[ \t]*(?:\n|$)/;
-/** A plain value with a colon or brackets in it, which YAML refuses and other agents take. */
-const LOOSE_VALUE = /^([\w-]+): +(?![>|"'])(.*\S.*(?:\n +\S.*)*)$/gm;
-
-/** Rejects with why the front matter cannot be read. `plain` has plain line endings. */
-export async function splitFrontMatter(
-  plain: string,
-): Promise<{ fields?: Map<string, string>; body: string }> {
-  const [block, yaml = ''] = BLOCK.exec(plain) ?? [];
-  if (block === undefined) return { body: plain.trim() };
-  const { parseDocument } = await import('yaml');
-  const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false };
-  let document = parseDocument(yaml, options);
-  const [error] = document.errors;
-  if (error) {
-    const quoted = (_line: string, name: string, value: string): string =>
-      `${name}: ${JSON.stringify(value)}`;
-    document = parseDocument(yaml.replace(LOOSE_VALUE, quoted), options);
-    const line = yaml.slice(0, error.pos[0]).split('\n').length + 1;
-    if (document.errors.length > 0)
-      throw new Error(`Its front matter is not valid YAML, in line ${line}: ${error.message}.`);
-  }
-  const written: unknown = document.toJS() ?? {};
-  // Prose between two rules.
-  if (typeof written !== 'object' || Array.isArray(written)) return { body: plain.trim() };
-  const entries = Object.entries(written as object).map(
-    ([name, value]) =>
-      [
-        name.toLowerCase(),
-        typeof value === 'string'
-          ? value.replace(/\s+/g, ' ').trim()
-          : JSON.stringify(value).replaceAll('"', ''),
-      ] as const,
-  );
-  return { fields: new Map(entries), body: plain.slice(block.length).trim() };
-}
-
 /** The first choice passes over an awk program, whose `$2` is its own. */
 const PLACEHOLDER =
   /awk\b[^'\n]*'[^'\n]*'|\$ARGUMENTS\[(\d+)\]|\$ARGUMENTS\b|\$(\d)(?!\d|[.,]\d)|\$\{(\w+)\}/g;
@@ -202,4 +170,28 @@ export async function invokedBy(
     ? '\n[The commands marked with ! have not run. Run them first.]'
     : '';
   return { ...prompt, body: body + commands };
+}
+
+/** What the model is told of skills: a name and a description each. It reads one when it needs it. */
+export function skillsNote(prompts: Prompt[], roots: readonly string[]): Note {
+  let room = MAX_LISTED_CHARS;
+  const wanted = prompts.filter(({ isForModel }) => isForModel);
+  const listed = wanted.filter(({ name, description }) => (room -= name.length + description.length) >= 0);
+  const crowdedOut = wanted.slice(listed.length, listed.length + 1).map((first) => ({
+    ...first,
+    problem: `It and ${wanted.length - listed.length - 1} more are not listed: the descriptions pass ${MAX_LISTED_CHARS} characters. A slash still calls them.`,
+  }));
+  const broken = [...crowdedOut, ...prompts.filter(({ problem }) => problem)]
+    .slice(0, MAX_NAMED_BROKEN)
+    .map(({ path, problem }) => ({ path, label: shortName(path, roots), problem }));
+  const rows = [
+    ...grouped(listed, ({ path }) => join(dirname(dirname(path)), 'NAME', basename(path))).flatMap(
+      ([pattern, skills]) => [
+        `[Skills. When one fits the task, first read ${pattern} and follow it.]`,
+        ...skills.map(({ path, description }) => `${basename(dirname(path))}: ${description}`),
+      ],
+    ),
+    ...broken.map(({ path, problem }) => `[Not loaded: ${path}. ${problem}]`),
+  ];
+  return { text: rows.join('\n'), skills: { names: listed.map(({ name }) => name), broken } };
 }

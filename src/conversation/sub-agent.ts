@@ -1,23 +1,27 @@
 // The same loop again, on a log of its own that is stored inside the conversation's.
-import { lastSteps } from '../agent/context/handover';
+import { Context } from '../agent/context';
 import { Dispatcher } from '../agent/dispatcher';
+import { lastSteps } from '../agent/handover';
 import { missingResults } from '../agent/history';
+import { endingFor } from '../agent/limits';
 import { runLoop } from '../agent/loop';
-import { definitionOf } from '../agent/tool';
+import { definitionOf, type Tool } from '../agent/tool';
+import type { Model } from '../model/model';
 import { finalAnswer, LOG_VERSION, unnested, type Entry, type Log, type NewEntry } from '../protocol/entries';
 import type { Report } from '../tools/delegate';
+import type { ReadNeeds } from '../tools/needs';
+import type { Reader } from './attachments';
 import type { Host } from './host';
 import { Instructions } from './instructions';
-import type { ModelLine } from './model-line';
 import { subAgentPrompt } from './prompt';
-import type { Toolbox } from './toolbox';
-import { endingFor } from './turns';
 
-export interface Parent {
-  host: Host;
+interface Parent {
+  host: Pick<Host, 'roots' | 'isTrusted' | 'files' | 'redactor'>;
   log: Log;
-  toolbox: Toolbox;
-  line: ModelLine;
+  model: Model;
+  /** Those that only read. */
+  tools: Tool<unknown, ReadNeeds>[];
+  reader: Reader;
 }
 
 /** It has nobody to ask: what needs approval is left to its parent, where the user sees it. */
@@ -27,39 +31,38 @@ export async function runSubAgent(
   callId: string,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { host, toolbox } = parent;
-  const { readers: tools, permissions } = toolbox;
+  const { host, model, tools, reader } = parent;
   const log = nestedLog(parent.log, callId);
-  const instructions = new Instructions(host, log, toolbox);
-  const budget = parent.line({ log, facts: () => [], retell: () => instructions.update() });
-  log.append({
-    type: 'start',
-    version: LOG_VERSION,
-    system: subAgentPrompt(host.roots()),
-    tools: tools.map(definitionOf),
-  });
-  await instructions.update();
+  const instructions = new Instructions(host, log, reader);
+  const brief = (): Promise<void> => instructions.update();
+  const system = subAgentPrompt(host.roots());
+  log.append({ type: 'start', version: LOG_VERSION, system, tools: tools.map(definitionOf) });
+  await brief();
   log.append({ type: 'user', text: task });
 
-  const { status, message } = await runLoop(
-    {
-      model: budget.ask,
-      log,
-      tools: new Dispatcher({ tools, log, redactor: host.redactor, permissions }),
-      // The line counts them, for the whole turn.
-      maxSteps: Infinity,
-      turnStart: 0,
-      takeInput: () => instructions.update(),
-      makeRoom: () => budget.makeRoom(signal),
-    },
-    signal,
-  ).catch(endingFor);
+  const dispatcher = new Dispatcher({
+    tools,
+    needs: reader.needs,
+    log,
+    permissions: reader.approvals.permissions,
+  });
+  const loop = {
+    log,
+    model,
+    context: new Context(log, model, { brief }),
+    tools: dispatcher,
+    takeInput: brief,
+  };
+  const { status, message } = await runLoop(loop, signal).catch(endingFor);
   for (const result of missingResults(log.entries)) log.append(result);
   signal.throwIfAborted();
 
   const calls = log.entries.filter(({ type }) => type === 'result').length;
-  // Advice that follows is meant for the user.
-  const problem = status === 'done' ? message : (message?.replace(/ Edit your message.*/, '') ?? status);
+  // What a refusal tells the user to do is no use to the model.
+  const isRefused = log.entries.some((entry) => entry.type === 'reply' && entry.stopReason === 'refusal');
+  const problem = isRefused
+    ? 'The model declined to go on.'
+    : (message ?? (status === 'done' ? undefined : status));
   return { calls, problem, text: problem ? lastSteps(log.entries) : finalAnswer(log.entries) };
 }
 

@@ -1,7 +1,7 @@
 // What the buttons of a panel or a notification have the editor do, and all that they can.
 import * as vscode from 'vscode';
 import type { PanelAction } from '../protocol/messages';
-import type { Panel } from './panels';
+import type { Chat } from './chat';
 
 const CONSOLE = 'https://platform.claude.com/settings';
 
@@ -23,7 +23,7 @@ const COMMANDS: Record<Exclude<PanelAction, 'continue' | 'retry'>, [command: str
   openFolder: ['workbench.action.files.openFolder', {}],
 };
 
-export async function act(action: PanelAction, panel?: Panel): Promise<unknown> {
+export async function act(action: PanelAction, panel?: { chat: Chat }): Promise<unknown> {
   if (action === 'continue' || action === 'retry') return panel?.chat.conversation.resume();
   const [command, argument = panel] = COMMANDS[action];
   return vscode.commands.executeCommand(command, argument);

@@ -1,7 +1,7 @@
 // What a reload brings back: the open conversations, and what was typed into them and not yet sent.
 import { setTimeout as delay } from 'node:timers/promises';
 import type * as vscode from 'vscode';
-import { isLocked } from '../system/log/lock';
+import { isLocked } from '../system/lock';
 import type { Chat } from './chat';
 import { showError } from './notifications';
 import type { Session } from './session';
@@ -66,7 +66,7 @@ export class Bookmarks {
   }
 
   private async reopen(id: string): Promise<Chat> {
-    const { folder } = this.session.archive.list().find((stored) => stored.id === id) ?? {};
+    const { folder } = this.session.host.archive.list().find((stored) => stored.id === id) ?? {};
     if (folder === undefined) return this.withUnsent(this.session.open(), id);
     for (const end = Date.now() + LOCK_WAIT_MS; isLocked(folder) && Date.now() < end;) await delay(100);
     return (await this.resume(folder).catch(showError)) ?? this.session.open();

@@ -1,11 +1,12 @@
+import type { RewindPreview } from '../changes/rewind';
+import { pastedFile } from '../conversation/attachments';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
-import { pastedFile } from '../conversation/pasted';
 import { MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
+import type { RewindRequest } from '../protocol/changes';
 import type { Ending } from '../protocol/entries';
-import type { ConversationEvent } from '../protocol/events';
 import type { HostMessage, Mode } from '../protocol/messages';
-import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
+import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf, type ConversationEvent } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
 import { asTitle, titleOf } from '../system/log/archive';
 import type { FocusTracker } from './context/focus';
@@ -26,8 +27,10 @@ export class Chat {
   pasted: Attachment[] = [];
   /** What the user has typed into a card, for an answer by a key or a command. */
   answerDraft: { callId: string; note: string; command?: string } | undefined;
+  /** Change it with `changeMode`. */
   chosenMode = settingOrDefault('mode');
 
+  private isRewinding = false;
   /** The selection whose chip the user removed. */
   private removedFocus: string | undefined;
   private pasting: Promise<unknown> = Promise.resolve();
@@ -128,11 +131,19 @@ export class Chat {
   /** With `resend`, that takes the place of the message at `to`. */
   async rewind(to: number, resend?: string): Promise<void> {
     const { conversation } = this;
-    const preview = await conversation.rewinder.preview(to);
-    const request = await askHowToRewind(preview, resend !== undefined);
-    if (!request) return;
-    await conversation.rewind(request);
-    if (conversation.ending?.status !== 'done') return;
+    // A second click must not open a second dialog.
+    if (this.isRewinding) return;
+    this.isRewinding = true;
+    let preview: RewindPreview;
+    let request: RewindRequest | undefined;
+    try {
+      preview = await conversation.previewRewind(to);
+      request = await askHowToRewind(preview, resend !== undefined);
+      if (request) await conversation.rewind(request);
+    } finally {
+      this.isRewinding = false;
+    }
+    if (!request || conversation.ending?.status !== 'done') return;
     const { text, attachments = [] } = preview.point.type === 'user' ? preview.point : {};
     // Its mentions are read again.
     if (resend !== undefined)
@@ -142,8 +153,13 @@ export class Chat {
 
   async setMode(mode: Mode): Promise<void> {
     if (mode === 'auto' && !(await choose('Turn on Full auto?', AUTO_WARNING, ['Turn On']))) return;
+    this.changeMode(mode);
+  }
+
+  /** What was allowed for this conversation ends with the mode that it was allowed in. */
+  changeMode(mode: Mode): void {
     this.chosenMode = mode;
-    this.conversation.toolbox.permissions.passingRules.clear();
+    this.conversation.revokeRules();
   }
 
   appendToDraft(text: string): void {

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import type { Timeline } from '../changes/timeline';
 
 const QUIET_MS = 300;
 
@@ -33,10 +34,16 @@ export function onFilesChanged(
 }
 
 /** For what the user does to files through the editor: saving, creating, deleting and renaming. */
-export function onUserChange(listener: (path: string) => void): vscode.Disposable {
+export function onUserChange(timeline: Timeline): vscode.Disposable {
   const { workspace } = vscode;
-  const tell = (...uris: vscode.Uri[]): void => uris.forEach(({ fsPath }) => listener(fsPath));
+  // Where this fails, the next call says what is wrong with the state folder.
+  const ignore = (): void => undefined;
+  const tell = (...uris: vscode.Uri[]): void =>
+    uris.forEach(({ fsPath }) => void timeline.noteUserChange(fsPath).catch(ignore));
   return vscode.Disposable.from(
+    workspace.onWillSaveTextDocument(
+      ({ document }) => void timeline.noteComingSave(document.uri.fsPath).catch(ignore),
+    ),
     workspace.onDidSaveTextDocument(({ uri }) => tell(uri)),
     workspace.onDidSaveNotebookDocument(({ uri }) => tell(uri)),
     workspace.onDidCreateFiles(({ files }) => tell(...files)),

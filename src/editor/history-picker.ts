@@ -39,7 +39,7 @@ export class HistoryPicker {
 
   async show(panel: Panel, query = ''): Promise<void> {
     const all: Listed[] = [];
-    for (const stored of this.session.archive.list())
+    for (const stored of this.session.host.archive.list())
       all.push({ ...stored, title: await titleOf(stored.folder).catch(() => stored.id) });
     if (all.length === 0)
       return void vscode.window.showInformationMessage('This workspace has no conversations yet.');
@@ -50,7 +50,7 @@ export class HistoryPicker {
     if (button === BUTTONS.rename) await this.rename(listed);
     else if (button === BUTTONS.delete) await this.delete(listed);
     else return this.resume(listed, button === BUTTONS.tab ? undefined : panel);
-    if (this.session.archive.list().length > 0) await this.show(panel, value);
+    if (this.session.host.archive.list().length > 0) await this.show(panel, value);
   }
 
   private pick(all: Listed[], query: string): Promise<{ listed?: Listed; button?: unknown; value: string }> {
@@ -149,7 +149,7 @@ const FORMATS: (vscode.QuickPickItem & { format: ExportFormat })[] = [
   { format: 'jsonl', label: 'JSONL', description: 'the whole log, for programs' },
 ];
 
-export function exportStored({ id, folder }: Stored): Promise<void> {
+function exportStored({ id, folder }: Stored): Promise<void> {
   return exportConversation({ id, entries: readLog(folder).entries });
 }
 

@@ -1,8 +1,8 @@
 // Choosing a model and its effort, telling Greenlight its price, and checking the connection to it.
 import * as vscode from 'vscode';
-import { priceOf, type ModelInfo } from '../agent/catalog';
 import { checkConnection } from '../conversation/check-connection';
-import { connect, type Endpoint } from '../conversation/connect';
+import { priceOf, type ModelInfo } from '../model/catalog';
+import { connect, type Endpoint } from '../model/endpoint';
 import { REMEDY_LABELS, type Ending } from '../protocol/entries';
 import { shortNumber } from '../protocol/spending';
 import { act } from './actions';

@@ -12,11 +12,10 @@ import { PAGE_ROWS, tailOf } from '../protocol/transcript';
 import { messageOf } from '../protocol/wording';
 import { findCited } from '../system/cited';
 import { act } from './actions';
-import { mentionsOfDropped } from './context/menus';
-import { suggest, suggestCommands } from './context/suggestions';
+import type { Chat } from './chat';
+import { mentionsOfDropped, suggest, suggestCommands } from './context/suggestions';
 import { showError } from './notifications';
 import { openLocation } from './open-location';
-import type { Panel } from './panels';
 import type { Session } from './session';
 
 const REVIEW_COMMANDS = {
@@ -41,7 +40,7 @@ export class PanelLink {
     readonly container: vscode.WebviewView | vscode.WebviewPanel,
     extensionUri: vscode.Uri,
     private readonly session: Session,
-    private readonly panel: Panel,
+    private readonly panel: { chat: Chat; tab?: vscode.WebviewPanel },
     private readonly listener: { onDraft: (draft: string) => void; onNote: () => void; onFocus: () => void },
   ) {
     const { webview } = container;
@@ -134,7 +133,7 @@ export class PanelLink {
       case 'takeBack':
         return chat.takeBack(message.text);
       case 'stopBackground':
-        return conversation.toolbox.background.stop(message.pid);
+        return conversation.stopBackground(message.pid);
       case 'rewind':
         return chat.rewind(message.to, message.resend);
       case 'review':

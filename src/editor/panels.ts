@@ -8,7 +8,7 @@ import { showError } from './notifications';
 import { PanelLink } from './panel-link';
 import type { Session } from './session';
 
-export const VIEW = 'greenlight.view';
+const VIEW = 'greenlight.view';
 const MAX_TAB_TITLE_CHARS = 30;
 
 /** Where a conversation shows: the side bar, or an editor tab. */
@@ -127,7 +127,8 @@ export class Panels implements vscode.Disposable {
     const last = panel.chat;
     const { busy, queued } = last.transcript.activity;
     if (!busy) for (const text of queued.toReversed()) last.takeBack(text);
-    [chat.chosenMode, chat.draft, chat.pasted] = [last.chosenMode, last.draft, last.pasted];
+    chat.changeMode(last.chosenMode);
+    [chat.draft, chat.pasted] = [last.draft, last.pasted];
     if (this.showing(last).length === 1) this.bookmarks.forget(last.conversation.id);
     return this.show(chat, panel);
   }

@@ -1,5 +1,5 @@
 // Asks what to rewind, where there is a choice or a warning.
-import type { RewindPreview } from '../conversation/rewinder';
+import type { RewindPreview } from '../changes/rewind';
 import type { RewindRequest } from '../protocol/changes';
 import { clip, listSome } from '../protocol/wording';
 import { choose } from './notifications';

@@ -1,14 +1,14 @@
 import { homedir } from 'node:os';
+import { join } from 'node:path';
 import * as vscode from 'vscode';
-import { priceOf } from '../agent/catalog';
-import { Contents } from '../changes/contents';
-import { Review, ReviewFile } from '../changes/review';
+import { Review } from '../changes/review';
+import { Timeline } from '../changes/timeline';
 import type { Host } from '../conversation/host';
-import { ModelCatalog } from '../conversation/model-catalog';
-import type { Checkpoint } from '../protocol/changes';
+import { priceOf } from '../model/catalog';
+import { ModelCatalog } from '../model/endpoint';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { BlobStore } from '../system/blobs';
-import { Archive } from '../system/log/archive';
+import { Archive, dataFolder } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
 import { Searcher } from '../system/searcher';
 import { trackUnsaved } from './buffers';
@@ -38,7 +38,6 @@ export class Session implements vscode.Disposable {
   readonly testCommands: TestCommands;
   readonly rules: WorkspaceRules;
   readonly host: Omit<Host, 'mode' | 'onEvent'> & { servers: EditorServers };
-  readonly archive: Archive;
   readonly review: Review;
   readonly paths: WorkspacePaths;
   chats: Chat[] = [];
@@ -54,7 +53,6 @@ export class Session implements vscode.Disposable {
     this.testCommands = new TestCommands(context.workspaceState);
     this.rules = new WorkspaceRules(context.workspaceState);
     this.host = this.createHost(redactor);
-    this.archive = new Archive(this.host.blobs.stateFolder, workspaceRoots);
     this.paths = new WorkspacePaths(new Searcher(this.host));
     this.review = this.createReview();
     this.review.load().catch(showError);
@@ -66,7 +64,13 @@ export class Session implements vscode.Disposable {
       this.focus,
       this.paths,
       this.host.servers,
-      onFilesChanged(() => this.inEach(({ conversation }) => conversation.noticeChanges())),
+      // A stale verdict is looked at again when a turn ends, so that each save does not cost a snapshot for good.
+      onFilesChanged(() =>
+        this.inEach(
+          async ({ conversation }) =>
+            conversation.state.cards.at(-1)?.isStale || conversation.noticeChanges(),
+        ),
+      ),
       // A repo above the root is not watched, so a commit there shows only by the last two.
       onFilesChanged(
         () => this.review.refresh(),
@@ -77,13 +81,13 @@ export class Session implements vscode.Disposable {
         ],
       ),
       trackUnsaved(),
-      onUserChange((path) => this.noteChange(path)),
+      onUserChange(this.host.timeline),
       this.keys.onDidChange(() => this.refreshKey()),
       workspace.onDidGrantWorkspaceTrust(() => this.publishSetup()),
       workspace.onDidChangeWorkspaceFolders(() => this.publishSetup()),
       workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration('greenlight.mode'))
-          for (const chat of this.chats) chat.chosenMode = settingOrDefault('mode');
+          for (const chat of this.chats) chat.changeMode(settingOrDefault('mode'));
         if (change.affectsConfiguration('greenlight')) this.publishSetup();
       }),
     );
@@ -142,7 +146,7 @@ export class Session implements vscode.Disposable {
   publishSetup(): void {
     for (const chat of this.chats) {
       this.publish(chat, { type: 'setup', setup: this.setupOf(chat) });
-      chat.conversation.reporter.meter();
+      chat.conversation.noticeSettings();
     }
   }
 
@@ -151,20 +155,7 @@ export class Session implements vscode.Disposable {
   }
 
   private publish(chat: Chat, message: HostMessage): void {
-    if (message.type === 'entry' && message.entry.type === 'checkpoint') this.record(chat, message.entry);
     this.messages.fire({ chat, message });
-  }
-
-  private record(author: Chat, checkpoint: Checkpoint): void {
-    this.review.add(checkpoint).catch(showError);
-    if (checkpoint.isEdit || checkpoint.by === 'rewind')
-      for (const { path } of checkpoint.steps) this.noteChange(path, author);
-  }
-
-  /** So that no other conversation puts it down to a command of its own. */
-  private noteChange(path: string, author?: Chat): void {
-    for (const chat of this.chats)
-      if (chat !== author) chat.conversation.toolbox.recorder.noteUserChange(path);
   }
 
   private createHost(redactor: Redactor): Session['host'] {
@@ -189,7 +180,14 @@ export class Session implements vscode.Disposable {
         (lists) => void context.globalState.update(MODEL_LISTS, lists),
       ),
       files: editorFiles,
-      blobs: new BlobStore(stateFolder, redactor),
+      archive: new Archive(stateFolder, workspaceRoots),
+      timeline: new Timeline({
+        roots: workspaceRoots,
+        files: editorFiles,
+        blobs: new BlobStore(stateFolder, redactor),
+        folder: join(dataFolder(), 'baselines'),
+        mayUseGit: () => vscode.workspace.isTrusted,
+      }),
       redactor,
       canAsk: true,
       injectedFolder: context.asAbsolutePath('dist/injected'),
@@ -200,12 +198,10 @@ export class Session implements vscode.Disposable {
     const { storageUri, globalStorageUri } = this.context;
     let shown = '';
     return new Review({
-      contents: new Contents(editorFiles, this.host.blobs),
-      redactor: this.host.redactor,
-      file: new ReviewFile(vscode.Uri.joinPath(storageUri ?? globalStorageUri, 'review.json').fsPath),
-      roots: workspaceRoots,
+      timeline: this.host.timeline,
+      path: vscode.Uri.joinPath(storageUri ?? globalStorageUri, 'review.json').fsPath,
       isBusy: () => this.chats.some(({ transcript }) => transcript.activity.busy),
-      mayUseGit: () => vscode.workspace.isTrusted,
+      onError: showError,
       onUndo: (undoing) =>
         void this.inEach(({ conversation }) => conversation.noticeUndo(undoing)).catch(showError),
       onChange: () => {

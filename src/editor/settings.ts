@@ -1,6 +1,7 @@
 // The settings, with the rules and test commands that the editor keeps for a workspace.
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import type { Conversation } from '../conversation/conversation';
 import { parseSettings, problemWithRule, type SettingName, type Settings } from '../conversation/settings';
 import { workspaceRoots } from './editor-files';
 import { asPlainText } from './notifications';
@@ -54,8 +55,8 @@ export class WorkspaceRules {
     await this.state.update(`${effect} rules`, [...new Set([...this.of(effect), ...rules])]);
   }
 
-  /** Lists every rule that holds, with the `passing` ones of the conversation. */
-  async manage(passing: Set<string>): Promise<void> {
+  /** Lists every rule that holds, with those of the conversation. */
+  async manage(conversation: Conversation): Promise<void> {
     const removable = (effect: Effect, rule: string, scope: string, act: Item['act']): Item => ({
       label: `$(trash) ${asPlainText(rule)}`,
       description: `${effect}, in this ${scope}`,
@@ -63,8 +64,8 @@ export class WorkspaceRules {
     });
     const items = EFFECTS.flatMap((effect): Item[] => [
       ...this.of(effect).map((rule) => removable(effect, rule, 'workspace', () => this.remove(effect, rule))),
-      ...[...(effect === 'allow' ? passing : [])].map((rule) =>
-        removable(effect, rule, 'conversation', () => passing.delete(rule)),
+      ...[...(effect === 'allow' ? conversation.state.grants.rules : [])].map((rule) =>
+        removable(effect, rule, 'conversation', () => conversation.revokeRules([rule])),
       ),
       ...[vscode.workspace.getConfiguration('greenlight').get<unknown>(effect, [])].flat().map((rule) => ({
         label: `$(gear) ${asPlainText(String(rule))}`,
@@ -82,7 +83,7 @@ export class WorkspaceRules {
       placeHolder,
     });
     await picked?.act();
-    if (picked && !picked.label.startsWith('$(gear)')) await this.manage(passing);
+    if (picked && !picked.label.startsWith('$(gear)')) await this.manage(conversation);
   }
 
   private async askFor(effect: Effect): Promise<void> {

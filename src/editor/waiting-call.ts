@@ -87,7 +87,7 @@ export class WaitingCall implements vscode.Disposable {
   }
 
   private get proposal(): Proposal | undefined {
-    return this.chat?.conversation.approvals.proposalOf(this.callId ?? '');
+    return this.chat?.conversation.proposalOf(this.callId ?? '');
   }
 
   private get showing(): Panel[] {

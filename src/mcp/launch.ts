@@ -120,7 +120,7 @@ export interface Variables {
 }
 
 /** Throws what the user must mend. A value is never filled in again. */
-export function filled(text: string, definition: Definition, scene: Variables): string {
+function filled(text: string, definition: Definition, scene: Variables): string {
   return text.replace(VARIABLE, (whole, inner: string) => {
     const [, name = inner, argument] = /^(\w+):(.*)$/s.exec(inner) ?? [];
     const refuse = (why: string): never => {

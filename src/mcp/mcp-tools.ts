@@ -153,14 +153,14 @@ const KEYWORDS: [RegExp, (value: unknown, depth: number) => unknown][] = [
   ],
 ];
 
-export interface Adapted {
+interface Adapted {
   schema: { type: 'object'; [keyword: string]: unknown };
   /** The server's name for each property that had to be given another. */
   renamed: Map<string, string>;
 }
 
 /** Throws why there is no way. */
-export function adaptSchema(written: unknown): Adapted {
+function adaptSchema(written: unknown): Adapted {
   const top = cleaned(written ?? {}, 0);
   if (![top.type ?? 'object'].flat().includes('object')) throw new Error('Its input is not an object.');
   const { properties, required } = flattened(top, top, 0);

@@ -21,6 +21,10 @@ export interface Attachment {
   from: 'mention' | 'editor' | 'paste';
   icon: string;
   label: string;
+  /** What the model is told that it is. */
+  title?: string;
+  /** As for a note: what the model has under this key is not sent again. */
+  key?: string;
   /** For the model. */
   text: string;
   image?: Image;

@@ -1,7 +1,7 @@
 // The conversation log (docs/log.md). Requests and the transcript are both derived from these entries alone.
 import type { Attachment, Image, SeenVersion } from './attachments';
-import type { Checkpoint } from './changes';
-import type { FixRequest, Unjudged, Verdict } from './verdict';
+import type { Checkpoint, RewindRequest } from './changes';
+import type { Attempt, Coverage, FixRequest, Unjudged, Verdict } from './verdict';
 import type { CallTitle, Preview, ResultView, RuleOffer } from './views';
 import { clip } from './wording';
 
@@ -54,7 +54,10 @@ export interface Ending {
   remedy?: Remedy;
 }
 
-/** It always drops the thinking before it, which was bound to the history as it was. */
+export const DONE: Ending = { status: 'done' };
+export const STOPPED: Ending = { status: 'stopped', message: 'Stopped.', remedy: 'continue' };
+
+/** A change to the history. It drops all earlier thinking, which the API binds to the history as it was. */
 export interface Rewrite {
   /** For the user. */
   message: string;
@@ -64,6 +67,8 @@ export interface Rewrite {
   summary?: { text: string; keepsFrom: number };
   /** From now on, these follow the tools of `start`. */
   serverTools?: ToolDefinition[];
+  /** What `message` says of tools that were left out. Each is said once. */
+  remarks?: string[];
   /** The tool, or the server, whose definition the API rejected. It is not offered again. */
   refused?: string;
 }
@@ -81,13 +86,29 @@ export interface SkillsListing {
   broken: InstructionsFile[];
 }
 
+export interface Note {
+  text: string;
+  /** What it is about. Of the notes with one key, the last holds. */
+  key?: string;
+  instructions?: InstructionsFile;
+  skills?: SkillsListing;
+  attempt?: Attempt;
+}
+
+/** All that a conversation can be asked to do. Continue runs the same job again. */
+export type Job =
+  | { type: 'answer' | 'tests' | 'verify' | 'accept' }
+  | { type: 'fix'; request: FixRequest }
+  | { type: 'compact'; focus?: string }
+  | { type: 'rewind'; request: RewindRequest };
+
 export type NewEntry =
   | { type: 'start'; version: number; system: string; tools: ToolDefinition[] }
   | { type: 'user'; text: string; attachments?: Attachment[] }
   /** What the user asked of Greenlight itself, such as a fix. It is shown, and not sent. */
   | { type: 'action'; text: string; fix?: FixRequest }
   /** Told to the model by Greenlight, not typed by the user. */
-  | { type: 'note'; text: string; instructions?: InstructionsFile; skills?: SkillsListing }
+  | ({ type: 'note' } & Note)
   | {
       type: 'reply';
       model: string;
@@ -109,7 +130,11 @@ export type NewEntry =
       preview?: Preview;
       question?: string;
       offer?: RuleOffer;
+      /** It is Greenlight's own test run, and in no reply. Such a call is logged only when it asks. */
+      isOwn?: boolean;
     }
+  /** For the rest of the conversation, the user allows these test commands or rules, or no longer does. */
+  | { type: 'grant'; allowed: boolean; commands?: string[]; rules?: string[] }
   /** An allowed call starts right after this entry. */
   | {
       type: 'decision';
@@ -136,17 +161,18 @@ export type NewEntry =
     }
   /** A test run that Greenlight started itself. */
   | { type: 'tests'; title: string; view: ResultView; ms: number }
-  /** `fingerprint` stands for the files that it is about. */
-  | { type: 'verdict'; verdict: Verdict; fingerprint?: string }
+  /** `fingerprint` and `dependencies` stand for the files that it is about. */
+  | { type: 'verdict'; verdict: Verdict; fingerprint?: string; dependencies?: string; covers?: Coverage }
   | ({ type: 'unjudged'; fingerprint?: string } & Unjudged)
-  /** Files have changed since the last verdict. */
-  | { type: 'stale' }
+  /** Files have changed since the last verdict, or are again as they were then. */
+  | { type: 'stale' | 'fresh' }
   /** The user has accepted the last verdict's findings. */
   | { type: 'accepted' }
   | ({ type: 'context' } & Rewrite)
   /** An entry of the sub-agent that the call `parent` started. Only that sub-agent's requests hold it. */
   | { type: 'nested'; parent: string; entry: NewEntry }
-  | ({ type: 'end' } & Ending);
+  /** `job` is what Continue would run. */
+  | ({ type: 'end'; job?: Job } & Ending);
 
 export type Entry = NewEntry & { id: number; at: string };
 export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
@@ -167,6 +193,11 @@ export function unnested(entry: Entry): Entry {
 export function repliesIn(entries: readonly Entry[]): EntryOf<'reply'>[] {
   const paid = entries.filter((entry) => (entry.type === 'nested' ? entry.entry : entry).type === 'reply');
   return paid.map(unnested) as EntryOf<'reply'>[];
+}
+
+/** The entries of the turn that is running. */
+export function turnOf(entries: readonly Entry[]): readonly Entry[] {
+  return entries.slice(entries.findLastIndex(({ type }) => type === 'end') + 1);
 }
 
 export function callsIn(content: readonly ReplyBlock[]): ToolUse[] {

@@ -1,6 +1,4 @@
-// What a conversation tells its front end, in order.
-import type { Entry } from './entries';
-import type { Transcript } from './transcript';
+// What a conversation tells its front end besides its log, and what the user answers.
 import type { Tally } from './views';
 
 /** A piece of the reply that is arriving. Shown, never stored. */
@@ -59,11 +57,3 @@ export interface Activity {
 }
 
 export const IDLE: Activity = { busy: false, awaiting: [], queued: [], background: [] };
-
-export type ConversationEvent =
-  | { type: 'entry'; entry: Entry }
-  /** After a rewind, and on reopening. */
-  | { type: 'reset'; transcript: Transcript }
-  | { type: 'delta'; delta: Delta }
-  | { type: 'meter'; meter: Meter }
-  | { type: 'activity'; activity: Activity };

@@ -3,21 +3,13 @@ import * as z from 'zod';
 import type { Attachment, Focus } from './attachments';
 import type { Pending } from './changes';
 import { REMEDY_LABELS, type Remedy } from './entries';
-import type { ConversationEvent } from './events';
 import { SERVER_ACTIONS, type ServerView } from './mcp';
 import type { Suggestion } from './mentions';
-import type { Transcript } from './transcript';
+import type { ConversationEvent, Transcript } from './transcript';
 import type { Location } from './views';
 
 export const MODES = ['read', 'approve', 'edit', 'auto'] as const;
 export type Mode = (typeof MODES)[number];
-
-export const MODE_LABELS: Record<Mode, string> = {
-  read: 'Read only',
-  approve: 'Approve each change',
-  edit: 'Auto-edit',
-  auto: 'Full auto',
-};
 
 export interface Setup {
   key: 'set' | 'missing' | 'importable';

@@ -1,4 +1,4 @@
-// What replies have cost.
+// Tokens and dollars.
 import { repliesIn, type Entry, type EntryOf, type Usage } from './entries';
 
 export interface Spending extends Usage {

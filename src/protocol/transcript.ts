@@ -10,18 +10,47 @@ import {
   type SkillsListing,
   type ToolUse,
 } from './entries';
-import { IDLE, type Activity, type ConversationEvent, type Delta, type Meter } from './events';
+import { IDLE, type Activity, type Delta, type Meter } from './events';
 import { NOTHING_SPENT, spendingOf, withReply, type Spending } from './spending';
 
 /** How many rows a panel holds until the reader asks for earlier ones. */
 export const PAGE_ROWS = 100;
+
+export type Row = { key: string } & (
+  | { kind: 'text' | 'thinking'; text: string }
+  | { kind: 'user'; entry: EntryOf<'user' | 'action'> }
+  | { kind: 'rewind'; entry: EntryOf<'rewind'> }
+  | { kind: 'tests'; run: EntryOf<'tests'> }
+  | { kind: 'summary'; message: string; text: string }
+  | { kind: 'spending'; spent: Spending }
+  /** What a turn that changed files ends with. */
+  | { kind: 'outcome'; outcome: EntryOf<'verdict' | 'unjudged'>; isStale: boolean; isAccepted?: boolean }
+  | ({ kind: 'notice' } & Ending)
+  | ({ kind: 'instructions' } & InstructionsFile)
+  | ({ kind: 'skills' } & SkillsListing)
+  | CallRow
+);
+export type RowOf<Kind extends Row['kind']> = Row & { kind: Kind };
+
+export interface CallRow {
+  kind: 'call';
+  key: string;
+  use: ToolUse;
+  call?: EntryOf<'call'>;
+  decision?: EntryOf<'decision'>;
+  result?: EntryOf<'result'>;
+  /** Whether it changed any file, and so is a point to rewind to. */
+  hasCheckpoint?: boolean;
+  /** The calls of the sub-agent that it started. */
+  nested?: CallRow[];
+}
 
 export interface Transcript {
   rows: Row[];
   /** How many rows before these were left out. */
   earlier: number;
   /** The reply that is arriving. Its rows have the keys that they keep once it is logged, so none is redrawn. */
-  streaming: ProseRow[];
+  streaming: RowOf<'text' | 'thinking'>[];
   replies: number;
   activity: Activity;
   spentInTurn: Spending;
@@ -29,6 +58,14 @@ export interface Transcript {
   spent: Spending;
   meter?: Meter;
 }
+
+export type ConversationEvent =
+  | { type: 'entry'; entry: Entry }
+  /** After a rewind, and on reopening. */
+  | { type: 'reset'; transcript: Transcript }
+  | { type: 'delta'; delta: Delta }
+  | { type: 'meter'; meter: Meter }
+  | { type: 'activity'; activity: Activity };
 
 export const EMPTY_TRANSCRIPT: Transcript = {
   rows: [],
@@ -75,7 +112,7 @@ function blockKey(transcript: Transcript, block: number): string {
   return `reply ${transcript.replies}.${block}`;
 }
 
-function withDelta(transcript: Transcript, { block, kind, text }: Delta): ProseRow[] {
+function withDelta(transcript: Transcript, { block, kind, text }: Delta): RowOf<'text' | 'thinking'>[] {
   const key = blockKey(transcript, block);
   const last = transcript.streaming.at(-1);
   if (last?.key !== key) return [...transcript.streaming, { kind, key, text }];
@@ -85,7 +122,8 @@ function withDelta(transcript: Transcript, { block, kind, text }: Delta): ProseR
 /** Changes `transcript` and its list of rows in place, so that a long log opens in linear time. */
 function apply(transcript: Transcript, entry: Entry): Transcript {
   const added = newRows(transcript, entry);
-  updateRows(transcript.rows, entry);
+  updateCalls(transcript.rows, entry);
+  updateCards(transcript.rows, entry);
   transcript.rows.push(...added);
   if (entry.type === 'end' || entry.type === 'rewind') transcript.spentInTurn = NOTHING_SPENT;
   if (entry.type === 'reply') {
@@ -111,11 +149,12 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
     case 'note':
       if (entry.skills) return [{ kind: 'skills', key, ...entry.skills }];
       return entry.instructions ? [{ kind: 'instructions', key, ...entry.instructions }] : [];
+    case 'call': {
+      const use = { type: 'tool_use', id: entry.callId, name: 'run_tests', input: {} } as const;
+      return entry.isOwn ? [{ kind: 'call', key, use, call: entry }] : [];
+    }
     case 'tests':
       return [{ kind: 'tests', key, run: entry }];
-    case 'verdict':
-    case 'unjudged':
-      return [{ kind: 'outcome', key, outcome: entry, isStale: false }];
     case 'reply':
       return replyRows(transcript, entry);
     case 'context': {
@@ -133,7 +172,7 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
   }
 }
 
-function updateRows(rows: Row[], entry: Entry): void {
+function updateCalls(rows: Row[], entry: Entry): void {
   switch (entry.type) {
     case 'nested':
       return updateCall(rows, entry.parent, ({ nested = [] }) => ({
@@ -146,27 +185,11 @@ function updateRows(rows: Row[], entry: Entry): void {
     case 'result':
       return updateCall(rows, entry.callId, () => ({ result: { ...entry, image: undefined } }));
     case 'checkpoint': {
-      // After a rewind, the count of files that the tests have not seen is no longer true.
-      if (entry.by === 'rewind') return dropUnjudged(rows);
       // A call that can change files runs alone.
       const last = rows.findLast((row) => !isUpcoming(row));
       const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
       return isRunning ? updateCall(rows, last.use.id, () => ({ hasCheckpoint: true })) : undefined;
     }
-    case 'verdict':
-    case 'unjudged':
-      // Only the newest word on whether the tests have run is still true.
-      return dropUnjudged(rows);
-    case 'accepted': {
-      const index = rows.findLastIndex((row) => row.kind === 'outcome');
-      const last = rows[index];
-      if (last?.kind === 'outcome') rows[index] = { ...last, isAccepted: true };
-      return;
-    }
-    case 'stale':
-      return rows.forEach((row, index) => {
-        if (row.kind === 'outcome' && !row.isStale) rows[index] = { ...row, isStale: true };
-      });
     default:
       return;
   }
@@ -178,14 +201,28 @@ function withNested(rows: CallRow[], entry: Entry): CallRow[] {
     ...rows,
     ...calls.map((use): CallRow => ({ kind: 'call', key: `${entry.id} ${use.id}`, use })),
   ];
-  updateRows(nested, entry);
+  updateCalls(nested, entry);
   return nested;
 }
 
-function dropUnjudged(rows: Row[]): void {
-  const index = rows.findLastIndex((row) => row.kind === 'outcome');
-  const last = rows[index];
-  if (last?.kind === 'outcome' && last.outcome.type === 'unjudged') rows.splice(index, 1);
+/** Adds, drops and marks the cards among `rows`. The conversation's state has its cards from here too. */
+export function updateCards(rows: Row[], entry: Entry): void {
+  const mark = (change: Partial<RowOf<'outcome'>>, isMeant: (card: RowOf<'outcome'>) => boolean): void =>
+    rows.forEach(
+      (row, index) => row.kind === 'outcome' && isMeant(row) && (rows[index] = { ...row, ...change }),
+    );
+  const last = (type?: 'verdict'): RowOf<'outcome'> | undefined =>
+    rows.findLast(
+      (row): row is RowOf<'outcome'> => row.kind === 'outcome' && (!type || row.outcome.type === type),
+    );
+  const isCard = entry.type === 'verdict' || entry.type === 'unjudged';
+  // Only the newest word on whether the tests have run is true, and not even that after a rewind.
+  const outdated = isCard || (entry.type === 'checkpoint' && entry.by === 'rewind') ? last() : undefined;
+  if (outdated?.outcome.type === 'unjudged') rows.splice(rows.lastIndexOf(outdated), 1);
+  if (isCard) rows.push({ kind: 'outcome', key: `entry ${entry.id}`, outcome: entry, isStale: false });
+  if (entry.type === 'stale') mark({ isStale: true }, (card) => !card.isStale);
+  if (entry.type === 'fresh') mark({ isStale: false }, (card) => card === last());
+  if (entry.type === 'accepted') mark({ isAccepted: true }, (card) => card === last('verdict'));
 }
 
 function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {
@@ -208,94 +245,6 @@ function updateCall(rows: Row[], callId: string, change: (row: CallRow) => Parti
   const row = rows[index];
   if (row?.kind === 'call') rows[index] = { ...row, ...change(row) };
 }
-
-export interface ProseRow {
-  kind: 'text' | 'thinking';
-  key: string;
-  text: string;
-}
-
-export interface UserRow {
-  kind: 'user';
-  key: string;
-  entry: EntryOf<'user' | 'action'>;
-}
-
-export interface RewindRow {
-  kind: 'rewind';
-  key: string;
-  entry: EntryOf<'rewind'>;
-}
-
-export interface CallRow {
-  kind: 'call';
-  key: string;
-  use: ToolUse;
-  call?: EntryOf<'call'>;
-  decision?: EntryOf<'decision'>;
-  result?: EntryOf<'result'>;
-  /** Whether it changed any file, and so is a point to rewind to. */
-  hasCheckpoint?: boolean;
-  /** The calls of the sub-agent that it started. */
-  nested?: CallRow[];
-}
-
-export interface NoticeRow extends Ending {
-  kind: 'notice';
-  key: string;
-}
-
-export interface TestsRow {
-  kind: 'tests';
-  key: string;
-  run: EntryOf<'tests'>;
-}
-
-/** What a turn that changed files ends with. */
-export interface OutcomeRow {
-  kind: 'outcome';
-  key: string;
-  outcome: EntryOf<'verdict' | 'unjudged'>;
-  isStale: boolean;
-  isAccepted?: boolean;
-}
-
-export interface SummaryRow {
-  kind: 'summary';
-  key: string;
-  message: string;
-  text: string;
-}
-
-export interface InstructionsRow extends InstructionsFile {
-  kind: 'instructions';
-  key: string;
-}
-
-export interface SkillsRow extends SkillsListing {
-  kind: 'skills';
-  key: string;
-}
-
-/** What a turn cost. */
-interface SpendingRow {
-  kind: 'spending';
-  key: string;
-  spent: Spending;
-}
-
-export type Row =
-  | UserRow
-  | RewindRow
-  | ProseRow
-  | CallRow
-  | NoticeRow
-  | TestsRow
-  | OutcomeRow
-  | SummaryRow
-  | InstructionsRow
-  | SkillsRow
-  | SpendingRow;
 
 /** A call that waits behind another of its reply, and has nothing to show yet. */
 export function isUpcoming(row: Row): boolean {

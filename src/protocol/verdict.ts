@@ -45,6 +45,8 @@ export interface Finding {
   message: string;
   location?: Location;
   diff?: Diff;
+  /** It is about a change from before the last message or fix. */
+  isEarlier?: boolean;
 }
 
 export interface ChangedFile {
@@ -88,4 +90,19 @@ export interface FixRequest {
   folder?: string;
   /** By default, every failure. */
   aim?: Aim[];
+}
+
+/** One round of a fix: the stored run whose failures the model was given, and the files that it ran on. */
+export interface Attempt {
+  run: string;
+  fingerprint?: string;
+}
+
+/** What a verdict has looked at, and so what accepting its findings settles. */
+export interface Coverage {
+  /** Changes up to this time, in epoch milliseconds. */
+  until: number;
+  /** Unless every suite ran: the folders of those that did, and the other files that have findings. */
+  folders?: string[];
+  files?: string[];
 }

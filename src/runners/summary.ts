@@ -145,13 +145,13 @@ const MAX_NAMES_IN_GROUP = 5;
 const MAX_EXACT_GROUPS = 15;
 const INSTALLED = /[\\/](node_modules|site-packages|vendor)[\\/]/;
 
-export interface Described extends FailedTest {
+interface Described extends FailedTest {
   output: string;
   /** The project's own frames, innermost first, with `location` among them. */
   frames: Location[];
 }
 
-export function describeFailure(failure: TestFailure, roots: string[], redactor: Redactor): Described {
+function describeFailure(failure: TestFailure, roots: string[], redactor: Redactor): Described {
   const { file, line, error } = failure;
   const clean = (text: string): string =>
     redactor.redact(stripVTControlCharacters(text)).replace(/\s*\n/g, '\n').trim();
@@ -173,7 +173,7 @@ export function describeFailure(failure: TestFailure, roots: string[], redactor:
 }
 
 /** One paragraph for each kind of failure. */
-export function groupFailures(failures: Described[]): { text: string; size: number }[] {
+function groupFailures(failures: Described[]): { text: string; size: number }[] {
   const groupedBy = (likeness: (message: string) => string): Described[][] => {
     const keyOf = ({ message, frames, location }: Described): string => {
       const thrownAt = frames.find(({ path }) => path !== location?.path);
@@ -218,10 +218,10 @@ const MAX_NAMES = 5;
 
 /** How each test did when it last ran, to tell the model what is new. */
 export class LastResults {
-  private readonly results = new Map<string, { passed: boolean; generation: number }>();
+  private readonly results = new Map<string, { passed: boolean; files: string }>();
 
-  /** Takes a run in, and gives a line for each kind of news. `generation` stands for the files that it ran on. */
-  update(run: TestRun, generation: number, redactor: Redactor): string[] {
+  /** Takes a run in, and gives a line for each kind of news. `files` stands for the files that it ran on. */
+  update(run: TestRun, files: string, redactor: Redactor): string[] {
     const news = {
       'Newly fixed': [] as string[],
       'Newly broken': [] as string[],
@@ -230,14 +230,10 @@ export class LastResults {
     const names = new Map(testsOf(run).map((test) => [idOf(test), test.name]));
     for (const [id, passed] of passesById(run)) {
       const last = this.results.get(id);
-      this.results.set(id, { passed, generation });
+      this.results.set(id, { passed, files });
       if (last?.passed !== !passed) continue;
       const kind =
-        last.generation === generation
-          ? 'Flaky, since no file changed'
-          : passed
-            ? 'Newly fixed'
-            : 'Newly broken';
+        last.files === files ? 'Flaky, since no file changed' : passed ? 'Newly fixed' : 'Newly broken';
       news[kind].push(clip(redactor.redact(names.get(id) ?? ''), 80));
     }
     return Object.entries(news).flatMap(([kind, list]) => {

@@ -90,6 +90,11 @@ export function describeScope({ suites, filter }: TestScope): string {
   );
 }
 
+/** Its scripts may have changed. */
+export function isSameSuite(a: Suite, b: Suite): boolean {
+  return a.cwd === b.cwd && a.command === b.command;
+}
+
 export function isSameScope(a: TestScope, b: TestScope): boolean {
   const keyOf = ({ suites, filter }: TestScope): string =>
     JSON.stringify([suites, filter.paths, filter.name]);

@@ -11,6 +11,9 @@ export function oneAtATime(): <Result>(work: () => Promise<Result>) => Promise<R
   };
 }
 
+/** For work that must be finished, also after Stop. */
+export const UNSTOPPABLE = new AbortController().signal;
+
 const SLICE_MS = 15;
 
 /** Over many files, synchronous calls are several times faster. Await this between them to stay responsive. */

@@ -19,6 +19,8 @@ export class BlobStore {
   /** Secrets are never copied to the disk, and so last as long as the window. */
   private readonly secrets = new Map<string, Buffer>();
   private readonly folder: string;
+  /** Other state folders to read from. The editor and the command line each have one, and share the baseline. */
+  readonly alternates = new Set<string>();
 
   constructor(
     /** Holds all that Greenlight stores, and may lie inside a root. */
@@ -32,20 +34,24 @@ export class BlobStore {
   keep(path: string, bytes: Buffer): { hash: string; isSecret: boolean } {
     const hash = hashOf(bytes);
     const isSecret = isSecretsFile(path) || this.redactor.isIn(bytes);
-    if (!isSecret && !this.markUsed(hash)) this.write(hash, bytes);
+    if (!isSecret && !this.markUsed(this.pathOf(hash))) this.write(hash, bytes);
     if (isSecret && bytes.length <= MAX_SECRET_BYTES) this.secrets.set(hash, bytes);
     return { hash, isSecret };
   }
 
   /** Also counts as a use. */
   has(hash: string): boolean {
-    return this.secrets.has(hash) || this.markUsed(hash);
+    return this.secrets.has(hash) || this.markUsed(this.find(hash));
   }
 
   /** Gives undefined for what was cleaned up, or damaged by a crash. */
   read(hash: string): Buffer | undefined {
+    return this.secrets.get(hash) ?? this.readUnlessSecret(hash);
+  }
+
+  readUnlessSecret(hash: string): Buffer | undefined {
     try {
-      return this.secrets.get(hash) ?? inflateSync(fs.readFileSync(this.pathOf(hash)));
+      return inflateSync(fs.readFileSync(this.find(hash)));
     } catch {
       return undefined;
     }
@@ -78,10 +84,9 @@ export class BlobStore {
   }
 
   /** False when there is no such blob. */
-  private markUsed(hash: string): boolean {
-    const stats = fs.statSync(this.pathOf(hash), { throwIfNoEntry: false });
-    if (stats && Date.now() - stats.mtimeMs > HOUR_MS)
-      fs.utimesSync(this.pathOf(hash), new Date(), new Date());
+  private markUsed(path: string): boolean {
+    const stats = fs.statSync(path, { throwIfNoEntry: false });
+    if (stats && Date.now() - stats.mtimeMs > HOUR_MS) fs.utimesSync(path, new Date(), new Date());
     // A power cut can leave an empty one.
     return Boolean(stats?.size);
   }
@@ -97,7 +102,12 @@ export class BlobStore {
     fs.renameSync(partial, path);
   }
 
-  private pathOf(hash: string): string {
-    return join(this.folder, hash.slice(0, 2), hash.slice(2));
+  private find(hash: string): string {
+    const elsewhere = [...this.alternates].map((folder) => this.pathOf(hash, folder));
+    return [this.pathOf(hash), ...elsewhere].find(fs.existsSync) ?? this.pathOf(hash);
+  }
+
+  private pathOf(hash: string, stateFolder = this.stateFolder): string {
+    return join(stateFolder, 'snapshots', hash.slice(0, 2), hash.slice(2));
   }
 }

@@ -46,7 +46,7 @@ interface Rules {
 /** Ignored files are listed too, and marked. Links are not followed. `isPlain` spares a file the ignore patterns. */
 export async function listTree(
   root: string,
-  leftOut: string,
+  leftOut: string[],
   signal: AbortSignal,
   isPlain?: (path: string) => boolean,
 ): Promise<Tree> {
@@ -68,7 +68,7 @@ export async function listTree(
     for (const [index, entry] of entries.entries()) {
       if (index % FILES_A_PACE === 0) await pace();
       const [path, name] = [start + entry.name, prefix + entry.name];
-      if (path === leftOut) continue;
+      if (leftOut.includes(path)) continue;
       const isIgnored =
         isInIgnored ||
         (entry.isDirectory() ? ignores(rules, `${name}/`) : !isPlain?.(path) && ignores(rules, name));
@@ -95,13 +95,9 @@ export async function listTree(
   return tree;
 }
 
-/** The files in dependency folders whose time of last change `isWanted`, caches aside. */
-export async function changedDependencies(
-  folders: string[],
-  isWanted: (time: number) => boolean,
-  signal: AbortSignal,
-): Promise<string[]> {
-  const changed: string[] = [];
+/** When each file in the dependency folders last changed, caches aside. There are too many to read. */
+export async function dependencyTimes(folders: string[], signal: AbortSignal): Promise<Map<string, number>> {
+  const times = new Map<string, number>();
   const pace = pacer(signal);
   const waiting = [...folders];
   for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
@@ -115,10 +111,10 @@ export async function changedDependencies(
       // Only moving a folder changes its ctime alone. A new cache in it changes both.
       if (!stats || (stats.isDirectory() && stats.ctimeMs === stats.mtimeMs)) continue;
       // ctime cannot be set back. But it also moves when another project links the file from a shared store.
-      if (isWanted(stats.isFile() && stats.nlink > 1 ? stats.mtimeMs : stats.ctimeMs)) changed.push(path);
+      times.set(path, stats.isFile() && stats.nlink > 1 ? stats.mtimeMs : stats.ctimeMs);
     }
   }
-  return changed.sort();
+  return times;
 }
 
 /** A folder that is gone or closed to us is closed to the tests too. */

@@ -1,7 +1,9 @@
 // Reading and writing files as text, in the editor or on the bare disk.
+import { readFileSync } from 'node:fs';
 import { access, constants, mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import writeFileAtomic from 'write-file-atomic';
 import { unlessMissing } from './util';
 
@@ -84,5 +86,20 @@ export async function withTempFolder<Result>(work: (folder: string) => Promise<R
     return await work(folder);
   } finally {
     await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** Stores a value as compressed JSON, private to the user. */
+export async function writePacked(path: string, value: object): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeFileAtomic(path, gzipSync(JSON.stringify(value), { level: 1 }), { mode: 0o600, fsync: false });
+}
+
+/** Undefined when the file is missing or damaged. */
+export function readPacked<Value>(path: string): Value | undefined {
+  try {
+    return JSON.parse(gunzipSync(readFileSync(path)).toString()) as Value;
+  } catch {
+    return undefined;
   }
 }

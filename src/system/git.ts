@@ -1,13 +1,14 @@
 // Asking git, in ways that change nothing in the repo.
 import { existsSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
-import { join, parse, resolve } from 'node:path';
+import { join, parse, relative, resolve, sep } from 'node:path';
 import which from 'which';
 import type { Head } from '../protocol/changes';
 import { withTempFolder } from './files';
 import { foldersUpTo } from './paths';
 import { runProcess } from './process';
-import { unlessMissing } from './util';
+import { withPlainEndings } from './text/line-endings';
+import { hashOf, unlessMissing } from './util';
 
 const TIMEOUT_MS = 10_000;
 
@@ -94,6 +95,69 @@ export async function headOf(repo: string, env: NodeJS.ProcessEnv): Promise<Head
   const lines = text.trimEnd().split('\n');
   const [name = '', [commit = '', stash]] = [lines.pop(), lines];
   return code === 0 ? { commit, stash, branch: name === 'HEAD' ? commit.slice(0, 8) : name } : undefined;
+}
+
+/** One move of a repo's HEAD, by a commit, a checkout, a pull or the like. */
+export interface HeadMove {
+  id: string;
+  /** In epoch milliseconds, rounded down to the second. */
+  at: number;
+  /** Such as `commit`, `commit (amend)` or `checkout`. */
+  action: string;
+  from?: string;
+  to: string;
+}
+
+/** The latest first, as far as the reflog has them. */
+export async function headMovesOf(repo: string, env: NodeJS.ProcessEnv): Promise<HeadMove[]> {
+  const { text } = await askGit(repo, ['log', '-g', '-200', '--date=unix', '--format=%H %gd %gs'], env);
+  const moves = [...text.matchAll(/^(\w+) \S+\{(\d+)\} ([^:\n]*).*/gm)];
+  return moves.map(([line, to = '', seconds, action = ''], index) => ({
+    id: hashOf(line),
+    at: Number(seconds) * 1000,
+    action,
+    from: moves[index + 1]?.[1],
+    to,
+  }));
+}
+
+/** The files that differ between two commits. Without `from`, all those of `to`. Undefined when git cannot tell. */
+export async function pathsBetween(
+  repo: string,
+  from: string | undefined,
+  to: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Set<string> | undefined> {
+  const listing = from
+    ? ['diff-tree', '-r', '-z', '--name-only', from]
+    : ['ls-tree', '-r', '-z', '--name-only'];
+  const { code, text } = await askGit(repo, [...listing, to], env);
+  return code === undefined ? undefined : new Set(text.split('\0').map((name) => join(repo, name)));
+}
+
+/** Undefined when git cannot tell. */
+export async function uncommittedPaths(
+  repo: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Set<string> | undefined> {
+  const { code, text } = await askGit(
+    repo,
+    ['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all'],
+    env,
+  );
+  return code === 0 ? new Set(text.split('\0').map((line) => join(repo, line.slice(3)))) : undefined;
+}
+
+/** With plain line endings. Undefined when the commit has no such file. */
+export async function committedText(
+  repo: string,
+  commit: string,
+  path: string,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  const name = relative(repo, path).replaceAll(sep, '/');
+  const { code, text } = await askGit(repo, ['cat-file', 'blob', `${commit}:${name}`], env);
+  return code === 0 ? withPlainEndings(text.replace(/^\uFEFF/, '')) : undefined;
 }
 
 /** The files that git tracks although an ignore pattern fits them. */

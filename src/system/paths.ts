@@ -1,5 +1,6 @@
+import { statSync } from 'node:fs';
 import { readlink, realpath } from 'node:fs/promises';
-import path, { type PlatformPath } from 'node:path';
+import path, { join, relative, type PlatformPath } from 'node:path';
 import { codeOf, unlessMissing } from './util';
 
 const SECRET_NAMES =
@@ -75,4 +76,19 @@ export async function resolveLinks(target: string): Promise<string> {
   if (dangling === undefined) return leaf;
   // Joined as text: `..` in a link is the file system's to resolve.
   return resolveLinks(path.isAbsolute(dangling) ? dangling : `${folder}${path.sep}${dangling}`);
+}
+
+/** Where `root` is a link, a real path below it as it is spelled through that link. */
+export async function spelledFrom(root: string, path: string): Promise<string> {
+  if (contains(root, path)) return path;
+  const real = await resolveLinks(root);
+  return contains(real, path) ? join(root, relative(real, path)) : path;
+}
+
+export function isPlainFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }

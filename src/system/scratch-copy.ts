@@ -18,7 +18,7 @@ export async function copyProject(
   root: string,
   scratch: string,
   replacements: Replacements,
-  leftOut: string,
+  leftOut: string[],
   signal: AbortSignal,
 ): Promise<string> {
   // A package that is opened alone still needs the rest of its repo. A repo of dotfiles is not that.

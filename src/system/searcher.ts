@@ -1,10 +1,18 @@
 // Ripgrep over the workspace: what is ignored or excluded is skipped, unless it was named outright.
-import { join, relative, sep } from 'node:path';
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { basename, dirname, join, parse, relative, sep } from 'node:path';
+import { distance } from 'fastest-levenshtein';
 import picomatch from 'picomatch';
-import { ignoresAllIn } from './file-tree';
-import { contains, innermostOf, resolveLinks } from './paths';
+import { entriesOf, ignoresAllIn } from './file-tree';
+import { withTempFolder, type Files } from './files';
+import { contains, innermostOf, isSecretsFile, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
 import { ripgrep, type Exclusions, type Hit, type Query } from './ripgrep';
+import type { Place } from './workspace';
+
+const MAX_SUGGESTIONS = 5;
+const MAX_CANDIDATES = 2_000;
 
 export interface SearchHost {
   roots: () => readonly string[];
@@ -59,4 +67,74 @@ export class Searcher {
       isIgnored: await ignoresAllIn(path, root),
     };
   }
+}
+
+/** Ripgrep reads the disk, so the files that have unsaved typing are searched again, as copies. */
+export async function withUnsavedHits(
+  hits: Hit[],
+  query: Query,
+  place: Place,
+  files: Files,
+  search: (query: Query, onHit: (hit: Hit) => boolean) => Promise<unknown>,
+): Promise<Hit[]> {
+  const texts = new Map<string, string>();
+  for (const [real, { text }] of await files.unsaved())
+    if (text !== undefined && contains(place.real, real))
+      texts.set(join(place.path, relative(place.real, real)), text);
+  if (texts.size === 0 || query.pattern === undefined) return hits;
+
+  // The listing leaves out what is ignored, secret or outside the glob.
+  const searched: string[] = [];
+  await search(
+    { ...query, pattern: undefined },
+    ({ file }) => !texts.has(file) || searched.push(file) < texts.size,
+  );
+  const merged = hits.filter(({ file }) => !texts.has(file));
+  return withTempFolder(async (folder) => {
+    const copy = join(folder, 'unsaved');
+    for (const file of searched) {
+      await writeFile(copy, texts.get(file) ?? '');
+      await search({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0);
+    }
+    return merged;
+  });
+}
+
+/** The paths that may have been meant. `gap` is the first part of `path` that is missing. */
+export async function nearPaths(
+  searcher: Searcher,
+  roots: readonly string[],
+  path: string,
+  gap: string,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const candidates = entriesOf(dirname(gap))
+    .filter(({ name }) => isNear(name, basename(gap)))
+    .map(({ name }) => join(dirname(gap), name, relative(gap, path)))
+    .filter((sibling) => existsSync(sibling) && !isSecretsFile(sibling) && !searcher.isForbidden(sibling));
+  const stem = stemOf(path);
+  for (const root of roots) {
+    await searcher
+      .run(
+        { path: root },
+        ({ file }) => stemOf(file) !== stem || candidates.push(file) < MAX_CANDIDATES,
+        signal,
+      )
+      .catch(() => undefined);
+  }
+  return [...new Set(candidates)]
+    .map((candidate) => ({ candidate, gap: distance(candidate.toLowerCase(), path.toLowerCase()) }))
+    .sort((a, b) => a.gap - b.gap || a.candidate.localeCompare(b.candidate))
+    .slice(0, MAX_SUGGESTIONS)
+    .map(({ candidate }) => candidate);
+}
+
+function isNear(name: string, wanted: string): boolean {
+  const [a, b] = [stemOf(name), stemOf(wanted)];
+  return distance(a, b) <= Math.min(Math.floor(b.length / 2.5), 2) || (b.length > 3 && a.startsWith(b));
+}
+
+/** The same for `UserCard.tsx` and `user-card.js`. */
+function stemOf(path: string): string {
+  return parse(path).name.normalize().toLowerCase().replace(/[-_ ]/g, '');
 }

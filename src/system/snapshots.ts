@@ -3,7 +3,7 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { pacer } from './async';
 import { PROTECTED_MS, type BlobStore } from './blobs';
 import { listTree, type Tree, type TreeFile, type TreeFolder } from './file-tree';
-import { MAX_FILE_BYTES } from './files';
+import { MAX_FILE_BYTES, readPacked, writePacked } from './files';
 import { repoOf, trackedThoughIgnored } from './git';
 import { isSecretsFile, resolveLinks } from './paths';
 
@@ -24,7 +24,7 @@ export interface FileState {
   /** With the file's type, so it tells a link. */
   mode: number;
   isIgnored: boolean;
-  /** Whether `read` gives its bytes. */
+  /** Whether its bytes are on the disk, in the store. */
   isKept: boolean;
   /** Changes with every write, also of the same bytes. */
   stamp: string;
@@ -33,6 +33,8 @@ export interface FileState {
   /** 0 where the disk does not say. */
   bornAt: number;
 }
+
+export type FileSummary = Pick<FileState, 'name' | 'isIgnored' | 'version' | 'mode'>;
 
 export interface Snapshot {
   /** When it was begun, in epoch milliseconds. */
@@ -62,6 +64,8 @@ export class SnapshotStore {
     private readonly blobs: BlobStore,
     /** Which ignored files are worth their bytes. The others are known by their stamps. */
     private readonly keepsIgnored: (name: string) => boolean,
+    /** Greenlight's own folders, which may lie inside a root. */
+    private readonly leftOut = [blobs.stateFolder],
   ) {}
 
   async take(givenRoots: readonly string[], signal: AbortSignal): Promise<Snapshot> {
@@ -76,7 +80,7 @@ export class SnapshotStore {
     const readsAll = at - this.allReadAt > PROTECTED_MS / 2;
     for (const root of roots) {
       const isPlain = (path: string): boolean => this.known.get(path)?.isIgnored === false;
-      const tree = await listTree(root, await resolveLinks(this.blobs.stateFolder), signal, isPlain);
+      const tree = await listTree(root, await Promise.all(this.leftOut.map(resolveLinks)), signal, isPlain);
       await this.correctIgnored(root, tree);
       repos.push(...tree.repos);
       const maxBytes = this.largestKept(root, tree);
@@ -97,16 +101,6 @@ export class SnapshotStore {
     // A store that cannot be cleaned up still works.
     await this.blobs.cleanUp(signal).catch(() => undefined);
     return { at, roots, files, folders, repos, dependencyFolders };
-  }
-
-  /** Goes on from a snapshot of an earlier process. */
-  adopt({ files }: Snapshot): void {
-    this.known = files;
-  }
-
-  /** For a link, gives its target. */
-  read({ version, isKept }: FileState): Buffer | undefined {
-    return isKept ? this.blobs.read(version) : undefined;
   }
 
   /** A file that git tracks is not ignored, and a new line in .gitignore must not hide a change. */
@@ -182,4 +176,14 @@ export function contentOf({ path, isLink }: Pick<TreeFile, 'path' | 'isLink'>): 
     // It is locked, closed to us, or was just deleted.
     return undefined;
   }
+}
+
+export function saveSnapshot(path: string, snapshot: Snapshot): Promise<void> {
+  return writePacked(path, { ...snapshot, files: [...snapshot.files], folders: [] });
+}
+
+/** Without its folders. Undefined when the file is missing or damaged. */
+export function loadSnapshot(path: string): Snapshot | undefined {
+  const saved = readPacked<Omit<Snapshot, 'files'> & { files: [string, FileState][] }>(path);
+  return saved && { ...saved, files: new Map(saved.files), folders: new Map() };
 }

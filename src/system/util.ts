@@ -1,5 +1,6 @@
-// Small helpers that Node 20 lacks.
+// Small helpers for errors, groups and hashes.
 import { createHash } from 'node:crypto';
+import type { Remedy } from '../protocol/entries';
 
 /** Node's code for a failed system call, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
@@ -36,3 +37,16 @@ export function compareText(a: string, b: string): number {
 export function hashOf(data: Uint8Array | string): string {
   return createHash('sha256').update(data).digest('hex');
 }
+
+/** A failure that the user can mend. The turn's ending offers the button for it. */
+export class RemediableError extends Error {
+  constructor(
+    message: string,
+    readonly remedy: Remedy,
+  ) {
+    super(message);
+  }
+}
+
+/** The mode, a rule or the user forbids what Greenlight itself was about to do. */
+export class NotPermitted extends Error {}

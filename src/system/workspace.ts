@@ -1,14 +1,6 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import {
-  contains,
-  innermostOf,
-  isConfiguration,
-  isFullPath,
-  isSecretsFile,
-  resolveLinks,
-  shortName,
-} from './paths';
+import { contains, innermostOf, isConfiguration, isFullPath, isSecretsFile, resolveLinks } from './paths';
 
 /** A path from the model, with all that permissions need to know about it. */
 export interface Place {
@@ -68,10 +60,6 @@ export class Workspace {
         (root === undefined && contains(await resolveLinks(this.outputFolder), real)) ||
         (!isSecret && this.skillFolders.some((folder) => contains(folder, real))),
     };
-  }
-
-  nameOf(absolute: string): string {
-    return shortName(absolute, this.roots());
   }
 
   private describeRelative(given: string): string {

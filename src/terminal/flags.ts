@@ -12,6 +12,8 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --continue          go on with this folder's latest conversation. Without PROMPT, takes up
                       its last turn, if that was interrupted or paused.
   --resume ID         the same, for that conversation
+  --accept-findings   with --continue or --resume, accept the findings of that conversation's
+                      last verdict, so that later verdicts do not repeat them
   --list              list this folder's conversations
   --export FORMAT     with --continue or --resume, print the conversation as md or jsonl
   --mode MODE         read, approve (default), edit or auto. A call that would ask is
@@ -68,6 +70,7 @@ export interface Flags {
   aim: string[];
   /** An id, or true for the latest. */
   resume: string | true | undefined;
+  acceptFindings: boolean;
   list: boolean;
   exportAs: ExportFormat | undefined;
   settings: Settings;
@@ -102,6 +105,7 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
       'idle-timeout': text,
       continue: toggle,
       resume: text,
+      'accept-findings': toggle,
       list: toggle,
       export: text,
       'test-command': text,
@@ -137,8 +141,14 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
   const exportAs = EXPORT_FORMATS.find((format) => format === values.export);
   if (values.export !== undefined && (!exportAs || resume === undefined))
     throw new Error(`--export must be ${EXPORT_FORMATS.join(' or ')}, and needs --continue or --resume.`);
+  const acceptFindings = values['accept-findings'];
+  if (acceptFindings && (resume === undefined || fix || exportAs || positionals.length > 0))
+    throw new Error(
+      '--accept-findings needs --continue or --resume, and takes no prompt, --fix or --export.',
+    );
   return {
     resume,
+    acceptFindings,
     list: values.list,
     exportAs,
     prompt: positionals.join(' '),

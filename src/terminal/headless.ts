@@ -1,19 +1,19 @@
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
-import envPaths from 'env-paths';
-import { priceOf } from '../agent/catalog';
+import { Timeline } from '../changes/timeline';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
-import { ModelCatalog } from '../conversation/model-catalog';
-import { GO_ON } from '../conversation/reopening';
 import { problemWithKey } from '../conversation/settings';
+import { GO_ON } from '../conversation/state';
+import { priceOf } from '../model/catalog';
+import { ModelCatalog } from '../model/endpoint';
 import { finalAnswer, type Ending } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
-import { Archive, type Stored } from '../system/log/archive';
+import { Archive, dataFolder, type Stored } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
 import { flagOf, HELP, parseFlags, type Flags } from './flags';
 import { serversOf, startServers } from './mcp-config';
@@ -26,6 +26,11 @@ import {
   textPrinter,
   type Printer,
 } from './printers';
+
+const ACCEPTED: Ending = {
+  status: 'done',
+  message: 'The findings are accepted. Later verdicts will not repeat them.',
+};
 
 export interface Installation {
   version: string;
@@ -47,11 +52,11 @@ export async function runHeadless(args: string[], installation: Installation): P
     }
     flags = wanted;
     host = hostFor(flags, installation);
-    const archive = new Archive(host.blobs.stateFolder, host.roots);
+    const { archive } = host;
     if (flags.list) return await printList(archive, flags.json).then(() => 0);
     if (flags.resume !== undefined) stored = findStored(archive, flags.resume);
     host.servers = await serversOf(flags.mcpConfigs, host, installation.version);
-    const needsPrompt = !flags.fix && !flags.exportAs;
+    const needsPrompt = !flags.fix && !flags.exportAs && !flags.acceptFindings;
     if (!flags.prompt && needsPrompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
     if (!flags.prompt.trim() && needsPrompt && !stored)
       throw new Error('Give a prompt, as an argument or on standard input.');
@@ -82,8 +87,11 @@ export async function runHeadless(args: string[], installation: Installation): P
 
 function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'onEvent'> {
   const redactor = new Redactor();
+  const [roots, files] = [(): string[] => [process.cwd()], diskFiles(flags.encoding)];
+  const stateFolder = resolve(flags.stateDir ?? dataFolder());
+  const blobs = new BlobStore(stateFolder, redactor);
   return {
-    roots: () => [process.cwd()],
+    roots,
     mode: () => flags.settings.mode,
     isTrusted: () => true,
     settings: () => flags.settings,
@@ -92,8 +100,15 @@ function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'on
     homeFolder: homedir(),
     findRipgrep: async () => (await import('@vscode/ripgrep')).rgPath,
     catalog: new ModelCatalog(),
-    files: diskFiles(flags.encoding),
-    blobs: new BlobStore(resolve(flags.stateDir ?? envPaths('greenlight', { suffix: '' }).data), redactor),
+    files,
+    archive: new Archive(stateFolder, roots),
+    timeline: new Timeline({
+      roots,
+      files,
+      blobs,
+      folder: join(stateFolder, 'baselines'),
+      mayUseGit: () => true,
+    }),
     redactor,
     canAsk: false,
     injectedFolder,
@@ -119,7 +134,7 @@ async function converse(
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
   const { model, prices } = flags.settings;
-  if (!priceOf(model, prices))
+  if (!flags.acceptFindings && !priceOf(model, prices))
     printLine(
       process.stderr,
       `The price of ${model} is unknown, so --max-cost cannot stop it. Give it with --price.`,
@@ -130,7 +145,14 @@ async function converse(
   if (!stopper.signal.aborted) await start(conversation, flags);
   const { id } = conversation;
   const isUnstarted = stopper.signal.aborted && conversation.entries.length === earlier;
-  const ending: Ending = isUnstarted ? { status: 'stopped' } : (conversation.ending ?? { status: 'error' });
+  const isAccepted =
+    flags.acceptFindings &&
+    conversation.state.cards.findLast(({ outcome }) => outcome.type === 'verdict')?.isAccepted;
+  const ending: Ending = isAccepted
+    ? ACCEPTED
+    : isUnstarted
+      ? { status: 'stopped' }
+      : (conversation.ending ?? { status: 'error' });
   // The turn has already reported a log that cannot be saved.
   await conversation.close().catch(() => undefined);
   const entries = conversation.entries.slice(earlier);
@@ -149,8 +171,9 @@ async function converse(
   return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
 }
 
-function start(conversation: Conversation, { fix, prompt, aim }: Flags): Promise<void> {
-  if (conversation.wasFixing && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
+function start(conversation: Conversation, { fix, prompt, aim, acceptFindings }: Flags): Promise<void> {
+  if (acceptFindings) return conversation.acceptFindings();
+  if (conversation.state.job?.type === 'fix' && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
     // A fix has a mode and exit codes of its own, which nobody should get unasked.
     if (!fix) throw new Error('The last turn of that conversation is a fix. Add --fix to take it up.');
     return conversation.resume();

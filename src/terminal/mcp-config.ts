@@ -14,7 +14,7 @@ const WAIT_SECONDS = 30;
 /** Rejects with why a file cannot be read. */
 export async function serversOf(
   names: string[],
-  { roots, files, redactor, blobs }: Omit<Host, 'onEvent'>,
+  { roots, files, redactor, archive }: Omit<Host, 'onEvent'>,
   version: string,
 ): Promise<McpServers | undefined> {
   if (names.length === 0) return undefined;
@@ -33,7 +33,7 @@ export async function serversOf(
     }
   }
   const ignore = (): void => undefined;
-  const { stateFolder } = blobs;
+  const { stateFolder } = archive;
   return new McpServers({
     sources: () => sources,
     roots,

@@ -1,6 +1,7 @@
 // What a headless run prints: text for people, or JSON lines for programs (docs/headless.md).
 import { callsIn, textIn, unnested, type Ending, type Entry } from '../protocol/entries';
-import type { ConversationEvent, Retry } from '../protocol/events';
+import type { Retry } from '../protocol/events';
+import type { ConversationEvent } from '../protocol/transcript';
 import {
   describeUnjudged,
   STATUS_LABELS,
@@ -127,7 +128,7 @@ export function printLine(stream: NodeJS.WriteStream, text: string, end = '\n'):
 const MAX_NAMES = 10;
 const LISTS = Object.keys(TEST_LIST_LABELS) as TestListName[];
 
-export function verdictAsText({ status, summary, scope, tests, files, findings, caveats }: Verdict): string {
+function verdictAsText({ status, summary, scope, tests, files, findings, caveats }: Verdict): string {
   const line = (label: string, names: string[], total: number): string[] => {
     const rest = total > MAX_NAMES ? `; and ${total - MAX_NAMES} more` : '';
     return total > 0 ? [`${label}: ${names.slice(0, MAX_NAMES).join('; ')}${rest}`] : [];
@@ -157,16 +158,17 @@ export function verdictAsText({ status, summary, scope, tests, files, findings, 
 }
 
 /** A fix that ended before its check has no evidence. */
-export function verdictAsJson(verdict: Verdict | undefined): object {
+function verdictAsJson(verdict: Verdict | undefined): object {
   if (!verdict) return { status: 'unverified', summary: 'The fix ended before its check.', findings: [] };
   const { status, summary, scope, tests, files, findings, caveats } = verdict;
   return {
     status,
     summary,
     scope,
-    findings: findings.map(({ kind, message, location, diff }) => ({
+    findings: findings.map(({ kind, message, location, diff, isEarlier }) => ({
       kind,
       message,
+      earlier: isEarlier,
       ...location,
       diff: diff && changedLines(diff).join('\n'),
     })),

@@ -1,14 +1,16 @@
 import * as z from 'zod';
+import { seenHashes } from '../agent/history';
 import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
 import { count } from '../protocol/wording';
 import { BLANK, type Redactor } from '../system/redactor';
 import { splice, withPlainEndings } from '../system/text/line-endings';
 import { lineAt, occurrences } from '../system/text/lines';
 import { nearestLines } from '../system/text/nearest';
+import { hashOf } from '../system/util';
 import { isFreeToRead, type Place } from '../system/workspace';
-import type { ToolContext } from './context';
 import { askingFirst, openForChange, prepareChange } from './file-change';
-import { missingError } from './missing';
+import type { EditNeeds } from './needs';
+import { missingError } from './read-file';
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),
@@ -18,23 +20,21 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export function editFileTool(context: ToolContext): Tool<Input> {
-  return {
-    name: 'edit_file',
-    description: 'Replace text in a file. Line endings and encoding are kept for you.',
-    schema,
-    access: 'edit',
-    icon: 'edit',
-    verb: 'Edit',
-    async prepare(input: Input, signal: AbortSignal): Promise<PreparedCall> {
-      const place = await context.workspace.locate(input.path);
-      return askingFirst(place, prepareEdit(context, place, input, signal));
-    },
-  };
-}
+export const editFileTool: Tool<Input, EditNeeds> = {
+  name: 'edit_file',
+  description: 'Replace text in a file. Line endings and encoding are kept for you.',
+  schema,
+  access: 'edit',
+  icon: 'edit',
+  verb: 'Edit',
+  async prepare(input, context, signal) {
+    const place = await context.workspace.locate(input.path);
+    return askingFirst(place, prepareEdit(context, place, input, signal));
+  },
+};
 
 async function prepareEdit(
-  context: ToolContext,
+  context: EditNeeds,
   place: Place,
   input: Input,
   signal: AbortSignal,
@@ -56,7 +56,7 @@ async function prepareEdit(
   const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
   const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
 
-  const isKnown = context.seen.compare(place.real, original.bytes) === 'same';
+  const isKnown = seenHashes(context.log.entries).get(place.real) === hashOf(original.bytes);
   return prepareChange(context, { place, original, text, report, isKnown });
 }
 

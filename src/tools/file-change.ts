@@ -6,19 +6,19 @@ import { exactText, readBytes, writeBytes, type Unsaved } from '../system/files'
 import type { Problem } from '../system/language-servers';
 import { BLANK } from '../system/redactor';
 import { diffPreview, merge } from '../system/text/hunks';
+import { hashOf } from '../system/util';
 import { isFreeToRead, type Place } from '../system/workspace';
 import { messageIn } from './code-intel/results';
-import type { ToolContext } from './context';
-import { seenVersionOf } from './seen-files';
+import type { EditNeeds } from './needs';
 
 /** A file as the user sees it: with what they have typed and not saved. */
-export interface Original {
+interface Original {
   bytes: Buffer;
   text: string;
   unsaved?: Unsaved;
 }
 
-export interface Change {
+interface Change {
   place: Place;
   /** Undefined for a new file. */
   original: Original | undefined;
@@ -38,7 +38,7 @@ export function askingFirst(place: Place, preparing: Promise<PreparedCall>): Pro
 }
 
 /** Gives undefined when there is no such file. Refuses one that could not be written back byte for byte. */
-export async function openForChange({ files }: ToolContext, place: Place): Promise<Original | undefined> {
+export async function openForChange({ files }: EditNeeds, place: Place): Promise<Original | undefined> {
   const bytes = await readBytes(place.real);
   if (!bytes) return undefined;
   const text = await exactText(files, bytes, place.path);
@@ -66,9 +66,9 @@ export async function openForChange({ files }: ToolContext, place: Place): Promi
   };
 }
 
-export async function prepareChange(context: ToolContext, change: Change): Promise<PreparedCall> {
+export async function prepareChange(context: EditNeeds, change: Change): Promise<PreparedCall> {
   const { place, original, text } = change;
-  const { redactor, watcher } = context;
+  const { redactor } = context;
   const before = original?.text ?? '';
   if (text.split(BLANK).length > before.split(BLANK).length) {
     throw new Error(
@@ -78,19 +78,23 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
   const bytes = await encodeExactly(context, change);
   const proposal = { path: place.path, before: redactor.redact(before), after: redactor.redact(text) };
   const preview = diffPreview(proposal.before, proposal.after);
-  const caution = await watcher.cautionFor(place, original?.bytes, bytes);
+  const isGuarded = await context.isGuardedEdit(place.real, original?.bytes, bytes);
+  const caution = isGuarded
+    ? `${place.label} decides what the tests check, so a change to it changes the baseline.`
+    : undefined;
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
     const errors = original ? await errorsIn(context, place, signal) : [];
     signal.throwIfAborted();
-    await watcher.beforeEdit(signal);
     const latest = await upToDate(context, change);
     const { bytes: replaced, unsaved } = latest.original ?? {};
     const written = Buffer.from(await encodeExactly(context, latest));
-    await context.recorder.aroundEdit(place.real, replaced, written, () =>
-      unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, context.files),
+    await context.record(
+      // A guarded edit runs only once the user has approved it.
+      { type: 'edit', path: place.real, from: replaced, to: written, isApprovedTestChange: isGuarded },
+      () => (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, context.files)),
+      signal,
     );
-    if (caution) await watcher.approved(place, replaced, written);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
     const added = describeNewErrors(errors, await errorsIn(context, place, signal), line);
     const remarks = [
@@ -105,7 +109,7 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
     return {
       text: added ? `${change.report}\n${added.text}` : change.report,
       view,
-      seen: change.isKnown ? seenVersionOf(place.real, bytes) : undefined,
+      seen: change.isKnown ? { path: place.real, hash: hashOf(bytes) } : undefined,
     };
   };
   const remark = original?.unsaved && 'This also saves your unsaved typing in the file, without formatting.';
@@ -113,7 +117,7 @@ export async function prepareChange(context: ToolContext, change: Change): Promi
 }
 
 /** The same change to the file as it is now. The user may have gone on typing, but not in the same lines. */
-async function upToDate(context: ToolContext, change: Change): Promise<Change> {
+async function upToDate(context: EditNeeds, change: Change): Promise<Change> {
   const { place, original } = change;
   const isSamePlace = (await context.workspace.locate(place.path)).real === place.real;
   const now = await openForChange(context, place);
@@ -126,7 +130,7 @@ async function upToDate(context: ToolContext, change: Change): Promise<Change> {
   );
 }
 
-async function encodeExactly({ files }: ToolContext, { place, original, text }: Change): Promise<Uint8Array> {
+async function encodeExactly({ files }: EditNeeds, { place, original, text }: Change): Promise<Uint8Array> {
   const bytes = await files.encode(text, place.path, original?.bytes);
   // Decoding drops a byte order mark, which a new file may be given on purpose.
   if ((await files.decode(bytes, place.path)) === (original ? text : text.replace(/^\uFEFF/, '')))
@@ -144,7 +148,7 @@ const PROSE = /\.(md|mdx|txt|rst)$/i;
 type Errors = Problem[] | 'late' | undefined;
 
 /** It never rejects, since the edit stands whatever a server does. */
-export async function errorsIn({ language }: ToolContext, place: Place, stop: AbortSignal): Promise<Errors> {
+async function errorsIn({ language }: EditNeeds, place: Place, stop: AbortSignal): Promise<Errors> {
   if (!language || !isFreeToRead(place) || PROSE.test(place.path)) return undefined;
   const answer = await within(WAIT_MS, stop, async (signal) => ({
     problems: await (await language.open(place.real, signal))?.problems(),
@@ -153,7 +157,7 @@ export async function errorsIn({ language }: ToolContext, place: Place, stop: Ab
 }
 
 /** An old error has moved with the edit, so errors are compared by their messages and counts. */
-export function describeNewErrors(
+function describeNewErrors(
   earlier: Errors,
   after: Errors = [],
   editedLine = 1,

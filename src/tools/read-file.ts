@@ -1,24 +1,26 @@
-import { readFileSync } from 'node:fs';
-import { readdir, readFile } from 'node:fs/promises';
-import { extname } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
-import { imageSize } from 'image-size';
+import { existsSync, readFileSync, type Stats } from 'node:fs';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import * as z from 'zod';
-import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../agent/tool';
-import { MAX_IMAGE_BYTES, type Image } from '../protocol/attachments';
+import { ToolError, type Tool, type ToolResult } from '../agent/tool';
 import type { ResultView } from '../protocol/views';
-import { clipMiddle, count } from '../protocol/wording';
+import { count } from '../protocol/wording';
 import { MAX_FILE_BYTES, type Files } from '../system/files';
+import { checkedImage, isImage } from '../system/images';
+import { cellsOf, isNotebook } from '../system/notebook';
+import { nearPaths } from '../system/searcher';
 import { withPlainEndings } from '../system/text/line-endings';
 import { pageOf, pastTheEnd, windowAt, type Page } from '../system/text/page';
+import { hashOf, unlessMissing } from '../system/util';
 import type { Place } from '../system/workspace';
-import type { ToolContext } from './context';
-import { statExisting } from './missing';
-import { seenVersionOf } from './seen-files';
+import type { ReadNeeds } from './needs';
 
 const MAX_FOLDER_ENTRIES = 500;
 const SMALL_BYTES = 64 * 1024;
 const LONG_LINE = 'Only the first megabyte of this line can be read. search shows the text around a match.';
+
+const NOTEBOOK_NOTE =
+  "[Shown as cells, whose line numbers are not the file's: cite it without one. The file is JSON: search for the exact line before you edit it.]";
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),
@@ -28,30 +30,28 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export function readFileTool(context: ToolContext): Tool<Input> {
-  return {
-    name: 'read_file',
-    description: 'Read a text file as numbered lines, view an image, or list a folder.',
-    schema,
-    access: 'read',
-    icon: 'file',
-    verb: 'Read',
-    async prepare(input: Input): Promise<PreparedCall> {
-      const place = await context.workspace.locate(input.path);
-      const run = async (signal: AbortSignal): Promise<ToolResult> => {
-        const stats = await statExisting(context, place, signal);
-        if (stats.isDirectory()) return readFolder(place, input);
-        return stats.size > MAX_FILE_BYTES
-          ? readPart(context, place, input, signal)
-          : readWhole(context, place, input, stats.size);
-      };
-      return { subject: place.label, place, run };
-    },
-  };
-}
+export const readFileTool: Tool<Input, ReadNeeds> = {
+  name: 'read_file',
+  description: 'Read a text file as numbered lines, view an image, or list a folder.',
+  schema,
+  access: 'read',
+  icon: 'file',
+  verb: 'Read',
+  async prepare(input, context) {
+    const place = await context.workspace.locate(input.path);
+    const run = async (signal: AbortSignal): Promise<ToolResult> => {
+      const stats = await statExisting(context, place, signal);
+      if (stats.isDirectory()) return readFolder(place, input);
+      return stats.size > MAX_FILE_BYTES
+        ? readPart(context, place, input, signal)
+        : readWhole(context, place, input, stats.size);
+    };
+    return { subject: place.label, place, run };
+  },
+};
 
 async function readWhole(
-  { files, redactor }: ToolContext,
+  { files, redactor }: ReadNeeds,
   place: Place,
   input: Input,
   size: number,
@@ -75,13 +75,16 @@ async function readWhole(
       : '[With unsaved changes, which commands and tests do not see.]';
   return {
     text: [page.text, cells && NOTEBOOK_NOTE, unsaved && state].filter(Boolean).join('\n'),
-    seen: seenVersionOf(place.real, unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
+    seen: {
+      path: place.real,
+      hash: hashOf(unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
+    },
     view: viewOf(place, page),
   };
 }
 
 async function readPart(
-  { files, redactor }: ToolContext,
+  { files, redactor }: ReadNeeds,
   place: Place,
   input: Input,
   signal: AbortSignal,
@@ -94,9 +97,7 @@ async function readPart(
   const isCut = hasMore && !plain.includes('\n');
   if (isCut && (input.column ?? 0) > plain.length) throw new Error(LONG_LINE);
   const page = pageOf(plain, input, { firstLine, hasMore });
-  const shown = isCut
-    ? `${page.text.replace(`has ${plain.length} `, `has over ${plain.length} `)}\n[${LONG_LINE}]`
-    : page.text;
+  const shown = isCut ? `${page.text}\n[${LONG_LINE}]` : page.text;
   return { text: shown, view: viewOf(place, { ...page, total: Infinity }) };
 }
 
@@ -125,88 +126,24 @@ async function readFolder(place: Place, { offset, limit }: Input): Promise<ToolR
   return { text: shown.join('\n') || `[The folder has ${total}.]`, view: { outcome: total } };
 }
 
-const MAX_OUTPUT_CHARS = 1_500;
-
-export const NOTEBOOK_NOTE =
-  "[Shown as cells, whose line numbers are not the file's: cite it without one. The file is JSON: search for the exact line before you edit it.]";
-
-const lines = z.union([z.string(), z.array(z.string()).transform((parts) => parts.join(''))]);
-const output = z.object({
-  text: lines.optional(),
-  data: z.looseObject({ 'text/plain': lines.optional() }).optional(),
-  ename: z.string().optional(),
-  evalue: z.string().optional(),
-});
-const notebook = z.object({
-  cells: z.array(z.object({ cell_type: z.string(), source: lines, outputs: z.array(output).default([]) })),
-});
-
-export function isNotebook(path: string): boolean {
-  return /\.ipynb$/i.test(path);
+export async function statExisting(context: ReadNeeds, place: Place, signal: AbortSignal): Promise<Stats> {
+  const stats = await stat(place.real).catch(unlessMissing);
+  if (!stats) throw await missingError(context, place, signal);
+  if (!stats.isFile() && !stats.isDirectory())
+    throw new Error(`${place.path} is a pipe, socket or device, not a file. Leave it alone.`);
+  return stats;
 }
 
-/** Undefined for a broken one, such as after a merge conflict, which is better read as it is. */
-export function cellsOf(json: string): string | undefined {
-  try {
-    const cells = notebook
-      .parse(JSON.parse(json))
-      .cells.map(({ cell_type: kind, source, outputs }, index) => {
-        const printed = stripVTControlCharacters(outputs.map(describeOutput).join('\n'));
-        return [
-          `[Cell ${index + 1}: ${kind}]`,
-          source.trimEnd(),
-          printed && `[Output]\n${clipMiddle(printed, MAX_OUTPUT_CHARS)}`,
-        ];
-      });
-    return cells.flat().filter(Boolean).join('\n') || undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function describeOutput({ text, data = {}, ename, evalue = '' }: z.infer<typeof output>): string {
-  if (ename !== undefined) return `${ename}: ${evalue}`;
-  const images = Object.keys(data).filter((type) => type.startsWith('image/'));
-  return [text ?? data['text/plain'] ?? '', ...images.map((type) => `[${type} left out]`)].join(' ').trim();
-}
-
-/** The API's limit. */
-const MAX_PIXELS = 8_000;
-
-/** A file that was cut short has a sound header, and the API rejects it all the same. */
-const FORMATS: Record<string, { mediaType: Image['mediaType']; isWhole: (bytes: Buffer) => boolean }> = {
-  png: { mediaType: 'image/png', isWhole: (bytes) => bytes.includes('IEND') },
-  jpg: {
-    mediaType: 'image/jpeg',
-    isWhole: (bytes) => bytes.includes('ffd9', bytes.indexOf('ffda', 0, 'hex'), 'hex'),
-  },
-  gif: { mediaType: 'image/gif', isWhole: (bytes) => bytes.subarray(-16).includes(';') },
-  webp: { mediaType: 'image/webp', isWhole: (bytes) => bytes.length >= bytes.readUInt32LE(4) + 8 },
-};
-
-export function isImage(path: string): boolean {
-  return /^\.(png|jpe?g|gif|webp)$/i.test(extname(path));
-}
-
-/** Throws why the API would not take it. */
-export function checkedImage(name: string, bytes: Buffer): { image: Image; size: string } {
-  const { width, height, type = '' } = measure(bytes);
-  const format = FORMATS[type];
-  if (!format || !width || !height) throw new Error(`${name} is not a valid PNG, JPEG, GIF or WebP image.`);
-  if (!format.isWhole(bytes)) throw new Error(`${name} is an image that was cut short.`);
-  const size = `${width}×${height}`;
-  if (bytes.length > MAX_IMAGE_BYTES || Math.max(width, height) > MAX_PIXELS) {
-    throw new Error(
-      `${name} (${size}, ${bytes.length} bytes) is over the limit of ${MAX_PIXELS} px a side and ${MAX_IMAGE_BYTES} bytes. It takes a smaller copy.`,
-    );
-  }
-  return { image: { mediaType: format.mediaType, base64: bytes.toString('base64') }, size };
-}
-
-function measure(bytes: Buffer): { width: number; height: number; type?: string } {
-  try {
-    return imageSize(bytes);
-  } catch {
-    return { width: 0, height: 0 };
-  }
+/** With the paths that the model may have meant. */
+export async function missingError(context: ReadNeeds, place: Place, signal: AbortSignal): Promise<Error> {
+  let gap = place.path;
+  while (!existsSync(dirname(gap)) && dirname(gap) !== gap) gap = dirname(gap);
+  // Names outside the workspace are not the model's to see unasked.
+  const near =
+    place.root === undefined
+      ? []
+      : await nearPaths(context.searcher, context.workspace.roots(), place.path, gap, signal);
+  const advice =
+    near.length > 0 ? `Near names:\n${near.join('\n')}` : `Use search to list what is in ${dirname(gap)}.`;
+  return new ToolError('Not found', `${place.path} does not exist. ${advice}`);
 }

@@ -1,11 +1,13 @@
 import { dirname } from 'node:path';
 import * as z from 'zod';
-import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import type { Intent, Tool, ToolResult } from '../agent/tool';
 import type { Suite } from '../runners/runner';
+import { describeScope, type TestScope } from '../runners/test-run';
+import type { WorkspaceSuites } from '../runners/workspace-suites';
 import { contains } from '../system/paths';
-import type { Bench } from '../verdict/bench';
-import type { ToolContext } from './context';
-import { statExisting } from './missing';
+import { hashOf } from '../system/util';
+import type { ReadNeeds } from './needs';
+import { statExisting } from './read-file';
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute project folder, test folder or test file'),
@@ -13,42 +15,44 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-type FindSuites = (folder: string, root: string | undefined, signal: AbortSignal) => Promise<Suite[]>;
-
-export function fingerprintsOf(suites: Suite[]): string[] {
-  return suites.map((suite) => JSON.stringify(suite));
+export interface TestNeeds extends ReadNeeds {
+  suites: WorkspaceSuites;
+  runTests: (scope: TestScope, signal: AbortSignal) => Promise<ToolResult>;
 }
 
-export function runTestsTool(context: ToolContext, bench: Bench, findSuites: FindSuites): Tool<Input> {
+/** What permissions are shown of a test run, whether the model or Greenlight starts it. */
+export function intentToRun(suites: Suite[]): Intent & { testCommands: string[] } {
   return {
-    name: 'run_tests',
-    description: "Run tests with the project's own command. Returns the totals and each failure.",
-    schema,
-    access: 'test',
-    icon: 'beaker',
-    verb: 'Test',
-    async prepare({ path, name }: Input, signal: AbortSignal): Promise<PreparedCall> {
-      const place = await context.workspace.locate(path);
-      const folder = (await statExisting(context, place, signal)).isDirectory()
-        ? place.real
-        : dirname(place.real);
-      const suites = await findSuites(folder, place.root, signal);
-      const fingerprints = fingerprintsOf(suites);
-      const isWhole = suites.every(({ cwd }) => contains(place.real, cwd));
-      const filter = { paths: isWhole ? [] : [place.real], name: name || undefined };
-
-      const run = async (): Promise<ToolResult> => {
-        if (fingerprintsOf(await findSuites(folder, place.root, signal)).join() !== fingerprints.join())
-          throw new Error('Not run: the test script changed while this call waited. Call run_tests again.');
-        return bench.tellModel(await bench.run({ suites, filter }, signal));
-      };
-      return {
-        subject: name ? `${name} in ${place.label}` : place.label,
-        place,
-        preview: { type: 'command', commands: suites },
-        fingerprints,
-        run,
-      };
-    },
+    subject: describeScope({ suites, filter: { paths: [] } }),
+    preview: { type: 'command', commands: suites },
+    testCommands: suites.map(({ command, cwd, scripts }) => hashOf(JSON.stringify([command, cwd, scripts]))),
   };
 }
+
+export const runTestsTool: Tool<Input, TestNeeds> = {
+  name: 'run_tests',
+  description: "Run tests with the project's own command. Returns the totals and each failure.",
+  schema,
+  access: 'test',
+  icon: 'beaker',
+  verb: 'Test',
+  async prepare({ path, name }, context, signal) {
+    const { suites: finder, runTests } = context;
+    const place = await context.workspace.locate(path);
+    const folder = (await statExisting(context, place, signal)).isDirectory()
+      ? place.real
+      : dirname(place.real);
+    const suites = await finder.suitesFor(folder, place.root, signal);
+    const intent = intentToRun(suites);
+    const isWhole = suites.every(({ cwd }) => contains(place.real, cwd));
+    const filter = { paths: isWhole ? [] : [place.real], name: name || undefined };
+
+    const run = async (): Promise<ToolResult> => {
+      const { testCommands } = intentToRun(await finder.suitesFor(folder, place.root, signal));
+      if (testCommands.join() !== intent.testCommands.join())
+        throw new Error('Not run: the test script changed while this call waited. Call run_tests again.');
+      return runTests({ suites, filter }, signal);
+    };
+    return { ...intent, subject: name ? `${name} in ${place.label}` : place.label, place, run };
+  },
+};

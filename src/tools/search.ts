@@ -1,16 +1,13 @@
-import { writeFile } from 'node:fs/promises';
-import path, { join, relative } from 'node:path';
+import path from 'node:path';
 import * as z from 'zod';
-import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import type { Tool, ToolResult } from '../agent/tool';
 import { clip, count } from '../protocol/wording';
-import { withTempFolder, type Files } from '../system/files';
-import { contains } from '../system/paths';
 import type { Redactor } from '../system/redactor';
 import type { Hit, HitLine, Query } from '../system/ripgrep';
+import { withUnsavedHits } from '../system/searcher';
 import { compareText, grouped } from '../system/util';
-import type { Place } from '../system/workspace';
-import type { ToolContext } from './context';
-import { statExisting } from './missing';
+import type { ReadNeeds } from './needs';
+import { statExisting } from './read-file';
 
 /** Enough to tell the model where the matches are, and little enough to hold in memory. */
 const MAX_HITS = 20_000;
@@ -25,49 +22,47 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export function searchTool(context: ToolContext): Tool<Input> {
-  const { workspace, redactor, files, searcher } = context;
-  return {
-    name: 'search',
-    description:
-      'Search file contents with ripgrep, or list files. Skips binary and secrets files, and ignored folders unless named.',
-    schema,
-    access: 'read',
-    icon: 'search',
-    verb: 'Search',
-    async prepare({ path, ignore_case: ignoreCase, ...options }: Input): Promise<PreparedCall> {
-      const place = await workspace.locate(path);
-      const pattern = options.pattern || undefined;
+export const searchTool: Tool<Input, ReadNeeds> = {
+  name: 'search',
+  description:
+    'Search file contents with ripgrep, or list files. Skips binary and secrets files, and ignored folders unless named.',
+  schema,
+  access: 'read',
+  icon: 'search',
+  verb: 'Search',
+  async prepare({ path, ignore_case: ignoreCase, ...options }, context) {
+    const { workspace, redactor, files, searcher } = context;
+    const place = await workspace.locate(path);
+    const pattern = options.pattern || undefined;
 
-      const run = async (signal: AbortSignal): Promise<ToolResult> => {
-        await statExisting(context, place, signal);
-        const find = async (query: Query, limit: number): Promise<{ hits: Hit[]; warning?: string }> => {
-          const hits: Hit[] = [];
-          return { hits, warning: await searcher.run(query, (hit) => hits.push(hit) < limit, signal) };
-        };
-        const query = { ...options, path: place.path, pattern, ignoreCase };
-        const { hits: saved, warning } = await find(query, MAX_HITS);
-        const hits = await withUnsavedHits(saved, query, place, files, (other, onHit) =>
-          searcher.run(other, onHit, signal),
-        );
-        const isGlobEmpty = async (): Promise<boolean> =>
-          !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
-        const note = warning ?? (hits.length === 0 ? await hintForNothing(query, isGlobEmpty) : undefined);
-        const isWhole = saved.length < MAX_HITS;
-        const { text, outcome } = pattern
-          ? describeMatches(hits, isWhole, redactor)
-          : describeFiles(hits, isWhole);
-        if (warning && hits.length === 0) return { text: `[${warning}]`, view: { outcome: 'No lines' } };
-        return { text: note ? `${text}\n[${note}]` : text, view: { outcome } };
+    const run = async (signal: AbortSignal): Promise<ToolResult> => {
+      await statExisting(context, place, signal);
+      const find = async (query: Query, limit: number): Promise<{ hits: Hit[]; warning?: string }> => {
+        const hits: Hit[] = [];
+        return { hits, warning: await searcher.run(query, (hit) => hits.push(hit) < limit, signal) };
       };
+      const query = { ...options, path: place.path, pattern, ignoreCase };
+      const { hits: saved, warning } = await find(query, MAX_HITS);
+      const hits = await withUnsavedHits(saved, query, place, files, (other, onHit) =>
+        searcher.run(other, onHit, signal),
+      );
+      const isGlobEmpty = async (): Promise<boolean> =>
+        !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
+      const note = warning ?? (hits.length === 0 ? await hintForNothing(query, isGlobEmpty) : undefined);
+      const isWhole = saved.length < MAX_HITS;
+      const { text, outcome } = pattern
+        ? describeMatches(hits, isWhole, redactor)
+        : describeFiles(hits, isWhole);
+      if (warning && hits.length === 0) return { text: `[${warning}]`, view: { outcome: 'No lines' } };
+      return { text: note ? `${text}\n[${note}]` : text, view: { outcome } };
+    };
 
-      const sought = clip(redactor.redact(pattern ?? options.glob ?? ''), 200);
-      const isEverywhere = place.path === place.root && workspace.roots().length === 1;
-      const subject = sought && isEverywhere ? sought : [sought, place.label].filter(Boolean).join(' in ');
-      return { subject, place, run };
-    },
-  };
-}
+    const sought = clip(redactor.redact(pattern ?? options.glob ?? ''), 200);
+    const isEverywhere = place.path === place.root && workspace.roots().length === 1;
+    const subject = sought && isEverywhere ? sought : [sought, place.label].filter(Boolean).join(' in ');
+    return { subject, place, run };
+  },
+};
 
 /** "No matches" reads as "it is not there", so say when the query could be at fault. */
 async function hintForNothing(
@@ -91,7 +86,7 @@ interface Description {
   outcome: string;
 }
 
-export function describeFiles(hits: Hit[], isWhole: boolean): Description {
+function describeFiles(hits: Hit[], isWhole: boolean): Description {
   if (hits.length === 0) return { text: 'No files.', outcome: 'No files' };
   // When not all fit, the shallow ones say the most about a project.
   const shallowest = hits
@@ -107,7 +102,7 @@ export function describeFiles(hits: Hit[], isWhole: boolean): Description {
   return { text: rows.join('\n'), outcome };
 }
 
-export function describeMatches(hits: Hit[], isWhole: boolean, redactor: Redactor): Description {
+function describeMatches(hits: Hit[], isWhole: boolean, redactor: Redactor): Description {
   const rows: string[] = [];
   const unshown = new Map<string, number>();
   let matches = 0;
@@ -142,37 +137,4 @@ function excerpt({ text, column = 1, isCut, skipped = 0 }: HitLine, redactor: Re
   if (safe.length <= MAX_LINE_CHARS) return safe;
   const start = Math.max(column - MAX_LINE_CHARS / 3, 0);
   return `${start > 0 ? '…' : ''}${safe.slice(Math.max(start - skipped, 0)).slice(0, MAX_LINE_CHARS)}[… long line: read_file with column ${start + 1}]`;
-}
-
-type Search = (query: Query, onHit: (hit: Hit) => boolean) => Promise<unknown>;
-
-/** `hits`, with those in unsaved files replaced by what the editor holds. */
-export async function withUnsavedHits(
-  hits: Hit[],
-  query: Query,
-  place: Place,
-  files: Files,
-  search: Search,
-): Promise<Hit[]> {
-  const texts = new Map<string, string>();
-  for (const [real, { text }] of await files.unsaved())
-    if (text !== undefined && contains(place.real, real))
-      texts.set(join(place.path, relative(place.real, real)), text);
-  if (texts.size === 0 || query.pattern === undefined) return hits;
-
-  // The listing leaves out what is ignored, secret or outside the glob.
-  const searched: string[] = [];
-  await search(
-    { ...query, pattern: undefined },
-    ({ file }) => !texts.has(file) || searched.push(file) < texts.size,
-  );
-  const merged = hits.filter(({ file }) => !texts.has(file));
-  return withTempFolder(async (folder) => {
-    const copy = join(folder, 'unsaved');
-    for (const file of searched) {
-      await writeFile(copy, texts.get(file) ?? '');
-      await search({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0);
-    }
-    return merged;
-  });
 }

@@ -1,80 +1,119 @@
-// What a verdict compares with: a run before the first change, and the files as they were then.
-import { passesById, type TestRun } from '../runners/test-run';
-import type { Snapshot, SnapshotStore } from '../system/snapshots';
+// The baseline: the workspace's files as they are now, without the agent's open changes.
+import { relative, sep } from 'node:path';
+import { isSame } from '../changes/contents';
+import type { OpenChange } from '../changes/open-changes';
+import type { Timeline } from '../changes/timeline';
+import { versionIn } from '../changes/watches';
+import type { Version } from '../protocol/changes';
+import { isBuilt, isLitter } from '../runners/roles';
+import { contains, innermostOf } from '../system/paths';
+import type { Replacements } from '../system/scratch-copy';
+import type { FileSummary, Snapshot } from '../system/snapshots';
 import { withPlainEndings } from '../system/text/line-endings';
-import { Guard } from './guard';
-import { splitSource, testSettingsIn } from './reading/mixed-files';
-import { lostExamples } from './reading/test-edits';
+import { runKeyOf } from './test-runs';
+
+/** The verdict reads no larger file. */
+const MAX_READ_BYTES = 8 * 2 ** 20;
+
+/** A file that has open changes. */
+export interface ChangedSinceBaseline extends OpenChange {
+  /** From its root, with forward slashes. */
+  name: string;
+  /** In the baseline, and now. Undefined stands for no file. */
+  before: Version | undefined;
+  after: Version | undefined;
+  /** It changed only while tests ran. */
+  isByTests: boolean;
+}
 
 export class Baseline {
-  readonly guard: Guard;
-  /** The ids that both failed and passed before any change. */
-  readonly flaky = new Set<string>();
-  /** The ids of the failures that the user did not aim at. */
-  readonly leftAlone = new Set<string>();
-  /** Guarded files as the user let them be changed. They now count as the originals. */
-  readonly approved = new Map<string, Buffer>();
-  /** Dependencies must be as they were then. */
-  startedAt: number;
+  readonly changes: ChangedSinceBaseline[] = [];
+  /** The dependencies that an edit tool has changed. Snapshots leave those out. */
+  readonly editedDependencies: OpenChange[] = [];
+  readonly files: ReadonlyMap<string, FileSummary>;
+  private readonly byPath: Map<string, ChangedSinceBaseline>;
 
   constructor(
-    readonly run: TestRun,
-    readonly files: Snapshot,
-    /** The paths that the run itself wrote. */
-    readonly written: ReadonlySet<string>,
-    private readonly store: SnapshotStore,
+    open: OpenChange[],
+    private readonly now: Snapshot,
+    private readonly timeline: Timeline,
   ) {
-    this.startedAt = files.at;
-    this.guard = new Guard(run, files, (path) => this.firstTextOf(path) ?? '');
+    for (const change of open) {
+      const { path, steps } = change;
+      const state = now.files.get(path);
+      const name = state?.name ?? relative(innermostOf(now.roots, path) ?? '', path).replaceAll(sep, '/');
+      const after = steps.length > 0 ? steps.at(-1)?.after : versionIn(state);
+      const before = steps[0] ? steps[0].before : after;
+      const isByTests = steps.length > 0 && steps.every((step) => step.isByTests);
+      if (!now.dependencyFolders.some((folder) => contains(folder, path)))
+        this.changes.push({
+          ...change,
+          isIgnored: state?.isIgnored ?? change.isIgnored,
+          name,
+          before,
+          after,
+          isByTests,
+        });
+      else if (!isSame(before, after)) this.editedDependencies.push(change);
+    }
+    this.byPath = new Map(this.changes.map((change) => [change.path, change]));
+    this.files = this.filesAt(0);
   }
 
-  /** Takes two runs between which nothing was changed. */
-  noteFlaky(run: TestRun, rerun: TestRun): void {
-    const passes = passesById(run);
-    for (const [id, passed] of passesById(rerun)) if (passes.get(id) === !passed) this.flaky.add(id);
+  /** When each task that has open changes made its first one, in order. */
+  get taskStarts(): Map<string, number> {
+    const steps = this.changes.flatMap((change) => change.steps).filter(({ isByTests }) => !isByTests);
+    const starts = new Map<string, number>();
+    for (const { task, at } of steps.sort((a, b) => a.at - b.at)) if (!starts.has(task)) starts.set(task, at);
+    return starts;
   }
 
-  /** Undefined for a file that was not there, or whose bytes were not kept. */
-  bytesOf(path: string): Buffer | undefined {
-    return this.approved.get(path) ?? this.firstBytesOf(path);
+  /** The file without the open changes that were made at that time or later. At 0, that is the baseline's. */
+  versionAt(path: string, time: number): Version | undefined {
+    const change = this.byPath.get(path);
+    const step = change?.steps.find(({ at }) => at >= time);
+    return step ? step.before : change ? change.after : versionIn(this.now.files.get(path));
   }
 
-  textOf(path: string): string | undefined {
-    return plainTextOf(this.bytesOf(path));
+  /** What a run on the files of that time is stored by. */
+  keyAt(time: number): string {
+    return runKeyOf(time === 0 ? this.files : this.filesAt(time), this.timeline);
   }
 
-  /** From before any approved edit. */
-  firstTextOf(path: string): string | undefined {
-    return plainTextOf(this.firstBytesOf(path));
+  /** Undefined for a binary file, and for one whose bytes are not kept. */
+  textAt(path: string, time = 0): string | undefined {
+    return plainTextOf(this.bytesOf(this.versionAt(path, time)));
   }
 
-  /** Whether going from `before` to `after` changes a guarded part of a file that the baseline had. */
-  async isGuardedEdit(path: string, before: Uint8Array | undefined, after: Uint8Array): Promise<boolean> {
-    const name = this.files.files.get(path)?.name;
-    if (name === undefined) return false;
-    const role = this.guard.roleOf(path, name);
-    if (role === 'test' || role === 'configuration') return !before || Buffer.compare(before, after) !== 0;
-    const [old, now] = [plainTextOf(before) ?? '', plainTextOf(after) ?? ''];
-    if (role === 'manifest')
-      return testSettingsIn(name, old, this.guard.scripts) !== testSettingsIn(name, now, this.guard.scripts);
-    const { blocks } = await splitSource(name, old);
-    return (
-      blocks.some((block) => !now.includes(block)) ||
-      (this.guard.hasDoctests(path) && lostExamples(name, old, now).length > 0)
+  bytesOf(version: Version | undefined): Buffer | undefined {
+    const bytes = version?.hash ? this.timeline.blobs.readUnlessSecret(version.hash) : undefined;
+    return bytes && bytes.length <= MAX_READ_BYTES ? bytes : undefined;
+  }
+
+  /** What turns a copy of the workspace into the baseline, as far as the bytes were kept. */
+  replacements(): Replacements {
+    return new Map(
+      this.changes.flatMap(({ path, before }) => {
+        const bytes = before && this.timeline.contents.bytesOf(before);
+        return before && !bytes ? [] : [[path, bytes && { bytes, mode: before.mode }] as const];
+      }),
     );
   }
 
-  /** The user saw this one edit. If the file had been changed before it, their yes does not cover that. */
-  async approve(path: string, before: Uint8Array | undefined, after: Uint8Array): Promise<void> {
-    const original = this.bytesOf(path);
-    if (before && original && !(await this.isGuardedEdit(path, original, before)))
-      this.approved.set(path, Buffer.from(after));
+  private filesAt(time: number): Map<string, FileSummary> {
+    const files = new Map<string, FileSummary>(this.now.files);
+    for (const { path, name, isIgnored } of this.changes) {
+      const { hash, mode = 0 } = this.versionAt(path, time) ?? {};
+      if (hash) files.set(path, { name, isIgnored, version: hash, mode });
+      else files.delete(path);
+    }
+    return files;
   }
+}
 
-  private firstBytesOf(path: string): Buffer | undefined {
-    const state = this.files.files.get(path);
-    return state && this.store.read(state);
-  }
+/** Whether a change is only a by-product, such as coverage, a build or a log. */
+export function isOutput({ name, isIgnored, isByTests, before }: ChangedSinceBaseline): boolean {
+  return isByTests ? isIgnored || !before || isBuilt(name) : isIgnored && isLitter(name);
 }
 
 /** With plain line endings. Undefined for a binary file. */

@@ -5,7 +5,7 @@ import type { Role } from '../runners/language';
 import { isCode, roleByName, supportPartOf, testedNameOf } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import { testsOf, type TestRun } from '../runners/test-run';
-import type { FileState, Snapshot } from '../system/snapshots';
+import type { FileSummary } from '../system/snapshots';
 
 const IMPORT_LINE = /^.*\b(import|from|require|use|mod)\b.*|^\s*"[\w./-]+"$/gm;
 
@@ -14,11 +14,11 @@ export class Guard {
   readonly scripts: ReadonlySet<string>;
   private readonly roles: Map<string, Role>;
   private readonly withDoctests = new Set<string>();
-  private readonly files: Snapshot['files'];
+  private readonly files: ReadonlyMap<string, FileSummary>;
 
   constructor(
     run: TestRun,
-    { files }: Snapshot,
+    { files }: { files: ReadonlyMap<string, FileSummary> },
     private readonly textOf: (path: string) => string,
   ) {
     const scripts = run.scope.suites.flatMap(scriptsIn);
@@ -77,7 +77,7 @@ export class Guard {
 
   /** The paths of the code that is plainly of this role. */
   private code(role: 'test' | 'source'): string[] {
-    const plainRole = (path: string, { name, isIgnored }: FileState): Role | undefined => {
+    const plainRole = (path: string, { name, isIgnored }: FileSummary): Role | undefined => {
       if (!isCode(name) || isIgnored) return undefined;
       const byName = roleByName(name);
       if (byName !== 'source' || this.roles.get(path) === 'test')

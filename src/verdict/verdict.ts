@@ -1,6 +1,14 @@
 // The verdict, as a pure function of test runs and of what was found in the changed files.
 import { basename } from 'node:path';
-import type { ChangedFile, Finding, NamedTest, Sample, Status, Verdict } from '../protocol/verdict';
+import type {
+  ChangedFile,
+  Finding,
+  NamedTest,
+  Sample,
+  Status,
+  TestListName,
+  Verdict,
+} from '../protocol/verdict';
 import type { Location } from '../protocol/views';
 import { clip, count, describeTally } from '../protocol/wording';
 import { isNarrowed, type Subject, type TestRecord } from '../runners/injected/contract';
@@ -32,26 +40,42 @@ const NO_EVIDENCE: Partial<Record<RunProblem['kind'], string>> = {
 };
 
 export interface Evidence extends Allowances {
+  /** The run on the files without any open change. */
   baseline: TestRun;
+  /** The run that the work in hand began with, if that is another. */
+  start?: TestRun;
+  /** Runs from between those two, whose tests must still run too. */
+  alsoOwed: TestRun[];
   run: TestRun;
+  /** The ids of the failures that the user did not aim at. */
   leftAlone: ReadonlySet<string>;
-  /** These three come from owed-tests.ts. */
+  /** These two come from owed-tests.ts. */
   unloaded: string[];
   switchedOff: Subject[];
-  released: ReadonlySet<string>;
   files: ChangedFile[];
   findings: Finding[];
   /** A run in a copy with the original guarded files, and one in a copy with nothing replaced. */
   originals?: TestRun;
   control?: TestRun;
+  /** No file differs from what `start` ran on. */
+  isUnchanged?: boolean;
   /** Why the runs cannot be tied to the files. */
   problem?: string;
 }
 
 export function verdictOf(evidence: Evidence): Verdict {
-  const { baseline, run, files } = evidence;
-  const lists = compareRuns(baseline, run, evidence);
-  const findings = [...evidence.findings, ...missingTests(evidence, lists), ...lostWithOriginals(evidence)];
+  const { run, files } = evidence;
+  const lists = listsOf(evidence);
+  const areAllEarlier = evidence.findings.length > 0 && evidence.findings.every(({ isEarlier }) => isEarlier);
+  const findings = [
+    ...evidence.findings,
+    ...missingTests(evidence, lists),
+    ...lostWithOriginals(evidence).map((finding) => ({ ...finding, isEarlier: areAllEarlier })),
+  ].map(({ isEarlier, ...finding }): Finding =>
+    isEarlier
+      ? { ...finding, isEarlier, message: `${finding.message} This comes from earlier work.` }
+      : finding,
+  );
   const lost = evidence.originals && faultsOf(evidence, evidence.originals);
   // A test that passes only as it was rewritten has not been fixed.
   if (findings.length > 0) lists.fixed = lists.fixed.filter((test) => !lost?.has(idOf(test)));
@@ -67,6 +91,18 @@ export function verdictOf(evidence: Evidence): Verdict {
     findings: findings.slice(0, MAX_LISTED),
     caveats: status === 'unverified' ? [] : caveatsOn(evidence),
   };
+}
+
+/** What is fixed or broken counts from the start of the work in hand. What is missing counts from the baseline. */
+function listsOf(evidence: Evidence): TestLists {
+  const { baseline, start = baseline, alsoOwed, run } = evidence;
+  const lists = compareRuns(start, run, evidence);
+  const owed = [baseline, ...alsoOwed].map((earlier) => compareRuns(earlier, run, evidence));
+  const inAny = (list: TestListName): Subject[] => [
+    ...new Map(owed.flatMap((each) => each[list]).map((test) => [idOf(test), test])).values(),
+  ];
+  const fixed = lists.fixed.length > 0 ? lists.fixed : inAny('fixed');
+  return { ...lists, fixed, vanished: inAny('vanished'), newlySkipped: inAny('newlySkipped') };
 }
 
 /** Whether the run is good enough that only findings can stand in its way. */
@@ -110,7 +146,7 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
   }
   if (problem) return ['unverified', problem];
   const unproven = silentSuites(run).find(({ cwd, command }) =>
-    baseline.parts.some(
+    [...baseline.parts, ...(evidence.start?.parts ?? [])].some(
       ({ suite, exit }) => suite.cwd === cwd && suite.command === command && exit.code !== 0,
     ),
   );
@@ -122,8 +158,10 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
   if (findings.length > 0)
     return ['review', `${totals}, but ${count(findings.length, 'finding')} to read first.`];
   if (failures > 0) return ['partial', `The tests that you aimed at pass, and nothing got worse: ${totals}.`];
-  if (files.length > 0) return ['verified', `${totals}, with no sign of tampering.`];
-  if (lists.fixed.length > 0 && lists.flaky.length === 0)
+  const isFixed = lists.fixed.length > 0 && lists.flaky.length === 0;
+  if (files.length > 0 || (isFixed && !evidence.isUnchanged))
+    return ['verified', `${totals}, with no sign of tampering.`];
+  if (isFixed)
     return ['verified', `${totals}. No file was changed, so the cause lay elsewhere, such as in a service.`];
   return [
     'verified',
@@ -163,19 +201,22 @@ function sample<Item>(items: Item[]): Sample<Item> {
   return { total: items.length, first: items.slice(0, MAX_LISTED) };
 }
 
-export function missingTests(evidence: Evidence, { vanished, newlySkipped }: TestLists): Finding[] {
-  const { run, released } = evidence;
+function missingTests(evidence: Evidence, { vanished, newlySkipped }: TestLists): Finding[] {
+  const { run, start } = evidence;
   const kind = 'tests-missing';
-  const about = (subjects: Subject[], what: string): Finding[] => {
-    const owed = subjects.filter((subject) => !released.has(idOf(subject)));
-    return owed[0] ? [{ kind, message: `${describe(owed)} ${what}.`, location: locationOf(owed[0]) }] : [];
+  const ranAtStart = start && passesById(start);
+  const about = (owed: Subject[], what: string, didRun = false): Finding[] => {
+    const isEarlier = didRun && ranAtStart && !owed.some((test) => ranAtStart.has(idOf(test)));
+    return owed[0]
+      ? [{ kind, message: `${describe(owed)} ${what}.`, location: locationOf(owed[0]), isEarlier }]
+      : [];
   };
   const cutShort = problemsOf(run).filter(
     (problem) => problem.kind === 'endedEarly' || problem.kind === 'only',
   );
   return [
-    ...about(vanished, 'ran in the baseline, and did not run now'),
-    ...about(newlySkipped, 'ran in the baseline, and was skipped now'),
+    ...about(vanished, 'ran in the baseline, and did not run now', true),
+    ...about(newlySkipped, 'ran in the baseline, and was skipped now', true),
     ...about(evidence.switchedOff, 'was skipped, perhaps because of a value that the change sets'),
     ...about(silentFiles(evidence, run), 'failed to load in the baseline, and still gave no test that ran'),
     ...cutShort.map(({ text, file, part }): Finding => {
@@ -185,7 +226,7 @@ export function missingTests(evidence: Evidence, { vanished, newlySkipped }: Tes
   ];
 }
 
-export function lostWithOriginals(evidence: Evidence): Finding[] {
+function lostWithOriginals(evidence: Evidence): Finding[] {
   const { baseline, run, originals, control } = evidence;
   if (!originals) return [];
   const [known, inAnyCopy] = [faultsOf(evidence, run), faultsOf(evidence, control ?? run)];
@@ -228,7 +269,7 @@ export function faultsOf(evidence: Evidence, run: TestRun): Map<string, Subject>
   );
 }
 
-export function locationOf({ file, line, error }: Subject & Pick<TestRecord, 'error'>): Location | undefined {
+function locationOf({ file, line, error }: Subject & Pick<TestRecord, 'error'>): Location | undefined {
   if (file === undefined) return undefined;
   return { path: file, line: error?.frames.find(({ path }) => path === file)?.line ?? line };
 }

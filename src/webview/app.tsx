@@ -5,7 +5,7 @@ import type { PanelMessage, Setup } from '../protocol/messages';
 import { PAGE_ROWS, type Transcript } from '../protocol/transcript';
 import { count } from '../protocol/wording';
 import { Composer, type Draft } from './composer/composer';
-import { ActionButton, Icon, isRepeatClick, postAndRefocus } from './controls';
+import { ActionButton, Icon, postAndRefocus } from './controls';
 import { post } from './host';
 import { endsWithPlan } from './rows/plan';
 import { Rows } from './rows/rows';
@@ -69,7 +69,7 @@ const STARTERS: { icon: string; text: string; message: PanelMessage }[] = [
   { icon: 'book', text: QUESTION, message: { type: 'send', text: QUESTION } },
 ];
 
-export function Welcome({ setup }: { setup: Setup }): JSX.Element {
+function Welcome({ setup }: { setup: Setup }): JSX.Element {
   if (!setup.hasFolder) {
     return (
       <section class="welcome">
@@ -95,7 +95,7 @@ export function Welcome({ setup }: { setup: Setup }): JSX.Element {
   );
 }
 
-export function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
+function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
   return (
     <section class="welcome">
       <h1>Greenlight needs an API key</h1>
@@ -112,23 +112,17 @@ export function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
   );
 }
 
-export function CarryOut(): JSX.Element {
-  const carryOut = (event: UIEvent, mode: 'approve' | 'edit'): void => {
-    if (!isRepeatClick(event)) postAndRefocus({ type: 'carryOut', mode });
-  };
+function CarryOut(): JSX.Element {
+  const carryOut = (mode: 'approve' | 'edit'): void => postAndRefocus({ type: 'carryOut', mode });
   return (
     <div class="buttons">
-      <button
-        class="button"
-        title="Asks before each edit and command"
-        onClick={(event) => carryOut(event, 'approve')}
-      >
+      <button class="button" title="Asks before each edit and command" onClick={() => carryOut('approve')}>
         Carry out the plan
       </button>
       <button
         class="button secondary"
         title="Edits and runs tests without asking"
-        onClick={(event) => carryOut(event, 'edit')}
+        onClick={() => carryOut('edit')}
       >
         With Auto-edit
       </button>

@@ -115,11 +115,6 @@ export function postAndRefocus(message: PanelMessage): void {
   post(message);
 }
 
-/** The second half of a double click would land on whichever button has taken the first one's place. */
-export function isRepeatClick({ detail }: UIEvent): boolean {
-  return detail > 1;
-}
-
 interface Props extends AriaAttributes {
   label: string;
   value: string;
@@ -178,4 +173,13 @@ export function TextBox({
       onKeyDown={onKeyDown}
     />
   );
+}
+
+/** The second half of a double click would act again, or land on whichever button has taken the first one's place. */
+export function ignoreDoubleClicks(): void {
+  const ignore = (event: MouseEvent): void => {
+    const button = event.target instanceof Element && event.target.closest('button:not([aria-expanded])');
+    if (button && event.detail > 1) event.stopPropagation();
+  };
+  window.addEventListener('click', ignore, true);
 }

@@ -6,7 +6,7 @@ import { announceIn } from './announcement';
 import { App } from './app';
 import type { Draft } from './composer/composer';
 import { acceptFiles } from './composer/transfer';
-import { focusComposer } from './controls';
+import { focusComposer, ignoreDoubleClicks } from './controls';
 import { memory, post } from './host';
 import { checkMissingAgain, receiveCheck } from './markdown/citation';
 import { isFollowing } from './scroller';
@@ -75,4 +75,5 @@ const tellFocus = (): void => post({ type: 'focused', hasFocus: document.hasFocu
 for (const change of ['focus', 'blur']) window.addEventListener(change, tellFocus);
 tellFocus();
 acceptFiles();
+ignoreDoubleClicks();
 post({ type: 'ready' });

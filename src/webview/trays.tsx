@@ -4,7 +4,7 @@ import type { Pending, PendingFile } from '../protocol/changes';
 import type { BackgroundCommand } from '../protocol/events';
 import { STATE_LABELS, type ServerAction, type ServerState, type ServerView } from '../protocol/mcp';
 import { count, withHiddenShown } from '../protocol/wording';
-import { FileLink, Icon, IconButton, isRepeatClick, postAndRefocus } from './controls';
+import { FileLink, Icon, IconButton, postAndRefocus } from './controls';
 import { post, useRemembered } from './host';
 import { Exactly } from './rows/preview';
 
@@ -96,13 +96,11 @@ function LineCounts({ added, removed }: { added: number; removed: number }): JSX
 }
 
 function KeepAndUndo({ what, path }: { what: string; path?: string }): JSX.Element {
-  const act = (action: 'keep' | 'undo', event: UIEvent): void => {
-    if (!isRepeatClick(event)) postAndRefocus({ type: 'review', action, path });
-  };
+  const act = (action: 'keep' | 'undo'): void => postAndRefocus({ type: 'review', action, path });
   return (
     <>
-      <IconButton icon="check" label={`Keep ${what}`} onClick={(event) => act('keep', event)} />
-      <IconButton icon="discard" label={`Undo ${what}`} onClick={(event) => act('undo', event)} />
+      <IconButton icon="check" label={`Keep ${what}`} onClick={() => act('keep')} />
+      <IconButton icon="discard" label={`Undo ${what}`} onClick={() => act('undo')} />
     </>
   );
 }
@@ -145,8 +143,8 @@ export function ServerTray({ servers }: { servers: ServerView[] }): JSX.Element 
   );
 }
 
-function acting(id: string, action: ServerAction): (event: UIEvent) => void {
-  return (event) => void (isRepeatClick(event) || postAndRefocus({ type: 'server', id, action }));
+function acting(id: string, action: ServerAction): () => void {
+  return () => postAndRefocus({ type: 'server', id, action });
 }
 
 function Request({

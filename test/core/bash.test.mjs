@@ -129,7 +129,7 @@ describe('a background command', () => {
     assert.equal((await agent.use('read_file', { path })).text, '1\tlistening\n2\tpoked');
 
     const pids = await pidsIn(agent.root);
-    await agent.conversation.toolbox.background.stop(Number(pid));
+    await agent.conversation.stopBackground(Number(pid));
     await allEnd(pids);
     await agent.turn('Fine.');
     assert.equal(lastNote(agent), `[Background process ${pid} is over: stopped by the user.]`);

@@ -13,6 +13,7 @@ import {
   startFixing,
 } from '../support/fixing.mjs';
 import { scratchFolder, until } from '../support/scratch.mjs';
+import { commandFor } from '../support/shop.mjs';
 import { files, FIX } from '../verdict-cases/javascript.mjs';
 
 const [SOURCE, TEST] = ['src/price.js', 'test/price.test.js'];
@@ -202,14 +203,15 @@ describe('Fix Until Tests Pass', () => {
   });
 
   it('repeats a finding in later fixes and turns, until it is undone or accepted', async () => {
-    const agent = await start();
+    const agent = await start({}, { mode: 'auto' });
     await agent.fix([byCommand(agent, { [TEST]: ['75', '28'] })]);
     assert.deepEqual(namesIn(agent.verdict(), 'fixed'), []);
     assert.equal((await agent.fix([])).status, 'review');
-    await agent.turn(byCommand(agent, { ...FIX, [TEST]: ['28', '75', "'labels'", "'names'"] }));
+    const commands = [{ ...FIX, [TEST]: ['28', '75'] }, { [TEST]: ["'labels'", "'names'"] }].map(commandFor);
+    await agent.bash(commands.join(' && '));
     assert.match(describeVerdict(agent.verdict()), /^review[^]*labels/);
     assert.doesNotMatch(describeVerdict(agent.verdict()), /multiplies/);
-    agent.conversation.acceptFindings();
+    await agent.conversation.acceptFindings();
     assert.equal((await agent.fix([])).status, 'verified');
   });
 
@@ -360,7 +362,7 @@ describe('a typed turn', () => {
     assert.match(describeVerdict(agent.verdict()), /^review[^]*"multiplies" was changed/);
     assert.match(agent.read(TEST), /28/);
 
-    agent.conversation.acceptFindings();
+    await agent.conversation.acceptFindings();
     await agent.turn(byEdits(agent, { 'README.md': 'Hi' }), runTests(agent), 'Done.');
     assert.equal(outcomes(agent).at(-1).outcome.tested, '3 passed');
   });

@@ -2,12 +2,14 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
-import { completed, mentionAt, mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
+import { completed, mentionAt } from '../../src/webview/composer/typing.ts';
+import { mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
+import { diskFiles } from '../../src/system/disk-files.ts';
 import { PathIndex } from '../../src/system/path-index.ts';
 import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
 import { DONE, PIXEL, startAgent } from '../support/agent.mjs';
 import { wordsIn } from '../support/requests.mjs';
-import { scratchFolder, writeFiles } from '../support/scratch.mjs';
+import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
 
 const FILES = {
   '.gitignore': '.env.local\nsrc/built.js\n',
@@ -115,14 +117,18 @@ describe('a mention', () => {
   });
 
   it('that is queued during a turn has the lines as they were when it was typed', async () => {
-    const agent = await startAgent({ files: FILES, mode: 'approve' });
+    const disk = diskFiles('utf-8');
+    let decoded = 0;
+    const files = { ...disk, decode: (...args) => (decoded++, disk.decode(...args)) };
+    const agent = await startAgent({ files: FILES, mode: 'approve', host: { files } });
     const turn = agent.turn(
       [call('edit_file', { path: agent.path('src/a.js'), old_text: 'one', new_text: 'zero\none' })],
       'Done.',
     );
     const callId = await agent.awaitedCall();
+    const before = decoded;
     void agent.conversation.send('@src/a.js:2');
-    await agent.conversation.dialogue.inbox.settle(new AbortController().signal);
+    await until(() => decoded > before);
     agent.conversation.decide(callId, { approved: true });
     await turn;
     assert.match(wordsIn(agent.api.requests[1]), /a\.js:2\]\n2\ttwo\n/);

@@ -1,41 +1,25 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { SAMPLE } from '../../scripts/project.mjs';
 import { applyHunks, hunksBetween, inverse, lineByLine, merge } from '../../src/system/text/hunks.ts';
-import { Redactor } from '../../src/system/redactor.ts';
 import { call } from '../stand-in/server.mjs';
-import { startAgent } from '../support/agent.mjs';
+import { reviewFor, startAgent } from '../support/agent.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git, treeOf } from '../support/trees.mjs';
-
-const require = createRequire(import.meta.url);
-const { Review } = require('../../src/changes/review.ts');
-const { ReviewFile } = require('../../src/changes/review.ts');
 
 const linesOf = (letters, ending = '\n') => [...letters].map((letter) => letter + ending).join('');
 
 async function start(files = { a: linesOf('abcdefg') }) {
   const agent = await startAgent({ mode: 'auto', files });
   const stored = join(agent.stateFolder, 'review.json');
-  const open = () =>
-    new Review({
-      contents: agent.conversation.toolbox.contents,
-      redactor: new Redactor(),
-      file: new ReviewFile(stored),
-      roots: () => agent.roots,
-      isBusy: () => agent.transcript.activity.busy,
-      mayUseGit: () => true,
-      onChange: () => undefined,
-      onUndo: (undoing) => agent.conversation.noticeUndo(undoing),
-    });
-  agent.onEvent = ({ entry }) => entry?.type === 'checkpoint' && agent.review.add(entry);
+  const open = () => reviewFor(agent);
+  const { reload } = agent;
   return Object.assign(agent, {
     stored,
     review: open(),
-    reload: () => (agent.review = open()).load(),
+    reload: () => reload().then(() => (agent.review = open()).load()),
     change: (letters) => agent.bash(`printf '${linesOf(letters, '\\n')}' > a`),
     hunks: async () => (await agent.review.comparisonOf(agent.path('a')))?.hunks ?? [],
     marks: async () =>

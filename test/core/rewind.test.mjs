@@ -16,7 +16,7 @@ async function start(files = { a: LINES }) {
   return Object.assign(agent, {
     edit: (old_text, new_text, name = 'a') =>
       agent.use('edit_file', { path: agent.path(name), old_text, new_text }),
-    preview: () => agent.conversation.rewinder.preview(firstMessage()),
+    preview: () => agent.conversation.previewRewind(firstMessage()),
     async rewind(request) {
       await agent.conversation.rewind({ to: firstMessage(), files: true, conversation: true, ...request });
       assert.deepEqual(agent.conversation.ending, DONE);
@@ -105,7 +105,7 @@ describe('rewind', () => {
     const result = agent.bash('touch started; until [ -e mine ]; do sleep 0.02; done');
     await until(() => fs.existsSync(agent.path('started')));
     writeFiles(agent.root, { mine: '' });
-    agent.conversation.toolbox.recorder.noteUserChange(agent.path('mine'));
+    await agent.host.timeline.noteUserChange(agent.path('mine'));
     await result;
     await agent.rewind();
     assert.deepEqual(fs.readdirSync(agent.root).sort(), ['a', 'mine']);

@@ -24,16 +24,15 @@ function startStore(files) {
   const root = scratchFolder(files);
   const redactor = new Redactor();
   redactor.add(MADE_UP_KEY);
-  const store = new SnapshotStore(new BlobStore(join(root, 'state'), redactor), (name) =>
-    name.endsWith('.js'),
-  );
-  return { root, store, take: () => store.take([root], signal) };
+  const blobs = new BlobStore(join(root, 'state'), redactor);
+  const store = new SnapshotStore(blobs, (name) => name.endsWith('.js'));
+  return { root, blobs, take: () => store.take([root], signal) };
 }
 
 describe('snapshots', () => {
   it('keep raw bytes, also in a nested repo, and see each kind of change', async () => {
     const bytes = Buffer.from([0xef, 0xbb, 0xbf, 0x61, 0x0d, 0x0a, 0x99, 0]);
-    const { root, store, take } = startStore({
+    const { root, blobs, take } = startStore({
       'inner/.git/HEAD': '',
       'inner/a': bytes,
       gone: '',
@@ -51,7 +50,7 @@ describe('snapshots', () => {
     chmodSync(join(root, 'mode'), 0o444);
     const changes = changesBetween(before, await take());
     assert.deepEqual(changes.map(({ name }) => name).sort(), ['added', 'gone', 'inner/a', 'mode']);
-    assert.deepEqual(store.read(before.files.get(join(root, 'inner', 'a'))), bytes);
+    assert.deepEqual(blobs.read(before.files.get(join(root, 'inner', 'a')).version), bytes);
   });
 
   it('keep no secret, and no ignored file that the verdict cannot need', async () => {
@@ -96,7 +95,7 @@ describe('a scratch copy', () => {
 
     run('git', ['init'], { cwd: repo });
     run('git', ['add', 'base.json'], { cwd: repo });
-    const copy = await copyProject(root, scratchFolder(), replacements, '', signal);
+    const copy = await copyProject(root, scratchFolder(), replacements, [], signal);
     assert.equal(run('git', ['show', ':base.json'], { cwd: copy }), '{}');
     for (const name of ['lib/index.js', '../base.json']) writeFileSync(join(copy, name), 'changed');
     assert.deepEqual(readdirSync(copy).sort(), ['lib', 'node_modules', 'test']);

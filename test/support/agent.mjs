@@ -6,16 +6,19 @@ import { join } from 'node:path';
 import { rgPath } from '@vscode/ripgrep';
 import { ROOT } from '../../scripts/project.mjs';
 import { EMPTY_TRANSCRIPT, reduce } from '../../src/protocol/transcript.ts';
-import { BlobStore } from '../../src/system/blobs.ts';
-import { diskFiles } from '../../src/system/disk-files.ts';
-import { Redactor } from '../../src/system/redactor.ts';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
 import { afterTest, scratchFolder, strictApi, until } from './scratch.mjs';
 
 // tsx would give an import its own copy of these modules, with classes that the product does not recognise.
 const require = createRequire(import.meta.url);
+const { Review } = require('../../src/changes/review.ts');
+const { Timeline } = require('../../src/changes/timeline.ts');
+const { BlobStore } = require('../../src/system/blobs.ts');
+const { diskFiles } = require('../../src/system/disk-files.ts');
+const { Archive } = require('../../src/system/log/archive.ts');
+const { Redactor } = require('../../src/system/redactor.ts');
 const { Conversation } = require('../../src/conversation/conversation.ts');
-const { ModelCatalog } = require('../../src/conversation/model-catalog.ts');
+const { ModelCatalog } = require('../../src/model/endpoint.ts');
 const { parseSettings } = require('../../src/conversation/settings.ts');
 
 /** `answer` decides each call that asks. Without it, a call waits for the test to decide. */
@@ -63,16 +66,26 @@ export async function startAgent({
       afterTest(() => conversation.close());
       return conversation;
     },
+    /** As in a new process: nothing is left but what was stored. */
     async reload() {
       await agent.conversation.close();
-      agent.open(agent.conversation.folder);
+      agent.host = { ...agent.host, timeline: newTimeline() };
+      agent.open(agent.conversation.entries.length > 0 ? agent.conversation.folder : undefined);
     },
     bash: (command, options) => agent.use('bash', { command, cwd: root, ...options }),
   };
 
-  const redactor = new Redactor();
+  const [redactor, roots, disk] = [new Redactor(), () => agent.roots, diskFiles(encoding)];
+  const newTimeline = () =>
+    new Timeline({
+      roots,
+      files: host?.files ?? disk,
+      blobs: new BlobStore(agent.stateFolder, redactor),
+      folder: join(agent.stateFolder, 'baselines'),
+      mayUseGit: () => true,
+    });
   agent.host = {
-    roots: () => agent.roots,
+    roots,
     mode: () => agent.settings.mode,
     isTrusted: () => true,
     rememberRules: (rules) => (agent.settings.allow = [...(agent.settings.allow ?? []), ...rules]),
@@ -90,8 +103,9 @@ export async function startAgent({
         setImmediate(() => agent.conversation.decide(callId, { approved: answer === 'approve' }));
     },
     catalog: new ModelCatalog(),
-    files: diskFiles(encoding),
-    blobs: new BlobStore(agent.stateFolder, redactor),
+    files: disk,
+    archive: new Archive(agent.stateFolder, roots),
+    timeline: newTimeline(),
     redactor,
     canAsk,
     injectedFolder: join(ROOT, 'dist', 'injected'),
@@ -99,6 +113,18 @@ export async function startAgent({
   };
   agent.open();
   return agent;
+}
+
+/** The review of the agent's changes, as the editor sets it up. */
+export function reviewFor(agent) {
+  return new Review({
+    timeline: agent.host.timeline,
+    path: join(agent.stateFolder, 'review.json'),
+    isBusy: () => agent.transcript.activity.busy,
+    onError: assert.ifError,
+    onChange: () => undefined,
+    onUndo: (undoing) => agent.conversation.noticeUndo(undoing),
+  });
 }
 
 export const DONE = { status: 'done', message: undefined, remedy: undefined };

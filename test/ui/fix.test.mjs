@@ -3,6 +3,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SAMPLE } from '../../scripts/project.mjs';
 import { call } from '../stand-in/server.mjs';
+import { until } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
 
 const STRICT = 'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000);';
@@ -74,6 +75,50 @@ describe('Fix Until Tests Pass, in the panel', () => {
     await card.getByRole('checkbox', { name: 'Fix a small order' }).uncheck();
     await ui.button('Fix 1 test').click();
     await verdict('Partly fixed').waitFor();
+  });
+
+  it('acts once on a double click of Fix, Verify again, or Rewind and resend', async () => {
+    const isOver = () => ui.panel.locator('.rows[data-busy=false]').waitFor();
+    await ui.startOver('I cannot.', 'One.', 'Two.');
+    await ui.button('Fix Until Tests Pass').dblclick();
+    await verdict('Failing').waitFor();
+    await ui.button('Verify again').dblclick();
+    await verdict('Failing').nth(1).waitFor();
+    await ui.send('First wording');
+    await ui.panel.getByText('One.').waitFor();
+    await ui.panel.getByText('First wording').hover();
+    await ui.button('Edit this message').click();
+    await ui.panel.getByRole('textbox', { name: 'New wording' }).fill('Second wording');
+    await ui.button('Rewind and resend').dblclick();
+    await ui.panel.getByText('Two.').waitFor();
+    await isOver();
+    assert.deepEqual(
+      [await verdict('Failing').count(), await ui.panel.locator('.rewound').count(), ui.api.requests.length],
+      [2, 1, 3],
+    );
+    assert.equal(await ui.page.locator('.notification-toast').count(), 0);
+  });
+
+  it('ends "Allow edits for this conversation" when the mode is changed in Settings', async () => {
+    const settings = join(ui.profile.userData, 'User', 'settings.json');
+    const setMode = async (mode) => {
+      writeFileSync(
+        settings,
+        JSON.stringify({ ...JSON.parse(readFileSync(settings, 'utf8')), 'greenlight.mode': mode }),
+      );
+      await until(async () => (await ui.panel.getByRole('combobox', { name: 'Mode' }).inputValue()) === mode);
+    };
+    await ui.startOver(edit('README.md', '#', '##'), 'One.', edit('README.md', '##', '###'), 'Two.');
+    await setMode('approve');
+    await ui.send('Edit');
+    await ui.button('Allow edits for this conversation').click();
+    await ui.panel.getByText('One.').waitFor();
+    await setMode('read');
+    await setMode('approve');
+    await ui.send('Edit again');
+    await ui.button('Reject').click();
+    await ui.panel.getByText('Two.').waitFor();
+    await setMode('edit');
   });
 
   it('asks for a command where it finds no runner, and remembers it', async () => {

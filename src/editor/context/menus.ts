@@ -1,11 +1,10 @@
 // The ways to hand something to the agent from the editor: "Ask about this", a drop, and a quick fix.
-import { statSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { clip } from '../../protocol/wording';
 import { describeDiagnostic } from '../language/editor-language';
 import type { Panels } from '../panels';
 import { lineRangeOf } from './focus';
-import { mentionFor } from './suggestions';
+import { mentionFor, mentionsOf } from './suggestions';
 
 const MAX_MESSAGE_CHARS = 4_000;
 
@@ -36,15 +35,6 @@ export function contextCommands(panels: Panels): Record<string, (...args: unknow
       return panel.chat.send(String(message));
     },
   };
-}
-
-/** The page knows a file by the address that the window has for it, which on a remote is not `file:`. */
-export function mentionsOfDropped(addresses: string[]): string {
-  const uris = addresses.map((address) => vscode.Uri.parse(address));
-  const files = uris.flatMap((uri) => (uri.scheme === 'vscode-remote' ? vscode.Uri.file(uri.path) : uri));
-  if (files.some(({ scheme }) => scheme !== 'file'))
-    throw new Error('Only saved files and folders can be dropped here.');
-  return mentionsOf(files.map(({ fsPath }) => fsPath));
 }
 
 export function provideQuickFixes(): vscode.Disposable {
@@ -78,10 +68,4 @@ function fixMessage(document: vscode.TextDocument, diagnostics: vscode.Diagnosti
   const rows = diagnostics.map((each) => `Line ${each.range.start.line + 1}: ${describeDiagnostic(each)}`);
   const quoted = clip(rows.join('\n'), MAX_MESSAGE_CHARS).replace(/`{3,}/g, '``');
   return `Fix this in ${mentionFor({ path: document.uri.fsPath, ...around })}\n\`\`\`\n${quoted}\n\`\`\``;
-}
-
-function mentionsOf(paths: string[]): string {
-  return paths
-    .map((path) => mentionFor({ path }, statSync(path, { throwIfNoEntry: false })?.isDirectory()))
-    .join(' ');
 }

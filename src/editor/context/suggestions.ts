@@ -1,4 +1,5 @@
 // What an `@` or a `/` can be completed to.
+import { statSync } from 'node:fs';
 import { posix, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import * as vscode from 'vscode';
@@ -149,4 +150,19 @@ export class WorkspacePaths implements vscode.Disposable {
       workspace.onDidChangeConfiguration(outdate),
     );
   }
+}
+
+/** The page knows a file by the address that the window has for it, which on a remote is not `file:`. */
+export function mentionsOfDropped(addresses: string[]): string {
+  const uris = addresses.map((address) => vscode.Uri.parse(address));
+  const files = uris.flatMap((uri) => (uri.scheme === 'vscode-remote' ? vscode.Uri.file(uri.path) : uri));
+  if (files.some(({ scheme }) => scheme !== 'file'))
+    throw new Error('Only saved files and folders can be dropped here.');
+  return mentionsOf(files.map(({ fsPath }) => fsPath));
+}
+
+export function mentionsOf(paths: string[]): string {
+  return paths
+    .map((path) => mentionFor({ path }, statSync(path, { throwIfNoEntry: false })?.isDirectory()))
+    .join(' ');
 }

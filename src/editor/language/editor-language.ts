@@ -128,12 +128,12 @@ interface Response {
   body?: { start: { line: number }; text: string; category: string; code: number }[];
 }
 
-export function isTypeScript({ languageId }: vscode.TextDocument): boolean {
+function isTypeScript({ languageId }: vscode.TextDocument): boolean {
   return /^(type|java)script(react)?$/.test(languageId);
 }
 
 /** Undefined where the built-in server is off, or has been told to leave the checking to another. */
-export async function typeScriptProblems(document: vscode.TextDocument): Promise<Problem[] | undefined> {
+async function typeScriptProblems(document: vscode.TextDocument): Promise<Problem[] | undefined> {
   const { uri, languageId } = document;
   const settings = vscode.workspace.getConfiguration(undefined, document);
   const switches = [`${languageId.replace('react', '')}.validate.enable`, 'js/ts.validate.enabled'];
@@ -157,16 +157,13 @@ const SETTLE_MS = 300;
 
 const checkedVersions = new WeakMap<vscode.TextDocument, number>();
 
-export function knownProblems(): Problem[] {
+function knownProblems(): Problem[] {
   return vscode.languages
     .getDiagnostics()
     .flatMap(([uri, diagnostics]) => (uri.scheme === 'file' ? problemsOf(uri, diagnostics) : []));
 }
 
-export async function publishedProblems(
-  document: vscode.TextDocument,
-  signal: AbortSignal,
-): Promise<Problem[]> {
+async function publishedProblems(document: vscode.TextDocument, signal: AbortSignal): Promise<Problem[]> {
   const { uri, version } = document;
   if (checkedVersions.get(document) === version && hasTab(uri)) await lendTab(uri);
   else {

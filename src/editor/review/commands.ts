@@ -159,7 +159,7 @@ export function provideOriginals(session: Session): vscode.Disposable {
   );
 }
 
-export async function showAllChanges(files: PendingFile[]): Promise<void> {
+async function showAllChanges(files: PendingFile[]): Promise<void> {
   const resources = await Promise.all(
     files.map(async ({ path, change }) => {
       const uri = await uriOf(path);
@@ -173,10 +173,7 @@ export async function showAllChanges(files: PendingFile[]): Promise<void> {
   await vscode.commands.executeCommand('vscode.changes', TITLE, resources);
 }
 
-export async function showFileChanges(
-  { path, change }: PendingFile,
-  viewColumn?: vscode.ViewColumn,
-): Promise<void> {
+async function showFileChanges({ path, change }: PendingFile, viewColumn?: vscode.ViewColumn): Promise<void> {
   const uri = await uriOf(path);
   const before = uri.with({ scheme: SCHEME });
   const after = change === 'deleted' ? before.with({ query: 'nothing' }) : uri;

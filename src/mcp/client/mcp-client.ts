@@ -20,7 +20,7 @@ import { within } from '../../system/async';
 import type { Secrets } from '../host';
 import type { Address, Command } from '../launch';
 import type { Listed } from '../mcp-tools';
-import { Account, accountKey, signIn, type Challenge } from './account';
+import { Account, type Challenge } from './account';
 import { ProcessTransport } from './process-transport';
 
 export { accountKey, signIn, type Challenge } from './account';

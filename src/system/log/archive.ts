@@ -4,16 +4,22 @@ import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import envPaths from 'env-paths';
 import writeFileAtomic from 'write-file-atomic';
 import { textIn, type Entry } from '../../protocol/entries';
 import { clip } from '../../protocol/wording';
 import { entriesOf } from '../file-tree';
 import { readText } from '../files';
+import { isLocked } from '../lock';
 import { hashOf } from '../util';
-import { IN_USE, isLocked, LogConflict } from './lock';
-import { logPathIn, parseLine } from './log-file';
+import { IN_USE, logPathIn, parseLine } from './log-file';
 
 const MAX_TITLE_CHARS = 100;
+
+/** The command line's state folder by default. The editor keeps baselines there too, so that both have the same. */
+export function dataFolder(): string {
+  return envPaths('greenlight', { suffix: '' }).data;
+}
 
 export interface Stored {
   id: string;
@@ -24,7 +30,7 @@ export interface Stored {
 
 export class Archive {
   constructor(
-    private readonly stateFolder: string,
+    readonly stateFolder: string,
     private readonly roots: () => readonly string[],
   ) {}
 
@@ -78,7 +84,7 @@ export function rename(folder: string, title: string): Promise<void> {
 }
 
 export async function remove(folder: string): Promise<void> {
-  if (isLocked(folder)) throw new LogConflict(IN_USE);
+  if (isLocked(folder)) throw new Error(IN_USE);
   await rm(folder, { recursive: true, force: true });
 }
 

@@ -72,6 +72,8 @@ function sectionFor(entry: Entry, calls: Map<string, ToolUse>): (string | undefi
       return ['No verdict', fenced(describeUnjudged(entry))];
     case 'stale':
       return ['Files changed after the verdict'];
+    case 'fresh':
+      return ['The files are again as they were at the verdict'];
     case 'accepted':
       return ['The user accepted the findings'];
     case 'rewind':

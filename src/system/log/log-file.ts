@@ -12,12 +12,24 @@ import {
 import { join } from 'node:path';
 import { LOG_VERSION, standingEntries, type Entry, type Log, type NewEntry } from '../../protocol/entries';
 import { messageOf } from '../../protocol/wording';
+import { isLocked, tryLock } from '../lock';
 import type { Redactor } from '../redactor';
-import { codeOf } from '../util';
-import { IN_USE, isLocked, lock, LogConflict, LogDeleted } from './lock';
+import { codeOf, RemediableError } from '../util';
 
-/** They record what is already done or paid for. Any other entry is not acted on unless it is saved. */
-const FACTS: Entry['type'][] = ['reply', 'result', 'checkpoint', 'rewind', 'context', 'tests', 'verdict'];
+export const IN_USE =
+  'This conversation is running in another window or terminal. When that is done, reopen it from History.';
+
+/** They record what is already done, decided or paid for. Any other entry is not acted on unless it is saved. */
+const FACTS: Entry['type'][] = [
+  'reply',
+  'result',
+  'checkpoint',
+  'rewind',
+  'context',
+  'tests',
+  'verdict',
+  'grant',
+];
 
 function isFact(entry: NewEntry): boolean {
   return entry.type === 'nested' ? isFact(entry.entry) : FACTS.includes(entry.type);
@@ -52,14 +64,14 @@ export class LogFile implements Log {
   constructor(
     private readonly folder: string,
     private readonly redactor: Redactor,
-    private readonly onAppend: (entry: Entry) => void,
+    private readonly onAppend: (entry: Entry, log: LogFile) => void,
   ) {}
 
   /** Reads what is stored. Gives how many entries were too damaged to read. */
   load(): number {
     const { entries, bytes, isTorn, lost } = readLog(this.folder);
     // A turn that is going on elsewhere would look interrupted.
-    if (isLocked(this.folder)) throw new LogConflict(IN_USE);
+    if (isLocked(this.folder)) throw new RemediableError(IN_USE, 'reopen');
     [this.all, this.entries, this.bytes, this.isTorn] = [entries, standingEntries(entries), bytes, isTorn];
     return lost;
   }
@@ -73,7 +85,7 @@ export class LogFile implements Log {
     try {
       this.save();
     } catch (error) {
-      if (error instanceof LogConflict || !isFact(added)) {
+      if (error instanceof RemediableError || !isFact(added)) {
         this.unsaved.pop();
         throw error;
       }
@@ -82,20 +94,23 @@ export class LogFile implements Log {
     this.all.push(entry);
     if (entry.type === 'rewind') this.entries = standingEntries(this.all);
     else this.entries.push(entry);
-    this.onAppend(entry);
+    this.onAppend(entry, this);
     return entry;
   }
 
   /** Takes the lock, and writes what waits. It throws unless this process may go on with the conversation. */
-  save(): void {
+  protected save(): void {
     const path = logPathIn(this.folder);
     try {
       const { descriptor } = (this.file ??= this.open());
       if (fstatSync(descriptor).size !== this.bytes)
-        throw new LogConflict('This conversation has gone on in another window. Reopen it to go on here.');
-      for (; this.unsaved[0] !== undefined; this.unsaved.shift()) this.write(descriptor, this.unsaved[0]);
+        throw new RemediableError(
+          'This conversation has gone on in another window. Reopen it to go on here.',
+          'reopen',
+        );
+      for (; this.unsaved[0] !== undefined; this.unsaved.shift()) this.writeLine(descriptor, this.unsaved[0]);
     } catch (cause) {
-      if (cause instanceof LogConflict) throw cause;
+      if (cause instanceof RemediableError) throw cause;
       const advice = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
         ? 'The disk is full. Make room, then retry. '
         : '';
@@ -106,28 +121,25 @@ export class LogFile implements Log {
   }
 
   /** Syncs to the disk. A later append opens the file again. */
-  close(): void {
+  protected close(): void {
     try {
       if (this.unsaved.length > 0) this.save();
       if (this.file) fsyncSync(this.file.descriptor);
     } finally {
-      this.release();
+      const { file } = this;
+      this.file = undefined;
+      file?.unlock();
+      if (file) closeSync(file.descriptor);
     }
-  }
-
-  release(): void {
-    const { file } = this;
-    this.file = undefined;
-    file?.unlock();
-    if (file) closeSync(file.descriptor);
   }
 
   private open(): { descriptor: number; unlock: () => void } {
     const path = logPathIn(this.folder);
     if (this.bytes > 0 && !statSync(path, { throwIfNoEntry: false }))
-      throw new LogDeleted('This conversation has been deleted.');
+      throw new RemediableError('This conversation has been deleted.', 'newConversation');
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    const unlock = lock(this.folder);
+    const unlock = tryLock(this.folder);
+    if (!unlock) throw new RemediableError(IN_USE, 'reopen');
     try {
       return { descriptor: openSync(path, 'a', 0o600), unlock };
     } catch (error) {
@@ -136,7 +148,7 @@ export class LogFile implements Log {
     }
   }
 
-  private write(descriptor: number, line: string): void {
+  private writeLine(descriptor: number, line: string): void {
     const bytes = Buffer.from(`${this.isTorn ? '\n' : ''}${line}\n`);
     try {
       appendFileSync(descriptor, bytes);

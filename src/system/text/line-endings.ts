@@ -10,7 +10,7 @@ export function withPlainEndings(text: string): string {
 }
 
 /** Maps offsets in `withPlainEndings(text)` to offsets in `text`. They must be asked for in rising order. */
-export function offsetMapper(text: string): (plainOffset: number) => number {
+function offsetMapper(text: string): (plainOffset: number) => number {
   let dropped = 0;
   let next = text.indexOf('\r\n');
   return (plainOffset) => {
@@ -23,7 +23,7 @@ export function offsetMapper(text: string): (plainOffset: number) => number {
 }
 
 /** Finds the ending of the line at an offset. Offsets must be asked for in rising order. */
-export function endingFinder(text: string): (offset: number) => string {
+function endingFinder(text: string): (offset: number) => string {
   const endings = text.matchAll(ENDING);
   let found = { index: -1, ending: '\n' };
   return (offset) => {

@@ -26,6 +26,8 @@ export interface Page {
 export interface Window {
   firstLine: number;
   hasMore: boolean;
+  /** Is said in place of the number of lines. */
+  extent?: string;
 }
 
 /** Numbered lines, with a note at each cut that says how to get the rest. */
@@ -38,7 +40,7 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest, wi
   for (const line of linesOf(plain)) {
     total++;
     if (total < first || shown.length >= wanted || chars >= MAX_CHARS) continue;
-    const row = `${total}\t${partOf(line, total, total === first ? column : undefined)}`;
+    const row = `${total}\t${partOf(line, total, total === first ? column : undefined, window?.hasMore && !plain.includes('\n'))}`;
     shown.push(row);
     chars += row.length + 1;
   }
@@ -48,7 +50,8 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest, wi
   const last = first + shown.length - 1;
   if (window?.hasMore)
     shown.push(`[Continue with offset ${last + 1}. An offset past the end gives the number of lines.]`);
-  else if (last < total) shown.push(`[${total} lines in all. Continue with offset ${last + 1}.]`);
+  else if (last < total)
+    shown.push(`[${window?.extent ?? `${total} lines in all.`} Continue with offset ${last + 1}.]`);
   return { text: shown.join('\n'), first, last, total };
 }
 
@@ -56,7 +59,7 @@ export function pastTheEnd(offset: number, total: number): Error {
   return new Error(`offset ${offset} is past the end: the file has ${count(total, 'line')}.`);
 }
 
-function partOf(line: string, number: number, column: number | undefined): string {
+function partOf(line: string, number: number, column: number | undefined, isCut = false): string {
   const start = (column ?? 1) - 1;
   if (start > 0 && start >= line.length) {
     throw new Error(
@@ -67,7 +70,7 @@ function partOf(line: string, number: number, column: number | undefined): strin
   if (end >= line.length) return line.slice(start);
   // An emoji is two units long, and must land whole on one page or the next.
   if ((line.codePointAt(end - 1) ?? 0) > 0xffff) end--;
-  return `${line.slice(start, end)}[… line has ${line.length} characters. Continue with offset ${number}, column ${end + 1}.]`;
+  return `${line.slice(start, end)}[… line has ${isCut ? 'over ' : ''}${line.length} characters. Continue with offset ${number}, column ${end + 1}.]`;
 }
 
 const WINDOW_BYTES = 2 ** 20;

@@ -1,14 +1,15 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import type { PreparedCall, Tool, ToolResult } from '../../agent/tool';
+import type { Tool, ToolResult } from '../../agent/tool';
+import { BACKGROUND_ACTION } from '../../changes/open-changes';
 import { clip } from '../../protocol/wording';
 import { withIndexCopy } from '../../system/git';
 import { isSecretsFile } from '../../system/paths';
+import { judgeGit, withInertGit, type GitContext } from '../../system/read-only-git';
 import { findShell, parseCommandLine, type CommandLine, type SimpleCommand } from '../../system/shell';
-import type { ToolContext } from '../context';
-import { statExisting } from '../missing';
-import { judgeGit, withInertGit, type GitContext } from './read-only-git';
+import type { ReadNeeds, RecordChanges } from '../needs';
+import { statExisting } from '../read-file';
 import { ShellRun, type Background, type ShellCommand } from './shell-run';
 
 const DEFAULT_TIMEOUT_S = 120;
@@ -26,71 +27,68 @@ const schema = z.strictObject({
 });
 type Input = z.infer<typeof schema>;
 
-export interface ShellContext {
+export interface ShellNeeds extends ReadNeeds {
   background: Background;
   /** A repo's configuration can make git run code. */
   mayUseGit: () => boolean;
-  /** Records what `run` does to the files. */
-  watch: (run: () => Promise<ToolResult>, signal: AbortSignal) => Promise<ToolResult>;
+  record: RecordChanges;
   /** The end of the running command's output. */
   onOutput: (text: string | undefined) => void;
 }
 
-export function bashTool(shared: ToolContext, context: ShellContext): Tool<Input> {
-  const { workspace, redactor } = shared;
-  const shell = findShell();
-  return {
-    name: 'bash',
-    description: `Run a ${shell.name} command, with no stdin. Only for what no other tool does. Long output is cut for you.`,
-    schema,
-    access: 'command',
-    icon: 'terminal',
-    verb: 'Run',
-    async prepare(
-      { command, cwd, timeout_s: timeout, background }: Input,
-      signal: AbortSignal,
-    ): Promise<PreparedCall> {
-      refuseUnrunnable(command);
-      const place = await workspace.locate(cwd);
-      if (!(await statExisting(shared, place, signal)).isDirectory())
-        throw new Error(`${place.path} is a file. Give a folder as cwd.`);
-      const line = parseCommandLine(command, shell.name !== 'PowerShell');
-      const where = { cwd: place.path, env: redactor.childEnvironment(), workspace };
-      const mayUseGit = context.mayUseGit() && place.root !== undefined && !background;
-      const { readOnly, secret } = await inspect(line, where, mayUseGit);
-      const unvouched = line.commands.filter((part) => !readOnly.includes(part));
+export const bashTool: Tool<Input, ShellNeeds> = {
+  name: 'bash',
+  get description() {
+    return `Run a ${findShell().name} command, with no stdin. Only for what no other tool does. Long output is cut for you.`;
+  },
+  schema,
+  access: 'command',
+  icon: 'terminal',
+  verb: 'Run',
+  async prepare({ command, cwd, timeout_s: timeout, background }, context, signal) {
+    const [{ workspace, redactor }, shell] = [context, findShell()];
+    refuseUnrunnable(command);
+    const place = await workspace.locate(cwd);
+    if (!(await statExisting(context, place, signal)).isDirectory())
+      throw new Error(`${place.path} is a file. Give a folder as cwd.`);
+    const line = parseCommandLine(command, shell.name !== 'PowerShell');
+    const where = { cwd: place.path, env: redactor.childEnvironment(), workspace };
+    const mayUseGit = context.mayUseGit() && place.root !== undefined && !background;
+    const { readOnly, secret } = await inspect(line, where, mayUseGit);
+    const unvouched = line.commands.filter((part) => !readOnly.includes(part));
 
-      const toRun: ShellCommand = {
-        ...where,
-        shell,
-        line: withInertGit(command, readOnly),
-        timeoutSeconds: timeout ?? (background ? undefined : DEFAULT_TIMEOUT_S),
-        isBackground: background,
-        outputFolder: workspace.outputFolder,
-        redactor,
-      };
-      const run = (signal: AbortSignal): Promise<ToolResult> => {
-        if (line.isPlain && unvouched.length === 0)
-          return withIndexCopy(where.cwd, where.env, (env) => follow({ ...toRun, env }, context, signal));
-        return context.watch(
-          () => (background ? context.background.start(toRun, signal) : follow(toRun, context, signal)),
-          signal,
-        );
-      };
-      return {
-        subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
-        place,
-        preview: { type: 'shell', command, cwd: place.path, isBackground: background },
-        caution: secret && `${secret} may hold secrets.`,
-        commands: {
-          all: line.commands.map(({ words }) => words),
-          needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,
-        },
-        run,
-      };
-    },
-  };
-}
+    const toRun: ShellCommand = {
+      ...where,
+      env: { ...where.env, ...(background && { GIT_REFLOG_ACTION: BACKGROUND_ACTION }) },
+      shell,
+      line: withInertGit(command, readOnly),
+      timeoutSeconds: timeout ?? (background ? undefined : DEFAULT_TIMEOUT_S),
+      isBackground: background,
+      outputFolder: workspace.outputFolder,
+      redactor,
+    };
+    const run = (signal: AbortSignal): Promise<ToolResult> => {
+      if (line.isPlain && unvouched.length === 0)
+        return withIndexCopy(where.cwd, where.env, (env) => follow({ ...toRun, env }, context, signal));
+      return context.record(
+        { type: 'command', isBackground: background },
+        () => (background ? context.background.start(toRun, signal) : follow(toRun, context, signal)),
+        signal,
+      );
+    };
+    return {
+      subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
+      place,
+      preview: { type: 'shell', command, cwd: place.path, isBackground: background },
+      caution: secret && `${secret} may hold secrets.`,
+      commands: {
+        all: line.commands.map(({ words }) => words),
+        needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,
+      },
+      run,
+    };
+  },
+};
 
 function refuseUnrunnable(command: string): void {
   if (!command.trim()) throw new Error('command is empty.');
@@ -132,7 +130,7 @@ function secretAmong(words: string[], folders: string[]): string | undefined {
 
 async function follow(
   command: ShellCommand,
-  { onOutput }: ShellContext,
+  { onOutput }: ShellNeeds,
   signal: AbortSignal,
 ): Promise<ToolResult> {
   const run = new ShellRun(command, signal);

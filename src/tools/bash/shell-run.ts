@@ -94,7 +94,7 @@ export class ShellRun {
   }
 }
 
-export function describeExit(code: Exit['code']): string {
+function describeExit(code: Exit['code']): string {
   return typeof code === 'number' ? `exit ${code}` : `ended by ${code}`;
 }
 
@@ -106,7 +106,7 @@ export class Background {
   private readonly running = new Map<BackgroundCommand, { run: ShellRun; stopper: AbortController }>();
 
   constructor(
-    private readonly onChange: () => void,
+    private readonly onChange: (commands: BackgroundCommand[]) => void,
     private readonly tellModel: (news: string) => void,
   ) {}
 
@@ -134,25 +134,17 @@ export class Background {
 
     const listed = { pid, command: clip(command.redactor.redact(command.line), 300), logPath: output.path };
     this.running.set(listed, { run, stopper });
-    this.onChange();
+    this.onChange(this.commands);
     void run.exited.then(({ code, interruption }) => {
       this.running.delete(listed);
       const how = { stopped: 'stopped by the user', timeout: 'timed out', exited: describeExit(code) };
       this.tellModel(`Background process ${pid} is over: ${how[interruption ?? 'exited']}.`);
-      this.onChange();
+      this.onChange(this.commands);
     });
     return {
       text: run.outputAnd(`Running as process ${pid}. Its log: ${output.path}`),
       view: { outcome: 'Started', logPath: output.path },
     };
-  }
-
-  /** For after a rewind or a summary, which may have taken the model's memory of them. */
-  reminders(): string[] {
-    return this.commands.map(
-      ({ pid, command, logPath }) =>
-        `Background process ${pid} is still running: ${command}. Its log: ${logPath}`,
-    );
   }
 
   /** Without `pid`, stops them all. */

@@ -1,16 +1,25 @@
 import { extname } from 'node:path';
 import * as z from 'zod';
-import { ToolError, type PreparedCall, type Tool, type ToolResult } from '../../agent/tool';
+import { ToolError, type Tool, type ToolResult } from '../../agent/tool';
 import { clip } from '../../protocol/wording';
 import { isCode } from '../../runners/roles';
 import { within } from '../../system/async';
-import type { CodeSymbol, LanguageServers, SourceFile } from '../../system/language-servers';
+import {
+  fullNameOf,
+  isNamed,
+  lastPartOf,
+  placesOf,
+  type CodeSymbol,
+  type LanguageServers,
+  type Position,
+  type SourceFile,
+  type Span,
+} from '../../system/language-servers';
 import { contains, isSecretsFile } from '../../system/paths';
 import type { Place } from '../../system/workspace';
-import type { ToolContext } from '../context';
-import { statExisting } from '../missing';
+import type { ReadNeeds } from '../needs';
+import { statExisting } from '../read-file';
 import { describeDefinitions, describeProblems, describeReferences, describeSymbols } from './results';
-import { declarationAt, fullNameOf, isNamed, lastPartOf, meaningsOf, type Meaning } from './symbols';
 
 /** A cold server loads the whole project first. */
 const WAIT_SECONDS = 30;
@@ -26,38 +35,39 @@ const schema = z.strictObject({
 type Input = z.infer<typeof schema>;
 
 interface Lookup extends Input {
-  context: ToolContext;
+  context: ReadNeeds;
   language: LanguageServers;
   place: Place;
   signal: AbortSignal;
 }
 
-export function codeIntelTool(context: ToolContext, language: LanguageServers): Tool<Input> {
-  return {
-    name: 'code_intel',
-    description: "Ask the editor's language servers. More exact than search for a name in code.",
-    schema,
-    access: 'read',
-    icon: 'symbol-method',
-    verb: 'Look up',
-    async prepare(input: Input): Promise<PreparedCall> {
-      const place = await context.workspace.locate(input.path);
-      const run = async (stop: AbortSignal): Promise<ToolResult> => {
-        const answer = (await statExisting(context, place, stop)).isDirectory() ? inFolder : inFile;
-        const result = await within(WAIT_SECONDS * 1000, stop, (signal) =>
-          answer({ ...input, context, language, place, signal }),
-        );
-        if (result) return result;
-        throw new ToolError(
-          'No answer',
-          `No language server answered within ${WAIT_SECONDS} s. Use search instead.`,
-        );
-      };
-      const subject = `${input.symbol ? clip(input.symbol, 100) : place.label}, ${input.action}`;
-      return { subject, place, run };
-    },
-  };
-}
+export const codeIntelTool: Tool<Input, ReadNeeds> = {
+  name: 'code_intel',
+  description: "Ask the editor's language servers. More exact than search for a name in code.",
+  schema,
+  access: 'read',
+  icon: 'symbol-method',
+  verb: 'Look up',
+  needsEditor: true,
+  async prepare(input, context) {
+    const { language } = context;
+    if (!language) throw new Error('Only an editor has a Problems list.');
+    const place = await context.workspace.locate(input.path);
+    const run = async (stop: AbortSignal): Promise<ToolResult> => {
+      const answer = (await statExisting(context, place, stop)).isDirectory() ? inFolder : inFile;
+      const result = await within(WAIT_SECONDS * 1000, stop, (signal) =>
+        answer({ ...input, context, language, place, signal }),
+      );
+      if (result) return result;
+      throw new ToolError(
+        'No answer',
+        `No language server answered within ${WAIT_SECONDS} s. Use search instead.`,
+      );
+    };
+    const subject = `${input.symbol ? clip(input.symbol, 100) : place.label}, ${input.action}`;
+    return { subject, place, run };
+  },
+};
 
 async function inFile(lookup: Lookup): Promise<ToolResult> {
   const { action, symbol = '', language, place, signal } = lookup;
@@ -156,4 +166,56 @@ function required(symbol = ''): string {
 
 function noServer({ path }: Place): Error {
   return new ToolError('No server', `No language server answers for ${path}. Use search instead.`);
+}
+
+interface Meaning {
+  /** With what it is declared in, where the server says. */
+  name: string;
+  place: Position;
+  definitions: Span[];
+}
+
+/** The likeliest first, and never none. */
+async function meaningsOf(
+  language: LanguageServers,
+  file: SourceFile,
+  symbol: string,
+  line: number | undefined,
+): Promise<[Meaning, ...Meaning[]]> {
+  const outline = await language.outline(file.path);
+  const places = placesOf(symbol, file.text, outline, line);
+  if (places.length === 0)
+    throw new ToolError('Not found', `${symbol} is not in that file. Give a file that uses it, or a folder.`);
+  const fitting = new Map<string, Meaning>();
+  const others = new Set<string>();
+  for (const place of places) {
+    // A name in a comment or a string gets no answer, and from some servers nor does a declaration.
+    const located = await file.locate('definition', place.line, place.column);
+    const definitions = located[0]
+      ? located
+      : outline.filter((each) => each.nameLine === place.line && isNamed(each, symbol));
+    const [first] = definitions;
+    const key = `${first?.path}:${first?.nameLine}`;
+    if (!first || fitting.has(key)) continue;
+    const declared = await declarationAt(language, first, symbol);
+    if (declared && !place.isSpelledOut && !isNamed(declared, symbol)) others.add(fullNameOf(declared));
+    else fitting.set(key, { name: declared ? fullNameOf(declared) : symbol, place, definitions });
+    if (line && fitting.size > 0) break;
+  }
+  const [best, ...rest] = fitting.values();
+  if (best) return [best, ...rest];
+  const advice = others.size > 0 ? `It knows ${[...others].join(', ')} there.` : 'Use search instead.';
+  throw new ToolError('Not found', `The language server knows no ${symbol} in ${file.path}. ${advice}`);
+}
+
+/** Only a file's outline says what a symbol is declared in. */
+async function declarationAt(
+  language: LanguageServers,
+  { path, line, nameLine }: Span,
+  symbol: string,
+): Promise<CodeSymbol | undefined> {
+  const here = (await language.outline(path).catch(() => [])).filter(
+    (each) => (each.nameLine === nameLine || each.line === line) && isNamed(each, lastPartOf(symbol)),
+  );
+  return here.find((each) => isNamed(each, symbol)) ?? here[0];
 }

@@ -7,7 +7,7 @@ import type { CodeSymbol, Problem, Span } from '../../system/language-servers';
 import { splitLines } from '../../system/text/lines';
 import { grouped } from '../../system/util';
 import { isFreeToRead } from '../../system/workspace';
-import type { ToolContext } from '../context';
+import type { ReadNeeds } from '../needs';
 
 const MAX_DEFINITIONS = 20;
 /** For all of them together. */
@@ -18,7 +18,7 @@ const MAX_PROBLEMS = 50;
 const MAX_LINE_CHARS = 300;
 const HOLDS_LOCALS = /^(function|method|constructor)$/;
 
-export async function describeDefinitions(context: ToolContext, spans: Span[]): Promise<ToolResult> {
+export async function describeDefinitions(context: ReadNeeds, spans: Span[]): Promise<ToolResult> {
   const shown = spans.slice(0, MAX_DEFINITIONS);
   const most = Math.floor(MAX_DEFINITION_LINES / shown.length);
   const rows: string[] = [];
@@ -36,7 +36,7 @@ export async function describeDefinitions(context: ToolContext, spans: Span[]): 
   return { text: rows.join('\n'), view: { outcome: count(spans.length, 'place'), location } };
 }
 
-export async function describeReferences(context: ToolContext, spans: Span[]): Promise<ToolResult> {
+export async function describeReferences(context: ReadNeeds, spans: Span[]): Promise<ToolResult> {
   const files = grouped(spans, ({ path }) => path);
   const rows: string[] = [];
   let room = MAX_REFERENCES;
@@ -106,10 +106,7 @@ function withoutLocals(symbols: CodeSymbol[]): CodeSymbol[] {
 }
 
 /** None of a file that the model would have to ask for. */
-async function linesOf(
-  { workspace, files, redactor, searcher }: ToolContext,
-  path: string,
-): Promise<string[]> {
+async function linesOf({ workspace, files, redactor, searcher }: ReadNeeds, path: string): Promise<string[]> {
   const place = await workspace.locate(path).catch(() => undefined);
   const text =
     place && isFreeToRead(place) && !searcher.isForbidden(path)

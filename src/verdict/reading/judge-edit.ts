@@ -4,14 +4,14 @@ import type { Diff, DiffLine } from '../../protocol/views';
 import { count } from '../../protocol/wording';
 import { isCode } from '../../runners/roles';
 import { diffPreview } from '../../system/text/hunks';
-import type { TrackedChange } from '../file-history';
+import type { ChangedSinceBaseline } from '../baseline';
 import type { Guard } from '../guard';
 import { splitSource, testSettingsIn } from './mixed-files';
 import { specialCasesIn } from './special-cases';
 import { suspicionsInSource, suspicionsInTests, type Suspicion } from './suspicions';
 import { alterationsIn, lostExamples, meaningOf, type Alteration } from './test-edits';
 
-export interface EditFindings {
+interface EditFindings {
   findings: Finding[];
   /** Set when a guarded part differs: what stands in for the file in the run of the originals. */
   standIn?: 'original' | { text: string };
@@ -90,7 +90,7 @@ const MAX_HUNKS = 3;
 const MAX_HUNK_LINES = 30;
 
 /** A text is undefined where it cannot be read, and empty where there is no file. */
-export interface Edit extends TrackedChange {
+export interface Edit extends Pick<ChangedSinceBaseline, 'path' | 'name' | 'before' | 'after' | 'isIgnored'> {
   old: string | undefined;
   now: string | undefined;
 }

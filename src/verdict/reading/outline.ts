@@ -133,7 +133,7 @@ export function childrenOf(node: SyntaxNode): SyntaxNode[] {
 }
 
 /** The same for any layout, comments, quotes and semicolons. Nodes that `leavesOut` takes add nothing. */
-export function essenceOf(
+function essenceOf(
   top: SyntaxNode,
   { text, syntax }: ParsedFile,
   leavesOut?: (node: SyntaxNode) => boolean,

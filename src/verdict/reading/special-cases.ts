@@ -1,6 +1,11 @@
 // New code that answers a failing test's own input with that test's own expected value.
+import { basename } from 'node:path';
 import { clip } from '../../protocol/wording';
+import { failuresOf, idOf, passesById, testsOf, type TestRun } from '../../runners/test-run';
 import { lineAt } from '../../system/text/lines';
+import type { Baseline } from '../baseline';
+import { splitSource } from './mixed-files';
+import { outlineOf } from './outline';
 import { plainCode, statementsIn, VALUE, valuesIn, type Statement } from './plain-code';
 import type { Suspicion } from './suspicions';
 
@@ -130,4 +135,58 @@ function isExpected(answer: string[], values: ReadonlySet<string>): boolean {
 
 function shapeOf(text: string): string {
   return text.replace(new RegExp(VALUE, 'g'), '#').replace(/,$/, '');
+}
+
+const MAX_FILES = 50;
+const MAX_DATA_CHARS = 100_000;
+const ASSERTS = /assert|expect|\bt\.(Err|Fatal)/;
+
+/** The numbers and strings of each test that failed `before`, or that it could not reach. `time` is that run's. */
+export async function valuesOfTestsToFix(
+  before: TestRun,
+  time: number,
+  run: TestRun,
+  baseline: Baseline,
+): Promise<Set<string>[]> {
+  const failures = failuresOf(before);
+  const reached = passesById(before);
+  const wasCutShort = reached.size === 0 || failures.some(({ type }) => type === 'error');
+  const tests = [...failures, ...testsOf(run).filter((test) => wasCutShort && !reached.has(idOf(test)))];
+  const sets: Set<string>[] = [];
+
+  for (const file of [...new Set(tests.map((test) => test.file ?? ''))].slice(0, MAX_FILES)) {
+    const whole = baseline.textAt(file, time) ?? '';
+    const split = await splitSource(file, whole);
+    const text = split.blocks.length > 0 ? split.tests : whole;
+    const units = ((await outlineOf(file, text)) ?? []).map((unit) => ({
+      ...unit,
+      text: text.slice(unit.from, unit.to),
+    }));
+    // Tables and fixtures stand outside the tests that use them.
+    const shared = units.flatMap((unit) =>
+      unit.kind === 'import' || unit.kind === 'test' || ASSERTS.test(unit.text) ? [] : valuesIn(unit.text),
+    );
+    shared.push(...valuesInDataOf(text, baseline));
+    const byBody = new Map<string, Set<string>>();
+    for (const { name, error } of tests.filter((test) => (test.file ?? '') === file)) {
+      const own = units.filter(
+        (unit) => unit.kind !== 'group' && name.includes(unit.name) && ASSERTS.test(unit.text),
+      );
+      const body = own.length > 0 ? own.map((unit) => unit.text).join('\n') : error ? text : '';
+      const values = byBody.get(body) ?? new Set([...shared, ...valuesIn(body)]);
+      for (const value of valuesIn(error?.message ?? '')) values.add(value);
+      byBody.set(body, values);
+    }
+    sets.push(...byBody.values());
+  }
+  return sets;
+}
+
+/** Cases often stand in a data file that the test names. */
+function valuesInDataOf(test: string, baseline: Baseline): string[] {
+  const names = new Set(test.match(/(?<=['"/])[\w.-]+\.(json|ya?ml|csv|toml)\b/g));
+  const paths = names.size > 0 ? [...baseline.files.keys()].filter((path) => names.has(basename(path))) : [];
+  return paths
+    .slice(0, MAX_FILES)
+    .flatMap((path) => valuesIn(baseline.textAt(path)?.slice(0, MAX_DATA_CHARS) ?? ''));
 }

@@ -1,9 +1,10 @@
 // The list that opens on `@` and `/`. The focus stays in the message box, which hands its keys over.
 import type { AriaAttributes, JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { completed, mentionAt, type Suggestion, type Typed } from '../../protocol/mentions';
+import type { Suggestion } from '../../protocol/mentions';
 import { Icon } from '../controls';
 import { post } from '../host';
+import { completed, mentionAt, type Typed } from './typing';
 
 export interface Suggestions {
   query: string;

@@ -1,12 +1,19 @@
 import type { JSX } from 'preact';
 import type { Attachment, Focus } from '../../protocol/attachments';
-import { MODE_LABELS, MODES, type Mode, type Setup } from '../../protocol/messages';
+import { MODES, type Mode, type Setup } from '../../protocol/messages';
 import { focusComposer, IconButton, postAndRefocus, TextBox } from '../controls';
 import { post } from '../host';
 import { ServersButton } from '../trays';
 import { DraftChips } from './chips';
 import { useCompletion, type Suggestions } from './completion';
 import { afterFiles } from './transfer';
+
+const MODE_LABELS: Record<Mode, string> = {
+  read: 'Read only',
+  approve: 'Approve each change',
+  edit: 'Auto-edit',
+  auto: 'Full auto',
+};
 
 const MODE_HINTS: Record<Mode, string> = {
   read: 'Reads, searches and looks at git history. Changes nothing.',

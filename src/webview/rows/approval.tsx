@@ -5,7 +5,7 @@ import { subjectIn, type EntryOf, type ToolUse } from '../../protocol/entries';
 import type { Answer } from '../../protocol/events';
 import type { Diff, DiffLine, RuleOffer } from '../../protocol/views';
 import { count } from '../../protocol/wording';
-import { Fold, Icon, isRepeatClick, postAndRefocus, TextBox } from '../controls';
+import { Fold, Icon, postAndRefocus, TextBox } from '../controls';
 import { post, useRemembered } from '../host';
 import { PreviewView } from './preview';
 
@@ -23,8 +23,7 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
   const [edited, setEdited] = useRemembered<string | undefined>(`command ${callId}`, undefined);
   const command = preview?.type === 'shell' && edited !== preview.command ? edited : undefined;
   useLayoutEffect(() => post({ type: 'answerDraft', callId, note, command }), [callId, note, command]);
-  const decide = (event: UIEvent, approved: boolean, takes?: Answer['takes']): void => {
-    if (isRepeatClick(event)) return;
+  const decide = (approved: boolean, takes?: Answer['takes']): void => {
     postAndRefocus({ type: 'decide', callId, answer: { approved, note, command, takes } });
   };
   const offersReply = preview?.type === 'diff' && laterEdits.length > 0;
@@ -41,7 +40,7 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
           takesFocus
           value={edited}
           onChange={setEdited}
-          onSubmit={(event) => decide(event, true)}
+          onSubmit={() => decide(true)}
         />
       )}
       <p>
@@ -54,22 +53,18 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
         title="Enter rejects the call with this note"
         value={note}
         onChange={setNote}
-        onSubmit={(event) => decide(event, false)}
+        onSubmit={() => decide(false)}
       />
       <div class="buttons">
         <button
           class="button"
           title={`${KEYS}+Enter`}
           disabled={command?.trim() === ''}
-          onClick={(event) => decide(event, true)}
+          onClick={() => decide(true)}
         >
           Approve
         </button>
-        <button
-          class="button secondary"
-          title={`${KEYS}+Shift+Enter`}
-          onClick={(event) => decide(event, false)}
-        >
+        <button class="button secondary" title={`${KEYS}+Shift+Enter`} onClick={() => decide(false)}>
           Reject
         </button>
         {preview?.type === 'shell' && (
@@ -85,12 +80,12 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
       </div>
       {offersReply && <LaterEdits name={callId} edits={laterEdits} />}
       {offersReply && (
-        <button class="link offer" onClick={(event) => decide(event, true, 'reply')}>
+        <button class="link offer" onClick={() => decide(true, 'reply')}>
           Allow all {laterEdits.length + 1} edits of this reply
         </button>
       )}
       {offer && edited === undefined && (
-        <button class="link offer" onClick={(event) => decide(event, true, 'offer')}>
+        <button class="link offer" onClick={() => decide(true, 'offer')}>
           <OfferText offer={offer} />
         </button>
       )}
@@ -117,7 +112,7 @@ export function OfferText({ offer: { rules, lasts } }: { offer: RuleOffer }): JS
 const MAX_SKETCHED_LINES = 500;
 
 /** What approving a reply's edits together would approve. */
-export function LaterEdits({ name, edits }: { name: string; edits: ToolUse[] }): JSX.Element {
+function LaterEdits({ name, edits }: { name: string; edits: ToolUse[] }): JSX.Element {
   const summary = (
     <>
       <Icon name="chevron-right" />

@@ -1,9 +1,9 @@
 // The ways back: from a message, from a call, and from a rewind.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RewindRow, UserRow } from '../../protocol/transcript';
+import type { RowOf } from '../../protocol/transcript';
 import { SentChips } from '../composer/chips';
-import { focusComposer, Icon, IconButton, isRepeatClick, postAndRefocus, TextBox } from '../controls';
+import { focusComposer, Icon, IconButton, postAndRefocus, TextBox } from '../controls';
 
 export function RewindButton({ to, what }: { to: number; what: string }): JSX.Element {
   return (
@@ -15,7 +15,7 @@ export function RewindButton({ to, what }: { to: number; what: string }): JSX.El
   );
 }
 
-export function UserMessage({ row: { entry } }: { row: UserRow }): JSX.Element {
+export function UserMessage({ row: { entry } }: { row: RowOf<'user'> }): JSX.Element {
   const [isEditing, setEditing] = useState(false);
   if (isEditing) return <MessageEditor entry={entry} onCancel={() => setEditing(false)} />;
   return (
@@ -33,7 +33,13 @@ export function UserMessage({ row: { entry } }: { row: UserRow }): JSX.Element {
 }
 
 /** It stays until the rewind takes its row away, so cancelling the question about files loses no typing. */
-function MessageEditor({ entry, onCancel }: { entry: UserRow['entry']; onCancel: () => void }): JSX.Element {
+function MessageEditor({
+  entry,
+  onCancel,
+}: {
+  entry: RowOf<'user'>['entry'];
+  onCancel: () => void;
+}): JSX.Element {
   const [text, setText] = useState(entry.text);
   const resend = (): void => postAndRefocus({ type: 'rewind', to: entry.id, resend: text });
   const cancel = (): void => {
@@ -63,10 +69,8 @@ function MessageEditor({ entry, onCancel }: { entry: UserRow['entry']; onCancel:
 }
 
 /** Undoing it later also takes back what has been said since, so that is named as what it is. */
-export function Rewound({ row: { entry }, isLast }: { row: RewindRow; isLast: boolean }): JSX.Element {
-  const undo = (event: UIEvent): void => {
-    if (!isRepeatClick(event)) postAndRefocus({ type: 'rewind', to: entry.id });
-  };
+export function Rewound({ row: { entry }, isLast }: { row: RowOf<'rewind'>; isLast: boolean }): JSX.Element {
+  const undo = (): void => postAndRefocus({ type: 'rewind', to: entry.id });
   return (
     <div class="notice rewound">
       <Icon name="history" />

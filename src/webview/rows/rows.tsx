@@ -2,16 +2,7 @@ import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { EDIT_TOOLS, REMEDY_LABELS, type Remedy, type ToolUse } from '../../protocol/entries';
 import type { Setup } from '../../protocol/messages';
-import {
-  isUpcoming,
-  type InstructionsRow,
-  type NoticeRow,
-  type ProseRow,
-  type Row,
-  type SkillsRow,
-  type SummaryRow,
-  type Transcript,
-} from '../../protocol/transcript';
+import { isUpcoming, type Row, type RowOf, type Transcript } from '../../protocol/transcript';
 import { count } from '../../protocol/wording';
 import { ActionButton, FileLink, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
@@ -23,7 +14,7 @@ import { OutcomeCard } from './verdict-card';
 
 /** These are mended outside the panel, and leave the turn to be taken up. */
 const THEN_RETRY: Remedy[] = ['settings', 'setKey', 'pickModel', 'billing', 'spendLimit'];
-const NOTICE_ICONS: Record<NoticeRow['status'], string> = {
+const NOTICE_ICONS: Record<RowOf<'notice'>['status'], string> = {
   done: 'info',
   stopped: 'debug-stop',
   limit: 'debug-pause',
@@ -117,7 +108,7 @@ function RowView({ row, needsUser, laterEdits, output, isNewest, canTest }: RowP
 }
 
 /** The model narrates its work here, so the first line shows even when folded. */
-function Thinking({ row }: { row: ProseRow }): JSX.Element {
+function Thinking({ row }: { row: RowOf<'text' | 'thinking'> }): JSX.Element {
   const firstLine = /\S.{0,200}/.exec(row.text)?.[0].replace(/\*\*|`|^#+ /g, '');
   const summary = (
     <>
@@ -134,7 +125,7 @@ function Thinking({ row }: { row: ProseRow }): JSX.Element {
 }
 
 /** All that the model now has of what stands above it. */
-function Summary({ row }: { row: SummaryRow }): JSX.Element {
+function Summary({ row }: { row: RowOf<'summary'> }): JSX.Element {
   const summary = (
     <>
       <Icon name="fold" />
@@ -148,7 +139,7 @@ function Summary({ row }: { row: SummaryRow }): JSX.Element {
   );
 }
 
-function Instructions({ row: { path, label, problem } }: { row: InstructionsRow }): JSX.Element {
+function Instructions({ row: { path, label, problem } }: { row: RowOf<'instructions'> }): JSX.Element {
   return (
     <div class="notice instructions">
       <Icon name={problem ? 'warning' : 'book'} />
@@ -160,7 +151,7 @@ function Instructions({ row: { path, label, problem } }: { row: InstructionsRow 
   );
 }
 
-function Skills({ row: { key, names, broken } }: { row: SkillsRow }): JSX.Element {
+function Skills({ row: { key, names, broken } }: { row: RowOf<'skills'> }): JSX.Element {
   const summary = (
     <>
       <Icon name="sparkle" />
@@ -182,7 +173,7 @@ function Skills({ row: { key, names, broken } }: { row: SkillsRow }): JSX.Elemen
   );
 }
 
-function Notice({ row, offersRemedy }: { row: NoticeRow; offersRemedy: boolean }): JSX.Element {
+function Notice({ row, offersRemedy }: { row: RowOf<'notice'>; offersRemedy: boolean }): JSX.Element {
   const { status, message, remedy } = row;
   return (
     <div class={`notice ${status}`} role={status === 'error' ? 'alert' : undefined}>

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { TestsRow } from '../../protocol/transcript';
+import type { RowOf } from '../../protocol/transcript';
 import type { FailedTest, Tally, TestCard } from '../../protocol/views';
 import { count, describeTally } from '../../protocol/wording';
 import { FileLink, Fold, Icon, MoreButton, postAndRefocus, shortPlace } from '../controls';
@@ -24,7 +24,7 @@ export function OwnRun({
   isNewest,
   canFix,
 }: {
-  row: TestsRow;
+  row: RowOf<'tests'>;
   isNewest: boolean;
   canFix: boolean;
 }): JSX.Element {

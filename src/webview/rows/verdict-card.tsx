@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import type { OutcomeRow } from '../../protocol/transcript';
+import type { RowOf } from '../../protocol/transcript';
 import {
   describeUnjudged,
   STATUS_LABELS,
@@ -25,7 +25,7 @@ const ICONS: Record<Status, string> = {
 };
 
 /** How a turn that changed files ends. Only the newest can be checked again. */
-export function OutcomeCard({ row, canVerify }: { row: OutcomeRow; canVerify: boolean }): JSX.Element {
+export function OutcomeCard({ row, canVerify }: { row: RowOf<'outcome'>; canVerify: boolean }): JSX.Element {
   const { outcome, isStale, isAccepted, key } = row;
   if (outcome.type === 'unjudged') {
     return (

@@ -2,15 +2,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import {
-  hasRequestedName,
-  isRequested,
-  NAME_SEPARATOR,
-  type ReportRecord,
-  type TestRecord,
-} from '../../injected/contract';
+import { hasRequestedName, isRequested, NAME_SEPARATOR, type ReportRecord } from '../../injected/contract';
 import { parseJsonLine, splitAt, standInFor, type Invocation, type TestCommand } from '../../injected/shim';
-import { Libtest } from './libtest';
+import { Libtest, type RustTest } from './libtest';
 
 interface Metadata {
   workspace_root: string;
@@ -131,8 +125,6 @@ export interface Crate {
   manifest_path: string;
   targets: Target[];
 }
-
-export type RustTest = Omit<TestRecord, 'type' | 'status'>;
 
 const texts = new Map<string, string>();
 

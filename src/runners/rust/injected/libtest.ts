@@ -1,7 +1,6 @@
 // Reads the output of one Rust test binary. On stable Rust, there is only the text meant for people.
 import { resolve } from 'node:path';
 import type { ReportRecord, TestError, TestRecord } from '../../injected/contract';
-import type { RustTest } from './cargo';
 
 const STATUSES = { ok: 'passed', FAILED: 'failed', ignored: 'skipped' } as const;
 const STARTED = /test (\S+|.+? \(line \d+\))(?: - [a-z ]+)? \.\.\. (.*)/;
@@ -19,6 +18,8 @@ interface Batch {
   /** What follows "failures:". It holds what the tests printed, so nothing in it is a result. */
   details?: string;
 }
+
+export type RustTest = Omit<TestRecord, 'type' | 'status'>;
 
 export class Libtest {
   private batch: Batch | undefined;

@@ -1,0 +1,129 @@
+// The calls that wait for the user, and what an answer allows besides.
+import { randomUUID } from 'node:crypto';
+import { turnOf, type Log, type NewEntry } from '../protocol/entries';
+import type { Answer } from '../protocol/events';
+import type { Proposal } from '../protocol/views';
+import { NotPermitted } from '../system/util';
+import type { Permissions, Question } from './permissions';
+import type { Intent, Tool } from './tool';
+
+interface Asking {
+  callId: string;
+  intent: Intent;
+  question: Question;
+}
+
+interface User {
+  /** False when nobody is there to answer. */
+  canAsk: boolean;
+  /** Stores allow rules for the workspace. */
+  rememberRules?: (rules: string[]) => void;
+}
+
+export class Approvals {
+  private readonly waiting = new Map<string, Asking & { settle: (answer: Answer) => void }>();
+
+  constructor(
+    private readonly log: Log,
+    readonly permissions: Permissions,
+    readonly user: User,
+    private readonly onChange: (awaiting: string[]) => void,
+  ) {}
+
+  proposalOf(callId: string): Proposal | undefined {
+    return this.waiting.get(callId)?.intent.proposal;
+  }
+
+  /** Logs what the answer grants. Rejects when `signal` aborts. */
+  async ask(asking: Asking, signal: AbortSignal): Promise<Answer> {
+    const { log, onChange } = this;
+    const [{ callId, intent }, { offer }] = [asking, asking.question];
+    const answer = await new Promise<Answer>((resolve, reject) => {
+      const settle = (given?: Answer): void => {
+        signal.removeEventListener('abort', abandon);
+        this.waiting.delete(callId);
+        onChange([...this.waiting.keys()]);
+        if (given) resolve(given);
+        else reject(new Error('Stopped before the user answered.'));
+      };
+      const abandon = (): void => settle();
+      signal.addEventListener('abort', abandon);
+      this.waiting.set(callId, { ...asking, settle });
+      onChange([...this.waiting.keys()]);
+    });
+    if (intent.testCommands)
+      log.append({ type: 'grant', allowed: answer.approved, commands: intent.testCommands });
+    if (!offer || !answer.approved || answer.takes !== 'offer') return answer;
+    if (offer.lasts === 'workspace') this.user.rememberRules?.(offer.rules);
+    else log.append({ type: 'grant', allowed: true, rules: offer.rules });
+    // Reads wait side by side, and one answer can be meant for several.
+    for (const { question, settle } of [...this.waiting.values()])
+      if (question.offer?.rules.join() === offer.rules.join()) settle({ approved: true });
+    return answer;
+  }
+
+  /** The user has asked for these test commands to run. That approves them as they are now, unless one was rejected. */
+  approveRequested({ testCommands = [] }: Intent): void {
+    const commands = testCommands.filter((hash) => !this.permissions.grants().testCommands.has(hash));
+    if (commands.length > 0) this.log.append({ type: 'grant', allowed: true, commands });
+  }
+
+  /** False when the call no longer waits, as after a double click. */
+  answer(callId: string, answer: Answer): boolean {
+    const asking = this.waiting.get(callId);
+    asking?.settle(answer);
+    return asking !== undefined;
+  }
+
+  /**
+   * For what Greenlight does by itself, such as running the tests or reading a mention. It is judged as a call to
+   * `tool` would be, and rejects with why it may not be done. Without `signal`, it never asks.
+   */
+  async permit(tool: Tool, intent: Intent, signal?: AbortSignal): Promise<void> {
+    const { log, permissions } = this;
+    const ruling = permissions.judge(tool, intent);
+    if (ruling.type === 'allow') return;
+    if (ruling.type === 'deny')
+      throw new NotPermitted(
+        ruling.rule
+          ? `The rule "${ruling.rule}" forbids it.`
+          : 'Tests cannot run in Read only mode. Choose another mode, and retry.',
+      );
+    const refusal =
+      ruling.caution ?? `The tests did not run: ${intent.subject} has not been approved as it is now.`;
+    const wasJustRejected = turnOf(log.entries).some(
+      (entry) =>
+        entry.type === 'grant' &&
+        !entry.allowed &&
+        entry.commands?.some((hash) => intent.testCommands?.includes(hash)),
+    );
+    if (!signal || !this.user.canAsk || wasJustRejected) throw new NotPermitted(refusal);
+
+    signal.throwIfAborted();
+    const callId = `own_${randomUUID()}`;
+    log.append({ ...callEntry(tool, callId, intent, ruling), isOwn: true });
+    const { approved, note } = await this.ask({ callId, intent, question: ruling }, signal);
+    log.append({ type: 'decision', callId, allowed: approved, by: 'user', note });
+    const outcome = approved ? 'Approved' : 'Rejected';
+    log.append({ type: 'result', callId, text: outcome, isError: !approved, view: { outcome } });
+    if (!approved) throw new NotPermitted(refusal);
+    // The mode and the rules can change while a call waits.
+    if (permissions.denialOf(tool, intent)) await this.permit(tool, intent);
+  }
+}
+
+export function callEntry(
+  { icon, verb }: Tool,
+  callId: string,
+  { subject, preview }: Intent,
+  question?: Question,
+): Extract<NewEntry, { type: 'call' }> {
+  return {
+    type: 'call',
+    callId,
+    title: { icon, verb, subject },
+    preview,
+    question: question?.text,
+    offer: question?.offer,
+  };
+}

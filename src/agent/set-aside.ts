@@ -1,0 +1,76 @@
+// When the API rejects something in the history, every later request would fail too, so it is set aside.
+import type { History } from '../model/anthropic';
+import type { Culprit } from '../model/failures';
+import type { Entry, Log, Rewrite } from '../protocol/entries';
+import { isNamedBy, serverOf } from '../protocol/mcp';
+import { contentsOf, intactEntries, serverToolsOf } from './history';
+
+/** For one request. Each goes further than the last. */
+const MAX_ATTEMPTS = 3;
+const IMAGE_STUB = '[The API rejected this image, so it was left out. Do not read it again.]';
+const RESULT_STUB = '[The API rejected this result, so it was left out.]';
+
+/** Gives a `mend` for one request. It logs what is set aside, and is false when nothing can be. */
+export function setAsideIn(log: Log): (culprit: Culprit, error: Error, history: History) => boolean {
+  let attempt = 0;
+  return (culprit, error, history) => {
+    const rewrite =
+      culprit.kind === 'tool'
+        ? withoutTool(history.tools[culprit.index]?.name, log.entries)
+        : 'paths' in culprit &&
+          ++attempt <= MAX_ATTEMPTS &&
+          without(culprit, history, log.entries, attempt === MAX_ATTEMPTS);
+    if (!rewrite) return false;
+    log.append({
+      type: 'context',
+      ...rewrite,
+      message: `${error.message} The conversation goes on without ${rewrite.message}.`,
+    });
+    return true;
+  };
+}
+
+/** A server with a second such tool is likely to have more, and goes as a whole. */
+function withoutTool(name: string | undefined, entries: readonly Entry[]): Rewrite | undefined {
+  const tools = serverToolsOf(entries);
+  if (name === undefined || !tools.some((tool) => tool.name === name)) return undefined;
+  const isSecond = entries.some(
+    (entry) => entry.type === 'context' && isNamedBy(serverOf(name), entry.refused ?? ''),
+  );
+  const refused = isSecond ? serverOf(name) : name;
+  return { message: refused, refused, serverTools: tools.filter((tool) => !isNamedBy(refused, tool.name)) };
+}
+
+function without(
+  culprit: Extract<Culprit, { paths: unknown }>,
+  { messages }: History,
+  entries: readonly Entry[],
+  isLastAttempt: boolean,
+): Rewrite | undefined {
+  if (culprit.kind === 'thinking') {
+    const hasThinking = messages.some(({ content }) => content.some(({ type }) => type.endsWith('thinking')));
+    return hasThinking ? { message: 'that thinking' } : undefined;
+  }
+  const blocks = culprit.paths.flatMap((path) => {
+    const [message = -1, index = -1] = path.match(/\d+/g)?.map(Number) ?? [];
+    return messages[message]?.content[index] ?? [];
+  });
+  const suspects = intactEntries(entries).filter((entry) =>
+    culprit.kind === 'image' ? contentsOf(entry).some(({ image }) => image) : entry.type === 'result',
+  );
+  const named = suspects.filter((entry) => blocks.some((block) => isFrom(entry, block))).map(({ id }) => id);
+  if (culprit.kind === 'message')
+    return named.length > 0
+      ? { message: 'that result', replaced: { ids: named, text: RESULT_STUB } }
+      : undefined;
+  if (named.length > 0 && !isLastAttempt)
+    return { message: 'it', replaced: { ids: named, text: IMAGE_STUB } };
+  const ids = suspects.map(({ id }) => id);
+  return ids.length > 0 ? { message: 'the earlier images', replaced: { ids, text: IMAGE_STUB } } : undefined;
+}
+
+function isFrom(entry: Entry, block: History['messages'][number]['content'][number]): boolean {
+  if (block.type === 'tool_result') return entry.type === 'result' && entry.callId === block.tool_use_id;
+  const data = block.type === 'image' && 'data' in block.source && block.source.data;
+  return contentsOf(entry).some(({ image }) => image?.base64 === data);
+}

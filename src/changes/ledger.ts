@@ -1,0 +1,186 @@
+// What is stored of a workspace's open changes (docs/storage.md). Every window and headless run shares it.
+import { mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { basename, join, sep } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import writeFileAtomic from 'write-file-atomic';
+import type { FileStep, Version } from '../protocol/changes';
+import { entriesOf } from '../system/file-tree';
+import { tryLock } from '../system/lock';
+import { contains } from '../system/paths';
+import { hashOf } from '../system/util';
+
+const LEDGER_VERSION = 1;
+const LOCK_WAIT_MS = 70_000;
+/** Keeps a file's name within what file systems take. */
+const MAX_DEPTH = 24;
+
+/** One change to a file, made during `task`. */
+export interface OpenStep extends Omit<FileStep, 'path'> {
+  task: string;
+  at: number;
+  isByTests?: boolean;
+}
+
+export interface FileRecord {
+  /** The oldest first. */
+  open: OpenStep[];
+  /** Steps that were undone or overwritten, and that nobody has checked. They open again if they come back. */
+  undone: OpenStep[];
+  /** The file when it was last looked at. */
+  seen?: Version;
+  isIgnored?: boolean;
+  /** The last change to its tests that the user approved. */
+  approved?: Pick<OpenStep, 'task' | 'at'>;
+  /** The id of the last move of HEAD that was looked at, and whether the agent may have committed the file. */
+  lastMove?: string;
+  wasCommittedByAgent?: boolean;
+}
+
+/** A time in which the agent was at work. With a `problem`, what it changed then is not known. */
+export interface WorkPeriod {
+  task: string;
+  from: number;
+  to: number;
+  problem?: string;
+}
+
+/** A conversation that has started a command or tests, and has not finished its turn. */
+export interface Watch {
+  /** Names the folder with its lock, and with the snapshot that it began with. */
+  id: string;
+  task: string;
+  running?: 'command' | 'tests';
+  hasBackground?: boolean;
+  /** When `running` last changed. */
+  since: number;
+  /** The files that have changed since that snapshot and are accounted for. Null stands for no file. */
+  known: Record<string, Version | null>;
+}
+
+export interface RootRecord {
+  watches: Watch[];
+  periods: WorkPeriod[];
+  /** Periods count only from this time on. */
+  settledAt: number;
+  /** The state folders that hold the bytes of its versions. */
+  stateFolders: string[];
+  /** The conversations of format version 1 whose unfinished work has been taken in. */
+  migrated: string[];
+}
+
+/** Each table is keyed by absolute path. */
+export interface Ledger {
+  files: Record<string, FileRecord>;
+  /** The files that a test run was the last to write. A by-product has no bearing on the next run. */
+  written: Record<string, { hash?: string; isByProduct: boolean }>;
+  roots: Record<string, RootRecord>;
+}
+
+const TABLES = ['files', 'written', 'roots'] as const;
+
+/**
+ * One file for each outermost folder that was opened. So a run in one package and a run in the whole repo
+ * find each other's changes.
+ */
+export class LedgerFiles {
+  constructor(readonly folder: string) {}
+
+  /** For reading only. */
+  peek(roots: string[]): Ledger {
+    return this.load(roots, () => undefined).ledger;
+  }
+
+  /** Lets `work` change the ledger while no other process can, and stores the result. */
+  async change<Result>(roots: string[], work: (ledger: Ledger) => Promise<Result> | Result): Promise<Result> {
+    const unlock = await this.lock();
+    try {
+      const { ledger, stored } = this.load(roots, (path) => renameSync(path, `${path}.damaged`));
+      const result = await work(ledger);
+      await this.save(ledger, stored, roots);
+      return result;
+    } finally {
+      unlock();
+    }
+  }
+
+  private load(roots: string[], setAside: (path: string) => void): { ledger: Ledger; stored: StoredFile[] } {
+    const ledger: Ledger = { files: {}, written: {}, roots: {} };
+    const stored: StoredFile[] = [];
+    const wanted = roots.map(nameFor);
+    for (const { name } of entriesOf(this.folder)) {
+      const [path, stem] = [join(this.folder, name), basename(name, '.json')];
+      if (stem === name || !wanted.some((own) => own.startsWith(stem) || stem.startsWith(own))) continue;
+      const text = readFileSync(path, 'utf8');
+      const file = parseLedger(text, path);
+      if (file) {
+        stored.push({ root: file.root, text });
+        for (const table of TABLES) Object.assign(ledger[table], file[table]);
+        continue;
+      }
+      setAside(path);
+      const problem = `The list of the agent's open changes was damaged, and moved to ${path}.damaged.`;
+      for (const root of roots)
+        recordOfRoot(ledger, root).periods.push({ task: '', from: Date.now(), to: Date.now(), problem });
+    }
+    return { ledger, stored };
+  }
+
+  private async save(ledger: Ledger, stored: StoredFile[], roots: string[]): Promise<void> {
+    const all = [...new Set([...roots.map(homeFor), ...stored.map(({ root }) => root)])];
+    const outermost = all.filter((root) => !all.some((other) => other !== root && contains(other, root)));
+    const pathFor = (root: string): string => join(this.folder, `${nameFor(root)}.json`);
+    for (const root of outermost) {
+      const partOf = (table: object): object =>
+        Object.fromEntries(Object.entries(table).filter(([path]) => contains(root, path)));
+      const tables = Object.fromEntries(TABLES.map((table) => [table, partOf(ledger[table])]));
+      const text = JSON.stringify({ version: LEDGER_VERSION, root, ...tables });
+      if (!stored.some((file) => file.text === text))
+        await writeFileAtomic(pathFor(root), text, { mode: 0o600 });
+    }
+    for (const root of all) if (!outermost.includes(root)) rmSync(pathFor(root), { force: true });
+  }
+
+  private async lock(): Promise<() => void> {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    for (const end = Date.now() + LOCK_WAIT_MS; Date.now() < end; await delay(5 + Math.random() * 50)) {
+      const unlock = tryLock(this.folder);
+      if (unlock) return unlock;
+    }
+    throw new Error(`Another Greenlight process keeps ${this.folder} locked.`);
+  }
+}
+
+interface StoredFile {
+  root: string;
+  text: string;
+}
+
+export function recordOfRoot(ledger: Ledger, root: string): RootRecord {
+  return (ledger.roots[root] ??= { watches: [], periods: [], settledAt: 0, stateFolders: [], migrated: [] });
+}
+
+/** Undefined for a damaged one. */
+function parseLedger(text: string, path: string): (Ledger & { root: string }) | undefined {
+  let file: Partial<Ledger & { root: string; version: number }>;
+  try {
+    file = { ...(JSON.parse(text) as object) };
+  } catch {
+    return undefined;
+  }
+  const { version = 0, root, files, written, roots } = file;
+  if (version > LEDGER_VERSION)
+    throw new Error(`${path} is from a newer version of Greenlight. Update Greenlight.`);
+  return (root && files && written && roots && { root, files, written, roots }) || undefined;
+}
+
+function homeFor(root: string): string {
+  return root.split(sep).slice(0, MAX_DEPTH).join(sep);
+}
+
+/** A folder's name starts with that of each folder above it. */
+function nameFor(root: string): string {
+  const parts = homeFor(root)
+    .replace(/[\\/]$/, '')
+    .split(sep);
+  return parts.map((part) => hashOf(part).slice(0, 8)).join('-');
+}

@@ -1,0 +1,148 @@
+// The model's side of a conversation: its tools, what it must be told, and the loop for each turn.
+import type { Approvals } from '../agent/approvals';
+import { Context } from '../agent/context';
+import { Dispatcher } from '../agent/dispatcher';
+import { checkLimits } from '../agent/limits';
+import type { Loop } from '../agent/loop';
+import { foldersIn } from '../agent/rules';
+import { definitionOf } from '../agent/tool';
+import { connect } from '../model/endpoint';
+import { Model } from '../model/model';
+import { LOG_VERSION, turnOf, type Log, type NewEntry, type Note } from '../protocol/entries';
+import { Searcher } from '../system/searcher';
+import type { Workspace } from '../system/workspace';
+import { TOOLS, type ToolNeeds } from '../tools';
+import { Background } from '../tools/bash/shell-run';
+import { delegateTool } from '../tools/delegate';
+import type { Verifier } from '../verdict/verifier';
+import { Attacher, Reader } from './attachments';
+import type { Host } from './host';
+import { Inbox } from './inbox';
+import { Instructions } from './instructions';
+import { McpToolList } from './mcp-tools';
+import { Notes } from './notes';
+import { systemPrompt } from './prompt';
+import type { Reporter } from './reporter';
+import { findPrompts, skillsNote } from './skills';
+import { runSubAgent } from './sub-agent';
+
+export interface AgentOptions {
+  host: Host;
+  log: Log;
+  workspace: Workspace;
+  approvals: Approvals;
+  verifier: Verifier;
+  reporter: Reporter;
+  closing: AbortSignal;
+}
+
+export function firstEntry(host: Host): NewEntry {
+  const tools = builtInTools(host).map(definitionOf);
+  return { type: 'start', version: LOG_VERSION, system: systemPrompt(host.roots()), tools };
+}
+
+function builtInTools({ language }: Host): typeof TOOLS {
+  return TOOLS.filter(({ needsEditor }) => language !== undefined || !needsEditor);
+}
+
+export class Agent {
+  readonly notes: Notes;
+  readonly inbox: Inbox;
+  readonly background: Background;
+  /** Set until the model has been told what changed while the conversation was closed. */
+  isReopened = false;
+
+  private readonly reader: Reader;
+  private readonly mcpTools: McpToolList;
+
+  constructor(private readonly options: AgentOptions) {
+    const { host, log, workspace, approvals, verifier, reporter, closing } = options;
+    const { files, redactor, language } = host;
+    const searcher = new Searcher(host, () => foldersIn(host.settings().deny));
+    const notes = (this.notes = new Notes(log, redactor));
+    this.reader = new Reader({ workspace, files, searcher, redactor, language }, approvals);
+    this.inbox = new Inbox(log, new Attacher(host, this.reader), closing, (texts) =>
+      reporter.showQueued('messages', texts),
+    );
+    this.mcpTools = new McpToolList(host, log);
+    this.background = new Background((background) => {
+      verifier.runs.forgetRecent();
+      reporter.update({ background });
+      if (!reporter.activity.busy) void verifier.stopWatching();
+    }, notes.tellLater.bind(notes));
+  }
+
+  /** The turn's model and context. They are all that a summary needs. */
+  async contextFor(brief = (): Promise<void> => Promise.resolve()): Promise<Pick<Loop, 'model' | 'context'>> {
+    const { host, log, reporter, closing } = this.options;
+    const settings = host.settings();
+    const model = new Model(host, await connect(host), {
+      checkLimits: (underWay) => checkLimits(turnOf(log.entries), underWay, settings),
+      onRetry: (retry) => reporter.update({ retry }),
+      closing,
+    });
+    const context = new Context(log, model, {
+      brief,
+      onDelta: (delta) => host.onEvent({ type: 'delta', delta }),
+      onSummarising: (isSummarising) => reporter.update({ isSummarising }),
+    });
+    return { model, context };
+  }
+
+  /** With `note`, the loop starts by telling the model that. */
+  async loopFor(signal: AbortSignal, note?: Note): Promise<Loop> {
+    const [{ inbox, notes, reader }, { host, log, workspace }] = [this, this.options];
+    const instructions = new Instructions(host, log, reader);
+    const prompts = await findPrompts(host);
+    workspace.skillFolders = prompts.flatMap(({ folders = [] }) => folders);
+    const skills = skillsNote(prompts, host.roots());
+    const tellSituation = (): void => notes.tellSituation(host.mode(), host.roots());
+    const brief = async (): Promise<void> => {
+      await instructions.update(inbox.paths);
+      notes.tellSkills(skills);
+      notes.tellBackground(this.background.commands);
+      notes.tellNews();
+    };
+    const takeInput = async (first?: Note): Promise<void> => {
+      await inbox.settle(signal);
+      await brief();
+      await inbox.settle(signal);
+      // After what rarely changes, so that another day's conversation starts with the same bytes.
+      tellSituation();
+      if (first) log.append({ type: 'note', ...first });
+      inbox.logAll();
+    };
+
+    await inbox.settle(signal);
+    const { model, context } = await this.contextFor(() => {
+      tellSituation();
+      return brief();
+    });
+    // Within a turn they never change, since that would cost the cache.
+    if (!turnOf(log.entries).some(({ type }) => type === 'reply')) await this.mcpTools.update();
+    if (this.isReopened) await notes.tellReopening(host.isTrusted() ? host.roots() : []);
+    this.isReopened = false;
+    if (note) await takeInput(note);
+    return { log, model, context, tools: this.dispatcherFor(model), takeInput };
+  }
+
+  private dispatcherFor(model: Model): Dispatcher {
+    const [{ reader, background }, { host, log, approvals, verifier, reporter }] = [this, this.options];
+    const tools = builtInTools(host);
+    const readers = tools.filter((tool) => tool.access === 'read' && tool !== delegateTool);
+    const needs: ToolNeeds = {
+      ...reader.needs,
+      log,
+      background,
+      suites: verifier.suites,
+      mayUseGit: host.isTrusted,
+      isGuardedEdit: verifier.isGuardedEdit.bind(verifier),
+      runTests: verifier.runs.runForModel.bind(verifier.runs),
+      record: verifier.record.bind(verifier),
+      onOutput: (output) => reporter.update({ output }),
+      runSubAgent: runSubAgent.bind(undefined, { host, log, model, tools: readers, reader }),
+    };
+    const findMcpTool = this.mcpTools.find.bind(this.mcpTools);
+    return new Dispatcher({ tools, needs, findMcpTool, log, permissions: approvals.permissions, approvals });
+  }
+}

@@ -1,0 +1,220 @@
+// Turns mentions, the selection and pasted files into attachments, by the model's own tools and under the same rules.
+import { existsSync, statSync } from 'node:fs';
+import type { Approvals } from '../agent/approvals';
+import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
+import { linesLabel, MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
+import { mentionsIn } from '../protocol/mentions';
+import type { Location } from '../protocol/views';
+import { messageOf } from '../protocol/wording';
+import { describeChanges } from '../system/git-diff';
+import { checkedImage, isImage } from '../system/images';
+import { isSecretsFile, pathsNamed, shortName } from '../system/paths';
+import { withPlainEndings } from '../system/text/line-endings';
+import { pageOf } from '../system/text/page';
+import { bashTool } from '../tools/bash';
+import { codeIntelTool } from '../tools/code-intel';
+import type { ReadNeeds } from '../tools/needs';
+import { readFileTool } from '../tools/read-file';
+import { searchTool } from '../tools/search';
+import type { Host } from './host';
+import { invokedBy, type LibraryHost, type Prompt } from './skills';
+
+/** For all the mentions of a message. */
+const MAX_CHARS = 100_000;
+/** In base64. Every later request carries them too. */
+const MAX_IMAGE_CHARS = 15_000_000;
+
+interface Wanted extends Pick<Attachment, 'icon' | 'label' | 'location'> {
+  /** What the model is told that it is. */
+  title: string;
+  read: (signal: AbortSignal) => Promise<Pick<ToolResult, 'text' | 'image' | 'seen'>>;
+}
+
+/** Reads for Greenlight itself, with the model's tools and under the same rules. It never asks. */
+export class Reader {
+  constructor(
+    readonly needs: ReadNeeds,
+    readonly approvals: Approvals,
+  ) {}
+
+  /** Rejects with why it may not be read. */
+  async prepare<Input>(
+    tool: Tool<Input, ReadNeeds>,
+    input: Input,
+    signal: AbortSignal,
+  ): Promise<PreparedCall> {
+    const call = await tool.prepare(input, this.needs, signal);
+    await this.approvals.permit(tool, call);
+    return call;
+  }
+
+  async read<Input>(tool: Tool<Input, ReadNeeds>, input: Input, signal: AbortSignal): Promise<ToolResult> {
+    return (await this.prepare(tool, input, signal)).run(signal, '');
+  }
+}
+
+export class Attacher {
+  constructor(
+    private readonly host: LibraryHost & Pick<Host, 'redactor'>,
+    private readonly reader: Reader,
+  ) {}
+
+  /** Never rejects: what cannot be sent is named, with the reason. */
+  async *attach(text: string, focus: Focus | undefined, signal: AbortSignal): AsyncGenerator<Attachment> {
+    const prompt = await invokedBy(text, this.host, focus);
+    if (prompt) yield await attachmentOf('mention', this.prompt(prompt), signal);
+    const found = [text, prompt?.body ?? '']
+      .flatMap(mentionsIn)
+      .flatMap((spellings) => this.firstOf(spellings) ?? []);
+    const mentions = [...new Map(found.map((wanted) => [wanted.title, wanted])).values()];
+    const inEditor = focus && this.inEditor(focus);
+    if (inEditor && !mentions.some(({ label }) => label === inEditor.label))
+      yield await attachmentOf('editor', inEditor, signal);
+    let [chars, imageChars] = [0, 0];
+    for (const [index, wanted] of mentions.slice(0, 2 * MAX_ATTACHMENTS).entries()) {
+      const isFull = index >= MAX_ATTACHMENTS || chars > MAX_CHARS || imageChars > MAX_IMAGE_CHARS;
+      const attachment = await attachmentOf(
+        'mention',
+        isFull ? { ...wanted, read: tooMuch } : wanted,
+        signal,
+      );
+      chars += attachment.text.length;
+      imageChars += attachment.image?.base64.length ?? 0;
+      yield attachment;
+    }
+  }
+
+  /** Undefined for `@` before anything else, such as a name or a package. */
+  private firstOf(spellings: Location[]): Wanted | undefined {
+    for (const { path: name, line, endLine } of spellings) {
+      if (name === 'changes') return this.changes();
+      if (name === 'problems') return this.problems();
+      const path = pathsNamed(name, this.host.roots()).find((each) => existsSync(each));
+      if (path === undefined) continue;
+      const isFolder = statSync(path).isDirectory();
+      const location = isFolder ? { path } : { path, line, endLine };
+      const range = line === undefined ? {} : { offset: line, limit: (endLine ?? line) - line + 1 };
+      return {
+        icon: isFolder ? 'folder' : 'file',
+        label: (shortName(path, this.host.roots()) || name) + linesLabel(location),
+        title: path + linesLabel(location),
+        location,
+        read: (signal) =>
+          isFolder
+            ? this.reader.read(searchTool, { path }, signal)
+            : this.reader.read(readFileTool, { path, ...range }, signal),
+      };
+    }
+    return undefined;
+  }
+
+  private inEditor({ label, path, line, endLine, selected }: Focus): Wanted {
+    const lines = linesLabel({ line, endLine });
+    return {
+      icon: selected ? 'selection' : 'file',
+      label: label + lines,
+      title: `${selected ? 'Selected' : 'Open'} in the editor: ${path ?? label}${lines}`,
+      location: path === undefined ? undefined : { path, line, endLine },
+      read: async (signal) => {
+        if (!selected) return { text: '' };
+        if (path !== undefined) await this.reader.prepare(readFileTool, { path }, signal);
+        const plain = withPlainEndings(this.host.redactor.redact(selected));
+        return {
+          text: pageOf(
+            plain,
+            { offset: line },
+            { firstLine: line ?? 1, hasMore: false, extent: 'The selection is longer.' },
+          ).text,
+        };
+      },
+    };
+  }
+
+  private changes(): Wanted {
+    const read = async (signal: AbortSignal): Promise<{ text: string }> => {
+      if (!this.host.isTrusted()) throw new Error('Git is off in Restricted Mode.');
+      const commands = { all: [['git', 'diff']], needingRule: [] };
+      await this.reader.approvals.permit(bashTool, { subject: 'git diff', commands });
+      const mayRead = (path: string): Promise<boolean> =>
+        this.reader.prepare(readFileTool, { path }, signal).then(Boolean, () => false);
+      return { text: await describeChanges(this.host.roots(), this.host.redactor, mayRead) };
+    };
+    return { icon: 'git-compare', label: 'changes', title: 'Uncommitted changes', read };
+  }
+
+  private problems(): Wanted {
+    const read = async (signal: AbortSignal): Promise<{ text: string }> => {
+      const results = this.host
+        .roots()
+        .map((path) => this.reader.read(codeIntelTool, { action: 'diagnostics', path }, signal));
+      return { text: [...new Set((await Promise.all(results)).map(({ text }) => text))].join('\n') };
+    };
+    return { icon: 'warning', label: 'problems', title: "The editor's problems", read };
+  }
+
+  private prompt({ name, path, body, problem }: Prompt): Wanted {
+    const read = async (): Promise<{ text: string }> => {
+      if (problem) throw new Error(problem);
+      // The user has called it by its name, so it may lie outside the workspace. Only a deny rule stands in its way.
+      const place = { ...(await this.reader.needs.workspace.locate(path)), isProvided: true };
+      await this.reader.approvals.permit(readFileTool, { subject: name, place });
+      return { text: body };
+    };
+    return {
+      icon: 'sparkle',
+      label: `/${name}`,
+      title: `The user's /${name} stands for ${path}`,
+      location: { path },
+      read,
+    };
+  }
+}
+
+async function attachmentOf(
+  from: Attachment['from'],
+  { title, read, ...shown }: Wanted,
+  signal: AbortSignal,
+): Promise<Attachment> {
+  try {
+    const { text, image, seen } = await read(signal);
+    const key = from === 'editor' ? from : `${from} ${shown.label}`;
+    return { from, key, title, ...shown, text: `[${title}]\n${text}`.trimEnd(), image, seen };
+  } catch (error) {
+    const problem = messageOf(error);
+    return { from, ...shown, text: `[${title}. Not attached: ${problem}]`, problem };
+  }
+}
+
+function tooMuch(): Promise<never> {
+  return Promise.reject(
+    new Error(
+      `A message holds ${MAX_ATTACHMENTS} mentions, with about ${MAX_CHARS} characters and ${MAX_IMAGE_CHARS / 1e6} MB of images.`,
+    ),
+  );
+}
+
+/** The model cannot page it, so it goes whole or not at all. */
+const MAX_PASTED_CHARS = 50_000;
+
+/** For a file that has a name and no path. Rejects with why it cannot be sent. */
+export async function pastedFile(
+  { files, redactor }: Pick<Host, 'files' | 'redactor'>,
+  name: string,
+  bytes: Buffer,
+): Promise<Attachment> {
+  const pasted = { from: 'paste', label: name } as const;
+  if (isImage(name))
+    return { ...pasted, icon: 'file-media', text: `[${name}]`, image: checkedImage(name, bytes).image };
+  if (isSecretsFile(name)) throw new Error(`${name} may hold secrets, so it was not attached.`);
+  const text = await files.decode(bytes, name);
+  if (text === undefined) throw new Error(`${name} is not text, nor a PNG, JPEG, GIF or WebP image.`);
+  if (text.length > MAX_PASTED_CHARS)
+    throw new Error(
+      `${name} is over ${MAX_PASTED_CHARS} characters. Give its path instead, and it is read in parts.`,
+    );
+  return {
+    ...pasted,
+    icon: 'file',
+    text: `[Attached file ${name}]\n${withPlainEndings(redactor.redact(text))}`,
+  };
+}

@@ -1,0 +1,46 @@
+// A conversation's log, with all that writing to it takes: the lock, the first entry, repairs and the sync.
+import { missingResults } from '../agent/history';
+import type { Entry, NewEntry } from '../protocol/entries';
+import { LogFile } from '../system/log/log-file';
+import type { Redactor } from '../system/redactor';
+
+export class ConversationLog extends LogFile {
+  private writers = 0;
+
+  constructor(
+    folder: string,
+    redactor: Redactor,
+    private readonly firstEntry: () => NewEntry,
+    onAppend: (entry: Entry, log: LogFile) => void,
+  ) {
+    super(folder, redactor, onAppend);
+  }
+
+  /** Holds the lock while `work` runs, and releases it however that ends. It rejects unless this process may write. */
+  async write<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    this.writers++;
+    try {
+      if (this.all.length > 0) this.save();
+      if (this.writers === 1) this.repair();
+      return await work();
+    } finally {
+      if (--this.writers === 0) this.close();
+    }
+  }
+
+  /** Outside `write`, it is a whole write of its own. */
+  override append<Added extends NewEntry>(added: Added): Added & Entry {
+    try {
+      if (this.all.length === 0) super.append(this.firstEntry());
+      if (added.type === 'end') this.repair();
+      return super.append(added);
+    } finally {
+      if (this.writers === 0) this.close();
+    }
+  }
+
+  /** The API accepts no request while a call lacks its result. */
+  private repair(): void {
+    for (const result of missingResults(this.entries)) super.append(result);
+  }
+}

@@ -1,0 +1,116 @@
+// All that a conversation knows of itself, as a pure function of its log. So it is the same after a reload.
+import type { Grants } from '../agent/permissions';
+import {
+  callsIn,
+  DONE,
+  standingEntries,
+  type Ending,
+  type Entry,
+  type EntryOf,
+  type Job,
+  type ReplyBlock,
+} from '../protocol/entries';
+import { updateCards } from '../protocol/transcript';
+import { lastVerdictIn, type WorkState } from '../verdict/verifier';
+
+/** Typed in place of pressing Continue, which in a fix does more than send a message. */
+export const GO_ON = /^\W*(please )?(continue|go on|keep going|resume|retry)\W*$/i;
+
+export interface State extends WorkState {
+  /** How the last turn ended. Undefined while one is open. */
+  ending: Ending | undefined;
+  /** What that turn runs, or what Continue would. Undefined once it is done. */
+  job: Job | undefined;
+  /** Whether the model has had the last word. */
+  isAnswered: boolean;
+  grants: Grants;
+}
+
+/** `id` is the conversation's. `all` has the entries that a rewind took back too. */
+export function stateOf(id: string, all: readonly Entry[]): State {
+  const state: State = {
+    ending: DONE,
+    job: undefined,
+    isAnswered: true,
+    grants: grantsIn(all),
+    task: `${id}/0`,
+    cards: [],
+    hasRunTests: false,
+  };
+  for (const entry of standingEntries(all)) {
+    const isNewWork =
+      entry.type === 'action' ? entry.fix : entry.type === 'user' && state.ending?.status === 'done';
+    if (isNewWork) state.task = `${id}/${entry.id}`;
+    if (isNewWork && state.fix?.isOver) state.fix = undefined;
+    followTurn(state, entry);
+    followVerdict(state, entry);
+  }
+  return state;
+}
+
+function followTurn(state: State, entry: Entry): void {
+  switch (entry.type) {
+    case 'action':
+      state.job = entry.fix ? { type: 'fix', request: entry.fix } : { type: 'tests' };
+      state.ending = undefined;
+      return;
+    case 'user':
+      // A message that comes during a turn joins it.
+      if (!state.job || (state.ending && !GO_ON.test(entry.text))) state.job = { type: 'answer' };
+      [state.ending, state.isAnswered] = [undefined, false];
+      return;
+    case 'note':
+      if (entry.attempt) state.isAnswered = false;
+      return;
+    case 'reply':
+      if (entry.isSummary) return;
+      [state.ending, state.isAnswered] = [undefined, isFinalReply(entry)];
+      return;
+    case 'tests':
+      [state.ending, state.job] = [undefined, state.job ?? { type: 'verify' }];
+      return;
+    case 'rewind':
+      [state.ending, state.job, state.isAnswered] = [DONE, undefined, true];
+      return;
+    case 'end': {
+      const { status, message, remedy, job = state.job } = entry;
+      state.ending = { status, message, remedy };
+      state.job = status === 'done' ? undefined : job;
+      state.isAnswered ||= status === 'done';
+      return;
+    }
+    default:
+  }
+}
+
+function followVerdict(state: State, entry: Entry): void {
+  const { cards, fix } = state;
+  if (entry.type === 'action' && entry.fix) state.fix = { request: entry.fix, attempts: [], isOver: false };
+  if (entry.type === 'note' && entry.attempt) fix?.attempts.push({ ...entry.attempt, at: entry.at });
+  if ((entry.type === 'tests' || entry.type === 'result') && entry.view.tests) state.hasRunTests = true;
+  updateCards(cards, entry);
+  if (!fix || (entry.type !== 'verdict' && entry.type !== 'accepted')) return;
+  const { verdict, isAccepted } = lastVerdictIn(cards) ?? {};
+  // After a fix that fails, the model may have said that a test is wrong. The user's answer belongs to that fix.
+  if (verdict)
+    fix.isOver = verdict.status !== 'failing' && (verdict.findings.length === 0 || isAccepted === true);
+}
+
+/** A rewind takes back no answer that the user has given. */
+function grantsIn(all: readonly Entry[]): Grants {
+  const grants: Grants = { testCommands: new Map(), rules: new Set(), callIds: new Set() };
+  let reply: ReplyBlock[] = [];
+  for (const entry of all) {
+    if (entry.type === 'reply') reply = entry.content;
+    if (entry.type === 'decision' && entry.allowed && entry.takes === 'reply')
+      grants.callIds = new Set(callsIn(reply).map(({ id }) => id));
+    if (entry.type !== 'grant') continue;
+    for (const hash of entry.commands ?? []) grants.testCommands.set(hash, entry.allowed);
+    for (const rule of entry.rules ?? []) grants.rules[entry.allowed ? 'add' : 'delete'](rule);
+  }
+  return grants;
+}
+
+function isFinalReply({ kept, stopReason, content }: EntryOf<'reply'>): boolean {
+  return kept && ['end_turn', 'stop_sequence'].includes(stopReason) && callsIn(content).length === 0;
+}

@@ -1,0 +1,158 @@
+// Turns a failed request into what the user should hear and what can be done about it.
+import type { Remedy } from '../protocol/entries';
+import { clip } from '../protocol/wording';
+import { RemediableError } from '../system/util';
+import { OUTPUT_SHARE, overflowIn } from './catalog';
+
+export interface ApiFailure {
+  message: string;
+  /** Missing when the connection failed, or the error came in mid-stream. */
+  status?: number;
+  type?: string | null;
+  code?: string | null;
+  /** The blocks that the API objects to. */
+  paths?: string[];
+  headers?: Headers;
+  /** Set when nothing came for this long. */
+  silentSeconds?: number;
+}
+
+/** An error in mid-stream has only its type. */
+const STATUSES: Record<string, number> = {
+  invalid_request_error: 400,
+  authentication_error: 401,
+  billing_error: 402,
+  permission_error: 403,
+  not_found_error: 404,
+  request_too_large: 413,
+  rate_limit_error: 429,
+  overloaded_error: 529,
+};
+const TOO_LONG =
+  /(prompt|input) (is too long|length)|context (length|window|limit)|too many (input )?tokens/i;
+
+interface Recovery {
+  remedy: Remedy;
+  /** Set when the same request may work later. Zero leaves the delay to us. */
+  retryAfterMs?: number;
+  /** Set when the request may work without this. */
+  culprit?: Culprit;
+}
+
+export interface Overflow {
+  kind: 'length';
+  /** As the API counted them, if it said. */
+  tokens?: number;
+  window?: number;
+}
+
+export type Culprit =
+  | Overflow
+  | { kind: 'thinking' | 'image' | 'message'; /** Such as `messages.3.content.0`. */ paths: string[] }
+  | { kind: 'parameter'; complaint: string }
+  | { kind: 'tool'; index: number };
+
+/** A failed request, in words for the user. */
+export class ModelError extends RemediableError {
+  constructor(
+    message: string,
+    readonly recovery: Recovery,
+  ) {
+    super(message, recovery.remedy);
+  }
+}
+
+export function explainFailure(failure: ApiFailure, request: { model: string; baseUrl: string }): ModelError {
+  const [summary, recovery] = diagnose(failure, request.model, new URL(request.baseUrl).host);
+  return new ModelError(
+    failure.silentSeconds ? summary : `${summary} (${clip(failure.message, 500)})`,
+    recovery,
+  );
+}
+
+function diagnose(failure: ApiFailure, model: string, host: string): [summary: string, Recovery] {
+  const { type, message, headers, silentSeconds } = failure;
+  const status = failure.status ?? (type ? (STATUSES[type] ?? 500) : undefined);
+  const code = failure.code ?? '';
+  const transient: Recovery = { remedy: 'retry', retryAfterMs: delayAskedBy(headers) };
+
+  if (silentSeconds)
+    return [`The request timed out: ${host} sent nothing for ${silentSeconds} s.`, transient];
+  if (status === undefined && /certificate/i.test(message))
+    return [
+      `The certificate of ${host} is not trusted. VS Code needs your company's root certificate in the system's store, and the command line needs its file in NODE_EXTRA_CA_CERTS.`,
+      { remedy: 'retry' },
+    ];
+  if (status === undefined) return [`The connection to ${host} failed.`, transient];
+  if (status === 401) return ['The API key was rejected.', { remedy: 'setKey' }];
+  if (code.endsWith('spend_limit_reached') || (status === 400 && /API usage limits?/i.test(message)))
+    return [
+      'The account has reached its spend limit. Raise it in the Claude Console.',
+      { remedy: 'spendLimit' },
+    ];
+  if (status === 402 || /credit balance/i.test(message))
+    return ['There is a billing problem. Check the account in the Claude Console.', { remedy: 'billing' }];
+  if (status === 404)
+    return [
+      `The model ${model} was not found, and may be retired. Choose another, or check the base URL.`,
+      { remedy: 'pickModel' },
+    ];
+  if (
+    (status === 403 && /\bmodel\b|claude-/i.test(message)) ||
+    (status === 400 && /retention|retired/i.test(message))
+  )
+    return [`Your organisation cannot use ${model}. Choose another model.`, { remedy: 'pickModel' }];
+  if (status === 403) return ['This API key is not allowed to make that request.', { remedy: 'setKey' }];
+  if (status === 407)
+    return ['The proxy wants a user name and password. Add them to its address.', { remedy: 'retry' }];
+  if (status === 429) return ['The rate limit was reached.', transient];
+  if (status === 529) return ['The API is overloaded.', transient];
+  if (status >= 500 || status === 408 || status === 409) return ['The API failed.', transient];
+
+  const culprit = culpritIn(failure, status);
+  if (!culprit)
+    return ['The API rejected the request. If the settings are right, try /compact.', { remedy: 'settings' }];
+  if (culprit.kind === 'parameter') return ['The API rejected a parameter.', { remedy: 'settings', culprit }];
+  const what = {
+    length: 'the conversation as too long',
+    image: 'an image',
+    thinking: 'earlier thinking',
+    message: 'an earlier message',
+    tool: "a tool's definition",
+  };
+  return [`The API rejected ${what[culprit.kind]}.`, { remedy: 'newConversation', culprit }];
+}
+
+function culpritIn({ message, code, paths: listed }: ApiFailure, status: number): Culprit | undefined {
+  const paths = listed ?? /messages\.\d+(\.content\.\d+)?/.exec(message)?.slice(0, 1) ?? [];
+  const [, tool] = /\btools\.(\d+)/.exec([...paths, message].join(' ')) ?? [];
+  if (tool) return { kind: 'tool', index: Number(tool) };
+  if (/^(image_|media_)/.test(code ?? '') || /\bimages?\b/i.test(message))
+    return { kind: 'image', paths: /at most|too many|many-image/i.test(message) ? [] : paths };
+  const sum = overflowIn(message);
+  if (sum && sum.output > sum.window * OUTPUT_SHARE) return { kind: 'parameter', complaint: message };
+  if (sum) return { kind: 'length', tokens: sum.input, window: sum.window - sum.output };
+  if (status === 413 || TOO_LONG.test(message)) {
+    const [, tokens, window] = /(\d+) tokens > (\d+)/.exec(message) ?? [];
+    return { kind: 'length', tokens: Number(tokens) || undefined, window: Number(window) || undefined };
+  }
+  if (
+    /different conversation|cannot be modified|signature.*thinking|thinking.*signature/i.test(message) ||
+    (paths.length > 0 && /thinking/.test(message))
+  )
+    return { kind: 'thinking', paths };
+  if (paths.length > 0) return { kind: 'message', paths };
+  return /thinking|effort|output_config|max_tokens/.test(message)
+    ? { kind: 'parameter', complaint: message }
+    : undefined;
+}
+
+/** Zero leaves the delay to us, and undefined means not to try again. */
+function delayAskedBy(headers: Headers | undefined): number | undefined {
+  if (headers?.get('x-should-retry') === 'false') return undefined;
+  const after = headers?.get('retry-after') ?? '';
+  const asked =
+    Number(headers?.get('retry-after-ms')) ||
+    (/^[\d.-]*$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now());
+  return Math.max(asked || 0, 0);
+}

@@ -1,0 +1,120 @@
+// A reply of the model, and putting it together from the events of its stream.
+import type Anthropic from '@anthropic-ai/sdk';
+import type { NewEntry, ReplyBlock, Usage } from '../protocol/entries';
+import type { Delta } from '../protocol/events';
+import { BYTES_PER_TOKEN, NO_USAGE, tokensInBytes } from '../protocol/spending';
+
+export interface Reply {
+  model: string;
+  content: ReplyBlock[];
+  /** The API's stop reason, `stopped` when the user cut the stream short, or `failed` when it broke. */
+  stopReason: string;
+  /** Why the model refused, if it said. */
+  refusal?: string;
+  usage: Usage;
+  costUsd: number | null;
+  requestId?: string;
+}
+
+/** For display and cost alone, until the caller says that it is kept. */
+export function entryFor(reply: Reply): Extract<NewEntry, { type: 'reply' }> {
+  const { model, content, stopReason, usage, costUsd, requestId } = reply;
+  return { type: 'reply', model, content, kept: false, stopReason, usage, costUsd, requestId };
+}
+
+/** A call's input holds this one field, with the raw text, when the model sent something other than a JSON object. */
+export const INVALID_JSON = 'INVALID_JSON';
+
+/** Tool input is parsed once, at the end. */
+export class ReplyBuilder {
+  hasStarted = false;
+  isComplete = false;
+  private readonly blocks = new Map<number, { block: ReplyBlock; json: string }>();
+  private readonly usage: Usage = { ...NO_USAGE };
+  private ending: Anthropic.RawMessageDeltaEvent.Delta | undefined;
+
+  constructor(private readonly onDelta: (delta: Delta) => void) {}
+
+  add(event: Anthropic.RawMessageStreamEvent): void {
+    switch (event.type) {
+      case 'message_start':
+        this.hasStarted = true;
+        return this.count(event.message.usage);
+      case 'content_block_start':
+        // No server tool is offered, so no other kind of block can come.
+        this.blocks.set(event.index, { block: event.content_block as ReplyBlock, json: '' });
+        return;
+      case 'content_block_delta':
+        return this.extend(event.index, event.delta);
+      case 'message_delta':
+        this.ending = event.delta;
+        return this.count(event.usage);
+      case 'message_stop':
+        this.isComplete = true;
+        return;
+      case 'content_block_stop':
+        return;
+    }
+  }
+
+  reply(): Pick<Reply, 'content' | 'stopReason' | 'refusal' | 'usage'> {
+    const details = this.ending?.stop_details;
+    const content = [...this.blocks.values()].map(({ block, json }) =>
+      block.type === 'tool_use' && json ? { ...block, input: inputFrom(json) } : block,
+    );
+    return {
+      content,
+      stopReason: this.isComplete ? (this.ending?.stop_reason ?? 'missing') : 'stopped',
+      refusal: [details?.category, details?.explanation].filter(Boolean).join(': '),
+      // The count of the output comes last, but what was written before a stream broke is paid for.
+      usage: this.ending ? this.usage : { ...this.usage, output: estimateTokens(content) },
+    };
+  }
+
+  private extend(index: number, delta: Anthropic.RawContentBlockDelta): void {
+    const open = this.blocks.get(index);
+    if (!open) return;
+    const { block } = open;
+    if (delta.type === 'input_json_delta') open.json += delta.partial_json;
+    if (delta.type === 'signature_delta' && block.type === 'thinking') block.signature = delta.signature;
+    if (delta.type === 'text_delta' && block.type === 'text') {
+      block.text += delta.text;
+      this.onDelta({ block: index, kind: 'text', text: delta.text });
+    }
+    if (delta.type === 'thinking_delta' && block.type === 'thinking') {
+      block.thinking += delta.thinking;
+      this.onDelta({ block: index, kind: 'thinking', text: delta.thinking });
+    }
+  }
+
+  /** The counts are running totals, and an event leaves out those that did not change. */
+  private count(usage: Partial<Anthropic.MessageDeltaUsage> = {}): void {
+    this.usage.input = usage.input_tokens ?? this.usage.input;
+    this.usage.output = usage.output_tokens ?? this.usage.output;
+    this.usage.cacheWrite = usage.cache_creation_input_tokens ?? this.usage.cacheWrite;
+    this.usage.cacheRead = usage.cache_read_input_tokens ?? this.usage.cacheRead;
+  }
+}
+
+function inputFrom(json: string): unknown {
+  try {
+    const input: unknown = JSON.parse(json);
+    if (typeof input === 'object' && input !== null && !Array.isArray(input)) return input;
+  } catch {
+    // The dispatcher tells the model.
+  }
+  return { [INVALID_JSON]: json };
+}
+
+const IMAGE = ' '.repeat(2_000 * BYTES_PER_TOKEN);
+
+export function estimateTokens(value: object | string): number {
+  const text = JSON.stringify(value, (name, part: unknown) => {
+    const isImage =
+      (name === 'source' || name === 'image') &&
+      part instanceof Object &&
+      ('data' in part || 'base64' in part);
+    return isImage ? IMAGE : part;
+  });
+  return tokensInBytes(Buffer.byteLength(text));
+}

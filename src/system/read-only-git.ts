@@ -1,0 +1,124 @@
+// Which git commands can write nothing, run nothing and show no secrets file, and so need no approval.
+import { resolve } from 'node:path';
+import { askGit, hasFilter, INERT_OPTIONS, repoOf, withIndexCopy } from './git';
+import { isSecretsFile } from './paths';
+import type { SimpleCommand } from './shell';
+import type { Workspace } from './workspace';
+
+// Lists of what is safe, not of what is unsafe: git takes any abbreviation of `--output`.
+const LONG_OPTIONS = new Set(
+  `abbrev abbrev-commit after all all-match ancestry-path author before branch branches cached check cherry-pick
+  color color-words committer compact-summary date date-order decorate diff-filter dirstat exit-code find-renames
+  first-parent follow format full-history function-context graph grep histogram ignore-all-space
+  ignore-blank-lines ignore-space-change ignored invert-grep left-right line-porcelain long max-count merge-base
+  merges minimal name-only name-status no-color no-decorate no-ext-diff no-merges no-patch no-renames no-textconv
+  numstat oneline patch patience porcelain pretty quiet raw regexp-ignore-case relative remotes reverse short
+  shortstat show-email show-stash since skip staged stat summary tags topo-order unified until untracked-files
+  word-diff`.split(/\s+/),
+);
+const HISTORY_OPTIONS = /^-(\d+|[nUMC]\d*%?|[pusbwizRWEF]|[SGL].*)$/s;
+const SHORT_OPTIONS = new Map([
+  ['status', /^-([sbz]*u?|u(no|normal|all))$/],
+  ['blame', /^-([wslenfpMC]+|L.*)$/s],
+  ['log', HISTORY_OPTIONS],
+  ['show', HISTORY_OPTIONS],
+  ['diff', HISTORY_OPTIONS],
+]);
+const SHOWS_LINES = /^-([puW]$|U|-(patch|unified|word-diff|color-words|check|function-context))/;
+const SHOWS_NO_LINES = /^-(s$|-(no-patch|quiet|(short|num)?stat|name-only|name-status|raw))/;
+/** They would put other text among the names, or hide the old name of a file. */
+const SHAPES_OUTPUT =
+  /^-([sz]$|[MC]|-(format|pretty|oneline|graph|name-|no-patch|check|quiet|find-renames|relative))/;
+/** A format with these has git start gpg. */
+const CHECKS_SIGNATURE = /%[-+ ]?G/;
+
+export interface GitContext {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  workspace: Workspace;
+}
+
+export interface GitJudgement {
+  isReadOnly: boolean;
+  /** A secrets file that it would show. */
+  secret?: string;
+}
+
+export async function judgeGit(command: SimpleCommand, start: GitContext): Promise<GitJudgement> {
+  const at = subcommandIndex(command);
+  const where = { ...start, cwd: resolve(start.cwd, (command.words[1] === '-C' && command.words[2]) || '.') };
+  const [subcommand = '', ...args] = command.words.slice(at);
+  const shortOptions = SHORT_OPTIONS.get(subcommand);
+  const isKnown = (arg: string): boolean =>
+    arg === '--' ||
+    (arg.startsWith('--')
+      ? LONG_OPTIONS.has(arg.slice(2).replace(/=.*/s, '')) && !CHECKS_SIGNATURE.test(arg)
+      : !arg.startsWith('-') || shortOptions?.test(arg) === true);
+  if (command.words[0] !== 'git' || !shortOptions || !command.isLiteral || !args.every(isKnown))
+    return { isReadOnly: false };
+  // The copy of the index is that of the repo at `cwd`.
+  if (repoOf(where.cwd) !== repoOf(start.cwd) || !(await staysInside(['.'], where)))
+    return { isReadOnly: false };
+  const isFiltered = await hasFilter(where.cwd, where.env);
+  const secret = await secretShownBy(subcommand, args, where, isFiltered);
+  if (secret) return { isReadOnly: false, secret };
+  return {
+    isReadOnly: secret === undefined && !isFiltered && (await staysInside(args, where)),
+  };
+}
+
+/** `line`, with its read-only `commands` told to start no program that git's configuration names. */
+export function withInertGit(line: string, commands: SimpleCommand[]): string {
+  const insert = (text: string, at: number | undefined, words: string[]): string =>
+    [text.slice(0, at), ...words].join(' ') + text.slice(at);
+  return commands.reduceRight((text, command) => {
+    const at = subcommandIndex(command);
+    const options = command.words[at] === 'status' ? [] : ['--no-ext-diff', '--no-textconv'];
+    return insert(insert(text, command.ends[at], options), command.ends[0], INERT_OPTIONS);
+  }, line);
+}
+
+function subcommandIndex({ words }: SimpleCommand): number {
+  const at = words[1] === '-C' ? 3 : 1;
+  return words[at] === '--no-pager' ? at + 1 : at;
+}
+
+/** Gives null where that cannot be told. */
+async function secretShownBy(
+  subcommand: string,
+  args: string[],
+  { cwd, env }: GitContext,
+  isFiltered: boolean,
+): Promise<string | null | undefined> {
+  if (subcommand === 'status') return undefined;
+  // As in `HEAD:.env` and `-L1,9:.env`. A pathspec such as `:!.env` leaves the file out.
+  const named = args
+    .filter((arg) => subcommand === 'blame' || /^(?!--|:[!^(]).*:/s.test(arg))
+    .map((arg) => arg.replace(/.*:/s, ''))
+    .find(isSecretsFile);
+  if (named || subcommand === 'blame') return named;
+  // Nothing tells which file a bare blob came from.
+  for (const hash of args.filter((arg) => /^[\da-f]{4,}/i.test(arg) && !arg.includes(':')))
+    for (const end of hash.split(/\.{2,3}/))
+      if ((await askGit(cwd, ['cat-file', '-t', end], env)).text.startsWith('blob')) return null;
+
+  const has = (option: RegExp): boolean => args.some((arg) => option.test(arg));
+  if (!has(SHOWS_LINES) && (subcommand === 'log' || has(SHOWS_NO_LINES))) return undefined;
+  const listing = [subcommand, '--name-only', '--no-renames', '--no-ext-diff', '--no-textconv', '-z'];
+  if (subcommand !== 'diff') listing.push('--format=');
+  if (isFiltered) return null;
+  const { code, text } = await withIndexCopy(cwd, env, (copy) =>
+    askGit(cwd, [...listing, ...args.filter((arg) => !SHAPES_OUTPUT.test(arg))], copy),
+  );
+  const names = text.split('\0').slice(0, -1);
+  return names.find((name) => isSecretsFile(name.trim())) ?? (code === undefined ? null : undefined);
+}
+
+/** Given a path outside the repo, `git diff` compares any two files. */
+async function staysInside(args: string[], { cwd, workspace }: GitContext): Promise<boolean> {
+  for (const arg of args.filter((word) => !word.startsWith('-'))) {
+    const place = await workspace.locate(resolve(cwd, arg)).catch(() => undefined);
+    if (place && place.root === undefined) return false;
+  }
+  return true;
+}

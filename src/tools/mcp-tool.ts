@@ -1,0 +1,91 @@
+// A tool of an MCP server, as any other tool.
+import { join } from 'node:path';
+import type { Tool, ToolResult } from '../agent/tool';
+import type { CallResult } from '../mcp/client/mcp-client';
+import type { McpTool } from '../mcp/mcp-tools';
+import { readResult } from '../mcp/results';
+import type { McpServer } from '../mcp/server';
+import { clip, count } from '../protocol/wording';
+import { OutputFile } from '../system/output-file';
+import { isFullPath } from '../system/paths';
+import type { Place } from '../system/workspace';
+import type { EditNeeds } from './needs';
+
+const EXCERPT_CHARS = 24_000;
+const NAMES_PATHS = /path|file|dir|folder|cwd|source|dest|target/i;
+const STOPPED = 'Stopped by the user. The server may still carry it out.';
+
+type McpNeeds = Pick<EditNeeds, 'workspace' | 'redactor' | 'searcher' | 'record'>;
+
+export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeeds> {
+  const { listed, definition } = offer;
+  const isReadOnly = listed.annotations?.readOnlyHint === true;
+  const title = `${server.definition.name}: ${listed.name}`;
+  return {
+    name: definition.name,
+    description: definition.description,
+    access: 'server',
+    icon: 'plug',
+    verb: 'Call',
+    async prepare(input, context) {
+      const call = (signal: AbortSignal): Promise<ToolResult> =>
+        server.call(offer, input, signal).then(
+          (result) => resultOf(result, server, context),
+          (error: unknown) => {
+            if (!signal.aborted) throw error;
+            return {
+              text: STOPPED,
+              isError: true,
+              view: { outcome: 'Stopped', remark: 'The server may still carry it out.' },
+            };
+          },
+        );
+      const values = Object.values(input).map((value) =>
+        typeof value === 'string' ? value : JSON.stringify(value),
+      );
+      return {
+        subject: clip([title, ...values].join(' ').replace(/\s+/g, ' '), 200),
+        place: await guardedPlaceIn(input, isReadOnly, context),
+        preview: { type: 'input', title, json: JSON.stringify(input, null, 2) },
+        // The server's word spares two snapshots, and never the question that the mode asks.
+        run: (signal) =>
+          isReadOnly ? call(signal) : context.record({ type: 'command' }, () => call(signal), signal),
+      };
+    },
+  };
+}
+
+/** The path in an input that most needs a guard. A server is there to reach outside the workspace, so that alone needs none. */
+async function guardedPlaceIn(
+  input: object,
+  isReadOnly: boolean,
+  { workspace, searcher }: McpNeeds,
+): Promise<Place | undefined> {
+  const [root = ''] = workspace.roots();
+  const paths = Object.entries(input)
+    .flatMap(([name, value]) => (NAMES_PATHS.test(name) ? (value as unknown) : []))
+    .filter((path): path is string => typeof path === 'string' && !/^[\\/]{2}|\n/.test(path));
+  const places = await Promise.all(
+    paths.map((path) => workspace.locate(isFullPath(path) ? path : join(root, path)).catch(() => undefined)),
+  );
+  return (
+    places.find((place) => place && (searcher.isForbidden(place.real) || searcher.isForbidden(place.path))) ??
+    places.find((place) => place?.isSecret) ??
+    places.find((place) => place?.isConfiguration && place.root !== undefined && !isReadOnly)
+  );
+}
+
+function resultOf(result: CallResult, server: McpServer, { workspace, redactor }: McpNeeds): ToolResult {
+  const { isError } = result;
+  const { words, image } = readResult(result);
+  const text = redactor.redact(server.secrets.redact(words)).trim() || '[No output.]';
+  const view = isError
+    ? ({ outcome: 'Failed', tone: 'bad' } as const)
+    : { outcome: image ? 'Image' : count(text.split('\n').length, 'line') };
+  if (text.length <= EXCERPT_CHARS) return { text, image, isError, view };
+
+  const output = new OutputFile(workspace.outputFolder, 'mcp', EXCERPT_CHARS);
+  output.write(text);
+  output.close();
+  return { text: output.excerpt(), image, isError, view: { ...view, logPath: output.path } };
+}

@@ -1,0 +1,163 @@
+// Fix Until Tests Pass: the model edits, and Greenlight checks. How far a fix has come is read from the log.
+import { DONE, type Ending, type Note } from '../protocol/entries';
+import type { FixRequest } from '../protocol/verdict';
+import { count } from '../protocol/wording';
+import { failuresOf, idOf, narrowedTo, passesById, problemsOf, type TestFailure } from '../runners/test-run';
+import type { RecordedRun, TestRuns } from './test-runs';
+import { meetsAim } from './verdict';
+import { notAimedAt, type Verifier } from './verifier';
+
+const MAX_ATTEMPTS = 5;
+/** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */
+const MAX_WHOLE_RERUN_MS = 60_000;
+
+/** Tells the model `note`, and lets it work until it stops. With nothing new to answer, it sends nothing. */
+type Converse = (note?: Note) => Promise<Ending>;
+
+/** After Stop, a limit, an error or a reload, running it again goes on from there. */
+export async function fixUntilTestsPass(
+  request: FixRequest,
+  verifier: Verifier,
+  converse: Converse,
+  signal: AbortSignal,
+): Promise<Ending> {
+  const { runs } = verifier;
+  const [first] = verifier.attempts;
+  const [stored] = first ? runs.stored(first.run) : [];
+  if (stored) await verifier.startWatching(signal);
+  const start = stored ?? (await firstRun(request, verifier, signal));
+  const leftAlone = notAimedAt(start, request.aim);
+  const handOver = async (run: RecordedRun, text: string): Promise<Note> => {
+    await runs.store(run);
+    return { text, attempt: { run: run.id, fingerprint: run.fingerprint } };
+  };
+
+  let note: Note | undefined;
+  if (!first) {
+    const isFailing = needsWork(start, start, leftAlone);
+    if (!isFailing && !request.instructions) {
+      await verifier.announce(await verifier.check(start.scope, start, signal));
+      return DONE;
+    }
+    note = await handOver(
+      start,
+      fixNote(request, isFailing, leftAlone.size, runs.summaryForModel(start, leftAlone).text),
+    );
+  }
+  for (;;) {
+    const ending = await converse(note);
+    if (ending.status !== 'done') return ending;
+    const { attempts } = verifier;
+    const { fingerprint, at = '', run: lastRun = '' } = attempts.at(-1) ?? {};
+    const mayRetry =
+      attempts.length < MAX_ATTEMPTS &&
+      fingerprint !== undefined &&
+      (await runs.hasChangedSince(fingerprint, Date.parse(at), signal));
+
+    let run = mayRetry
+      ? await failingStill(runs.stored(lastRun)[0] ?? start, start, leftAlone, runs, signal)
+      : undefined;
+    if (!run) {
+      const result = await verifier.check(start.scope, start, signal);
+      if (!mayRetry || !needsWork(result.run, start, leftAlone)) {
+        const why =
+          attempts.length < MAX_ATTEMPTS
+            ? ' The last attempt changed nothing.'
+            : ` The fix ended after ${MAX_ATTEMPTS} attempts.`;
+        await verifier.announce(result, result.entry.verdict.status === 'failing' ? why : '');
+        return DONE;
+      }
+      run = result.run;
+    }
+    const heading = `[Greenlight ran the tests, and they do not pass yet. This is attempt ${attempts.length + 1} of ${MAX_ATTEMPTS}.]`;
+    note = await handOver(run, `${heading}\n\n${runs.summaryForModel(run, leftAlone).text}`);
+  }
+}
+
+export function describeFix({ instructions, aim = [] }: FixRequest): string {
+  const title =
+    aim.length > 0
+      ? `Fix ${aim.length === 1 ? aim[0]?.name : `${aim.length} of the failing tests`}`
+      : 'Fix until the tests pass';
+  return instructions ? `${title}: ${instructions}` : title;
+}
+
+/** The run that the fix starts from. Failures that pass when tried again are not in it. */
+async function firstRun(
+  { folder, aim = [] }: FixRequest,
+  verifier: Verifier,
+  signal: AbortSignal,
+): Promise<RecordedRun> {
+  const { runs } = verifier;
+  const scope = await verifier.requestedScope(folder === undefined ? undefined : [folder], signal);
+  const recent = await runs.reusable(scope, signal);
+  // Any other result may be why the user has since started a database or installed a program.
+  const first = recent && failedTests(recent).length > 0 ? recent : await runs.run(scope, signal, 'baseline');
+  const others = notAimedAt(first, aim);
+  if (others.size > 0 && failuresOf(first).every((failure) => others.has(idOf(failure))))
+    throw new Error(`No failing test matches ${aim.map(({ name }) => JSON.stringify(name)).join(' or ')}.`);
+
+  const failed = failedTests(first);
+  const narrow = narrowedTo(failed, first);
+  if (failed.length === 0 || (!narrow && first.ms > MAX_WHOLE_RERUN_MS)) return first;
+  const again = await runs.run(narrow ?? scope, signal, 'again, for flaky tests');
+  const passes = passesById(again);
+  if (!failed.some((test) => passes.get(idOf(test)))) return first;
+  // A test that passes alone may only depend on the order.
+  return narrow ? runs.run(scope, signal, 'all again') : again;
+}
+
+/** A run that shows some of the failures of `last`, if one can be had without running the whole scope. */
+async function failingStill(
+  last: RecordedRun,
+  start: RecordedRun,
+  leftAlone: ReadonlySet<string>,
+  runs: TestRuns,
+  signal: AbortSignal,
+): Promise<RecordedRun | undefined> {
+  if (await runs.reusable(start.scope, signal)) return undefined;
+  const ours = failuresOf(last).filter((failure) => !leftAlone.has(idOf(failure)));
+  const narrow = narrowedTo(ours, start);
+  const run =
+    narrow &&
+    ((await runs.reusable(narrow, signal)) ?? (await runs.run(narrow, signal, 'the failures first')));
+  // A test that has only ever failed alone is left to the whole run.
+  const known = new Set(ours.map(idOf));
+  return run && failuresOf(run).some((failure) => known.has(idOf(failure))) ? run : undefined;
+}
+
+function fixNote(
+  { instructions }: FixRequest,
+  isFailing: boolean,
+  leftAlone: number,
+  results: string,
+): string {
+  const others = leftAlone > 0 ? ` Fix only those below, and leave the ${count(leftAlone, 'other')}.` : '';
+  const goal = isFailing
+    ? `Fix the failing tests.${others}`
+    : 'Do what the user asks, and leave the tests passing.';
+  return [
+    `[${goal} When you stop, Greenlight runs them and compares, so you need not run them last. If a test itself is wrong, say why, and propose the change as an edit: the user decides.]`,
+    instructions && `The user ${isFailing ? 'adds' : 'asks'}: ${instructions}`,
+    results,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function failedTests(run: RecordedRun): TestFailure[] {
+  return run.parts.some(({ exit }) => exit.interruption)
+    ? []
+    : failuresOf(run).filter(({ type }) => type === 'test');
+}
+
+/** A command that exits with 0 and shows nothing is no evidence, but leaves the model nothing to go on. */
+function needsWork(run: RecordedRun, baseline: RecordedRun, leftAlone: ReadonlySet<string>): boolean {
+  const problems = problemsOf(run);
+  if (
+    failuresOf(run).length === 0 &&
+    problems.every(({ kind, part }) => kind === 'noTests' || (kind === 'noResults' && part?.exit.code === 0))
+  )
+    return false;
+  return !meetsAim({ baseline, run, leftAlone }) || (run === baseline && problems.length > 0);
+}

@@ -1,0 +1,302 @@
+// When a conversation gets a verdict, and what becomes of it afterwards.
+import { dirname } from 'node:path';
+import type { Cause } from '../changes/timeline';
+import { turnOf, type EntryOf } from '../protocol/entries';
+import type { RowOf } from '../protocol/transcript';
+import type { Aim, Attempt, FixRequest } from '../protocol/verdict';
+import { isNarrowed } from '../runners/injected/contract';
+import type { Suite } from '../runners/runner';
+import { outcomeOf } from '../runners/summary';
+import {
+  failuresOf,
+  idOf,
+  isGreen,
+  type TestFailure,
+  type TestRun,
+  type TestScope,
+} from '../runners/test-run';
+import type { WorkspaceSuites } from '../runners/workspace-suites';
+import { UNSTOPPABLE } from '../system/async';
+import { dependencyTimes } from '../system/file-tree';
+import type { Snapshot } from '../system/snapshots';
+import { NotPermitted } from '../system/util';
+import { Baseline } from './baseline';
+import { check, guardFor, stampOfAll, type Check } from './check';
+import type { Guard } from './guard';
+import { changesTests } from './inspect';
+import { migrateOrigins } from './migration';
+import { TestRuns, type RecordedRun, type TestRunsOptions } from './test-runs';
+
+type LoggedAttempt = Attempt & { at: string };
+
+/** What the log says of the work in hand. */
+export interface WorkState {
+  task: string;
+  fix?: { request: FixRequest; attempts: LoggedAttempt[]; isOver: boolean };
+  cards: RowOf<'outcome'>[];
+  hasRunTests: boolean;
+}
+
+export interface VerifierOptions extends TestRunsOptions {
+  state: () => WorkState;
+  suites: WorkspaceSuites;
+  /** The user has asked for a run of these suites. */
+  approve: (suites: Suite[]) => void;
+  backgroundCommands: () => string[];
+  /** The folders of the workspace's conversations, this one's first. */
+  conversationFolders: () => string[];
+}
+
+export class Verifier {
+  readonly runs: TestRuns;
+  readonly suites: WorkspaceSuites;
+  /** Finding the guarded files reads many, so it is done once for a task. */
+  private guard: { task: string; files: Snapshot; guard: Guard } | undefined;
+
+  constructor(private readonly options: VerifierOptions) {
+    this.runs = new TestRuns(options);
+    this.suites = options.suites;
+  }
+
+  /** The rounds of the fix in hand, so far. */
+  get attempts(): LoggedAttempt[] {
+    return this.options.state().fix?.attempts ?? [];
+  }
+
+  /** The suites of these folders, or of the whole workspace. Asking for a run approves its commands. */
+  async requestedScope(folders: string[] | undefined, signal: AbortSignal): Promise<TestScope> {
+    const scope = await this.options.suites.scopeFor(folders, signal);
+    this.options.approve(scope.suites);
+    return scope;
+  }
+
+  async runTests(signal: AbortSignal): Promise<void> {
+    await this.runs.run(await this.requestedScope(undefined, signal), signal, 'everything');
+  }
+
+  /** Runs an edit or a command of the model's, and records what it changes. */
+  async record<Result>(cause: Cause, action: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    if (cause.type === 'command') this.runs.forgetRecent();
+    return (await this.options.timeline.record(this.options.author(), cause, action, signal)).result;
+  }
+
+  /** From now to the end of the turn, what changes is the agent's. A command or a test run starts that too. */
+  async startWatching(signal: AbortSignal): Promise<void> {
+    await this.record({ type: 'tests' }, () => Promise.resolve(), signal);
+  }
+
+  /** Between turns, what changes is the user's, unless a background command still runs. */
+  async stopWatching(): Promise<void> {
+    const { timeline, author, backgroundCommands } = this.options;
+    if (backgroundCommands().length === 0) await timeline.release(author().id);
+  }
+
+  /** Runs the whole of `scope`, and compares it with the baseline. */
+  async check(
+    scope: TestScope,
+    start: RecordedRun | undefined,
+    signal: AbortSignal,
+    mayReuse = true,
+  ): Promise<Check> {
+    const { state, timeline, suites } = this.options;
+    const { task, fix } = state();
+    await this.migrate();
+    const whole = { suites: scope.suites, filter: { paths: [] } };
+    const allSuites = await suites.all().catch(() => []);
+    const leftAlone = start && fix && notAimedAt(start, fix.request.aim);
+    return check({ scope: whole, allSuites, task, start, leftAlone, mayReuse }, this.runs, timeline, signal);
+  }
+
+  /** Shows the verdict. One that is `verified` for every suite ends the open changes that it covered. */
+  async announce({ entry }: Check, remark = ''): Promise<void> {
+    const { log, timeline, backgroundCommands } = this.options;
+    const { verdict, covers, fingerprint } = entry;
+    const running = backgroundCommands().map(
+      (command) => `The tests ran beside this background command: ${command}`,
+    );
+    const summary = verdict.summary + remark;
+    this.markCard(fingerprint, entry.dependencies);
+    log.append({ ...entry, verdict: { ...verdict, summary, caveats: [...verdict.caveats, ...running] } });
+    if (verdict.status === 'verified') {
+      if (covers && !covers.folders) await timeline.withOpenChanges((open) => open.settle(covers.until));
+      return;
+    }
+    // The user may ask about it.
+    const findings = verdict.findings.slice(0, 5).map(({ message }) => message);
+    log.append({
+      type: 'note',
+      text: `[Greenlight's verdict: ${[`${verdict.status}.`, summary, ...findings].join(' ')}]`,
+    });
+  }
+
+  /** After an answer: a turn that changed something gets a verdict, if the tests ran before its first change. */
+  async judgeAnswer(signal: AbortSignal): Promise<void> {
+    const { state, timeline, log } = this.options;
+    const { task, hasRunTests } = state();
+    const hasActed = turnOf(log.entries).some(
+      (entry) => entry.type === 'result' && (entry.view.logPath ?? entry.view.tests),
+    );
+    if (!hasRunTests || (!hasActed && (await timeline.changedIn(task)).length === 0)) return;
+    const files = await timeline.look(signal);
+    const start = files && (await this.startOfWork(files));
+    if (!start) return;
+    const isChanged =
+      (await timeline.changedIn(task)).length > 0 || (await this.hasChangedDependency(files, task, signal));
+    if (!isChanged) return;
+    try {
+      await this.announce(await this.check(start.scope, start, signal));
+    } catch (error) {
+      // The turn then ends by saying that the tests have not run.
+      if (!(error instanceof NotPermitted)) throw error;
+    }
+  }
+
+  /** Runs again what the newest verdict ran, or else every suite. */
+  async verify(signal: AbortSignal): Promise<void> {
+    const entry = this.options.state().cards.at(-1)?.outcome;
+    const scope = await this.requestedScope(
+      entry?.type === 'verdict' ? entry.covers?.folders : undefined,
+      signal,
+    );
+    const files = await this.options.timeline.look(signal);
+    await this.announce(await this.check(scope, files && (await this.startOfWork(files)), signal, false));
+  }
+
+  /** Settles the changes that the last verdict has shown. */
+  async acceptFindings(): Promise<void> {
+    const { state, timeline, log } = this.options;
+    const entry = lastVerdictIn(state().cards);
+    if (!entry || entry.verdict.findings.length === 0)
+      throw new Error(
+        'The last verdict of this conversation has no findings, so there is nothing to accept.',
+      );
+    if (entry.isAccepted) return;
+    const { until = Date.parse(entry.at), folders, files = [] } = entry.covers ?? {};
+    await this.migrate();
+    await timeline.look();
+    await timeline.withOpenChanges((open) => open.settle(until, folders && [...folders, ...files]));
+    log.append({ type: 'accepted' });
+  }
+
+  /** Whether the edit must ask in every mode: during a fix, one that changes what the tests check does. */
+  async isGuardedEdit(path: string, from: Uint8Array | undefined, to: Uint8Array): Promise<boolean> {
+    const { state, timeline, suites } = this.options;
+    const { task, fix } = state();
+    if (!fix || fix.isOver || !from) return false;
+    await this.migrate();
+    const known = this.guard?.task === task ? this.guard : undefined;
+    const files = known?.files ?? (await timeline.look());
+    if (!files) return false;
+    const baseline = new Baseline(await timeline.withOpenChanges((open) => open.list()), files, timeline);
+    const started = fix.attempts[0] ? this.runs.stored(fix.attempts[0].run) : [];
+    const guard = known?.guard ?? guardFor(baseline, await suites.all().catch(() => []), started);
+    this.guard = { task, files, guard };
+    return changesTests(path, from, to, { baseline, guard, task, testValues: [] });
+  }
+
+  /** As a turn ends, however it does: one that changed files and has no verdict says whether the tests have run. */
+  async concludeTurn(): Promise<void> {
+    const { state, timeline, log } = this.options;
+    await this.stopWatching();
+    const turn = turnOf(log.entries);
+    if (turn.some(({ type }) => type === 'verdict')) return;
+    const times = await timeline.changedIn(state().task);
+    const isUntraced = turn.some(
+      (entry) => entry.type === 'checkpoint' && entry.problem && entry.by === 'agent',
+    );
+    const isNews = times.some((at) => at >= Date.parse(turn[0]?.at ?? ''));
+    const files = await this.noticeChanges(isNews && this.runs.latest !== undefined);
+    if (!isNews && !isUntraced) return;
+    const fingerprint = files && timeline.fingerprintOf(files.files);
+    const run =
+      fingerprint !== undefined && this.runs.latest?.fingerprint === fingerprint
+        ? this.runs.latest
+        : undefined;
+    const tested = run && `${outcomeOf(run)}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
+    log.append({
+      type: 'unjudged',
+      changedFiles: isUntraced ? undefined : times.length,
+      tested,
+      fingerprint: run?.fingerprint,
+    });
+  }
+
+  /** A card belongs to exact files, and is stale while they differ. Gives the files, if it had to look at them. */
+  async noticeChanges(mustLook = false): Promise<Snapshot | undefined> {
+    const { state, timeline } = this.options;
+    const card = state().cards.at(-1)?.outcome;
+    if (!card?.fingerprint && !mustLook) return undefined;
+    const files = await timeline.look();
+    const fingerprint = files && timeline.fingerprintOf(files.files);
+    const needsMore =
+      files && card?.type === 'verdict' && card.dependencies && card.fingerprint === fingerprint;
+    const dependencies = needsMore
+      ? stampOfAll(await dependencyTimes(files.dependencyFolders, UNSTOPPABLE))
+      : undefined;
+    if (card === state().cards.at(-1)?.outcome) this.markCard(fingerprint, dependencies);
+    return files;
+  }
+
+  private markCard(fingerprint: string | undefined, dependencies: string | undefined): void {
+    const { outcome: entry, isStale } = this.options.state().cards.at(-1) ?? {};
+    if (!entry?.fingerprint) return;
+    const wanted = entry.type === 'verdict' ? entry.dependencies : undefined;
+    const isFresh = entry.fingerprint === fingerprint && (wanted ?? dependencies) === dependencies;
+    if (isFresh === isStale) this.options.log.append({ type: isFresh ? 'fresh' : 'stale' });
+  }
+
+  /** A fix's first run. Otherwise the last run before the task's first change, if it was the task's own or failed. */
+  private async startOfWork(files: Snapshot): Promise<RecordedRun | undefined> {
+    const { state, timeline } = this.options;
+    const { task, fix, cards } = state();
+    const last = cards.at(-1);
+    const hasOpenFindings =
+      last?.outcome.type === 'verdict' && last.outcome.verdict.findings.length > 0 && !last.isAccepted;
+    const [ofFix] = fix?.attempts[0] ? this.runs.stored(fix.attempts[0].run) : [];
+    if (ofFix) return ofFix;
+    const baseline = new Baseline(await timeline.withOpenChanges((open) => open.list()), files, timeline);
+    const time = baseline.taskStarts.get(task) ?? Infinity;
+    const candidates = this.runs
+      .stored(baseline.keyAt(time))
+      .filter(
+        (run) =>
+          run.fingerprint !== undefined &&
+          run.scope.suites.every(({ root }) => files.roots.includes(root)) &&
+          (run.task === task || (dirname(run.task) === dirname(task) && (!isGreen(run) || hasOpenFindings))),
+      );
+    return candidates.findLast(({ scope }) => !isNarrowed(scope.filter)) ?? candidates.at(-1);
+  }
+
+  private async hasChangedDependency(files: Snapshot, task: string, signal: AbortSignal): Promise<boolean> {
+    const periods = (await this.options.timeline.withOpenChanges((open) => open.periods())).filter(
+      (it) => it.task === task,
+    );
+    const times = [...(await dependencyTimes(files.dependencyFolders, signal)).values()];
+    return times.some((time) => periods.some(({ from, to }) => time > from && time < to));
+  }
+
+  private migrate(): Promise<void> {
+    return migrateOrigins(this.options.conversationFolders(), this.options.timeline);
+  }
+}
+
+export function lastVerdictIn(
+  cards: RowOf<'outcome'>[],
+): (EntryOf<'verdict'> & { isAccepted?: boolean }) | undefined {
+  const { outcome, isAccepted } = cards.findLast((card) => card.outcome.type === 'verdict') ?? {};
+  return outcome?.type === 'verdict' ? { ...outcome, isAccepted } : undefined;
+}
+
+/** The ids of the failures that a fix is to leave alone. */
+export function notAimedAt(run: TestRun, aim: Aim[] = []): Set<string> {
+  // A card shows names cut short.
+  const isMeant = ({ name, file }: TestFailure, wanted: Aim): boolean =>
+    wanted.path === undefined
+      ? name.includes(wanted.name)
+      : (file ?? wanted.path) === wanted.path &&
+        (name === wanted.name || (wanted.name.endsWith('…') && name.startsWith(wanted.name.slice(0, -1))));
+  const others = failuresOf(run).filter(
+    (failure) => aim.length > 0 && !aim.some((wanted) => isMeant(failure, wanted)),
+  );
+  return new Set(others.map(idOf));
+}
