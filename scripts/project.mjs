@@ -8,7 +8,7 @@ import { join } from 'node:path';
 export const ROOT = join(import.meta.dirname, '..');
 export const VSIX = join(ROOT, 'greenlight.vsix');
 export const SAMPLE = join(ROOT, 'test', 'fixtures', 'shop');
-const STAGED = ['package.json', '.vscodeignore', 'README.md', 'LICENSE', 'dist', 'media'];
+const STAGED = ['package.json', '.vscodeignore', 'README.md', 'CHANGELOG.md', 'LICENSE', 'dist', 'media'];
 
 export const resolvePackage = createRequire(import.meta.url).resolve;
 

@@ -1,4 +1,4 @@
-// The conversation log (docs/log.md). Requests and the transcript are both derived from these entries alone.
+// The conversation log (docs/storage.md). Requests and the transcript are both derived from these entries alone.
 import type { Attachment, Image, SeenVersion } from './attachments';
 import type { Checkpoint, RewindRequest } from './changes';
 import type { Attempt, Coverage, FixRequest, Unjudged, Verdict } from './verdict';

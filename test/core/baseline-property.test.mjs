@@ -87,6 +87,8 @@ const ACTIONS = {
   },
   resume: (agent) => agent.conversation.resume(),
   async reload(agent) {
+    // One with no entry is not stored, so a reload gives another.
+    if (agent.conversation.entries.length === 0) return agent.reload();
     await agent.conversation.noticeChanges();
     const live = [agent.conversation.state, agent.transcript.rows];
     await agent.reload();
