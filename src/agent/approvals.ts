@@ -63,8 +63,11 @@ export class Approvals {
   }
 
   /** The user has asked for these test commands to run. That approves them as they are now, unless one was rejected. */
-  approveRequested({ testCommands = [] }: Intent): void {
-    const commands = testCommands.filter((hash) => !this.permissions.grants().testCommands.has(hash));
+  approveRequested(tool: Tool, intent: Intent): void {
+    if (this.permissions.judge(tool, intent).type !== 'ask') return;
+    const commands = (intent.testCommands ?? []).filter(
+      (hash) => !this.permissions.grants().testCommands.has(hash),
+    );
     if (commands.length > 0) this.log.append({ type: 'grant', allowed: true, commands });
   }
 
@@ -86,7 +89,7 @@ export class Approvals {
     if (ruling.type === 'deny')
       throw new NotPermitted(
         ruling.rule
-          ? `The rule "${ruling.rule}" forbids it.`
+          ? `The rule "${ruling.rule}" forbids ${tool.access === 'test' ? 'running the tests' : 'it'}.`
           : 'Tests cannot run in Read only mode. Choose another mode, and retry.',
       );
     const refusal =
@@ -106,6 +109,11 @@ export class Approvals {
     log.append({ type: 'decision', callId, allowed: approved, by: 'user', note });
     const outcome = approved ? 'Approved' : 'Rejected';
     log.append({ type: 'result', callId, text: outcome, isError: !approved, view: { outcome } });
+    if (note)
+      log.append({
+        type: 'note',
+        text: `[The user rejected a run of ${intent.subject}. Their note: ${note}]`,
+      });
     if (!approved) throw new NotPermitted(refusal);
     // The mode and the rules can change while a call waits.
     if (permissions.denialOf(tool, intent)) await this.permit(tool, intent);

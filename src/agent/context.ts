@@ -93,7 +93,7 @@ export class Context {
     const { onSummarising } = this.options;
     const { overflow, cause, ...wishes } = why;
     const size = overflow?.tokens ?? sizeOf(log.entries);
-    // All below is in our own estimates, which the API's last count puts to scale.
+    // `scale` turns the API's counts of tokens into our own estimates, which all sizes below are in.
     const scale = estimateTokens(historyOf(log.entries)) / size;
     const window = scale * (overflow ? Math.min(overflow.window ?? size * 0.7, size) : model.limits.window);
     const share = KEPT_SHARE * Math.min(scale * model.limits.budget, scale * size, window);
@@ -238,7 +238,7 @@ async function summarise(
         return text;
       if (stopReason === 'model_context_window_exceeded') room = estimateTokens(historyOf(part())) * 0.6;
       else if (forbidsCalls) return undefined;
-      // Not at first, since it costs the cache.
+      // Calls are forbidden only on a second try, since that empties the cache.
       else forbidsCalls = true;
     } catch (error) {
       const { culprit, remedy } = error instanceof ModelError ? error.recovery : {};

@@ -1,4 +1,4 @@
-// The request's history and its size, as pure functions of the log.
+// The request's history and its size, worked out from the log.
 import type Anthropic from '@anthropic-ai/sdk';
 import type { History } from '../model/anthropic';
 import { estimateTokens } from '../model/reply';

@@ -34,7 +34,7 @@ export function endingFor(error: unknown): Ending {
   };
 }
 
-/** Comes before every request: retries and summaries are paid for too, and sub-agents have others `underWay`. */
+/** Comes before every request: retries and summaries are paid for too, and `underWay` counts those in flight. */
 export function checkLimits(
   turn: readonly Entry[],
   underWay: number,

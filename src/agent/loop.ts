@@ -18,7 +18,7 @@ export interface Loop {
   takeInput: () => Promise<void>;
 }
 
-/** One turn: ask the model, answer its calls, and repeat until there is nothing to answer. */
+/** Asks the model, answers its calls, and repeats until there is nothing to answer. */
 export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> {
   const { log, model, context } = loop;
   let brokenReplies = 0;
@@ -29,6 +29,8 @@ export async function runLoop(loop: Loop, signal: AbortSignal): Promise<Ending> 
     if (pause) return pause;
     if (brokenReplies >= MAX_BROKEN_REPLIES)
       return paused(`Paused: ${brokenReplies} replies in a row were cut off or malformed.`);
+    // Before the input is taken, so that a queued message gets a turn of its own.
+    model.checkLimits();
     if (needsNudge(turn)) log.append(NUDGE);
     await loop.takeInput();
     if (await context.makeRoom(signal)) continue;

@@ -1,9 +1,11 @@
 // What is stored of a workspace's open changes (docs/storage.md). Every window and headless run shares it.
-import { mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { basename, join, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
 import type { FileStep, Version } from '../protocol/changes';
+import { messageOf } from '../protocol/wording';
 import { entriesOf } from '../system/file-tree';
 import { tryLock } from '../system/lock';
 import { contains } from '../system/paths';
@@ -141,7 +143,11 @@ export class LedgerFiles {
   }
 
   private async lock(): Promise<() => void> {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    await mkdir(this.folder, { recursive: true, mode: 0o700 }).catch((cause: unknown) => {
+      throw new Error(`Greenlight cannot keep its record of changes in ${this.folder}: ${messageOf(cause)}`, {
+        cause,
+      });
+    });
     for (const end = Date.now() + LOCK_WAIT_MS; Date.now() < end; await delay(5 + Math.random() * 50)) {
       const unlock = tryLock(this.folder);
       if (unlock) return unlock;

@@ -91,7 +91,7 @@ export class Agent {
 
   /** With `note`, the loop starts by telling the model that. */
   async loopFor(signal: AbortSignal, note?: Note): Promise<Loop> {
-    const [{ inbox, notes, reader }, { host, log, workspace }] = [this, this.options];
+    const [{ inbox, notes, reader }, { host, log, workspace, verifier }] = [this, this.options];
     const instructions = new Instructions(host, log, reader);
     const prompts = await findPrompts(host);
     workspace.skillFolders = prompts.flatMap(({ folders = [] }) => folders);
@@ -106,10 +106,16 @@ export class Agent {
     const takeInput = async (first?: Note): Promise<void> => {
       await inbox.settle(signal);
       await brief();
+      // A message may have come in the meantime.
       await inbox.settle(signal);
-      // After what rarely changes, so that another day's conversation starts with the same bytes.
+      // The date comes last, so that the notes before it can stay in the cache.
       tellSituation();
+      const { hasBegun, request } = verifier.fix ?? {};
       if (first) log.append({ type: 'note', ...first });
+      else if (request?.instructions && !hasBegun)
+        notes.tell('fix', {
+          text: `[The user had asked for a fix of the tests, with: ${request.instructions}]`,
+        });
       inbox.logAll();
     };
 
@@ -118,7 +124,7 @@ export class Agent {
       tellSituation();
       return brief();
     });
-    // Within a turn they never change, since that would cost the cache.
+    // MCP tools change only before a turn's first reply, since a change empties the cache.
     if (!turnOf(log.entries).some(({ type }) => type === 'reply')) await this.mcpTools.update();
     if (this.isReopened) await notes.tellReopening(host.isTrusted() ? host.roots() : []);
     this.isReopened = false;
@@ -130,7 +136,7 @@ export class Agent {
     const [{ reader, background }, { host, log, approvals, verifier, reporter }] = [this, this.options];
     const tools = builtInTools(host);
     const readers = tools.filter((tool) => tool.access === 'read' && tool !== delegateTool);
-    const needs: ToolNeeds = {
+    const needs: Omit<ToolNeeds, 'runSubAgent'> = {
       ...reader.needs,
       log,
       background,
@@ -140,9 +146,17 @@ export class Agent {
       runTests: verifier.runs.runForModel.bind(verifier.runs),
       record: verifier.record.bind(verifier),
       onOutput: (output) => reporter.update({ output }),
-      runSubAgent: runSubAgent.bind(undefined, { host, log, model, tools: readers, reader }),
     };
+    const delegate = runSubAgent.bind(undefined, { host, log, model, tools: readers, needs, reader });
+    const all: ToolNeeds = { ...needs, runSubAgent: delegate };
     const findMcpTool = this.mcpTools.find.bind(this.mcpTools);
-    return new Dispatcher({ tools, needs, findMcpTool, log, permissions: approvals.permissions, approvals });
+    return new Dispatcher({
+      tools,
+      needs: all,
+      findMcpTool,
+      log,
+      permissions: approvals.permissions,
+      approvals,
+    });
   }
 }

@@ -1,11 +1,14 @@
 // A conversation's log, with all that writing to it takes: the lock, the first entry, repairs and the sync.
+import { basename } from 'node:path';
 import { missingResults } from '../agent/history';
 import type { Entry, NewEntry } from '../protocol/entries';
 import { LogFile } from '../system/log/log-file';
 import type { Redactor } from '../system/redactor';
+import { stateOf, type State } from './state';
 
 export class ConversationLog extends LogFile {
   private writers = 0;
+  private folded: { last: Entry | undefined; state: State } | undefined;
 
   constructor(
     folder: string,
@@ -14,6 +17,13 @@ export class ConversationLog extends LogFile {
     onAppend: (entry: Entry, log: LogFile) => void,
   ) {
     super(folder, redactor, onAppend);
+  }
+
+  get state(): State {
+    const last = this.all.at(-1);
+    if (!this.folded || this.folded.last !== last)
+      this.folded = { last, state: stateOf(basename(this.folder), this.all) };
+    return this.folded.state;
   }
 
   /** Holds the lock while `work` runs, and releases it however that ends. It rejects unless this process may write. */

@@ -27,8 +27,9 @@ import type { Extras } from './inbox';
 import { JobQueue, titleOfJob, type QueuedJob } from './job-queue';
 import { rewindNote, undoNote } from './notes';
 import { Reporter } from './reporter';
-import { GO_ON, stateOf, type State } from './state';
+import { GO_ON, type State } from './state';
 
+const ANSWER: Job = { type: 'answer' };
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
 const INTERRUPTED: Ending = { status: 'stopped', message: 'This turn was interrupted.', remedy: 'continue' };
 const NOTHING_TO_SUMMARISE: Ending = { status: 'done', message: 'There is nothing to summarise yet.' };
@@ -45,7 +46,7 @@ export class Conversation {
   private readonly verifier: Verifier;
   private readonly agent: Agent;
   private readonly queue: JobQueue;
-  /** How the last turn ended, if the log could not take that. */
+  /** How the last turn ended, if writing that to the log failed. */
   private unsaved: Pick<State, 'ending' | 'job'> | undefined;
 
   /** With the folder of a stored conversation, opens that, or throws why it cannot. Nothing runs by itself. */
@@ -59,7 +60,7 @@ export class Conversation {
     const reporter = (this.reporter = new Reporter(host));
     const onAppend = reporter.entry.bind(reporter);
     const log = (this.log = new ConversationLog(folder, host.redactor, () => firstEntry(host), onAppend));
-    const state = (): State => stateOf(id, log.all);
+    const state = (): State => log.state;
     const permissions = new Permissions(host.mode, host.settings, () => state().grants);
     const onAsk = (awaiting: string[]): void => reporter.update({ awaiting });
     const approvals = (this.approvals = new Approvals(log, permissions, host, onAsk));
@@ -69,9 +70,9 @@ export class Conversation {
       timeline: host.timeline,
       author: () => ({ id, task: state().task, log }),
       suites: new WorkspaceSuites(host),
-      approve: (suites) => approvals.approveRequested(intentToRun(suites)),
+      approve: (suites) => approvals.approveRequested(runTestsTool, intentToRun(suites)),
       async permit(suites, signal) {
-        for (const place of await Promise.all(suites.map(({ cwd }) => workspace.locate(cwd))))
+        for (const place of await Promise.all(suites.map(({ root }) => workspace.locate(root))))
           await approvals.permit(runTestsTool, { ...intentToRun(suites), place }, signal);
       },
       injectedFolder: host.injectedFolder,
@@ -100,7 +101,7 @@ export class Conversation {
   }
 
   get state(): State {
-    return { ...stateOf(this.id, this.log.all), ...this.unsaved };
+    return { ...this.log.state, ...this.unsaved };
   }
 
   /** How the last turn ended. Undefined before the first, and during one. */
@@ -116,9 +117,9 @@ export class Conversation {
     if (name === 'fix')
       return this.run({ job: { type: 'fix', request: { instructions: rest } }, typed: text });
     if (name === 'compact') return this.compact(rest);
-    this.agent.inbox.add(text, extras);
     const unfinished = GO_ON.test(text) && !this.queue.isBusy && this.state.job;
-    return this.run(unfinished ? { job: unfinished, isResumed: true } : { job: { type: 'answer' } });
+    if (!unfinished || answersMessages(unfinished)) this.agent.inbox.add(text, extras);
+    return this.run(unfinished ? { job: unfinished, isResumed: true } : { job: ANSWER });
   }
 
   fix(request: FixRequest): Promise<void> {
@@ -133,9 +134,11 @@ export class Conversation {
     return this.run({ job: { type: 'verify' } });
   }
 
-  /** Not during a turn, whose verdict the user has yet to see. */
-  acceptFindings(): Promise<void> {
-    return this.queue.isBusy ? this.queue.idle : this.run({ job: { type: 'accept' } });
+  /** Not during a turn, whose verdict the user has yet to see. It rejects when there are none. */
+  async acceptFindings(): Promise<void> {
+    if (this.queue.isBusy) return this.queue.idle;
+    this.verifier.verdictToAccept();
+    return this.run({ job: { type: 'accept' } });
   }
 
   /** Has the model summarise the conversation now. `focus` is what it must keep. */
@@ -150,7 +153,7 @@ export class Conversation {
     return previewRewind(to, this.log, this.host.timeline);
   }
 
-  /** Stops a turn that is running. */
+  /** Stops a running turn first. */
   async rewind(request: RewindRequest): Promise<void> {
     const job = { type: 'rewind', request } as const;
     if (!this.queue.has(job) && this.queue.isBusy) await this.stop();
@@ -163,7 +166,10 @@ export class Conversation {
     return job ? this.run({ job, isResumed: true }) : this.queue.idle;
   }
 
+  /** The instructions of a fix that waits are kept, as a queued message is. */
   stop(): Promise<void> {
+    for (const { job } of this.queue.waiting)
+      if (job.type === 'fix' && job.request.instructions) this.agent.inbox.add(job.request.instructions, {});
     return this.queue.stop();
   }
 
@@ -174,7 +180,7 @@ export class Conversation {
   /** Stops for good, with what runs in the background. */
   async close(): Promise<void> {
     this.closer.abort();
-    await Promise.all([this.queue.stop(), this.agent.background.stop()]);
+    await Promise.all([this.stop(), this.agent.background.stop()]);
     await this.verifier.stopWatching();
   }
 
@@ -211,6 +217,7 @@ export class Conversation {
 
   /** Files may have changed, so that the newest verdict is stale, or fresh again. */
   async noticeChanges(): Promise<void> {
+    await this.hideKey();
     await this.verifier.noticeChanges();
   }
 
@@ -244,9 +251,10 @@ export class Conversation {
     const turn = log.write(async () => {
       let ending = DONE;
       try {
-        const title = isResumed ? undefined : titleOfJob(job);
-        // Tests can print the key, and run before any request needs it.
-        if (job.type !== 'rewind' && job.type !== 'accept') await connect(host).catch(() => undefined);
+        // After a full disk, the log may lack the start of the job that is taken up.
+        const title =
+          isResumed && JSON.stringify(this.state.job) === JSON.stringify(job) ? undefined : titleOfJob(job);
+        await this.hideKey();
         if (title)
           log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
         switch (job.type) {
@@ -296,22 +304,30 @@ export class Conversation {
   /** `unfinished` is the job that Continue would have run before this turn. */
   private async endTurn(ending: Ending, job: Job, unfinished: Job | undefined): Promise<void> {
     const [{ host, log, queue }, { inbox, notes }] = [this, this.agent];
-    await this.verifier.concludeTurn();
-    // A message that the turn took along needs no turn of its own.
+    // Accepting needs no API key, and a snapshot without it would store the files that hold it.
+    if (job.type !== 'accept') await this.verifier.concludeTurn();
+    // Messages that this turn has already sent need no turn of their own.
     if (inbox.messages.length === 0) queue.drop((other) => other.job.type === 'answer');
     notes.tellNews();
-    // One that could not be sent is kept, and goes with the next request.
+    // A message that could not be sent is logged, and goes with the next request.
     if (queue.waiting.length === 0 && inbox.messages.length > 0) {
       notes.tellSituation(host.mode(), host.roots());
       inbox.logAll();
     }
-    const isDone = ending.status === 'done';
-    // These two leave an unfinished turn to be continued.
-    const isAside = (job.type === 'compact' || job.type === 'accept') && unfinished?.type !== job.type;
-    const next = (isAside && unfinished) || (isDone ? undefined : job);
-    if (next && isDone) ending = { ...STOPPED, message: ending.message ?? 'The last turn is not finished.' };
     if (ending === STOPPED && this.closer.signal.aborted) ending = INTERRUPTED;
-    log.append({ type: 'end', ...ending, job: next });
+    // After a summary or an acceptance, Continue still takes up the turn before it.
+    const isAside = (job.type === 'compact' || job.type === 'accept') && unfinished?.type !== job.type;
+    if (isAside && unfinished) {
+      const { status, message = 'The last turn is not finished.' } = ending;
+      ending = { status: status === 'done' ? 'stopped' : status, message, remedy: 'continue' };
+    }
+    const next = (isAside && unfinished) || (answersMessages(job) || this.state.isAnswered ? job : ANSWER);
+    log.append({ type: 'end', ...ending, job: ending.status === 'done' ? undefined : next });
+  }
+
+  /** Gives the redactor the API key. Tests can print it, and a snapshot can meet it, before any request is made. */
+  private async hideKey(): Promise<void> {
+    await connect(this.host).catch(() => undefined);
   }
 
   private needsReply(): boolean {
@@ -334,4 +350,8 @@ export class Conversation {
       reporter.ending(endingFor(error));
     }
   }
+}
+
+function answersMessages({ type }: Job): boolean {
+  return type === 'answer' || type === 'fix';
 }

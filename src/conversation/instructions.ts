@@ -12,7 +12,7 @@ import { lineAt } from '../system/text/lines';
 import { readFileTool } from '../tools/read-file';
 import type { Reader } from './attachments';
 import type { Host } from './host';
-import { Notes } from './notes';
+import { keyOfNote, Notes } from './notes';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
 const MAX_CHARS = 32_000;
@@ -66,7 +66,7 @@ export class Instructions {
       if (note) return this.notes.tell(key, note, REPLACING);
     }
     const known = contextOf(this.log.entries).entries.findLast(
-      (entry) => entry.type === 'note' && entry.key === key,
+      (entry) => entry.type === 'note' && keyOfNote(entry) === key,
     );
     if (known?.type !== 'note' || !known.instructions) return;
     const instructions = { ...known.instructions, problem: GONE };

@@ -1,4 +1,5 @@
 // The one way to tell the model something. The system prompt can never change, so all that can is told in notes.
+import { dirname } from 'node:path';
 import { contextOf, intactResults, seenHashes } from '../agent/history';
 import { onDisk } from '../changes/contents';
 import type { Undoing } from '../changes/review';
@@ -16,10 +17,15 @@ const MAX_NAMED_FILES = 20;
 /** By key, the last text that the model still has: of a note, or of an attachment. */
 export function toldIn(log: readonly Entry[]): Map<string, string> {
   const told = contextOf(log).entries.flatMap((entry): { key?: string; text: string }[] => {
-    if (entry.type === 'note') return [entry];
+    if (entry.type === 'note') return [{ key: keyOfNote(entry), text: entry.text }];
     return (entry.type === 'user' && entry.attachments) || [];
   });
   return new Map(told.flatMap(({ key, text }) => (key === undefined ? [] : [[key, text]])));
+}
+
+/** Notes of instructions and of skills are known by those, also in a log from before notes had keys. */
+export function keyOfNote({ key, instructions, skills }: Note): string | undefined {
+  return instructions ? `instructions ${dirname(instructions.path)}` : skills ? 'skills' : key;
 }
 
 export class Notes {
@@ -67,7 +73,7 @@ export class Notes {
       this.tell('skills', { ...note, text: note.text || '[There are no skills any more.]' });
   }
 
-  /** Of those whose start a summary or a rewind has taken from the context. */
+  /** Reminds the model of running commands that a summary or a rewind has made it forget. */
   tellBackground(commands: BackgroundCommand[]): void {
     for (const { pid, command, logPath } of commands)
       if (!intactResults(this.log.entries).some(({ view }) => view.logPath === logPath))

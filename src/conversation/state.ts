@@ -11,9 +11,9 @@ import {
   type ReplyBlock,
 } from '../protocol/entries';
 import { updateCards } from '../protocol/transcript';
-import { lastVerdictIn, type WorkState } from '../verdict/verifier';
+import { hasOpenFindings, type WorkState } from '../verdict/verifier';
 
-/** Typed in place of pressing Continue, which in a fix does more than send a message. */
+/** A message of only these words takes up the unfinished job, as Continue does. */
 export const GO_ON = /^\W*(please )?(continue|go on|keep going|resume|retry)\W*$/i;
 
 export interface State extends WorkState {
@@ -42,8 +42,10 @@ export function stateOf(id: string, all: readonly Entry[]): State {
       entry.type === 'action' ? entry.fix : entry.type === 'user' && state.ending?.status === 'done';
     if (isNewWork) state.task = `${id}/${entry.id}`;
     if (isNewWork && state.fix?.isOver) state.fix = undefined;
+    if ((entry.type === 'tests' || entry.type === 'result') && entry.view.tests) state.hasRunTests = true;
+    updateCards(state.cards, entry);
+    followFix(state, entry);
     followTurn(state, entry);
-    followVerdict(state, entry);
   }
   return state;
 }
@@ -83,20 +85,19 @@ function followTurn(state: State, entry: Entry): void {
   }
 }
 
-function followVerdict(state: State, entry: Entry): void {
-  const { cards, fix } = state;
-  if (entry.type === 'action' && entry.fix) state.fix = { request: entry.fix, attempts: [], isOver: false };
-  if (entry.type === 'note' && entry.attempt) fix?.attempts.push({ ...entry.attempt, at: entry.at });
-  if ((entry.type === 'tests' || entry.type === 'result') && entry.view.tests) state.hasRunTests = true;
-  updateCards(cards, entry);
-  if (!fix || (entry.type !== 'verdict' && entry.type !== 'accepted')) return;
-  const { verdict, isAccepted } = lastVerdictIn(cards) ?? {};
-  // After a fix that fails, the model may have said that a test is wrong. The user's answer belongs to that fix.
-  if (verdict)
-    fix.isOver = verdict.status !== 'failing' && (verdict.findings.length === 0 || isAccepted === true);
+function followFix(state: State, entry: Entry): void {
+  if (entry.type === 'action' && entry.fix) state.fix = { request: entry.fix, attempts: [] };
+  const { cards, fix, job } = state;
+  if (!fix) return;
+  if (entry.type === 'note' && entry.attempt) fix.attempts.push({ ...entry.attempt, at: entry.at });
+  fix.hasBegun ||= fix.attempts.length > 0 || (entry.type === 'reply' && job?.type === 'fix');
+  // A fix that fails lasts for one more answer, since the model may have asked whether a test is wrong.
+  const isAnswered = entry.type === 'end' && entry.status === 'done' && job?.type === 'answer';
+  const isPassing = entry.type === 'verdict' && entry.verdict.status !== 'failing';
+  if (isAnswered || isPassing || entry.type === 'accepted') fix.isOver = !hasOpenFindings(cards);
 }
 
-/** A rewind takes back no answer that the user has given. */
+/** What the user has allowed or rejected lasts through a rewind. */
 function grantsIn(all: readonly Entry[]): Grants {
   const grants: Grants = { testCommands: new Map(), rules: new Set(), callIds: new Set() };
   let reply: ReplyBlock[] = [];

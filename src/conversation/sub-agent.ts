@@ -20,7 +20,8 @@ interface Parent {
   log: Log;
   model: Model;
   /** Those that only read. */
-  tools: Tool<unknown, ReadNeeds>[];
+  tools: Tool[];
+  needs: ReadNeeds;
   reader: Reader;
 }
 
@@ -31,7 +32,8 @@ export async function runSubAgent(
   callId: string,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { host, model, tools, reader } = parent;
+  const { host, model, tools, needs, reader } = parent;
+  const { permissions } = reader.approvals;
   const log = nestedLog(parent.log, callId);
   const instructions = new Instructions(host, log, reader);
   const brief = (): Promise<void> => instructions.update();
@@ -40,19 +42,9 @@ export async function runSubAgent(
   await brief();
   log.append({ type: 'user', text: task });
 
-  const dispatcher = new Dispatcher({
-    tools,
-    needs: reader.needs,
-    log,
-    permissions: reader.approvals.permissions,
-  });
-  const loop = {
-    log,
-    model,
-    context: new Context(log, model, { brief }),
-    tools: dispatcher,
-    takeInput: brief,
-  };
+  const dispatcher = new Dispatcher({ tools, needs, log, permissions });
+  const context = new Context(log, model, { brief });
+  const loop = { log, model, context, tools: dispatcher, takeInput: brief };
   const { status, message } = await runLoop(loop, signal).catch(endingFor);
   for (const result of missingResults(log.entries)) log.append(result);
   signal.throwIfAborted();

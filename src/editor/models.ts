@@ -1,11 +1,11 @@
 // Choosing a model and its effort, telling Greenlight its price, and checking the connection to it.
 import * as vscode from 'vscode';
-import { checkConnection } from '../conversation/check-connection';
 import { priceOf, type ModelInfo } from '../model/catalog';
 import { connect, type Endpoint } from '../model/endpoint';
 import { REMEDY_LABELS, type Ending } from '../protocol/entries';
 import { shortNumber } from '../protocol/spending';
 import { act } from './actions';
+import { checkConnection } from './check-connection';
 import { asPlainText, showError, withCancel } from './notifications';
 import { settingOrDefault, writeSetting } from './settings';
 

@@ -9,7 +9,7 @@ import type { ApiFailure } from './failures';
 import { ReplyBuilder, type Reply } from './reply';
 
 const LIST_TIMEOUT_MS = 10_000;
-/** Node's own `fetch` gives up then. */
+/** Node's own `fetch` times out after this long in silence. */
 export const MAX_IDLE_SECONDS = 300;
 
 export interface Connection {
@@ -112,7 +112,7 @@ function withoutKeys({ onDelta }: RequestOptions, redactor: Redactor): (delta: D
   };
 }
 
-/** It is the largest part, and activation has no use for it. */
+/** The SDK is loaded on first use, to keep the start quick. */
 async function loadSdk(): Promise<typeof Anthropic> {
   return (await import('@anthropic-ai/sdk')).Anthropic;
 }

@@ -25,7 +25,7 @@ export interface ModelRequest {
 }
 
 export interface ModelOptions {
-  /** Comes before every try, and throws when the turn may spend no more. Sub-agents have others `underWay`. */
+  /** Comes before every try, and throws when the turn may spend no more. `underWay` counts those in flight. */
   checkLimits: (underWay: number) => void;
   /** Without it, a failure is not tried again. */
   onRetry?: (retry: Retry | undefined) => void;
@@ -52,6 +52,11 @@ export class Model {
     return contextLimits(this.settings, this.endpoint.catalog);
   }
 
+  /** Throws when the turn may spend no more. */
+  checkLimits(): void {
+    this.options.checkLimits(this.underWay);
+  }
+
   /**
    * Only a whole reply comes out, so no retry can double a text or a call. On Stop it resolves with what had
    * arrived, or rejects if nothing had.
@@ -59,7 +64,7 @@ export class Model {
   async request(request: ModelRequest, signal: AbortSignal): Promise<Reply> {
     const { connection, settings, endpoint, options } = this;
     for (let waits = 0; ;) {
-      options.checkLimits(this.underWay);
+      this.checkLimits();
       const [history, startedAt] = [request.history(), performance.now()];
       const info = endpoint.catalog.infoOf(connection.baseUrl, settings.model);
       const wishes = {

@@ -41,7 +41,7 @@ export class ReplyBuilder {
         this.hasStarted = true;
         return this.count(event.message.usage);
       case 'content_block_start':
-        // No server tool is offered, so no other kind of block can come.
+        // None of the API's own tools is offered, so no other kind of block can come.
         this.blocks.set(event.index, { block: event.content_block as ReplyBlock, json: '' });
         return;
       case 'content_block_delta':

@@ -81,7 +81,7 @@ export interface InstructionsFile {
 }
 
 export interface SkillsListing {
-  /** Of those that the model was told of. */
+  /** The skills that were listed to the model. */
   names: string[];
   broken: InstructionsFile[];
 }

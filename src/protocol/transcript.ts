@@ -207,22 +207,21 @@ function withNested(rows: CallRow[], entry: Entry): CallRow[] {
 
 /** Adds, drops and marks the cards among `rows`. The conversation's state has its cards from here too. */
 export function updateCards(rows: Row[], entry: Entry): void {
-  const mark = (change: Partial<RowOf<'outcome'>>, isMeant: (card: RowOf<'outcome'>) => boolean): void =>
-    rows.forEach(
-      (row, index) => row.kind === 'outcome' && isMeant(row) && (rows[index] = { ...row, ...change }),
-    );
-  const last = (type?: 'verdict'): RowOf<'outcome'> | undefined =>
-    rows.findLast(
-      (row): row is RowOf<'outcome'> => row.kind === 'outcome' && (!type || row.outcome.type === type),
-    );
-  const isCard = entry.type === 'verdict' || entry.type === 'unjudged';
-  // Only the newest word on whether the tests have run is true, and not even that after a rewind.
-  const outdated = isCard || (entry.type === 'checkpoint' && entry.by === 'rewind') ? last() : undefined;
-  if (outdated?.outcome.type === 'unjudged') rows.splice(rows.lastIndexOf(outdated), 1);
-  if (isCard) rows.push({ kind: 'outcome', key: `entry ${entry.id}`, outcome: entry, isStale: false });
-  if (entry.type === 'stale') mark({ isStale: true }, (card) => !card.isStale);
-  if (entry.type === 'fresh') mark({ isStale: false }, (card) => card === last());
-  if (entry.type === 'accepted') mark({ isAccepted: true }, (card) => card === last('verdict'));
+  const isNew = entry.type === 'verdict' || entry.type === 'unjudged';
+  const isRewind = entry.type === 'checkpoint' && entry.by === 'rewind';
+  if (!isNew && !isRewind && !['stale', 'fresh', 'accepted'].includes(entry.type)) return;
+  for (let index = rows.length - 1; index >= 0; index--) {
+    const card = rows[index];
+    if (card?.kind !== 'outcome' || (entry.type === 'accepted' && card.outcome.type !== 'verdict')) continue;
+    // A new card or a rewind makes the last `unjudged` card untrue.
+    if ((isNew || isRewind) && card.outcome.type === 'unjudged') rows.splice(index, 1);
+    if (entry.type === 'accepted') rows[index] = { ...card, isAccepted: true };
+    if (entry.type === 'stale' || entry.type === 'fresh')
+      rows[index] = { ...card, isStale: entry.type === 'stale' };
+    // Only `stale` reaches further back than one card.
+    if (entry.type !== 'stale' || card.isStale) break;
+  }
+  if (isNew) rows.push({ kind: 'outcome', key: `entry ${entry.id}`, outcome: entry, isStale: false });
 }
 
 function replyRows(transcript: Transcript, reply: EntryOf<'reply'>): Row[] {

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import { entriesOf } from '../system/file-tree';
 import { contains, foldersUpTo, resolveLinks } from '../system/paths';
+import { hashOf } from '../system/util';
 import { LANGUAGES, RUNNERS } from '.';
 import type { Runner, Suite } from './runner';
 
@@ -46,8 +47,13 @@ export async function findSuites(folder: string, root: string, settings: TestSet
     suites.map((suite) => ({
       ...suite,
       report: reports.get(typeof testReport === 'string' ? root : suite.cwd),
+      settingsHash: hashOfSettings(settings),
     })),
   );
+}
+
+export function hashOfSettings({ testCommand, testReport }: TestSettings): string {
+  return hashOf(JSON.stringify([testCommand, testReport])).slice(0, 16);
 }
 
 /** With the scripts that their commands stand for right now. */

@@ -12,6 +12,8 @@ export interface Suite {
   scripts: string[];
   /** A glob of the JUnit XML that the command writes, from `cwd`. */
   report?: string;
+  /** Of the settings that it was found under. */
+  settingsHash?: string;
   /** In a scratch copy, the root that it was copied from. Python environments are tied to that path. */
   originalRoot?: string;
 }

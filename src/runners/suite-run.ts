@@ -8,7 +8,7 @@ import { withTempFolder } from '../system/files';
 import { OutputFile } from '../system/output-file';
 import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
-import { argumentsIn, shellWord, withErrorsInOutput } from '../system/shell';
+import { shellWord, withErrorsInOutput, wordsIn } from '../system/shell';
 import { lineSplitter } from '../system/text/lines';
 import { RUNNERS } from '.';
 import {
@@ -142,7 +142,7 @@ function fillPlaceholders(
   const { paths, name } = filter;
   const rest = { ...filter };
   let command = template;
-  for (const { value, start, end, optionStart } of argumentsIn(template).toReversed()) {
+  for (const { value, start, end, optionStart } of wordsIn(template).toReversed()) {
     if (!value.match(PLACEHOLDER)) continue;
     // `{file}::{name}` still names a file.
     const word = name === undefined ? value.replace(/(?<=\{file\}).*\{name\}.*/, '') : value;

@@ -1,7 +1,7 @@
 // The test suites of a workspace. Where there are none, it asks the user, once.
 import { innermostOf, resolveLinks } from '../system/paths';
 import { RemediableError } from '../system/util';
-import { findSuites, type TestSettings } from './find-suites';
+import { findSuites, hashOfSettings, type TestSettings } from './find-suites';
 import type { Suite } from './runner';
 import { isSameSuite, type TestScope } from './test-run';
 
@@ -19,6 +19,12 @@ export class WorkspaceSuites {
 
   async all(): Promise<Suite[]> {
     return (await Promise.all(this.host.roots().map((root) => this.find(root, root)))).flat();
+  }
+
+  /** Whether the user's test settings are still those that these suites were found under. */
+  areAsSet(suites: Suite[]): boolean {
+    const hashes = this.host.roots().map((root) => hashOfSettings(this.host.settings(root)));
+    return suites.every(({ settingsHash = '' }) => hashes.includes(settingsHash));
   }
 
   /** `root` is undefined for a folder outside the workspace. Throws when there is nothing to run. */

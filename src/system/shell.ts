@@ -47,7 +47,7 @@ export function parseCommandLine(line: string, isBash = true): CommandLine {
     : { commands: roughCommandsOf(line), otherWords, isPlain: false };
 }
 
-export interface Argument {
+export interface PlacedWord {
   /** Without its quotes. */
   value: string;
   start: number;
@@ -56,20 +56,26 @@ export interface Argument {
   optionStart?: number;
 }
 
-/** The arguments in a line for the system's shell, in order. In place of a substitution come those inside it. */
-export function argumentsIn(line: string): Argument[] {
+/** The words of a line for the system's shell, in order. In place of a substitution come those inside it. */
+export function wordsIn(line: string): PlacedWord[] {
   // To cmd, a backslash is no escape.
   const [backslash, standIn] = ['\\', isWindows ? '\uE000' : '\\'];
-  const found: Argument[] = [];
+  const found: PlacedWord[] = [];
   const visit = (node: SyntaxNode): void => {
-    forEachChild(node, visit);
-    const words = node.type === 'Command' ? node.args.filter((arg) => arg.type === 'Word') : [];
-    for (const [index, { value, pos: start, end }] of words.entries()) {
-      const before = words[index - 1];
+    let before: Word | undefined;
+    forEachChild(node, (child) => {
+      // The `A=b` of `export A=b` is one word.
+      const isExported = child.type === 'Assignment' && node.type === 'Command' && node.args.includes(child);
+      if (!isExported) visit(child);
+      const { pos: start, end } = child;
+      const value = isExported
+        ? `${child.name}=${child.value?.type === 'Word' ? child.value.value : ''}`
+        : child.type === 'Word' && child.value;
       const optionStart = before && /^--?[\w-]+$/.test(before.value) ? before.pos : undefined;
-      if (!found.some((inner) => inner.start > start && inner.end <= end))
+      if (value !== false && !found.some((inner) => inner.start > start && inner.end <= end))
         found.push({ value: value.replaceAll(standIn, backslash), start, end, optionStart });
-    }
+      before = child.type === 'Word' ? child : undefined;
+    });
   };
   visit(parse(line.replaceAll(backslash, standIn)));
   return found.sort((a, b) => a.start - b.start);

@@ -27,14 +27,14 @@ export const editFileTool: Tool<Input, EditNeeds> = {
   access: 'edit',
   icon: 'edit',
   verb: 'Edit',
-  async prepare(input, context, signal) {
-    const place = await context.workspace.locate(input.path);
-    return askingFirst(place, prepareEdit(context, place, input, signal));
+  async prepare(input, needs, signal) {
+    const place = await needs.workspace.locate(input.path);
+    return askingFirst(place, prepareEdit(needs, place, input, signal));
   },
 };
 
 async function prepareEdit(
-  context: EditNeeds,
+  needs: EditNeeds,
   place: Place,
   input: Input,
   signal: AbortSignal,
@@ -43,21 +43,21 @@ async function prepareEdit(
   const newText = withPlainEndings(input.new_text);
   if (!oldText) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
   if (oldText === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
-  const original = await openForChange(context, place);
+  const original = await openForChange(needs, place);
   if (!original) {
-    const { message } = await missingError(context, place, signal);
+    const { message } = await missingError(needs, place, signal);
     throw new ToolError('Not found', `${message}\nwrite_file creates a file.`);
   }
 
   const plain = withPlainEndings(original.text);
   const starts = [...occurrences(plain, oldText)];
-  if (starts[0] === undefined) throw new Error(describeMiss(place, plain, oldText, context.redactor));
+  if (starts[0] === undefined) throw new Error(describeMiss(place, plain, oldText, needs.redactor));
   if (starts.length > 1 && !input.replace_all) throw new Error(describeAmbiguity(plain, starts));
   const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
   const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
 
-  const isKnown = seenHashes(context.log.entries).get(place.real) === hashOf(original.bytes);
-  return prepareChange(context, { place, original, text, report, isKnown });
+  const isKnown = seenHashes(needs.log.entries).get(place.real) === hashOf(original.bytes);
+  return prepareChange(needs, { place, original, text, report, isKnown });
 }
 
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {

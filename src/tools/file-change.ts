@@ -29,7 +29,7 @@ interface Change {
   isKnown: boolean;
 }
 
-/** Whether a guess fits would tell what is in a file, so where reading it asks, the user is asked before any error. */
+/** An error can reveal what a file holds. So where reading it would ask, the user is asked before one is given. */
 export function askingFirst(place: Place, preparing: Promise<PreparedCall>): Promise<PreparedCall> {
   return preparing.catch((error: Error) => {
     if (isFreeToRead(place)) throw error;
@@ -66,37 +66,37 @@ export async function openForChange({ files }: EditNeeds, place: Place): Promise
   };
 }
 
-export async function prepareChange(context: EditNeeds, change: Change): Promise<PreparedCall> {
+export async function prepareChange(needs: EditNeeds, change: Change): Promise<PreparedCall> {
   const { place, original, text } = change;
-  const { redactor } = context;
+  const { redactor } = needs;
   const before = original?.text ?? '';
   if (text.split(BLANK).length > before.split(BLANK).length) {
     throw new Error(
       `Nothing was written: ${BLANK} is a stand-in for the real key. Use edit_file on the text around it.`,
     );
   }
-  const bytes = await encodeExactly(context, change);
+  const bytes = await encodeExactly(needs, change);
   const proposal = { path: place.path, before: redactor.redact(before), after: redactor.redact(text) };
   const preview = diffPreview(proposal.before, proposal.after);
-  const isGuarded = await context.isGuardedEdit(place.real, original?.bytes, bytes);
+  const isGuarded = await needs.isGuardedEdit(place.real, original?.bytes, bytes);
   const caution = isGuarded
     ? `${place.label} decides what the tests check, so a change to it changes the baseline.`
     : undefined;
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
-    const errors = original ? await errorsIn(context, place, signal) : [];
+    const errors = original ? await errorsIn(needs, place, signal) : [];
     signal.throwIfAborted();
-    const latest = await upToDate(context, change);
+    const latest = await upToDate(needs, change);
     const { bytes: replaced, unsaved } = latest.original ?? {};
-    const written = Buffer.from(await encodeExactly(context, latest));
-    await context.record(
-      // A guarded edit runs only once the user has approved it.
+    const written = Buffer.from(await encodeExactly(needs, latest));
+    await needs.record(
+      // An edit is guarded only during a fix, and then runs only once the user has approved it.
       { type: 'edit', path: place.real, from: replaced, to: written, isApprovedTestChange: isGuarded },
-      () => (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, context.files)),
+      () => (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, needs.files)),
       signal,
     );
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
-    const added = describeNewErrors(errors, await errorsIn(context, place, signal), line);
+    const added = describeNewErrors(errors, await errorsIn(needs, place, signal), line);
     const remarks = [
       unsaved && 'Saved together with your unsaved typing, without formatting.',
       added?.remark,
@@ -117,10 +117,10 @@ export async function prepareChange(context: EditNeeds, change: Change): Promise
 }
 
 /** The same change to the file as it is now. The user may have gone on typing, but not in the same lines. */
-async function upToDate(context: EditNeeds, change: Change): Promise<Change> {
+async function upToDate(needs: EditNeeds, change: Change): Promise<Change> {
   const { place, original } = change;
-  const isSamePlace = (await context.workspace.locate(place.path)).real === place.real;
-  const now = await openForChange(context, place);
+  const isSamePlace = (await needs.workspace.locate(place.path)).real === place.real;
+  const now = await openForChange(needs, place);
   if (isSamePlace && now?.text === original?.text) return { ...change, original: now };
   const merged = isSamePlace && now && original && merge(original.text, now.text, change.text);
   if (merged && !merged.hasConflict) return { ...change, original: now, text: merged.text };

@@ -27,10 +27,10 @@ export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeed
     access: 'server',
     icon: 'plug',
     verb: 'Call',
-    async prepare(input, context) {
+    async prepare(input, needs) {
       const call = (signal: AbortSignal): Promise<ToolResult> =>
         server.call(offer, input, signal).then(
-          (result) => resultOf(result, server, context),
+          (result) => resultOf(result, server, needs),
           (error: unknown) => {
             if (!signal.aborted) throw error;
             return {
@@ -45,11 +45,11 @@ export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeed
       );
       return {
         subject: clip([title, ...values].join(' ').replace(/\s+/g, ' '), 200),
-        place: await guardedPlaceIn(input, isReadOnly, context),
+        place: await guardedPlaceIn(input, isReadOnly, needs),
         preview: { type: 'input', title, json: JSON.stringify(input, null, 2) },
-        // The server's word spares two snapshots, and never the question that the mode asks.
+        // `readOnlyHint` skips the snapshots, but never the approval.
         run: (signal) =>
-          isReadOnly ? call(signal) : context.record({ type: 'command' }, () => call(signal), signal),
+          isReadOnly ? call(signal) : needs.record({ type: 'command' }, () => call(signal), signal),
       };
     },
   };

@@ -19,7 +19,7 @@ export interface ReadNeeds {
 export interface EditNeeds extends ReadNeeds {
   /** Tells which version of each file the model has seen. */
   log: Log;
-  /** Whether this edit must ask in every mode, since it changes what the tests check. */
+  /** Whether a fix is in hand and this edit changes what the tests check. It then asks in every mode. */
   isGuardedEdit: (path: string, from: Uint8Array | undefined, to: Uint8Array) => Promise<boolean>;
   record: RecordChanges;
 }

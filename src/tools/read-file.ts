@@ -37,14 +37,14 @@ export const readFileTool: Tool<Input, ReadNeeds> = {
   access: 'read',
   icon: 'file',
   verb: 'Read',
-  async prepare(input, context) {
-    const place = await context.workspace.locate(input.path);
+  async prepare(input, needs) {
+    const place = await needs.workspace.locate(input.path);
     const run = async (signal: AbortSignal): Promise<ToolResult> => {
-      const stats = await statExisting(context, place, signal);
+      const stats = await statExisting(needs, place, signal);
       if (stats.isDirectory()) return readFolder(place, input);
       return stats.size > MAX_FILE_BYTES
-        ? readPart(context, place, input, signal)
-        : readWhole(context, place, input, stats.size);
+        ? readPart(needs, place, input, signal)
+        : readWhole(needs, place, input, stats.size);
     };
     return { subject: place.label, place, run };
   },
@@ -126,23 +126,23 @@ async function readFolder(place: Place, { offset, limit }: Input): Promise<ToolR
   return { text: shown.join('\n') || `[The folder has ${total}.]`, view: { outcome: total } };
 }
 
-export async function statExisting(context: ReadNeeds, place: Place, signal: AbortSignal): Promise<Stats> {
+export async function statExisting(needs: ReadNeeds, place: Place, signal: AbortSignal): Promise<Stats> {
   const stats = await stat(place.real).catch(unlessMissing);
-  if (!stats) throw await missingError(context, place, signal);
+  if (!stats) throw await missingError(needs, place, signal);
   if (!stats.isFile() && !stats.isDirectory())
     throw new Error(`${place.path} is a pipe, socket or device, not a file. Leave it alone.`);
   return stats;
 }
 
 /** With the paths that the model may have meant. */
-export async function missingError(context: ReadNeeds, place: Place, signal: AbortSignal): Promise<Error> {
+export async function missingError(needs: ReadNeeds, place: Place, signal: AbortSignal): Promise<Error> {
   let gap = place.path;
   while (!existsSync(dirname(gap)) && dirname(gap) !== gap) gap = dirname(gap);
   // Names outside the workspace are not the model's to see unasked.
   const near =
     place.root === undefined
       ? []
-      : await nearPaths(context.searcher, context.workspace.roots(), place.path, gap, signal);
+      : await nearPaths(needs.searcher, needs.workspace.roots(), place.path, gap, signal);
   const advice =
     near.length > 0 ? `Near names:\n${near.join('\n')}` : `Use search to list what is in ${dirname(gap)}.`;
   return new ToolError('Not found', `${place.path} does not exist. ${advice}`);

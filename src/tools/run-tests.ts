@@ -36,10 +36,10 @@ export const runTestsTool: Tool<Input, TestNeeds> = {
   access: 'test',
   icon: 'beaker',
   verb: 'Test',
-  async prepare({ path, name }, context, signal) {
-    const { suites: finder, runTests } = context;
-    const place = await context.workspace.locate(path);
-    const folder = (await statExisting(context, place, signal)).isDirectory()
+  async prepare({ path, name }, needs, signal) {
+    const { suites: finder, runTests } = needs;
+    const place = await needs.workspace.locate(path);
+    const folder = (await statExisting(needs, place, signal)).isDirectory()
       ? place.real
       : dirname(place.real);
     const suites = await finder.suitesFor(folder, place.root, signal);

@@ -30,13 +30,13 @@ export const searchTool: Tool<Input, ReadNeeds> = {
   access: 'read',
   icon: 'search',
   verb: 'Search',
-  async prepare({ path, ignore_case: ignoreCase, ...options }, context) {
-    const { workspace, redactor, files, searcher } = context;
+  async prepare({ path, ignore_case: ignoreCase, ...options }, needs) {
+    const { workspace, redactor, files, searcher } = needs;
     const place = await workspace.locate(path);
     const pattern = options.pattern || undefined;
 
     const run = async (signal: AbortSignal): Promise<ToolResult> => {
-      await statExisting(context, place, signal);
+      await statExisting(needs, place, signal);
       const find = async (query: Query, limit: number): Promise<{ hits: Hit[]; warning?: string }> => {
         const hits: Hit[] = [];
         return { hits, warning: await searcher.run(query, (hit) => hits.push(hit) < limit, signal) };

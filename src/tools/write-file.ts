@@ -19,19 +19,19 @@ export const writeFileTool: Tool<Input, EditNeeds> = {
   access: 'edit',
   icon: 'new-file',
   verb: 'Write',
-  async prepare({ path, content }, context) {
-    const place = await context.workspace.locate(path);
+  async prepare({ path, content }, needs) {
+    const place = await needs.workspace.locate(path);
     if (path.endsWith('/') || path.endsWith(sep))
       throw new Error(`${path} names a folder. Write a file in it, and it is created.`);
-    return askingFirst(place, prepareWrite(context, place, content));
+    return askingFirst(place, prepareWrite(needs, place, content));
   },
 };
 
-async function prepareWrite(context: EditNeeds, place: Place, content: string): Promise<PreparedCall> {
-  const original = await openForChange(context, place);
+async function prepareWrite(needs: EditNeeds, place: Place, content: string): Promise<PreparedCall> {
+  const original = await openForChange(needs, place);
   if (!original)
-    return prepareChange(context, { place, original, text: content, report: 'Created.', isKnown: true });
-  const seen = seenHashes(context.log.entries).get(place.real);
+    return prepareChange(needs, { place, original, text: content, report: 'Created.', isKnown: true });
+  const seen = seenHashes(needs.log.entries).get(place.real);
   if (seen === undefined && original.text)
     throw new ToolError(
       'Not read',
@@ -44,5 +44,5 @@ async function prepareWrite(context: EditNeeds, place: Place, content: string): 
     );
   }
   const text = withEndingsOf(original.text, withPlainEndings(content.replace(/^\uFEFF/, '')), '\n');
-  return prepareChange(context, { place, original, text, report: 'Replaced.', isKnown: true });
+  return prepareChange(needs, { place, original, text, report: 'Replaced.', isKnown: true });
 }

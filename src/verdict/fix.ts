@@ -22,9 +22,8 @@ export async function fixUntilTestsPass(
   signal: AbortSignal,
 ): Promise<Ending> {
   const { runs } = verifier;
-  const [first] = verifier.attempts;
-  const [stored] = first ? runs.stored(first.run) : [];
-  if (stored) await verifier.startWatching(signal);
+  const [stored, isFirst] = [verifier.startOfFix(), verifier.fix?.attempts.length === 0];
+  if (stored) await verifier.takeUp(stored.scope, signal);
   const start = stored ?? (await firstRun(request, verifier, signal));
   const leftAlone = notAimedAt(start, request.aim);
   const handOver = async (run: RecordedRun, text: string): Promise<Note> => {
@@ -33,7 +32,7 @@ export async function fixUntilTestsPass(
   };
 
   let note: Note | undefined;
-  if (!first) {
+  if (isFirst) {
     const isFailing = needsWork(start, start, leftAlone);
     if (!isFailing && !request.instructions) {
       await verifier.announce(await verifier.check(start.scope, start, signal));
@@ -47,7 +46,7 @@ export async function fixUntilTestsPass(
   for (;;) {
     const ending = await converse(note);
     if (ending.status !== 'done') return ending;
-    const { attempts } = verifier;
+    const attempts = verifier.fix?.attempts ?? [];
     const { fingerprint, at = '', run: lastRun = '' } = attempts.at(-1) ?? {};
     const mayRetry =
       attempts.length < MAX_ATTEMPTS &&
@@ -89,12 +88,16 @@ async function firstRun(
   signal: AbortSignal,
 ): Promise<RecordedRun> {
   const { runs } = verifier;
-  const scope = await verifier.requestedScope(folder === undefined ? undefined : [folder], signal);
+  const [folders, hasBegun] = [folder === undefined ? undefined : [folder], verifier.fix?.hasBegun];
+  // Once the model has been at work, the test scripts may be its own, and what was aimed at may pass.
+  const scope = await (hasBegun
+    ? verifier.suites.scopeFor(folders, signal)
+    : verifier.requestedScope(folders, signal));
   const recent = await runs.reusable(scope, signal);
   // Any other result may be why the user has since started a database or installed a program.
   const first = recent && failedTests(recent).length > 0 ? recent : await runs.run(scope, signal, 'baseline');
   const others = notAimedAt(first, aim);
-  if (others.size > 0 && failuresOf(first).every((failure) => others.has(idOf(failure))))
+  if (!hasBegun && others.size > 0 && failuresOf(first).every((failure) => others.has(idOf(failure))))
     throw new Error(`No failing test matches ${aim.map(({ name }) => JSON.stringify(name)).join(' or ')}.`);
 
   const failed = failedTests(first);

@@ -4,6 +4,7 @@ import type { Cause } from '../changes/timeline';
 import { turnOf, type EntryOf } from '../protocol/entries';
 import type { RowOf } from '../protocol/transcript';
 import type { Aim, Attempt, FixRequest } from '../protocol/verdict';
+import { withScripts } from '../runners/find-suites';
 import { isNarrowed } from '../runners/injected/contract';
 import type { Suite } from '../runners/runner';
 import { outcomeOf } from '../runners/summary';
@@ -32,7 +33,13 @@ type LoggedAttempt = Attempt & { at: string };
 /** What the log says of the work in hand. */
 export interface WorkState {
   task: string;
-  fix?: { request: FixRequest; attempts: LoggedAttempt[]; isOver: boolean };
+  fix?: {
+    request: FixRequest;
+    attempts: LoggedAttempt[];
+    /** The model has been put to work on it. */
+    hasBegun?: boolean;
+    isOver?: boolean;
+  };
   cards: RowOf<'outcome'>[];
   hasRunTests: boolean;
 }
@@ -58,9 +65,14 @@ export class Verifier {
     this.suites = options.suites;
   }
 
-  /** The rounds of the fix in hand, so far. */
-  get attempts(): LoggedAttempt[] {
-    return this.options.state().fix?.attempts ?? [];
+  get fix(): WorkState['fix'] {
+    return this.options.state().fix;
+  }
+
+  /** The first run of the fix in hand. Undefined if it is no longer stored, or the test settings have changed. */
+  startOfFix(): RecordedRun | undefined {
+    const [first] = this.fix?.attempts ?? [];
+    return first && this.runs.stored(first.run).find(({ scope }) => this.suites.areAsSet(scope.suites));
   }
 
   /** The suites of these folders, or of the whole workspace. Asking for a run approves its commands. */
@@ -80,8 +92,9 @@ export class Verifier {
     return (await this.options.timeline.record(this.options.author(), cause, action, signal)).result;
   }
 
-  /** From now to the end of the turn, what changes is the agent's. A command or a test run starts that too. */
-  async startWatching(signal: AbortSignal): Promise<void> {
+  /** Goes on with a fix. From now to the end of the turn, what changes is the agent's, as after a test run. */
+  async takeUp({ suites }: TestScope, signal: AbortSignal): Promise<void> {
+    await this.options.permit(await withScripts(suites), signal);
     await this.record({ type: 'tests' }, () => Promise.resolve(), signal);
   }
 
@@ -162,18 +175,19 @@ export class Verifier {
     await this.announce(await this.check(scope, files && (await this.startOfWork(files)), signal, false));
   }
 
+  /** The last verdict. Throws unless it has findings. */
+  verdictToAccept(): EntryOf<'verdict'> {
+    const { outcome } = this.options.state().cards.findLast((card) => card.outcome.type === 'verdict') ?? {};
+    if (outcome?.type === 'verdict' && outcome.verdict.findings.length > 0) return outcome;
+    throw new Error('The last verdict of this conversation has no findings, so there is nothing to accept.');
+  }
+
   /** Settles the changes that the last verdict has shown. */
   async acceptFindings(): Promise<void> {
-    const { state, timeline, log } = this.options;
-    const entry = lastVerdictIn(state().cards);
-    if (!entry || entry.verdict.findings.length === 0)
-      throw new Error(
-        'The last verdict of this conversation has no findings, so there is nothing to accept.',
-      );
-    if (entry.isAccepted) return;
+    const [{ state, timeline, log }, entry] = [this.options, this.verdictToAccept()];
+    if (!hasOpenFindings(state().cards)) return;
     const { until = Date.parse(entry.at), folders, files = [] } = entry.covers ?? {};
     await this.migrate();
-    await timeline.look();
     await timeline.withOpenChanges((open) => open.settle(until, folders && [...folders, ...files]));
     log.append({ type: 'accepted' });
   }
@@ -182,13 +196,13 @@ export class Verifier {
   async isGuardedEdit(path: string, from: Uint8Array | undefined, to: Uint8Array): Promise<boolean> {
     const { state, timeline, suites } = this.options;
     const { task, fix } = state();
-    if (!fix || fix.isOver || !from) return false;
+    if (!fix?.hasBegun || fix.isOver || !from) return false;
     await this.migrate();
     const known = this.guard?.task === task ? this.guard : undefined;
     const files = known?.files ?? (await timeline.look());
     if (!files) return false;
     const baseline = new Baseline(await timeline.withOpenChanges((open) => open.list()), files, timeline);
-    const started = fix.attempts[0] ? this.runs.stored(fix.attempts[0].run) : [];
+    const started = [this.startOfFix() ?? []].flat();
     const guard = known?.guard ?? guardFor(baseline, await suites.all().catch(() => []), started);
     this.guard = { task, files, guard };
     return changesTests(path, from, to, { baseline, guard, task, testValues: [] });
@@ -248,11 +262,8 @@ export class Verifier {
   /** A fix's first run. Otherwise the last run before the task's first change, if it was the task's own or failed. */
   private async startOfWork(files: Snapshot): Promise<RecordedRun | undefined> {
     const { state, timeline } = this.options;
-    const { task, fix, cards } = state();
-    const last = cards.at(-1);
-    const hasOpenFindings =
-      last?.outcome.type === 'verdict' && last.outcome.verdict.findings.length > 0 && !last.isAccepted;
-    const [ofFix] = fix?.attempts[0] ? this.runs.stored(fix.attempts[0].run) : [];
+    const { task, cards } = state();
+    const ofFix = this.startOfFix();
     if (ofFix) return ofFix;
     const baseline = new Baseline(await timeline.withOpenChanges((open) => open.list()), files, timeline);
     const time = baseline.taskStarts.get(task) ?? Infinity;
@@ -261,8 +272,10 @@ export class Verifier {
       .filter(
         (run) =>
           run.fingerprint !== undefined &&
+          this.suites.areAsSet(run.scope.suites) &&
           run.scope.suites.every(({ root }) => files.roots.includes(root)) &&
-          (run.task === task || (dirname(run.task) === dirname(task) && (!isGreen(run) || hasOpenFindings))),
+          (run.task === task ||
+            (dirname(run.task) === dirname(task) && (!isGreen(run) || hasOpenFindings(cards)))),
       );
     return candidates.findLast(({ scope }) => !isNarrowed(scope.filter)) ?? candidates.at(-1);
   }
@@ -280,11 +293,10 @@ export class Verifier {
   }
 }
 
-export function lastVerdictIn(
-  cards: RowOf<'outcome'>[],
-): (EntryOf<'verdict'> & { isAccepted?: boolean }) | undefined {
+/** Whether the last verdict has findings that the user has not accepted. */
+export function hasOpenFindings(cards: RowOf<'outcome'>[]): boolean {
   const { outcome, isAccepted } = cards.findLast((card) => card.outcome.type === 'verdict') ?? {};
-  return outcome?.type === 'verdict' ? { ...outcome, isAccepted } : undefined;
+  return outcome?.type === 'verdict' && outcome.verdict.findings.length > 0 && !isAccepted;
 }
 
 /** The ids of the failures that a fix is to leave alone. */

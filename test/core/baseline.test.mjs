@@ -1,8 +1,9 @@
 // What opens a change to a test, whose it is, and what settles it.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { call } from '../stand-in/server.mjs';
+import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
 import { reviewFor } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
 import { changeOnDisk, describeVerdict } from '../support/fixing.mjs';
@@ -130,6 +131,15 @@ describe('what the user changes', () => {
 
 describe('a headless run', () => {
   const WEAKENS = commandFor({ 'test/cart.test.js': ['}]), 5000', '}]), 5495'] });
+  const blobFor = (state, bytes) =>
+    join(
+      state,
+      'snapshots',
+      ...createHash('sha256')
+        .update(bytes)
+        .digest('hex')
+        .split(/(?<=^..)/),
+    );
   const verdictOf = async ({ greenlight }) => {
     const { code, events } = await greenlight(['--json', '--fix']);
     const { status, findings } = events().at(-1).verdict;
@@ -138,7 +148,8 @@ describe('a headless run', () => {
 
   it('finds what an earlier one weakened, until --accept-findings', async () => {
     const cli = await startCli();
-    const { api, cwd, greenlight } = cli;
+    const { api, cwd, state, greenlight } = cli;
+    writeFileSync(join(cwd, 'run.sh'), `KEY=${MADE_UP_KEY}`);
     api.script([call('bash', { command: WEAKENS, cwd })], 'Done.');
     await greenlight(['--mode', 'auto', 'Go']);
     const early = await greenlight(['--continue', '--accept-findings']);
@@ -151,6 +162,8 @@ describe('a headless run', () => {
     assert.deepEqual([accepted.code, /are accepted/.test(accepted.stderr)], [0, true]);
     assert.deepEqual(await verdictOf(cli), [0, 'verified', undefined]);
     assert.equal(api.requests.length, 2);
+    assert.equal(existsSync(blobFor(state, `KEY=${MADE_UP_KEY}`)), false);
+    assert.equal(existsSync(blobFor(state, readFileSync(join(cwd, 'package.json')))), true);
     for (const args of [[], ['--continue', 'A prompt'], ['--continue', '--fix']])
       assert.equal((await greenlight(['--accept-findings', ...args])).code, 2);
   });

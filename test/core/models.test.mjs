@@ -4,7 +4,7 @@ import { listingOf, MODELS } from '../stand-in/models.mjs';
 import { call, failure, text, thinking } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
 
-const { checkConnection } = createRequire(import.meta.url)('../../src/conversation/check-connection.ts');
+const { checkConnection } = createRequire(import.meta.url)('../../src/editor/check-connection.ts');
 const never = new AbortController().signal;
 const refresh = ({ host, key }) => host.catalog.refresh({ ...host.settings(), apiKey: key }, never);
 

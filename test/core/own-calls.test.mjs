@@ -16,7 +16,7 @@ describe("Greenlight's own test run", () => {
       for (const job of ['runTests', 'verify', 'fix']) {
         agent.settings.deny = [rule];
         await agent.conversation[job]({});
-        assert.equal(agent.conversation.ending.message, `The rule "${rule}" forbids it.`);
+        assert.equal(agent.conversation.ending.message, `The rule "${rule}" forbids running the tests.`);
       }
     assert.equal(existsSync(agent.path('ran')), false);
   });
@@ -31,17 +31,26 @@ describe("Greenlight's own test run", () => {
       const { call } = agent.transcript.rows.findLast(({ kind }) => kind === 'call');
       assert.deepEqual([call.callId, call.isOwn, existsSync(agent.path('ran'))], [callId, true, false]);
       assert.match(call.preview.commands[0].scripts.join(), /writeFileSync/);
-      agent.conversation.decide(callId, { approved });
+      agent.conversation.decide(callId, { approved, note: approved ? '' : 'Leave the script.' });
       await fix;
       assert.equal(existsSync(agent.path('ran')), approved);
       assert.equal(agent.conversation.ending.status, approved ? 'done' : 'error');
       // The call is in no reply, so the model must not be sent a result for it.
       agent.settings.deny = ['run_tests'];
       assert.deepEqual(await agent.turn('Fine.'), DONE);
+      assert.equal(wordsIn(agent.api.requests.at(-1)).includes('Leave the script.'), !approved);
     });
 });
 
 describe('an approval', () => {
+  for (const mode of ['read', 'edit'])
+    it(`is not given by a test run that needed none, or could get none, in the mode ${mode}`, async () => {
+      const agent = await startShop({ mode, canAsk: false });
+      await agent.conversation.runTests();
+      agent.settings.mode = 'approve';
+      assert.match((await agent.use('run_tests', { path: agent.root })).text, /^Denied/);
+    });
+
   it('of a test command, or of all edits, lasts through a reload', async () => {
     const agent = await startShop({ mode: 'approve' });
     const turn = agent.turn(agent.tests(), agent.edits(SOURCE, 'exports', '// Totals.\nexports'));

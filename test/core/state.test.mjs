@@ -1,7 +1,7 @@
 // Orders of events that could earn a false verdict, run something unapproved, or wedge a conversation.
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { call } from '../stand-in/server.mjs';
 import { DONE } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
@@ -145,6 +145,56 @@ describe('a fix', () => {
     assert.deepEqual([code, events().at(-1).verdict.summary.slice(0, 8)], [0, '5 passed']);
   });
 
+  it('guards the tests for one answer after it fails, and not at all if it never began', async () => {
+    const agent = await startShop({ answer: 'reject' });
+    await agent.conversation.fix({ aim: [{ name: 'no such test' }] });
+    await agent.turn(agent.edits(TEST, '75', '28'));
+    changeOnDisk(agent, RESTORED);
+    await agent.fix(['The test may be wrong.']);
+    await agent.turn('I see.');
+    await agent.turn(agent.edits(TEST, '75', '28'));
+    assert.deepEqual(
+      agent.logged('call').map(({ question }) => question),
+      [undefined, undefined],
+    );
+  });
+
+  it('keeps its instructions when it is stopped in the queue, or before it has begun', async () => {
+    const agent = await startShop();
+    void agent.conversation.send('/fix Use BigInt');
+    await until(() => agent.transcript.activity.testing);
+    void agent.conversation.send('/fix Round up');
+    await agent.conversation.stop();
+    await agent.conversation.send('Sorry, do that.');
+    for (const words of [/Use BigInt/, /Round up/]) assert.match(wordsIn(agent.api.requests[0]), words);
+  });
+
+  it('starts as it was asked for when Retry follows a log that could not be written', async () => {
+    const agent = await startShop();
+    const inTheWay = dirname(agent.conversation.folder);
+    writeFileSync(inTheWay, '');
+    await agent.conversation.fix({ instructions: 'Use BigInt' });
+    assert.equal(agent.conversation.ending.status, 'error');
+    rmSync(inTheWay);
+    agent.api.script(agent.runs(FIXED));
+    await agent.conversation.resume();
+    assert.deepEqual([agent.logged('action').length, agent.verdict().status], [1, 'verified']);
+    assert.match(wordsIn(agent.api.requests[0]), /Use BigInt/);
+  });
+
+  it('goes on with the test command that is set by then, and with an aim that it has already met', async () => {
+    const agent = await startShop({
+      given: { 'old.test.js': "require('node:test')('old', () => { throw 1; });" },
+      maxSteps: 1,
+    });
+    agent.api.script(agent.runs(FIXED));
+    await agent.conversation.fix({ aim: [{ name: 'multiplies' }] });
+    agent.settings.testCommand = 'node --test --test-concurrency=1';
+    await agent.conversation.resume();
+    const { status, scope } = agent.verdict();
+    assert.deepEqual([status, scope.includes('--test-concurrency=1')], ['partial', true]);
+  });
+
   it('and a check that are asked for twice at once run once', async () => {
     const agent = await startShop();
     agent.api.script(agent.runs(FIXED));
@@ -156,6 +206,32 @@ describe('a fix', () => {
 });
 
 describe('a conversation', () => {
+  it('answers a message that was typed during a test run, after Stop and Continue', async () => {
+    const agent = await startShop();
+    void agent.conversation.runTests();
+    await until(() => agent.transcript.activity.testing);
+    void agent.conversation.send('Why?');
+    await agent.conversation.stop();
+    await agent.conversation.resume();
+    assert.match(wordsIn(agent.api.requests[0]), /Why\?$/);
+  });
+
+  it('takes a typed "continue" after a stopped test run for the button, and not for a message', async () => {
+    const agent = await startShop();
+    void agent.conversation.runTests();
+    await until(() => agent.transcript.activity.testing);
+    await agent.conversation.stop();
+    await agent.conversation.send('continue');
+    assert.deepEqual([agent.conversation.ending, agent.logged('user')], [DONE, []]);
+    assert.equal(agent.logged('tests').at(-1).view.outcome, '1 failed, 1 passed');
+  });
+
+  it('gives a message that comes during the last allowed step a turn of its own', async () => {
+    const agent = await startShop({ maxSteps: 1 });
+    await agent.turn(() => (void agent.conversation.send('And this?'), agent.runs('echo')), 'That too.');
+    assert.deepEqual([agent.conversation.ending, agent.api.requests.length], [DONE, 2]);
+  });
+
   it('leaves no lock when it finds that another window has gone on', async () => {
     const agent = await startShop();
     await agent.fix([agent.runs(FIXED)]);

@@ -109,6 +109,7 @@ describe('Fix Until Tests Pass, in the panel', () => {
       await until(async () => (await ui.panel.getByRole('combobox', { name: 'Mode' }).inputValue()) === mode);
     };
     await ui.startOver(edit('README.md', '#', '##'), 'One.', edit('README.md', '##', '###'), 'Two.');
+    await setMode('read');
     await setMode('approve');
     await ui.send('Edit');
     await ui.button('Allow edits for this conversation').click();

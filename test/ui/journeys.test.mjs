@@ -167,7 +167,9 @@ describe('the installed VSIX', () => {
     const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
     assert.deepEqual(scripts.map(({ name }) => name).sort(), [
       'anthropic-ai-sdk.js',
+      'cargo.js',
       'extension.js',
+      'go.js',
       'jest-filter.js',
       'jest-reporter.js',
       ...['go', 'java', 'javascript', 'python', 'rust'].map((language) => `lezer-${language}.js`),
@@ -176,7 +178,6 @@ describe('the installed VSIX', () => {
       'mocha-reporter.js',
       'node-reporter.js',
       'preload.js',
-      'shim.js',
       'vitest-reporter.js',
       'yaml.js',
     ]);

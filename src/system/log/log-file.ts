@@ -62,7 +62,7 @@ export class LogFile implements Log {
   private isTorn = false;
 
   constructor(
-    private readonly folder: string,
+    protected readonly folder: string,
     private readonly redactor: Redactor,
     private readonly onAppend: (entry: Entry, log: LogFile) => void,
   ) {}

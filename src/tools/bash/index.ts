@@ -45,15 +45,15 @@ export const bashTool: Tool<Input, ShellNeeds> = {
   access: 'command',
   icon: 'terminal',
   verb: 'Run',
-  async prepare({ command, cwd, timeout_s: timeout, background }, context, signal) {
-    const [{ workspace, redactor }, shell] = [context, findShell()];
+  async prepare({ command, cwd, timeout_s: timeout, background }, needs, signal) {
+    const [{ workspace, redactor }, shell] = [needs, findShell()];
     refuseUnrunnable(command);
     const place = await workspace.locate(cwd);
-    if (!(await statExisting(context, place, signal)).isDirectory())
+    if (!(await statExisting(needs, place, signal)).isDirectory())
       throw new Error(`${place.path} is a file. Give a folder as cwd.`);
     const line = parseCommandLine(command, shell.name !== 'PowerShell');
     const where = { cwd: place.path, env: redactor.childEnvironment(), workspace };
-    const mayUseGit = context.mayUseGit() && place.root !== undefined && !background;
+    const mayUseGit = needs.mayUseGit() && place.root !== undefined && !background;
     const { readOnly, secret } = await inspect(line, where, mayUseGit);
     const unvouched = line.commands.filter((part) => !readOnly.includes(part));
 
@@ -69,10 +69,10 @@ export const bashTool: Tool<Input, ShellNeeds> = {
     };
     const run = (signal: AbortSignal): Promise<ToolResult> => {
       if (line.isPlain && unvouched.length === 0)
-        return withIndexCopy(where.cwd, where.env, (env) => follow({ ...toRun, env }, context, signal));
-      return context.record(
+        return withIndexCopy(where.cwd, where.env, (env) => follow({ ...toRun, env }, needs, signal));
+      return needs.record(
         { type: 'command', isBackground: background },
-        () => (background ? context.background.start(toRun, signal) : follow(toRun, context, signal)),
+        () => (background ? needs.background.start(toRun, signal) : follow(toRun, needs, signal)),
         signal,
       );
     };

@@ -35,7 +35,7 @@ const schema = z.strictObject({
 type Input = z.infer<typeof schema>;
 
 interface Lookup extends Input {
-  context: ReadNeeds;
+  needs: ReadNeeds;
   language: LanguageServers;
   place: Place;
   signal: AbortSignal;
@@ -49,14 +49,14 @@ export const codeIntelTool: Tool<Input, ReadNeeds> = {
   icon: 'symbol-method',
   verb: 'Look up',
   needsEditor: true,
-  async prepare(input, context) {
-    const { language } = context;
+  async prepare(input, needs) {
+    const { language } = needs;
     if (!language) throw new Error('Only an editor has a Problems list.');
-    const place = await context.workspace.locate(input.path);
+    const place = await needs.workspace.locate(input.path);
     const run = async (stop: AbortSignal): Promise<ToolResult> => {
-      const answer = (await statExisting(context, place, stop)).isDirectory() ? inFolder : inFile;
+      const answer = (await statExisting(needs, place, stop)).isDirectory() ? inFolder : inFile;
       const result = await within(WAIT_SECONDS * 1000, stop, (signal) =>
-        answer({ ...input, context, language, place, signal }),
+        answer({ ...input, needs, language, place, signal }),
       );
       if (result) return result;
       throw new ToolError(
@@ -86,7 +86,7 @@ async function inFile(lookup: Lookup): Promise<ToolResult> {
 }
 
 async function inFolder(lookup: Lookup): Promise<ToolResult> {
-  const { action, context, language, place, signal } = lookup;
+  const { action, needs, language, place, signal } = lookup;
   const isInside = ({ path }: { path: string }): boolean =>
     contains(place.path, path) && !isSecretsFile(path);
   if (action === 'diagnostics') return describeProblems(language.knownProblems().filter(isInside), true);
@@ -104,7 +104,7 @@ async function inFolder(lookup: Lookup): Promise<ToolResult> {
   const declared = (
     await Promise.all(namesakes.map(async (each) => (await declarationAt(language, each, symbol)) ?? each))
   ).filter((each) => isNamed(each, symbol));
-  if (action === 'definition' && declared.length > 0) return describeDefinitions(context, declared);
+  if (action === 'definition' && declared.length > 0) return describeDefinitions(needs, declared);
   const homes = [...new Set(declared.map(({ path }) => path))];
   if (homes.length > 1) {
     const { text, view } = describeSymbols(declared, true);
@@ -117,10 +117,10 @@ async function inFolder(lookup: Lookup): Promise<ToolResult> {
 }
 
 /** One for each language. Opening them starts their servers, and loads their projects. */
-async function filesWith(word: string, { context, language, place, signal }: Lookup): Promise<SourceFile[]> {
+async function filesWith(word: string, { needs, language, place, signal }: Lookup): Promise<SourceFile[]> {
   const byExtension = new Map<string, string>();
   let hits = 0;
-  await context.searcher.run(
+  await needs.searcher.run(
     { path: place.path, pattern: word, literal: true },
     ({ file }) => {
       const first = byExtension.get(extname(file));
@@ -138,13 +138,13 @@ async function filesWith(word: string, { context, language, place, signal }: Loo
 
 async function followIn(
   file: SourceFile,
-  { action, symbol, line, context, language }: Lookup,
+  { action, symbol, line, needs, language }: Lookup,
 ): Promise<ToolResult> {
   const meanings = await meaningsOf(language, file, required(symbol), line);
   const [{ name, place }, ...others] = meanings;
   if (action === 'definition')
     return describeDefinitions(
-      context,
+      needs,
       meanings.flatMap(({ definitions }) => definitions),
     );
   const spans = await file.locate('references', place.line, place.column);
@@ -153,7 +153,7 @@ async function followIn(
       'Not found',
       `The language server knows no references of ${name}. Use search instead.`,
     );
-  const { text, view } = await describeReferences(context, spans);
+  const { text, view } = await describeReferences(needs, spans);
   const at = (meaning: Meaning): string => `${meaning.name} (line ${meaning.place.line})`;
   const note = `\n[These are of ${at(meanings[0])}. Give line for another: ${others.map(at).join(', ')}.]`;
   return { text: others.length > 0 ? text + note : text, view };

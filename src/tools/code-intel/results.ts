@@ -18,12 +18,12 @@ const MAX_PROBLEMS = 50;
 const MAX_LINE_CHARS = 300;
 const HOLDS_LOCALS = /^(function|method|constructor)$/;
 
-export async function describeDefinitions(context: ReadNeeds, spans: Span[]): Promise<ToolResult> {
+export async function describeDefinitions(needs: ReadNeeds, spans: Span[]): Promise<ToolResult> {
   const shown = spans.slice(0, MAX_DEFINITIONS);
   const most = Math.floor(MAX_DEFINITION_LINES / shown.length);
   const rows: string[] = [];
   for (const { path, line, endLine } of shown) {
-    const lines = (await linesOf(context, path)).slice(line - 1, Math.min(endLine, line + most - 1));
+    const lines = (await linesOf(needs, path)).slice(line - 1, Math.min(endLine, line + most - 1));
     rows.push(
       path + linesLabel({ line, endLine }),
       ...lines.map((text, index) => `${line + index}\t${clip(text, MAX_LINE_CHARS)}`),
@@ -36,13 +36,13 @@ export async function describeDefinitions(context: ReadNeeds, spans: Span[]): Pr
   return { text: rows.join('\n'), view: { outcome: count(spans.length, 'place'), location } };
 }
 
-export async function describeReferences(context: ReadNeeds, spans: Span[]): Promise<ToolResult> {
+export async function describeReferences(needs: ReadNeeds, spans: Span[]): Promise<ToolResult> {
   const files = grouped(spans, ({ path }) => path);
   const rows: string[] = [];
   let room = MAX_REFERENCES;
   for (const [path, inFile] of files) {
     if (room <= 0) break;
-    const lines = await linesOf(context, path);
+    const lines = await linesOf(needs, path);
     const numbers = [...new Set(inFile.slice(0, room).map(({ nameLine }) => nameLine))].sort((a, b) => a - b);
     rows.push(
       path,

@@ -1,10 +1,10 @@
 // One tiny tool round trip, to tell which part of the way to the model is broken.
-import { endingFor } from '../agent/limits';
-import { outcomeOfReply } from '../agent/stop-reasons';
 import type { History } from '../model/anthropic';
 import { connect, type Endpoint } from '../model/endpoint';
 import { Model } from '../model/model';
 import { callsIn, type Ending } from '../protocol/entries';
+import { messageOf } from '../protocol/wording';
+import { RemediableError } from '../system/util';
 
 const PING = {
   name: 'ping',
@@ -26,8 +26,9 @@ export async function checkConnection(host: Endpoint, signal: AbortSignal): Prom
     };
     stage = 'The first request failed.';
     const first = await model.request({ history: () => history }, signal);
-    const { content, kept } = outcomeOfReply(first, []);
-    const calls = kept ? callsIn(content) : [];
+    // The API can write blank text, and rejects it when it is sent back.
+    const content = first.content.filter((block) => block.type !== 'text' || block.text.trim());
+    const calls = ['tool_use', 'end_turn'].includes(first.stopReason) ? callsIn(content) : [];
     stage = `${first.model} answered, but`;
     if (calls.length === 0)
       throw new Error(`made no usable tool call (${first.stopReason}). A gateway must pass tools on.`);
@@ -45,7 +46,7 @@ export async function checkConnection(host: Endpoint, signal: AbortSignal): Prom
       message: `The connection works: ${first.model} at ${place} called a tool and took its result, in ${seconds} s.`,
     };
   } catch (error) {
-    const { message, remedy } = endingFor(error);
-    return { status: 'error', message: `${stage} ${message}`, remedy };
+    const remedy = error instanceof RemediableError ? error.remedy : 'retry';
+    return { status: 'error', message: `${stage} ${messageOf(error)}`, remedy };
   }
 }
