@@ -1,12 +1,12 @@
 // Takes the panel's screenshots in a real editor: screenshots/ to look over, and the one in the README.
 // It also runs axe on each, and fails on a violation.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, StandIn, text, thinking } from '../test/stand-in/server.mjs';
 import { violationsIn } from '../test/support/axe.mjs';
 import { writeFiles } from '../test/support/scratch.mjs';
 import { openWindow } from '../test/support/window.mjs';
-import { buildVsix, ROOT } from './project.mjs';
+import { buildVsix, ROOT, SAMPLE } from './project.mjs';
 
 const THEMES = { dark: 'Dark Modern', light: 'Light Modern', contrast: 'Dark High Contrast' };
 const FOLDER = join(ROOT, 'screenshots');
@@ -117,6 +117,23 @@ async function shootReview(cwd) {
   await button('Only Files', page).click();
   await button('Undo').waitFor();
   await shoot('rewound');
+}
+
+async function shootOwnRun(workspace) {
+  const path = join(workspace, 'package.json');
+  cpSync(SAMPLE, workspace, { recursive: true });
+  await startOver();
+  api.script(
+    [call('edit_file', { path, old_text: 'node --test', new_text: 'node --test --test-only' })],
+    'Done.',
+  );
+  await window.send('/fix Speed the tests up');
+  await button('Approve').click();
+  await panel.getByText('Run the tests with this command?').waitFor();
+  await shoot('own-run-approval');
+  await button('Reject').click();
+  await button('Retry').waitFor();
+  await shoot('own-run-rejected');
 }
 
 async function shootSpending(path) {
@@ -324,6 +341,10 @@ try {
   await button('Fix Until Tests Pass').click();
   await button('Verify again').waitFor();
   await shoot('review');
+  await startOver();
+  await window.command('Greenlight: Fix Until Tests Pass');
+  await button('Accept findings').waitFor();
+  await shoot('earlier-work');
   replaceIn(
     test,
     'import',
@@ -338,6 +359,8 @@ try {
   await shootSpending(path);
   await shootAsking(workspace);
   await shootServers(workspace);
+  await page.keyboard.press('Escape');
+  await shootOwnRun(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {
