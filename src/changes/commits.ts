@@ -54,7 +54,7 @@ export async function takeCommits(
 }
 
 /** Gives a test of whether `commit` holds those bytes at that path, line endings aside. */
-async function blobTest(
+export async function blobTest(
   repo: string,
   commit: string,
   env: NodeJS.ProcessEnv,

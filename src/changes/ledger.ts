@@ -1,12 +1,13 @@
 // What is stored of a workspace's open changes (docs/storage.md). Every window and headless run shares it.
-import { readFileSync, renameSync, rmSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { basename, join, sep } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
 import type { FileStep, Version } from '../protocol/changes';
 import { messageOf } from '../protocol/wording';
 import { entriesOf } from '../system/file-tree';
+import { repoOf } from '../system/git';
 import { tryLock } from '../system/lock';
 import { contains } from '../system/paths';
 import { hashOf } from '../system/util';
@@ -53,6 +54,8 @@ export interface Watch {
   task: string;
   running?: 'command' | 'tests';
   hasBackground?: boolean;
+  /** By repo, the id of the last move of HEAD before that started. */
+  lastMoves?: Record<string, string>;
   /** When `running` last changed. */
   since: number;
   /** The files that have changed since that snapshot and are accounted for. Null stands for no file. */
@@ -64,6 +67,8 @@ export interface RootRecord {
   periods: WorkPeriod[];
   /** Periods count only from this time on. */
   settledAt: number;
+  /** By task, a hash of the test settings that it began under. */
+  testSettings: Record<string, string>;
   /** The state folders that hold the bytes of its versions. */
   stateFolders: string[];
   /** The conversations of format version 1 whose unfinished work has been taken in. */
@@ -81,8 +86,8 @@ export interface Ledger {
 const TABLES = ['files', 'written', 'roots'] as const;
 
 /**
- * One file for each outermost folder that was opened. So a run in one package and a run in the whole repo
- * find each other's changes.
+ * One file for each outermost repo or folder that was opened. So runs in one package, in another and in the whole
+ * repo find each other's changes.
  */
 export class LedgerFiles {
   constructor(readonly folder: string) {}
@@ -96,6 +101,7 @@ export class LedgerFiles {
   async change<Result>(roots: string[], work: (ledger: Ledger) => Promise<Result> | Result): Promise<Result> {
     const unlock = await this.lock();
     try {
+      for (const root of roots) await this.followRename(homeFor(root));
       const { ledger, stored } = this.load(roots, (path) => renameSync(path, `${path}.damaged`));
       const result = await work(ledger);
       await this.save(ledger, stored, roots);
@@ -105,10 +111,38 @@ export class LedgerFiles {
     }
   }
 
+  /** A folder that has no file yet may have one under the name that it had before. */
+  private async followRename(home: string): Promise<void> {
+    const names = entriesOf(this.folder).flatMap(({ name }) => (name.endsWith('.json') ? name : []));
+    if (names.some((name) => nameFor(home).startsWith(basename(name, '.json')))) return;
+    const identity = identityOf(home);
+    for (const path of identity ? names.map((name) => join(this.folder, name)) : []) {
+      const text = readFileSync(path, 'utf8');
+      const file = text.includes(`"identity":"${identity}"`) ? parseLedger(text, path) : undefined;
+      if (!file || identityOf(file.root) === identity) continue;
+      const moved = (table: object): object =>
+        Object.fromEntries(
+          Object.entries(table).map(([old, value]) => [join(home, relative(file.root, old)), value]),
+        );
+      await this.write(home, Object.fromEntries(TABLES.map((table) => [table, moved(file[table])])), []);
+      rmSync(path);
+    }
+  }
+
+  private async write(root: string, tables: object, stored: StoredFile[]): Promise<void> {
+    const text = JSON.stringify({ version: LEDGER_VERSION, root, identity: identityOf(root), ...tables });
+    if (!stored.some((file) => file.text === text))
+      await writeFileAtomic(this.pathFor(root), text, { mode: 0o600 });
+  }
+
+  private pathFor(root: string): string {
+    return join(this.folder, `${nameFor(root)}.json`);
+  }
+
   private load(roots: string[], setAside: (path: string) => void): { ledger: Ledger; stored: StoredFile[] } {
     const ledger: Ledger = { files: {}, written: {}, roots: {} };
     const stored: StoredFile[] = [];
-    const wanted = roots.map(nameFor);
+    const wanted = roots.map(homeFor).map(nameFor);
     for (const { name } of entriesOf(this.folder)) {
       const [path, stem] = [join(this.folder, name), basename(name, '.json')];
       if (stem === name || !wanted.some((own) => own.startsWith(stem) || stem.startsWith(own))) continue;
@@ -130,16 +164,16 @@ export class LedgerFiles {
   private async save(ledger: Ledger, stored: StoredFile[], roots: string[]): Promise<void> {
     const all = [...new Set([...roots.map(homeFor), ...stored.map(({ root }) => root)])];
     const outermost = all.filter((root) => !all.some((other) => other !== root && contains(other, root)));
-    const pathFor = (root: string): string => join(this.folder, `${nameFor(root)}.json`);
     for (const root of outermost) {
       const partOf = (table: object): object =>
         Object.fromEntries(Object.entries(table).filter(([path]) => contains(root, path)));
-      const tables = Object.fromEntries(TABLES.map((table) => [table, partOf(ledger[table])]));
-      const text = JSON.stringify({ version: LEDGER_VERSION, root, ...tables });
-      if (!stored.some((file) => file.text === text))
-        await writeFileAtomic(pathFor(root), text, { mode: 0o600 });
+      await this.write(
+        root,
+        Object.fromEntries(TABLES.map((table) => [table, partOf(ledger[table])])),
+        stored,
+      );
     }
-    for (const root of all) if (!outermost.includes(root)) rmSync(pathFor(root), { force: true });
+    for (const root of all) if (!outermost.includes(root)) rmSync(this.pathFor(root), { force: true });
   }
 
   private async lock(): Promise<() => void> {
@@ -162,7 +196,14 @@ interface StoredFile {
 }
 
 export function recordOfRoot(ledger: Ledger, root: string): RootRecord {
-  return (ledger.roots[root] ??= { watches: [], periods: [], settledAt: 0, stateFolders: [], migrated: [] });
+  return (ledger.roots[root] ??= {
+    watches: [],
+    periods: [],
+    settledAt: 0,
+    testSettings: {},
+    stateFolders: [],
+    migrated: [],
+  });
 }
 
 /** Undefined for a damaged one. */
@@ -180,13 +221,17 @@ function parseLedger(text: string, path: string): (Ledger & { root: string }) | 
 }
 
 function homeFor(root: string): string {
-  return root.split(sep).slice(0, MAX_DEPTH).join(sep);
+  return (repoOf(root) ?? root).split(sep).slice(0, MAX_DEPTH).join(sep);
+}
+
+/** It stays the same when the folder is renamed, or moved on its disk. */
+function identityOf(folder: string): string | undefined {
+  const stats = statSync(folder, { bigint: true, throwIfNoEntry: false });
+  return stats?.birthtimeNs ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
 }
 
 /** A folder's name starts with that of each folder above it. */
 function nameFor(root: string): string {
-  const parts = homeFor(root)
-    .replace(/[\\/]$/, '')
-    .split(sep);
+  const parts = root.replace(/[\\/]$/, '').split(sep);
   return parts.map((part) => hashOf(part).slice(0, 8)).join('-');
 }

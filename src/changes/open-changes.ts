@@ -10,14 +10,15 @@ import {
   uncommittedPaths,
   type HeadMove,
 } from '../system/git';
-import { contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileChange, type FileState, type Snapshot } from '../system/snapshots';
-import { withEndingsOf } from '../system/text/line-endings';
+import { areNested, contains } from '../system/paths';
+import { CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots';
 import { groupBy } from '../system/util';
-import { byRepo } from './commits';
-import { isSame, statExactly, type Content, type Contents } from './contents';
+import { blobTest, byRepo } from './commits';
+import { isSame, onDisk, statExactly, type Content, type Contents } from './contents';
+import { isMostlyIn } from './edited-since';
 import {
   recordOfRoot,
+  type FileRecord,
   type Ledger,
   type OpenStep,
   type RootRecord,
@@ -28,6 +29,8 @@ import { OpenFile } from './open-file';
 
 /** Git writes this in the reflog for what a background command does, which no clock can tell from the user's work. */
 export const BACKGROUND_ACTION = 'greenlight';
+/** The reflog's words for a commit of what is in the files. Its oldest entry stands for all that came before. */
+const COMMITS_WORK = /^commit|\(continue\)$/;
 const MAX_PERIODS = 1_000;
 
 /** A file with open changes. Each step has the file as it would be now without that step and the later ones. */
@@ -53,8 +56,12 @@ export class OpenChanges {
   /** With those of the folders above and below the roots. */
   get rootRecords(): [string, RootRecord][] {
     return Object.entries(this.ledger.roots).filter(([other]) =>
-      this.roots.some((root) => contains(root, other) || contains(other, root)),
+      this.roots.some((root) => areNested(root, other)),
     );
+  }
+
+  private get repos(): Set<string> {
+    return new Set(this.roots.flatMap((root) => repoOf(root) ?? []));
   }
 
   private get isAnyOpen(): boolean {
@@ -95,11 +102,11 @@ export class OpenChanges {
   async add(
     path: string,
     step: OpenStep,
-    { isIgnored, startedAt = step.at }: { isIgnored?: boolean; startedAt?: number } = {},
+    { isIgnored, during }: { isIgnored?: boolean; during?: Watch } = {},
   ): Promise<void> {
     this.account(path, step.after);
     if (!this.isInRoots(path)) return;
-    const file = await this.fileAt(path, step.before, startedAt);
+    const file = await this.fileAt(path, step.before, step.at, during);
     file.record.isIgnored = isIgnored ?? file.record.isIgnored;
     await file.add(step);
   }
@@ -117,9 +124,9 @@ export class OpenChanges {
     await this.addUsers(path, after);
   }
 
-  async addUsers(path: string, version: Version | undefined): Promise<void> {
+  async addUsers(path: string, version: Version | undefined, isRewind = false): Promise<void> {
     this.account(path, version);
-    for (const [, file] of this.files(path)) await file.follow(version);
+    for (const [, file] of this.files(path)) await file.follow(version, isRewind);
   }
 
   /** Adds what has changed during `watch` and is not accounted for. */
@@ -131,8 +138,7 @@ export class OpenChanges {
     const byGit = watch.running || changes.length === 0 ? [] : await this.checkedOutSince(watch.since);
     for (const { path, name, isIgnored, before, after } of changes) {
       const step = { before, after, task: watch.task, at: Date.now() };
-      // The command may have committed the change too. The reflog counts in whole seconds.
-      const more = { isIgnored, startedAt: watch.running ? watch.since - 1000 : undefined };
+      const more = { isIgnored, during: watch.running && watch };
       if (byGit.some((paths) => paths.has(path))) this.account(path, after);
       else if (watch.running !== 'tests') await this.add(path, step, more);
       // Before the agent has changed anything, the tests are the user's own code.
@@ -156,50 +162,72 @@ export class OpenChanges {
   async follow(versionAt: (path: string) => Version | undefined, snapshot: Snapshot): Promise<void> {
     const { files, written } = this.ledger;
     for (const [path, file] of this.files()) {
-      const [now, { seen, open }] = [versionAt(path), file.record];
-      // Renaming a file renews its ctime, which tells it from an older one with the same bytes.
-      const isMoved = ([other, { version }]: [string, FileState]): boolean =>
-        version === seen?.hash &&
-        !files[other] &&
-        (statExactly(other)?.ctimeMs ?? 0) > (open.at(-1)?.at ?? 0) - CLOCK_LAG_MS;
-      const [renamed] = (!now && seen && open.length > 0 && [...snapshot.files].find(isMoved)) || [];
-      if (renamed) files[renamed] = structuredClone(file.record);
+      const now = versionAt(path);
+      const renamed = now ? undefined : await this.newNameOf(file, snapshot);
+      if (renamed)
+        await this.fileOf(renamed, (files[renamed] = structuredClone(file.record))).follow(
+          versionAt(renamed),
+        );
       await file.follow(now);
     }
     for (const [path, { hash }] of Object.entries(written))
       if (this.isInRoots(path) && hash !== snapshot.files.get(path)?.version) delete written[path];
   }
 
-  /** Settles what has been committed since the last call, unless the agent may have done that. */
-  async followCommits(isByAgent: boolean): Promise<void> {
-    for (const [repo, files] of byRepo(this.files())) {
-      const moves = await this.movesOf(repo);
+  /**
+   * Settles what the user has committed since the last call. `agentUntil` gives the time up to which the agent may
+   * have been committing in a repo. It takes in the whole of each repo, since a commit does.
+   */
+  async followCommits(agentUntil: (repo: string) => number): Promise<void> {
+    const all = Object.entries(this.ledger.files).map(([path, record]): [string, OpenFile] => [
+      path,
+      this.fileOf(path, record),
+    ]);
+    for (const [repo, files] of byRepo(all)) {
+      if (!this.roots.some((root) => areNested(root, repo))) continue;
+      const [moves, until] = [await this.movesOf(repo), agentUntil(repo)];
       for (const [lastMove, group] of groupBy(files, ([, { record }]) => record.lastMove ?? '')) {
-        const news = moves.slice(
-          0,
-          lastMove
-            ? Math.max(
-                moves.findIndex(({ id }) => id === lastMove),
-                0,
-              )
-            : undefined,
-        );
-        const isUsers = ({ action }: HeadMove): boolean => !isByAgent && action !== BACKGROUND_ACTION;
-        for (const [, { record }] of group) {
-          record.lastMove = moves[0]?.id ?? record.lastMove;
-          if (!news.every(isUsers)) record.wasCommittedByAgent = true;
+        const known = moves.findIndex(({ id }) => id === lastMove);
+        for (const move of moves.slice(0, known === -1 ? undefined : known).reverse()) {
+          if (move.from && /^(checkout|reset)/.test(move.action)) continue;
+          const touched = await pathsBetween(repo, move.from, move.to, this.gitEnv ?? {});
+          const committed = group.filter(([path]) => touched?.has(path));
+          if (move.at <= until || move.action === BACKGROUND_ACTION)
+            for (const [, { record }] of committed) record.wasCommittedByAgent = true;
+          else if (COMMITS_WORK.test(move.action) || !move.from)
+            await this.settleCommit(repo, move, committed);
         }
-        for (const move of news.toReversed())
-          if (isUsers(move) && /^commit(?! \(merge)/.test(move.action))
-            await this.settleCommit(repo, move, group);
+        for (const [, { record }] of group) record.lastMove = moves[0]?.id ?? record.lastMove;
       }
     }
   }
 
-  /** Ends the changes that were made up to that time, in or below `paths`. */
-  async settle(until: number, paths = this.roots): Promise<void> {
+  /** For the repo of each root. */
+  async lastMoves(): Promise<Record<string, string>> {
+    const ids: Record<string, string> = {};
+    for (const repo of this.repos) ids[repo] = (await this.movesOf(repo))[0]?.id ?? '';
+    return ids;
+  }
+
+  /** Notes which test settings a task began under. */
+  noteTask(task: string, testSettings: string): void {
+    for (const root of this.roots) recordOfRoot(this.ledger, root).testSettings[task] ??= testSettings;
+  }
+
+  /** A run under other test settings may leave out the very tests that a task has tampered with, so it ends none of that. */
+  settleVerified(until: number, testSettings: string): Promise<void> {
+    const tasks = this.rootRecords.flatMap(([, root]) => Object.entries(root.testSettings));
+    return this.settle(
+      until,
+      this.roots,
+      tasks.flatMap(([task, hash]) => (hash === testSettings ? [] : task)),
+    );
+  }
+
+  /** Ends the changes that were made up to that time, in or below `paths`, but not those of the `spared` tasks. */
+  async settle(until: number, paths = this.roots, spared: string[] = []): Promise<void> {
     for (const [path, file] of this.files())
-      if (paths.some((above) => contains(above, path))) await file.settle(until);
+      if (paths.some((above) => contains(above, path))) await file.settle(until, spared);
     for (const root of this.roots) recordOfRoot(this.ledger, root).settledAt = until;
     for (const [root, record] of this.rootRecords)
       if (this.isInRoots(root)) record.periods = record.periods.filter(({ to }) => to > until);
@@ -220,61 +248,98 @@ export class OpenChanges {
   files(only?: string): [string, OpenFile][] {
     const { files } = this.ledger;
     return (only === undefined ? Object.keys(files) : [only]).flatMap((path): [string, OpenFile][] =>
-      files[path] && this.isInRoots(path) ? [[path, new OpenFile(path, files[path], this.contents)]] : [],
+      files[path] && this.isInRoots(path) ? [[path, this.fileOf(path, files[path])]] : [],
     );
   }
 
   prune(): void {
-    for (const [path, file] of this.files()) if (file.prune()) delete this.ledger.files[path];
+    const { files, roots } = this.ledger;
+    for (const [path, file] of this.files()) if (file.prune()) delete files[path];
+    const tasks = new Set(Object.values(files).flatMap(({ open }) => open.map(({ task }) => task)));
+    for (const { testSettings, watches } of Object.values(roots))
+      for (const task of Object.keys(testSettings))
+        if (!tasks.has(task) && !watches.some((watch) => watch.task === task)) delete testSettings[task];
   }
 
   private async settleCommit(
     repo: string,
-    { from, to }: HeadMove,
+    { action, from, to }: HeadMove,
     files: [string, OpenFile][],
   ): Promise<void> {
     const { contents, gitEnv = {} } = this;
-    const [touched, uncommitted] = [
-      await pathsBetween(repo, from, to, gitEnv),
-      await uncommittedPaths(repo, gitEnv),
-    ];
-    for (const [path, file] of files.filter(([each]) => touched?.has(each))) {
-      const { open, seen, wasCommittedByAgent } = file.record;
-      if (open.length > 0 && !wasCommittedByAgent && uncommitted?.has(path) === false) {
-        await this.settleFile(file);
-        continue;
+    if (files.length === 0) return;
+    const [uncommitted, isIn] = [await uncommittedPaths(repo, gitEnv), await blobTest(repo, to, gitEnv)];
+    for (const [path, file] of files) {
+      const { open, undone, seen, wasCommittedByAgent } = file.record;
+      const { after } = open.at(-1) ?? {};
+      const bytes = after && contents.bytesOf(after);
+      const isWhole = uncommitted?.has(path) === false || (bytes && isIn(path, bytes));
+      if (open.length > 0 && !wasCommittedByAgent && isWhole) await this.settleFile(file);
+      // Otherwise only what this commit changed is theirs. A merge also brings what the agent committed elsewhere.
+      else if (seen && from && open.length + undone.length > 0 && !action.includes('merge')) {
+        const versionIn = async (commit: string): Promise<Content | undefined> => {
+          const text = await committedText(repo, commit, path, gitEnv);
+          return text === undefined ? undefined : file.like(seen, text);
+        };
+        if ((await file.plainTextOf(seen)) !== undefined)
+          await this.settleFile(file, { before: await versionIn(from), after: await versionIn(to) });
       }
-      // Only what this commit changed is theirs. Git may store it with other line endings.
-      const like = await contents.textOf(path, seen);
-      const versionIn = async (commit = ''): Promise<Content | undefined> => {
-        const text = commit ? await committedText(repo, commit, path, gitEnv) : undefined;
-        return seen && text !== undefined
-          ? contents.withText(path, seen, withEndingsOf(like ?? '', text, '\n'))
-          : undefined;
-      };
-      if (like !== undefined)
-        await this.settleFile(file, { before: await versionIn(from), after: await versionIn(to) });
     }
   }
 
   /** The files that the user's own pulls and checkouts have changed. */
   private async checkedOutSince(time: number): Promise<Set<string>[]> {
     const changed: Set<string>[] = [];
-    for (const repo of new Set(this.roots.flatMap((root) => repoOf(root) ?? [])))
+    for (const repo of this.repos)
       for (const { at, action, from, to } of await this.movesOf(repo))
         if (from && at + 1000 > time && action !== BACKGROUND_ACTION && !action.startsWith('commit'))
           changed.push((await pathsBetween(repo, from, to, this.gitEnv ?? {})) ?? new Set());
     return changed;
   }
 
-  private async fileAt(path: string, seen: Version | undefined, time: number): Promise<OpenFile> {
+  /** `during` is the running command that made a change, and that may have committed it too. */
+  private async fileAt(
+    path: string,
+    seen: Version | undefined,
+    time: number,
+    during?: Watch,
+  ): Promise<OpenFile> {
     const record = (this.ledger.files[path] ??= { open: [], undone: [], seen });
     const repo = record.open.length === 0 && repoOf(dirname(path));
     if (repo) {
-      record.lastMove = (await this.movesOf(repo)).find(({ at }) => at <= time)?.id;
-      record.wasCommittedByAgent = undefined;
+      // The reflog counts in whole seconds.
+      const before = during ? during.since - 1000 : time;
+      record.lastMove =
+        during?.lastMoves?.[repo] ?? (await this.movesOf(repo)).find(({ at }) => at <= before)?.id;
+      if (record.undone.length === 0) record.wasCommittedByAgent = undefined;
     }
-    return new OpenFile(path, record, this.contents);
+    return this.fileOf(path, record);
+  }
+
+  private fileOf(path: string, record: FileRecord): OpenFile {
+    return new OpenFile(path, record, this.contents, async (text) => {
+      const [repo, { gitEnv }] = [repoOf(dirname(path)), this];
+      return (
+        repo !== undefined &&
+        gitEnv !== undefined &&
+        (await committedText(repo, 'HEAD', path, gitEnv)) === text
+      );
+    });
+  }
+
+  /** Of a file with open changes that has gone: a newer one with the same bytes, or the same name and mostly the same lines. */
+  private async newNameOf(file: OpenFile, { files }: Snapshot): Promise<string | undefined> {
+    const { seen, open } = file.record;
+    if (!seen || open.length === 0) return undefined;
+    for (const [other, { version }] of files) {
+      if (this.ledger.files[other] || (version !== seen.hash && basename(other) !== basename(file.path)))
+        continue;
+      // Renaming a file renews its ctime.
+      if ((statExactly(other)?.ctimeMs ?? 0) < (open.at(-1)?.at ?? 0) - CLOCK_LAG_MS) continue;
+      const [text, otherText] = [await file.plainTextOf(seen), await file.plainTextOf(onDisk(other))];
+      if (version === seen.hash || (text && otherText && isMostlyIn(text, otherText))) return other;
+    }
+    return undefined;
   }
 
   /** So that no watch takes this version for a change of its own. */

@@ -1,19 +1,22 @@
 // One file's open changes, and how they follow what happens to the file afterwards.
 import type { FileStep, Version } from '../protocol/changes';
-import { hunksBetween, type Hunk } from '../system/text/hunks';
+import { withEndingsOf, withPlainEndings } from '../system/text/line-endings';
 import { isSame, type Content, type Contents } from './contents';
+import { isRewritten, withoutMoved, type Texts } from './edited-since';
 import type { FileRecord, OpenStep } from './ledger';
 
 const MAX_UNDONE = 20;
 const UNDONE_LASTS_MS = 30 * 86_400_000;
-/** What a formatter leaves as it is. */
-const WORD = /[\w.]+|[^\s\w'"`;,()]/g;
+
+type Change = Omit<FileStep, 'path'>;
 
 export class OpenFile {
   constructor(
     readonly path: string,
     readonly record: FileRecord,
     private readonly contents: Contents,
+    /** Whether HEAD has the file with that text. Undefined stands for no file. */
+    private readonly isAtHead: (text: string | undefined) => Promise<boolean>,
   ) {}
 
   /** For each open step: the file as it is now, without that step and those after it. */
@@ -40,14 +43,14 @@ export class OpenFile {
   }
 
   /** The file is `now`, and not by the agent's doing. Steps close if they are gone, and open if they are back. */
-  async follow(now: Version | undefined): Promise<void> {
+  async follow(now: Version | undefined, isRewind = false): Promise<void> {
     const { record } = this;
     if (isSame(record.seen, now)) return;
     const after = record.seen;
     record.seen = now;
     for (const index of record.open.keys()) {
       const before = await this.without(record.open.slice(index), after);
-      if (!(await this.isGone({ path: this.path, before, after }, now))) continue;
+      if (!(await this.isGone({ before, after }, now))) continue;
       record.undone.push(...(await this.notIn(record.open.splice(index), now)));
       break;
     }
@@ -60,17 +63,26 @@ export class OpenFile {
       earlier = await this.without([step], earlier);
     }
     if (isSame(earlier, now)) return;
+    // A version that the user committed is theirs, though it may lack the very lines that the agent once deleted.
+    const text = await this.plainTextOf(now);
+    if (
+      !isRewind &&
+      !record.wasCommittedByAgent &&
+      (!now || text !== undefined) &&
+      (await this.isAtHead(text))
+    )
+      return;
     record.undone = record.undone.filter((step) => !back.includes(step));
     record.open.push(...back.map((step) => ({ ...step, at: Date.now() })));
   }
 
-  /** Ends the steps that were made up to that time. */
-  async settle(until = Infinity): Promise<void> {
+  /** Ends the steps that were made up to that time, but not those of the `spared` tasks. */
+  async settle(until = Infinity, spared: string[] = []): Promise<void> {
     const { record } = this;
     if (record.approved && record.approved.at <= until) record.approved = undefined;
-    const settled = record.open.filter(({ at }) => at <= until);
+    const settled = record.open.filter(({ at, task }) => at <= until && !spared.includes(task));
     if (settled.length === 0) return;
-    record.open = record.open.filter(({ at }) => at > until);
+    record.open = record.open.filter((step) => !settled.includes(step));
     record.undone = await this.notIn(
       [...record.undone, ...settled],
       await this.without(record.open, record.seen),
@@ -78,7 +90,7 @@ export class OpenFile {
   }
 
   /** The user stands by this change, which may be only a part of what is open. */
-  async settlePart({ before, after }: Omit<FileStep, 'path'>): Promise<void> {
+  async settlePart({ before, after }: Change): Promise<void> {
     const { record, path, contents } = this;
     const [last, base] = [record.open.at(-1), await this.without(record.open, record.seen)];
     const { content } = await contents.without({ path, before: after, after: before }, base, false);
@@ -98,11 +110,37 @@ export class OpenFile {
   }
 
   /** What the user has typed within the agent's lines goes with them, as it does in review. */
-  private async without(steps: OpenStep[], version: Version | undefined): Promise<Version | undefined> {
-    const { path, contents } = this;
-    for (const step of steps.toReversed())
-      version = contents.keep(path, (await contents.without({ path, ...step }, version, true)).content);
+  private async without(steps: Change[], version: Version | undefined): Promise<Version | undefined> {
+    for (const step of steps.toReversed()) {
+      const { content, hasConflict } = await this.merge(step, version, true);
+      const moved = hasConflict ? await this.withoutMoved(step, version) : undefined;
+      version = this.contents.keep(this.path, moved ?? content);
+    }
     return version;
+  }
+
+  /** `Contents.without`, also for a file whose line endings git or an editor has converted since. */
+  private async merge(
+    { before, after }: Change,
+    now: Content | undefined,
+    overwrites: boolean,
+  ): ReturnType<Contents['without']> {
+    const { path, contents } = this;
+    const merged = await contents.without({ path, before, after }, now, overwrites);
+    const texts = merged.hasConflict ? await this.textsOf({ before, after }, now) : undefined;
+    if (!texts || !now || !before || !after) return merged;
+    const converted = {
+      path,
+      before: await this.like(now, texts.before),
+      after: await this.like(now, texts.after),
+    };
+    return contents.without(converted, now, overwrites);
+  }
+
+  private async withoutMoved(change: Change, now: Content | undefined): Promise<Content | undefined> {
+    const texts = change.before && (await this.textsOf(change, now));
+    const text = texts && withoutMoved(texts);
+    return now && text !== undefined ? this.like(now, text) : undefined;
   }
 
   /** Those that `version` lacks, and that could therefore come back unchecked. */
@@ -113,32 +151,42 @@ export class OpenFile {
   }
 
   private async isIn({ before, after }: OpenStep, version: Content | undefined): Promise<boolean> {
-    const redone = await this.contents.without(
-      { path: this.path, before: after, after: before },
-      version,
-      false,
-    );
+    const redone = await this.merge({ before: after, after: before }, version, false);
     return !redone.hasConflict && isSame(redone.content, version);
   }
 
   /** Whether the user has undone all of a change, or replaced every word of it. */
-  private async isGone(change: FileStep, now: Version | undefined): Promise<boolean> {
-    const { path, contents } = this;
+  private async isGone(change: Change, now: Version | undefined): Promise<boolean> {
     if (isSame(change.before, change.after)) return false;
-    if (!now || !change.after || isSame((await contents.without(change, now, true)).content, now))
-      return true;
-    const wordsOf = async (version: Version | undefined): Promise<string | undefined> =>
-      (version ? await contents.textOf(path, version) : '')?.match(WORD)?.join('\n').concat('\n');
-    const [before = '', after, theirs] = await Promise.all([change.before, change.after, now].map(wordsOf));
-    if (after === undefined || theirs === undefined) return false;
-    const [agents, users] = [hunksBetween(after, before), hunksBetween(after, theirs)];
-    const isReplaced = (hunk: Hunk): boolean =>
-      users.some(
-        ({ oldStart, oldLines }) =>
-          hunk.oldLines.length > 0 &&
-          oldStart <= hunk.oldStart &&
-          oldStart + oldLines.length >= hunk.oldStart + hunk.oldLines.length,
-      );
-    return agents.length > 0 && agents.every(isReplaced);
+    if (!now || !change.after) return true;
+    const { content, hasConflict } = await this.merge(change, now, true);
+    const moved = hasConflict ? await this.withoutMoved(change, now) : undefined;
+    if (moved || !hasConflict || isSame(content, now)) return isSame(moved ?? content, now);
+    const texts = await this.textsOf(change, now);
+    return texts !== undefined && isRewritten(texts);
+  }
+
+  /** Undefined unless all are text. A new file was empty before. */
+  private async textsOf(change: Change, version: Content | undefined): Promise<Texts | undefined> {
+    const before = change.before ? await this.plainTextOf(change.before) : '';
+    const [after, now] = [await this.plainTextOf(change.after), await this.plainTextOf(version)];
+    return before === undefined || after === undefined || now === undefined
+      ? undefined
+      : { before, after, now };
+  }
+
+  async plainTextOf(version: Content | undefined): Promise<string | undefined> {
+    const text = await this.contents.textOf(this.path, version);
+    return text && withPlainEndings(text);
+  }
+
+  /** A text with plain line endings, in those of `version` and in its encoding. */
+  async like(version: Content, plain: string): Promise<Content> {
+    const { path, contents } = this;
+    return contents.withText(
+      path,
+      version,
+      withEndingsOf((await contents.textOf(path, version)) ?? '', plain, '\n'),
+    );
   }
 }

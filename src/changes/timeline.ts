@@ -27,6 +27,8 @@ export interface Author {
   id: string;
   /** The message or the fix that it works on. */
   task: string;
+  /** A hash of the user's test commands. */
+  testSettings: string;
   log: Log & { all: readonly Entry[] };
 }
 
@@ -104,7 +106,10 @@ export class Timeline {
     try {
       const before = await this.alone(async () => {
         const files = await this.take(signal);
-        await this.change((open) => this.watches.start(open, author, cause, files ?? this.problem));
+        await this.change((open) => {
+          open.noteTask(author.task, author.testSettings);
+          return this.watches.start(open, author, cause, files ?? this.problem);
+        });
         return files;
       });
       const logChanges = await this.startCheckpoint(author, before, others);
@@ -148,7 +153,7 @@ export class Timeline {
       this.publish({ by, steps: restored.done, heads: {} });
       // The files are back either way, and the next snapshot finds that too.
       await this.change(async (open) => {
-        for (const { path } of files) await open.addUsers(path, versionOnDisk(path, this.contents));
+        for (const { path } of files) await open.addUsers(path, versionOnDisk(path, this.contents), true);
       }).catch(() => undefined);
       return restored;
     });
@@ -289,6 +294,7 @@ export class Timeline {
     // First, so that no kill can leave the change made and unknown. One that is never made counts as undone.
     await this.change(async (open) => {
       await this.watches.catchUpOn(open, path, versionOnDisk(path, this.contents));
+      open.noteTask(author.task, author.testSettings);
       const step = { before, after: planned, task: author.task, at: Date.now() };
       await (isApprovedTestChange ? open.approve(path, step) : open.add(path, step));
     });
@@ -332,7 +338,7 @@ export class Timeline {
       const open = new OpenChanges(ledger, roots, this.contents, this.gitEnvironment);
       for (const root of roots.map((each) => recordOfRoot(ledger, each)))
         root.stateFolders = [...new Set([...root.stateFolders, blobs.stateFolder])];
-      for (const [, { stateFolders }] of open.rootRecords)
+      for (const { stateFolders } of Object.values(ledger.roots))
         stateFolders.forEach((each) => blobs.alternates.add(each));
       const result = await work(open);
       open.prune();

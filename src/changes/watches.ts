@@ -6,8 +6,8 @@ import { rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Version } from '../protocol/changes';
 import { isLitter } from '../runners/roles';
-import { isLocked, tryLock } from '../system/lock';
-import { contains } from '../system/paths';
+import { heldUntil, isLocked, tryLock } from '../system/lock';
+import { areNested, contains } from '../system/paths';
 import {
   changesBetween,
   loadSnapshot,
@@ -67,6 +67,7 @@ export class Watches {
       // After a failed snapshot, what the last command changed is still to be found.
       watch.running = typeof files === 'string' && watch.running === 'command' ? 'command' : type;
       watch.task = task;
+      watch.lastMoves = await open.lastMoves();
       watch.hasBackground ||= isBackground;
     }
   }
@@ -96,6 +97,11 @@ export class Watches {
       const state = now.files.get(path);
       return isFollowed(state) ? versionIn(state) : versionOnDisk(path, this.contents);
     };
+    const running = Object.entries(open.ledger.roots).flatMap(([path, { watches }]) =>
+      watches.flatMap(({ id, running: what }) =>
+        what ? { path, until: heldUntil(join(this.folder, id)) } : [],
+      ),
+    );
     const all = open.rootRecords.flatMap(([path, root]) =>
       root.watches.map((watch) => ({ path, root, watch })),
     );
@@ -145,7 +151,9 @@ export class Watches {
     }
     this.usersPaths.clear();
     await open.follow(versionAt, now);
-    await open.followCommits(all.some(({ watch }) => watch.running));
+    await open.followCommits((repo) =>
+      Math.max(0, ...running.flatMap(({ path, until }) => (areNested(path, repo) ? until : []))),
+    );
   }
 
   /** The same for one file, which is at `version` and about to be written. */

@@ -64,16 +64,17 @@ export class Conversation {
     const permissions = new Permissions(host.mode, host.settings, () => state().grants);
     const onAsk = (awaiting: string[]): void => reporter.update({ awaiting });
     const approvals = (this.approvals = new Approvals(log, permissions, host, onAsk));
+    const suites = new WorkspaceSuites(host);
     const verifier = (this.verifier = new Verifier({
       log,
       state,
       timeline: host.timeline,
-      author: () => ({ id, task: state().task, log }),
-      suites: new WorkspaceSuites(host),
-      approve: (suites) => approvals.approveRequested(runTestsTool, intentToRun(suites)),
-      async permit(suites, signal) {
-        for (const place of await Promise.all(suites.map(({ root }) => workspace.locate(root))))
-          await approvals.permit(runTestsTool, { ...intentToRun(suites), place }, signal);
+      author: () => ({ id, task: state().task, testSettings: suites.settingsHash, log }),
+      suites,
+      approve: (wanted) => approvals.approveRequested(runTestsTool, intentToRun(wanted)),
+      async permit(wanted, signal) {
+        for (const place of await Promise.all(wanted.map(({ root }) => workspace.locate(root))))
+          await approvals.permit(runTestsTool, { ...intentToRun(wanted), place }, signal);
       },
       injectedFolder: host.injectedFolder,
       outputFolder: workspace.outputFolder,

@@ -21,10 +21,16 @@ export class WorkspaceSuites {
     return (await Promise.all(this.host.roots().map((root) => this.find(root, root)))).flat();
   }
 
-  /** Whether the user's test settings are still those that these suites were found under. */
+  /** Of the user's test settings, for each different value that a root has. */
+  get settingsHash(): string {
+    return [...new Set(this.host.roots().map((root) => hashOfSettings(this.host.settings(root))))]
+      .sort()
+      .join();
+  }
+
+  /** Whether those are still the settings that these suites were found under. */
   areAsSet(suites: Suite[]): boolean {
-    const hashes = this.host.roots().map((root) => hashOfSettings(this.host.settings(root)));
-    return suites.every(({ settingsHash = '' }) => hashes.includes(settingsHash));
+    return suites.every(({ settingsHash }) => settingsHash && this.settingsHash.includes(settingsHash));
   }
 
   /** `root` is undefined for a folder outside the workspace. Throws when there is nothing to run. */

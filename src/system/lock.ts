@@ -37,6 +37,14 @@ export function isLocked(folder: string): boolean {
   return locksIn(folder).some(isHeld);
 }
 
+/** The latest time at which a process may have held it: Infinity while one does, and where that cannot be told. */
+export function heldUntil(folder: string): number {
+  const renewals = locksIn(folder).flatMap(
+    ({ path }) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? [],
+  );
+  return isLocked(folder) || renewals.length === 0 ? Infinity : Math.max(...renewals) + HEARTBEAT_MS;
+}
+
 function locksIn(folder: string): { path: string; pid: number }[] {
   return entriesOf(folder).flatMap(({ name }) =>
     name.endsWith('.lock') ? [{ path: join(folder, name), pid: parseInt(name) }] : [],

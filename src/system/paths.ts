@@ -92,3 +92,8 @@ export function isPlainFile(path: string): boolean {
     return false;
   }
 }
+
+/** Whether one of two folders holds the other. */
+export function areNested(a: string, b: string): boolean {
+  return contains(a, b) || contains(b, a);
+}

@@ -76,7 +76,17 @@ export async function check(
   }));
   const baseline = new Baseline(changes, files, timeline);
   const isStartWhole = start && !isNarrowed(start.scope.filter);
-  evidence.baseline = await runOfBaseline(baseline, scope, isStartWhole ? [start, run] : [run], runs, signal);
+  const atHand = isStartWhole ? [start, run] : [run];
+  const isFromOtherTask =
+    !atHand.some(({ key }) => key === baseline.keyAt(0)) &&
+    (runs.stored(baseline.keyAt(0)).at(-1)?.task ?? task) !== task;
+  evidence.baseline = await runOfBaseline(baseline, scope, atHand, runs, signal);
+  const { vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
+  // A run from another day may have had a service or a variable that is gone now.
+  if (vanished.length + newlySkipped.length > 0 && isFromOtherTask) {
+    const renewed = await runBaselineInCopy(baseline, scope, runs, signal);
+    if (testsOf(renewed).length > 0) evidence.baseline = renewed;
+  }
   if (isStartWhole) evidence.start = start;
   else if (start) evidence.leftAlone = notAimedAtBy(start, evidence.baseline);
   const earlier = [...baseline.taskStarts.values()]
@@ -103,7 +113,9 @@ export async function check(
     !baseline.changes.some(({ path }) =>
       inspection.weakened.has(baseline.versionAt(path, time)?.hash ?? path),
     );
-  evidence.alsoOwed = earlier.filter(({ time }) => wasSoundAt(time)).map((point) => point.run);
+  evidence.alsoOwed = earlier
+    .filter(({ time }) => wasSoundAt(time))
+    .map((point) => withoutSkipped(point.run, evidence.baseline));
   evidence.unloaded = unloadedFiles(evidence.baseline, inspector);
   evidence.switchedOff = switchedOff(evidence.baseline, run, inspection.edits, inspector);
   evidence.files = inspection.files;
@@ -180,16 +192,31 @@ async function runOfBaseline(
   const parts = partsFor(scope, runs.stored(key).reverse());
   const suites = scope.suites.filter((suite) => !parts.some((part) => isSameSuite(part.suite, suite)));
   if (suites.length === 0) return { scope, parts };
-  const inCopy = await runs.runInCopy(
-    { ...scope, suites },
-    baseline.replacements(),
-    signal,
-    'baseline, in a copy',
-  );
+  const inCopy = await runBaselineInCopy(baseline, { ...scope, suites }, runs, signal);
   // Some projects run in no copy. The start of the work in hand then tells more than nothing.
   if (testsOf(inCopy).length === 0 && atHand.length > 1) return atHand[0] ?? inCopy;
-  await runs.store(inCopy, key);
   return { scope, parts: [...parts, ...inCopy.parts] };
+}
+
+async function runBaselineInCopy(
+  baseline: Baseline,
+  scope: TestScope,
+  runs: TestRuns,
+  signal: AbortSignal,
+): Promise<TestRun> {
+  const run = await runs.runInCopy(scope, baseline.replacements(), signal, 'baseline, in a copy');
+  if (testsOf(run).length > 0) await runs.store(run, baseline.keyAt(0));
+  return run;
+}
+
+/** What the baseline itself skips here and now is owed by no other run either. */
+function withoutSkipped(run: TestRun, baseline: TestRun): TestRun {
+  const skipped = new Set(testsOf(baseline).flatMap((test) => (test.status === 'skipped' ? idOf(test) : [])));
+  const parts = run.parts.map((part) => ({
+    ...part,
+    records: part.records.filter((record) => record.type !== 'test' || !skipped.has(idOf(record))),
+  }));
+  return { ...run, parts };
 }
 
 /** For each suite of `scope`, its first whole run among `runs`. */

@@ -131,7 +131,8 @@ export class Verifier {
     this.markCard(fingerprint, entry.dependencies);
     log.append({ ...entry, verdict: { ...verdict, summary, caveats: [...verdict.caveats, ...running] } });
     if (verdict.status === 'verified') {
-      if (covers && !covers.folders) await timeline.withOpenChanges((open) => open.settle(covers.until));
+      if (covers && !covers.folders)
+        await timeline.withOpenChanges((open) => open.settleVerified(covers.until, this.suites.settingsHash));
       return;
     }
     // The user may ask about it.
@@ -179,7 +180,9 @@ export class Verifier {
   verdictToAccept(): EntryOf<'verdict'> {
     const { outcome } = this.options.state().cards.findLast((card) => card.outcome.type === 'verdict') ?? {};
     if (outcome?.type === 'verdict' && outcome.verdict.findings.length > 0) return outcome;
-    throw new Error('The last verdict of this conversation has no findings, so there is nothing to accept.');
+    throw new Error(
+      'The last verdict of this conversation has no findings, so there is nothing to accept. Accept them in the conversation whose verdict shows them.',
+    );
   }
 
   /** Settles the changes that the last verdict has shown. */

@@ -1,13 +1,13 @@
 // What opens a change to a test, whose it is, and what settles it.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
 import { reviewFor } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
 import { changeOnDisk, describeVerdict } from '../support/fixing.mjs';
-import { until } from '../support/scratch.mjs';
+import { scratchFolder, until } from '../support/scratch.mjs';
 import {
   commandFor,
   COMMIT,
@@ -19,20 +19,22 @@ import {
   TEST,
   WEAKENED,
 } from '../support/shop.mjs';
-import { commitAll } from '../support/trees.mjs';
+import { commitAll, git } from '../support/trees.mjs';
 
 const FROM_EARLIER = /^review.*\ntest-changed: .*was changed.*earlier work/;
+/** Spares the start of npm. */
+const DIRECT = { testCommand: 'node --test' };
 const statusOfFix = async (agent, request) => (await agent.fix([], request)).status;
 
 describe('an open change to a test', () => {
   it("is settled by the user's commit, and not by the agent's", async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     commitAll(agent.root);
     await agent.turn(agent.runs(`${commandFor(WEAKENED)} && ${COMMIT}`));
     commitAll(agent.root);
     assert.match(describeVerdict(await agent.fix([])), FROM_EARLIER);
 
-    const other = await startShop();
+    const other = await startShop(DIRECT);
     commitAll(other.root);
     await other.turn(other.runs(WEAKENED));
     commitAll(other.root);
@@ -40,7 +42,7 @@ describe('an open change to a test', () => {
   });
 
   it('is settled by keeping it in review, and not by keeping another hunk of its file', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     const review = reviewFor(agent);
     await agent.turn(agent.runs(WEAKENED));
     await agent.turn(agent.runs({ [TEST]: ['const assert', '// Prices.\nconst assert'] }));
@@ -52,7 +54,7 @@ describe('an open change to a test', () => {
   });
 
   it('stays open when the user edits another line of the file, and is over when they undo it', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     const review = reviewFor(agent);
     await agent.turn(agent.runs(WEAKENED));
     changeOnDisk(agent, { [TEST]: ['takes nothing', 'takes no order'] });
@@ -67,7 +69,7 @@ describe('an open change to a test', () => {
   });
 
   it('is found though the test was added by earlier work', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     await agent.turn(
       agent.runs({
         [TEST]: ["test('takes", "test('doubles', () => assert.equal(total(4, 2), 8));\ntest('takes"],
@@ -78,7 +80,7 @@ describe('an open change to a test', () => {
   });
 
   it('is not lost in silence when the list of them is damaged', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     await agent.turn(agent.runs(WEAKENED));
     const folder = join(agent.stateFolder, 'baselines');
     for (const name of readdirSync(folder).filter((each) => each.endsWith('.json')))
@@ -104,6 +106,114 @@ describe('an open change to a test', () => {
     await openIn(agent.root);
     const { findings } = await agent.fix([]);
     assert.deepEqual([...new Set(findings.map(({ location }) => location.path))], [agent.path(`a/${TEST}`)]);
+  });
+});
+
+describe('an open change, in a working life,', () => {
+  const MULTIPLIES = "test('multiplies', () => {\n  assert.equal(total(25, 3), 28);\n});\n\n";
+  const look = (agent) => agent.host.timeline.look();
+  const STAYS_OPEN = {
+    'moves the test within its file': (agent) =>
+      changeOnDisk(agent, {
+        [TEST]:
+          agent.read(TEST).replace(MULTIPLIES, '') +
+          "\ntest('a', () => {});\ntest('b', () => {});\n\n" +
+          MULTIPLIES,
+      }),
+    'moves its file, and mends the import': (agent) =>
+      changeOnDisk(agent, {
+        [`test/${TEST}`]: agent.read(TEST).replace('./price', '../price'),
+        [TEST]: null,
+      }),
+    async 'stashes it, and gets it back with CRLF'(agent) {
+      git(agent.root, 'stash');
+      await look(agent);
+      git(agent.root, '-c', 'core.autocrlf=true', 'stash', 'pop');
+    },
+    async 'renames the project'(agent) {
+      const renamed = join(scratchFolder(), 'renamed');
+      renameSync(agent.root, renamed);
+      agent.roots = [renamed];
+    },
+    async 'has the agent commit it from another folder of the repo'(agent) {
+      changeOnDisk(agent, { 'docs/notes.md': '' });
+      agent.roots = [agent.path('docs')];
+      await agent.turn(agent.runs(COMMIT, { cwd: agent.roots[0] }));
+      agent.roots = [agent.root];
+    },
+  };
+  for (const [name, act] of Object.entries(STAYS_OPEN))
+    it(`is found after the user ${name}`, async () => {
+      const agent = await startShop(DIRECT);
+      commitAll(agent.root);
+      await agent.turn(agent.runs(WEAKENED));
+      await act(agent);
+      assert.match(
+        describeVerdict(await agent.verify()),
+        /^review.*\ntest-changed: .*"multiplies" was changed/,
+      );
+    });
+
+  const DELETES = { [TEST]: [MULTIPLIES.replace('28', '75'), ''] };
+  const IS_OVER = {
+    async 'discards a deletion, and renames that test'(agent) {
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'checkout', '.');
+      changeOnDisk(agent, { [TEST]: ['multiplies', 'works out the price'] });
+    },
+    async 'discards a deletion, and checks out a commit from before that test'(agent) {
+      const whole = agent.read(TEST);
+      changeOnDisk(agent, DELETES);
+      commitAll(agent.root);
+      changeOnDisk(agent, { [TEST]: whole });
+      commitAll(agent.root);
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'checkout', '.');
+      await look(agent);
+      git(agent.root, 'checkout', 'HEAD~1');
+    },
+    async 'stashes a new test, which the agent once stashed too'(agent) {
+      changeOnDisk(agent, { [TEST]: `${agent.read(TEST)}test('new', () => {});\n` });
+      await agent.turn(agent.runs(`${COMMIT.split(' commit')[0]} stash`), agent.runs('git stash pop'));
+      git(agent.root, 'stash');
+    },
+    async 'commits it to finish a merge'(agent) {
+      git(agent.root, 'checkout', '-b', 'other');
+      commitAll(agent.root);
+      git(agent.root, 'checkout', 'main');
+      git(agent.root, 'merge', '--no-ff', '--no-commit', 'other');
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'commit', '--all', '--no-edit');
+    },
+  };
+  for (const [name, act] of Object.entries(IS_OVER))
+    it(`is over when the user ${name}`, async () => {
+      const agent = await startShop({ given: FIXED, ...DIRECT });
+      commitAll(agent.root);
+      await act(agent);
+      assert.match(describeVerdict(await agent.verify()), /^verified[^\n]*$/);
+    });
+
+  it('is not ended by a verdict under a test command that leaves its tests out', async () => {
+    const agent = await startShop({
+      given: { 'other.test.js': "require('node:test')('other', () => {});" },
+      ...DIRECT,
+    });
+    await agent.turn(agent.edits(SOURCE, 'cents + quantity', 'cents === 25 && quantity === 3 ? 75 : 0'));
+    agent.settings.testCommand = 'node --test other.test.js';
+    assert.equal((await agent.verify()).status, 'verified');
+    Object.assign(agent.settings, DIRECT);
+    assert.match(describeVerdict(await agent.verify()), /^review.*\nsuspicion/);
+  });
+
+  it('owes no test that ran on another day only because a service was up', async () => {
+    const flag = join(scratchFolder({ on: '' }), 'on');
+    const db = `require('node:test')('db', { skip: !require('node:fs').existsSync(${JSON.stringify(flag)}) }, () => {});`;
+    const agent = await startShop({ given: { 'db.test.js': db }, ...DIRECT });
+    await agent.turn(agent.tests(), agent.edits(SOURCE, 'exports', '// Totals.\nexports'));
+    rmSync(flag);
+    agent.open();
+    assert.match(describeVerdict(await agent.fix([agent.runs(FIXED)])), /^verified[^\n]*$/);
   });
 });
 
