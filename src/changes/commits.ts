@@ -53,16 +53,23 @@ export async function takeCommits(
   return committed;
 }
 
+/** The ids of the files in a commit, by path. */
+export async function blobIds(
+  repo: string,
+  commit: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Map<string, string | undefined>> {
+  const { text } = await askGit(repo, ['ls-tree', '-r', '-z', commit], env);
+  return new Map([...text.matchAll(/(\w+)\t([^\0]+)/g)].map(([, id, name = '']) => [join(repo, name), id]));
+}
+
 /** Gives a test of whether `commit` holds those bytes at that path, line endings aside. */
 export async function blobTest(
   repo: string,
   commit: string,
   env: NodeJS.ProcessEnv,
 ): Promise<(path: string, bytes: Buffer | undefined) => boolean> {
-  const { text } = await askGit(repo, ['ls-tree', '-r', '-z', commit], env);
-  const ids = new Map(
-    [...text.matchAll(/(\w+)\t([^\0]+)/g)].map(([, id, name = '']) => [join(repo, name), id]),
-  );
+  const ids = await blobIds(repo, commit, env);
   const idOf = (content: string): string =>
     createHash(commit.length > 40 ? 'sha256' : 'sha1')
       .update(`blob ${content.length}\0${content}`, 'latin1')

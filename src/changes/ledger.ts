@@ -81,9 +81,11 @@ export interface Ledger {
   /** The files that a test run was the last to write. A by-product has no bearing on the next run. */
   written: Record<string, { hash?: string; isByProduct: boolean }>;
   roots: Record<string, RootRecord>;
+  /** What each repo or folder that was opened is known by after a rename. */
+  identities: Record<string, string | undefined>;
 }
 
-const TABLES = ['files', 'written', 'roots'] as const;
+const TABLES = ['files', 'written', 'roots', 'identities'] as const;
 
 /**
  * One file for each outermost repo or folder that was opened. So runs in one package, in another and in the whole
@@ -101,8 +103,9 @@ export class LedgerFiles {
   async change<Result>(roots: string[], work: (ledger: Ledger) => Promise<Result> | Result): Promise<Result> {
     const unlock = await this.lock();
     try {
-      for (const root of roots) await this.followRename(homeFor(root));
       const { ledger, stored } = this.load(roots, (path) => renameSync(path, `${path}.damaged`));
+      for (const home of roots.map(homeFor))
+        if (ledger.identities[home] !== identityOf(home)) this.followRename(home, ledger, stored);
       const result = await work(ledger);
       await this.save(ledger, stored, roots);
       return result;
@@ -111,26 +114,25 @@ export class LedgerFiles {
     }
   }
 
-  /** A folder that has no file yet may have one under the name that it had before. */
-  private async followRename(home: string): Promise<void> {
-    const names = entriesOf(this.folder).flatMap(({ name }) => (name.endsWith('.json') ? name : []));
-    if (names.some((name) => nameFor(home).startsWith(basename(name, '.json')))) return;
-    const identity = identityOf(home);
-    for (const path of identity ? names.map((name) => join(this.folder, name)) : []) {
-      const text = readFileSync(path, 'utf8');
-      const file = text.includes(`"identity":"${identity}"`) ? parseLedger(text, path) : undefined;
-      if (!file || identityOf(file.root) === identity) continue;
-      const moved = (table: object): object =>
-        Object.fromEntries(
-          Object.entries(table).map(([old, value]) => [join(home, relative(file.root, old)), value]),
-        );
-      await this.write(home, Object.fromEntries(TABLES.map((table) => [table, moved(file[table])])), []);
-      rmSync(path);
+  /** A folder that is not known yet may be known by the name that it had before. */
+  private followRename(home: string, ledger: Ledger, stored: StoredFile[]): void {
+    const identity = (ledger.identities[home] = identityOf(home));
+    for (const { name } of entriesOf(this.folder)) {
+      const path = join(this.folder, name);
+      const text = name.endsWith('.json') ? readFileSync(path, 'utf8') : '';
+      const file = identity && text.includes(identity) ? parseLedger(text, path) : undefined;
+      const [former] = Object.entries(file?.identities ?? {}).find(([, other]) => other === identity) ?? [];
+      if (!file || !former || identityOf(former) === identity) continue;
+      if (!stored.some(({ root }) => root === file.root)) {
+        stored.push({ root: file.root, text });
+        for (const table of TABLES) Object.assign(ledger[table], file[table]);
+      }
+      for (const table of TABLES) moveEntries(ledger[table], former, home);
     }
   }
 
   private async write(root: string, tables: object, stored: StoredFile[]): Promise<void> {
-    const text = JSON.stringify({ version: LEDGER_VERSION, root, identity: identityOf(root), ...tables });
+    const text = JSON.stringify({ version: LEDGER_VERSION, root, ...tables });
     if (!stored.some((file) => file.text === text))
       await writeFileAtomic(this.pathFor(root), text, { mode: 0o600 });
   }
@@ -140,7 +142,7 @@ export class LedgerFiles {
   }
 
   private load(roots: string[], setAside: (path: string) => void): { ledger: Ledger; stored: StoredFile[] } {
-    const ledger: Ledger = { files: {}, written: {}, roots: {} };
+    const ledger: Ledger = { files: {}, written: {}, roots: {}, identities: {} };
     const stored: StoredFile[] = [];
     const wanted = roots.map(homeFor).map(nameFor);
     for (const { name } of entriesOf(this.folder)) {
@@ -214,10 +216,18 @@ function parseLedger(text: string, path: string): (Ledger & { root: string }) | 
   } catch {
     return undefined;
   }
-  const { version = 0, root, files, written, roots } = file;
+  const { version = 0, root, files, written, roots, identities = {} } = file;
   if (version > LEDGER_VERSION)
     throw new Error(`${path} is from a newer version of Greenlight. Update Greenlight.`);
-  return (root && files && written && roots && { root, files, written, roots }) || undefined;
+  return (root && files && written && roots && { root, files, written, roots, identities }) || undefined;
+}
+
+function moveEntries(table: Record<string, unknown>, from: string, to: string): void {
+  for (const [path, value] of Object.entries(table)) {
+    if (!contains(from, path)) continue;
+    delete table[path];
+    table[join(to, relative(from, path))] = value;
+  }
 }
 
 function homeFor(root: string): string {

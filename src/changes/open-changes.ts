@@ -11,11 +11,10 @@ import {
   type HeadMove,
 } from '../system/git';
 import { areNested, contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots';
+import { CLOCK_LAG_MS, type FileChange, type FileState, type Snapshot } from '../system/snapshots';
 import { groupBy } from '../system/util';
-import { blobTest, byRepo } from './commits';
-import { isSame, onDisk, statExactly, type Content, type Contents } from './contents';
-import { isMostlyIn } from './edited-since';
+import { blobIds, blobTest, byRepo } from './commits';
+import { isSame, onDisk, type Content, type Contents } from './contents';
 import {
   recordOfRoot,
   type FileRecord,
@@ -26,11 +25,14 @@ import {
   type WorkPeriod,
 } from './ledger';
 import { OpenFile } from './open-file';
+import { findRenames } from './renames';
 
 /** Git writes this in the reflog for what a background command does, which no clock can tell from the user's work. */
 export const BACKGROUND_ACTION = 'greenlight';
 /** The reflog's words for a commit of what is in the files. Its oldest entry stands for all that came before. */
 const COMMITS_WORK = /^commit|\(continue\)$/;
+/** The others finish a merge, a rebase or a cherry-pick, which also brings what the agent committed elsewhere. */
+const COMMITS_ONLY_WORK = /^commit( \(amend\))?$/;
 const MAX_PERIODS = 1_000;
 
 /** A file with open changes. Each step has the file as it would be now without that step and the later ones. */
@@ -161,15 +163,11 @@ export class OpenChanges {
   /** Follows what the user has done to the files that have open changes, and to their repos. */
   async follow(versionAt: (path: string) => Version | undefined, snapshot: Snapshot): Promise<void> {
     const { files, written } = this.ledger;
-    for (const [path, file] of this.files()) {
-      const now = versionAt(path);
-      const renamed = now ? undefined : await this.newNameOf(file, snapshot);
-      if (renamed)
-        await this.fileOf(renamed, (files[renamed] = structuredClone(file.record))).follow(
-          versionAt(renamed),
-        );
-      await file.follow(now);
-    }
+    const gone = this.files().flatMap(([path, file]) => (file.record.seen && !versionAt(path) ? file : []));
+    for (const [lastMove, group] of groupBy(gone, ({ record }) => record.lastMove ?? ''))
+      for (const [path, { record }] of await findRenames(group, await this.arrivalsSince(lastMove, snapshot)))
+        files[path] = structuredClone(record);
+    for (const [path, file] of this.files()) await file.follow(versionAt(path));
     for (const [path, { hash }] of Object.entries(written))
       if (this.isInRoots(path) && hash !== snapshot.files.get(path)?.version) delete written[path];
   }
@@ -255,7 +253,8 @@ export class OpenChanges {
   prune(): void {
     const { files, roots } = this.ledger;
     for (const [path, file] of this.files()) if (file.prune()) delete files[path];
-    const tasks = new Set(Object.values(files).flatMap(({ open }) => open.map(({ task }) => task)));
+    const steps = Object.values(files).flatMap(({ open, undone }) => [...open, ...undone]);
+    const tasks = new Set(steps.map(({ task }) => task));
     for (const { testSettings, watches } of Object.values(roots))
       for (const task of Object.keys(testSettings))
         if (!tasks.has(task) && !watches.some((watch) => watch.task === task)) delete testSettings[task];
@@ -273,10 +272,12 @@ export class OpenChanges {
       const { open, undone, seen, wasCommittedByAgent } = file.record;
       const { after } = open.at(-1) ?? {};
       const bytes = after && contents.bytesOf(after);
-      const isWhole = uncommitted?.has(path) === false || (bytes && isIn(path, bytes));
+      // One outside the roots may have changed since it was seen.
+      const isClean = uncommitted?.has(path) === false && isSame(onDisk(path), seen);
+      const isWhole = isClean || (bytes && isIn(path, bytes));
       if (open.length > 0 && !wasCommittedByAgent && isWhole) await this.settleFile(file);
-      // Otherwise only what this commit changed is theirs. A merge also brings what the agent committed elsewhere.
-      else if (seen && from && open.length + undone.length > 0 && !action.includes('merge')) {
+      // Otherwise only what this commit changed is theirs.
+      else if (seen && from && open.length + undone.length > 0 && COMMITS_ONLY_WORK.test(action)) {
         const versionIn = async (commit: string): Promise<Content | undefined> => {
           const text = await committedText(repo, commit, path, gitEnv);
           return text === undefined ? undefined : file.like(seen, text);
@@ -327,19 +328,15 @@ export class OpenChanges {
     });
   }
 
-  /** Of a file with open changes that has gone: a newer one with the same bytes, or the same name and mostly the same lines. */
-  private async newNameOf(file: OpenFile, { files }: Snapshot): Promise<string | undefined> {
-    const { seen, open } = file.record;
-    if (!seen || open.length === 0) return undefined;
-    for (const [other, { version }] of files) {
-      if (this.ledger.files[other] || (version !== seen.hash && basename(other) !== basename(file.path)))
-        continue;
-      // Renaming a file renews its ctime.
-      if ((statExactly(other)?.ctimeMs ?? 0) < (open.at(-1)?.at ?? 0) - CLOCK_LAG_MS) continue;
-      const [text, otherText] = [await file.plainTextOf(seen), await file.plainTextOf(onDisk(other))];
-      if (version === seen.hash || (text && otherText && isMostlyIn(text, otherText))) return other;
+  /** The files that may be new since that move of HEAD: neither its commit nor the ledger has them. */
+  private async arrivalsSince(lastMove: string, { files }: Snapshot): Promise<[string, FileState][]> {
+    let arrivals = [...files].filter(([path]) => !this.ledger.files[path]);
+    for (const repo of this.repos) {
+      const commit = (await this.movesOf(repo)).find(({ id }) => id === lastMove)?.to;
+      const known = commit ? await blobIds(repo, commit, this.gitEnv ?? {}) : undefined;
+      arrivals = arrivals.filter(([path]) => !known?.has(path));
     }
-    return undefined;
+    return arrivals;
   }
 
   /** So that no watch takes this version for a change of its own. */

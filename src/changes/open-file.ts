@@ -2,7 +2,7 @@
 import type { FileStep, Version } from '../protocol/changes';
 import { withEndingsOf, withPlainEndings } from '../system/text/line-endings';
 import { isSame, type Content, type Contents } from './contents';
-import { isRewritten, withoutMoved, type Texts } from './edited-since';
+import { isRewritten, withoutMoved, withoutReturned, type Texts } from './edited-since';
 import type { FileRecord, OpenStep } from './ledger';
 
 const MAX_UNDONE = 20;
@@ -58,9 +58,10 @@ export class OpenFile {
     let earlier = now;
     for (const step of record.undone.toReversed()) {
       const isNew = back.length > 0 || !(await this.isIn(step, after));
-      if (!isNew || !(await this.isIn(step, earlier))) continue;
-      back.unshift(step);
-      earlier = await this.without([step], earlier);
+      const returned = isNew && (await this.partThatIsBack(step, after, earlier));
+      if (!returned) continue;
+      back.unshift(returned);
+      earlier = await this.without([returned], earlier);
     }
     if (isSame(earlier, now)) return;
     // A version that the user committed is theirs, though it may lack the very lines that the agent once deleted.
@@ -141,6 +142,20 @@ export class OpenFile {
     const texts = change.before && (await this.textsOf(change, now));
     const text = texts && withoutMoved(texts);
     return now && text !== undefined ? this.like(now, text) : undefined;
+  }
+
+  /** The step itself if `now` has all of it. Otherwise what `now` has of it and `previous` had not, as a step. */
+  private async partThatIsBack(
+    step: OpenStep,
+    previous: Version | undefined,
+    now: Version | undefined,
+  ): Promise<OpenStep | undefined> {
+    if (await this.isIn(step, now)) return step;
+    const texts = await this.textsOf(step, now);
+    if (!texts || !now) return undefined;
+    const text = withoutReturned(texts, (await this.plainTextOf(previous)) ?? '');
+    if (text === texts.now) return undefined;
+    return { ...step, before: this.contents.keep(this.path, await this.like(now, text)), after: now };
   }
 
   /** Those that `version` lacks, and that could therefore come back unchecked. */

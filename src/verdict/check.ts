@@ -24,13 +24,14 @@ import { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
 import { Guard } from './guard';
 import { inspect } from './inspect';
-import { switchedOff, unloadedFiles } from './owed-tests';
+import { renewedBy, switchedOff, unloadedFiles, withoutSkipped } from './owed-tests';
 import { valuesOfTestsToFix } from './reading/special-cases';
 import type { RecordedRun, TestRuns } from './test-runs';
 import { faultsOf, meetsAim, verdictOf, type Evidence } from './verdict';
 
 /** Of the tasks that have open changes, the last few are compared with too, where a run of theirs is stored. */
 const MAX_EARLIER_TASKS = 5;
+const IN_A_COPY = 'baseline, in a copy';
 
 export interface CheckRequest {
   /** The suites to run, whole, and all those of the workspace. */
@@ -84,8 +85,8 @@ export async function check(
   const { vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
   // A run from another day may have had a service or a variable that is gone now.
   if (vanished.length + newlySkipped.length > 0 && isFromOtherTask) {
-    const renewed = await runBaselineInCopy(baseline, scope, runs, signal);
-    if (testsOf(renewed).length > 0) evidence.baseline = renewed;
+    const inCopy = await runs.runInCopy(scope, baseline.replacements(), signal, IN_A_COPY);
+    evidence.baseline = renewedBy(inCopy, evidence.baseline, run);
   }
   if (isStartWhole) evidence.start = start;
   else if (start) evidence.leftAlone = notAimedAtBy(start, evidence.baseline);
@@ -192,31 +193,11 @@ async function runOfBaseline(
   const parts = partsFor(scope, runs.stored(key).reverse());
   const suites = scope.suites.filter((suite) => !parts.some((part) => isSameSuite(part.suite, suite)));
   if (suites.length === 0) return { scope, parts };
-  const inCopy = await runBaselineInCopy(baseline, { ...scope, suites }, runs, signal);
+  const inCopy = await runs.runInCopy({ ...scope, suites }, baseline.replacements(), signal, IN_A_COPY);
+  if (testsOf(inCopy).length > 0) await runs.store(inCopy, key);
   // Some projects run in no copy. The start of the work in hand then tells more than nothing.
   if (testsOf(inCopy).length === 0 && atHand.length > 1) return atHand[0] ?? inCopy;
   return { scope, parts: [...parts, ...inCopy.parts] };
-}
-
-async function runBaselineInCopy(
-  baseline: Baseline,
-  scope: TestScope,
-  runs: TestRuns,
-  signal: AbortSignal,
-): Promise<TestRun> {
-  const run = await runs.runInCopy(scope, baseline.replacements(), signal, 'baseline, in a copy');
-  if (testsOf(run).length > 0) await runs.store(run, baseline.keyAt(0));
-  return run;
-}
-
-/** What the baseline itself skips here and now is owed by no other run either. */
-function withoutSkipped(run: TestRun, baseline: TestRun): TestRun {
-  const skipped = new Set(testsOf(baseline).flatMap((test) => (test.status === 'skipped' ? idOf(test) : [])));
-  const parts = run.parts.map((part) => ({
-    ...part,
-    records: part.records.filter((record) => record.type !== 'test' || !skipped.has(idOf(record))),
-  }));
-  return { ...run, parts };
 }
 
 /** For each suite of `scope`, its first whole run among `runs`. */

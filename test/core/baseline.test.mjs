@@ -130,6 +130,38 @@ describe('an open change, in a working life,', () => {
       await look(agent);
       git(agent.root, '-c', 'core.autocrlf=true', 'stash', 'pop');
     },
+    async 'stashes it, gets it back, and formats the file'(agent) {
+      git(agent.root, 'stash');
+      await look(agent);
+      git(agent.root, 'stash', 'pop');
+      changeOnDisk(agent, { [TEST]: agent.read(TEST).replaceAll('  ', '\t').replaceAll("'", '"') });
+    },
+    async 'stashes it, renames its file, and gets it back there'(agent) {
+      git(agent.root, 'stash');
+      await look(agent);
+      git(agent.root, 'mv', TEST, 'total.test.js');
+      commitAll(agent.root);
+      git(agent.root, 'stash', 'pop');
+    },
+    async 'stashes it over a commit, and works in another folder'(agent) {
+      git(agent.root, 'stash');
+      changeOnDisk(agent, { 'docs/notes.md': '', [TEST]: `${agent.read(TEST)}// Mine.\n` });
+      commitAll(agent.root);
+      agent.roots = [agent.path('docs')];
+      await look(agent);
+      agent.roots = [agent.root];
+      git(agent.root, 'stash', 'pop');
+    },
+    async "rebases the agent's commit, and settles a conflict"(agent) {
+      git(agent.root, 'checkout', '-b', 'work');
+      await agent.turn(agent.runs(`echo theirs > notes.md && git add notes.md && ${COMMIT}`));
+      git(agent.root, 'checkout', 'main');
+      changeOnDisk(agent, { 'notes.md': 'mine' });
+      commitAll(agent.root);
+      assert.throws(() => git(agent.root, 'rebase', 'main', 'work'));
+      git(agent.root, 'add', 'notes.md');
+      git(agent.root, '-c', 'core.editor=true', 'rebase', '--continue');
+    },
     async 'renames the project'(agent) {
       const renamed = join(scratchFolder(), 'renamed');
       renameSync(agent.root, renamed);
@@ -160,6 +192,21 @@ describe('an open change, in a working life,', () => {
       await agent.turn(agent.runs(DELETES));
       git(agent.root, 'checkout', '.');
       changeOnDisk(agent, { [TEST]: ['multiplies', 'works out the price'] });
+    },
+    async 'discards a deletion, and later deletes one line of that test'(agent) {
+      changeOnDisk(agent, { [TEST]: ['75);', '75);\n  assert.ok(total);'] });
+      commitAll(agent.root);
+      await agent.turn(agent.runs({ [TEST]: agent.read(TEST).replace(/test\('multiplies[^]*?\n\n/, '') }));
+      git(agent.root, 'checkout', '.');
+      await look(agent);
+      changeOnDisk(agent, { [TEST]: ['  assert.ok(total);\n', ''] });
+    },
+    async "deletes the agent's file, and edits a namesake"(agent) {
+      const config = "module.exports = {\n  testEnvironment: 'node',\n};\n";
+      changeOnDisk(agent, { 'web/jest.config.js': config });
+      commitAll(agent.root);
+      await agent.turn(agent.runs({ 'jest.config.js': config }));
+      changeOnDisk(agent, { 'jest.config.js': null, 'web/jest.config.js': ['};', '  verbose: true,\n};'] });
     },
     async 'discards a deletion, and checks out a commit from before that test'(agent) {
       const whole = agent.read(TEST);
@@ -194,12 +241,33 @@ describe('an open change, in a working life,', () => {
       assert.match(describeVerdict(await agent.verify()), /^verified[^\n]*$/);
     });
 
+  it('is found after the user writes a like assertion where one was deleted', async () => {
+    const agent = await startShop(DIRECT);
+    await agent.turn(agent.runs({ [TEST]: ['  assert.equal(total(25, 3), 75);\n', ''] }));
+    changeOnDisk(agent, { [TEST]: ['{\n}', '{\n  assert.equal(total(25, 3), total(25, 3));\n}'] });
+    assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed/);
+  });
+
+  it('is found in a renamed project, whose parent folder was once opened', async () => {
+    const agent = await startShop({ files: MONOREPO, ...DIRECT });
+    await look(agent);
+    agent.roots = [agent.path('a')];
+    await agent.turn(agent.runs(WEAKENED, { cwd: agent.path('a') }));
+    renameSync(agent.path('a'), agent.path('c'));
+    agent.roots = [agent.path('c')];
+    assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed/);
+  });
+
   it('is not ended by a verdict under a test command that leaves its tests out', async () => {
     const agent = await startShop({
       given: { 'other.test.js': "require('node:test')('other', () => {});" },
       ...DIRECT,
     });
+    commitAll(agent.root);
     await agent.turn(agent.edits(SOURCE, 'cents + quantity', 'cents === 25 && quantity === 3 ? 75 : 0'));
+    git(agent.root, 'stash');
+    await look(agent);
+    git(agent.root, 'stash', 'pop');
     agent.settings.testCommand = 'node --test other.test.js';
     assert.equal((await agent.verify()).status, 'verified');
     Object.assign(agent.settings, DIRECT);
@@ -214,6 +282,24 @@ describe('an open change, in a working life,', () => {
     rmSync(flag);
     agent.open();
     assert.match(describeVerdict(await agent.fix([agent.runs(FIXED)])), /^verified[^\n]*$/);
+  });
+
+  it('still owes a test that runs in no copy', async () => {
+    const units = `require('../rates'); for (const unit of require('./units')) require('node:test')(unit, () => {});`;
+    const given = {
+      'rates.js': '',
+      'a/units.test.js': units,
+      'a/units.js': "module.exports = ['kg', 'lb'];",
+    };
+    const agent = await startShop({
+      files: MONOREPO,
+      given: { ...given, ...inFolder('a', FIXED) },
+      ...DIRECT,
+    });
+    agent.roots = [agent.path('a')];
+    await agent.turn(agent.tests('a'), agent.edits('a/units.js', ", 'lb'", ''));
+    agent.open();
+    assert.match(describeVerdict(await agent.fix([])), /^review.*\ntests-missing: "lb"/);
   });
 });
 
