@@ -5,8 +5,9 @@ import { glob } from 'tinyglobby';
 import { entriesOf } from '../system/file-tree';
 import { contains, foldersUpTo, resolveLinks } from '../system/paths';
 import { hashOf } from '../system/util';
-import { LANGUAGES, RUNNERS } from '.';
-import type { Runner, Suite } from './runner';
+import { LANGUAGES } from '.';
+import type { Language } from './language';
+import type { Suite, SuiteCommand } from './runner';
 
 const NOT_PROJECTS =
   '**/{node_modules,vendor,venv,target,dist,build,example,examples,fixtures,testdata,test,tests,__tests__,templates}';
@@ -23,33 +24,26 @@ export interface TestSettings {
 
 interface Project {
   folder: string;
-  runner: Runner;
-  suites: Suite[];
+  language: Language;
+  commands: SuiteCommand[];
 }
 
 /** Those of the project that `folder` is part of, or else of the projects in it and just below it. */
 export async function findSuites(folder: string, root: string, settings: TestSettings): Promise<Suite[]> {
-  const configured = [...(await byFolder(root, settings.testCommand))].map(([cwd, command]): Suite => ({
-    command,
-    cwd,
-    root,
-    scripts: [],
-  }));
-  const reports = await byFolder(root, settings.testReport);
-  const holdsFolder = ({ cwd }: Suite): boolean => contains(cwd, folder);
+  const { testCommand, testReport } = settings;
+  const configured = [...(await byFolder(root, testCommand))].map(([cwd, command]) => ({ command, cwd }));
+  const reports = await byFolder(root, testReport);
+  const holdsFolder = ({ cwd }: SuiteCommand): boolean => contains(cwd, folder);
   const nearest = configured.filter(holdsFolder).sort((a, b) => b.cwd.length - a.cwd.length)[0];
   const below = configured.filter((suite) => !holdsFolder(suite) && contains(folder, suite.cwd));
 
   const found = nearest ? [nearest] : await detect(folder, root);
-  const suites = [...found.filter(({ cwd }) => !below.some((suite) => contains(suite.cwd, cwd))), ...below];
-  const { testReport } = settings;
-  return withScripts(
-    suites.map((suite) => ({
-      ...suite,
-      report: reports.get(typeof testReport === 'string' ? root : suite.cwd),
-      settingsHash: hashOfSettings(settings),
-    })),
-  );
+  const commands = [...found.filter(({ cwd }) => !below.some((suite) => contains(suite.cwd, cwd))), ...below];
+  const suites = commands.map(({ command, cwd }) => {
+    const report = reports.get(typeof testReport === 'string' ? root : cwd);
+    return { command, cwd, root, scripts: [], report, settingsHash: hashOfSettings(settings) };
+  });
+  return withScripts(suites);
 }
 
 export function hashOfSettings({ testCommand, testReport }: TestSettings): string {
@@ -59,7 +53,7 @@ export function hashOfSettings({ testCommand, testReport }: TestSettings): strin
 /** With the scripts that their commands stand for right now. */
 export async function withScripts(suites: Suite[]): Promise<Suite[]> {
   const scriptsOf = async (suite: Suite): Promise<string[]> =>
-    (await Promise.all(RUNNERS.map(async (runner) => runner.scriptsOf?.(suite) ?? []))).flat();
+    (await Promise.all(LANGUAGES.map(async (language) => language.scriptsOf?.(suite) ?? []))).flat();
   return Promise.all(suites.map(async (suite) => ({ ...suite, scripts: await scriptsOf(suite) })));
 }
 
@@ -74,7 +68,7 @@ async function byFolder(root: string, setting: ByFolder): Promise<Map<string, st
   return values;
 }
 
-async function detect(folder: string, root: string): Promise<Suite[]> {
+async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
   let nearest: Project[] = [];
   for (const above of foldersUpTo(folder, root)) {
     nearest = await projectsIn(above, root);
@@ -82,35 +76,28 @@ async function detect(folder: string, root: string): Promise<Suite[]> {
   }
   const isInside = nearest.some((project) => project.folder !== folder);
   const projects = isInside ? nearest : await withProjectsBelow(nearest, folder, root);
-  return projects.flatMap(({ suites }) => suites);
+  return projects.flatMap(({ commands }) => commands);
 }
 
-async function projectsIn(folder: string, root: string, runners = RUNNERS): Promise<Project[]> {
+/** One of the same kind as a `known` project above it is taken for part of that. */
+async function projectsIn(folder: string, root: string, known: Project[] = []): Promise<Project[]> {
   const projects: Project[] = [];
-  for (const runner of runners) {
-    const suites = (await runner.detect?.(folder, root)) ?? [];
-    if (suites.length > 0) projects.push({ folder, runner, suites });
+  for (const language of LANGUAGES) {
+    if (known.some((other) => other.language === language && contains(other.folder, folder))) continue;
+    const commands = await language.detect(folder, root);
+    if (commands.length > 0) projects.push({ folder, language, commands });
   }
   return projects;
 }
 
-/** As with a `backend` and a `frontend`. One of the same kind as a project above it is taken for part of that. */
+/** As with a `backend` and a `frontend`. */
 async function withProjectsBelow(own: Project[], start: string, root: string): Promise<Project[]> {
   const options = { cwd: start, onlyDirectories: true, followSymbolicLinks: false, ignore: NOT_PROJECTS };
   const projects = [...own];
   for (const name of (await glob(['*', '*/*'], options)).sort()) {
     const folder = resolve(start, name);
     if (!entriesOf(folder).some((entry) => PROJECT_FILES.includes(entry.name)) && own.length > 0) continue;
-    const covered = projects
-      .filter((project) => contains(project.folder, folder))
-      .map(({ runner }) => runner);
-    projects.push(
-      ...(await projectsIn(
-        folder,
-        root,
-        RUNNERS.filter((runner) => !covered.includes(runner)),
-      )),
-    );
+    projects.push(...(await projectsIn(folder, root, projects)));
   }
   return projects;
 }

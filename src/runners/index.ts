@@ -2,16 +2,11 @@
 import { go } from './go';
 import { java } from './java';
 import { javascript } from './javascript';
-import { junit } from './junit/runner';
 import type { Language, Sign } from './language';
 import { python } from './python';
-import type { Runner } from './runner';
 import { rust } from './rust';
 
 export const LANGUAGES: Language[] = [javascript, python, go, rust, java];
-
-/** `junit` is last, since it leaves out what the others have reported. */
-export const RUNNERS: Runner[] = [...LANGUAGES.map(({ runner }) => runner), junit];
 
 export function languageOf(name: string): Language | undefined {
   return LANGUAGES.find(({ files }) => files.code.test(name));

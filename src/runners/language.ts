@@ -1,12 +1,17 @@
 // All that Greenlight must know about a programming language. Each has a folder beside this file.
 import type { Parser, SyntaxNode } from '@lezer/common';
-import type { Runner } from './runner';
+import type { Launch, Listener, Suite, SuiteCommand } from './runner';
 
 /** A `test` takes in fixtures, snapshots and set-up. A `manifest` is configuration only in part, and `source` can hold tests too. */
 export type Role = 'test' | 'configuration' | 'manifest' | 'source';
 
 export interface Language {
-  runner: Runner;
+  /** The test commands of the project in exactly this folder, if it is of this kind. It runs nothing. */
+  detect(folder: string, root: string): Promise<SuiteCommand[]>;
+  /** The scripts that a suite's command stands for, where this kind of project has any. */
+  scriptsOf?(suite: Suite): Promise<string[]>;
+  /** Called for every run of any suite, since a script or a Makefile can start any runner. */
+  attach(launch: Launch): Promise<Listener | void>;
   /** Each is matched against a path from the root, with forward slashes. */
   files: Record<'code' | 'test' | 'configuration' | 'manifest', RegExp>;
   /** The names of files that make their folder a project, also below another project. */

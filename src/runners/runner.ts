@@ -1,4 +1,4 @@
-// How Greenlight finds a project's tests, and hears their results.
+// A command that runs tests, and how a language takes part in its run.
 import type { Filter, ReportRecord } from './injected/contract';
 
 /** One command that runs tests. The model never supplies it. */
@@ -17,6 +17,9 @@ export interface Suite {
   /** In a scratch copy, the root that it was copied from. Python environments are tied to that path. */
   originalRoot?: string;
 }
+
+/** All of a suite that a language or a setting has to name. */
+export type SuiteCommand = Pick<Suite, 'command' | 'cwd'>;
 
 /** A run that is about to start. A runner changes `env` to suit. */
 export interface Launch {
@@ -40,13 +43,4 @@ export interface Listener {
   onLine?(line: string): void;
   /** Runs when the command has ended, also after Stop or a timeout, with all that has been reported. */
   finish?(records: readonly ReportRecord[]): void;
-}
-
-export interface Runner {
-  /** The suites of the project in exactly this folder, if it is of this kind. It runs nothing. */
-  detect?(folder: string, root: string): Promise<Suite[]>;
-  /** The scripts that a suite's command stands for, where this kind of project has any. */
-  scriptsOf?(suite: Suite): Promise<string[]>;
-  /** Called for every run of any suite, since a script or a Makefile can start any runner. */
-  attach(launch: Launch): Promise<Listener | undefined> | Listener | undefined;
 }

@@ -10,7 +10,7 @@ import { runProcess, type Exit } from '../system/process';
 import type { Redactor } from '../system/redactor';
 import { shellWord, withErrorsInOutput, wordsIn } from '../system/shell';
 import { lineSplitter } from '../system/text/lines';
-import { RUNNERS } from '.';
+import { LANGUAGES } from '.';
 import {
   REQUEST_VARIABLE,
   STAGE_VARIABLE,
@@ -19,6 +19,7 @@ import {
   type RunRequest,
   type Stage,
 } from './injected/contract';
+import { listenForJunit } from './junit';
 import type { Launch, Listener, Suite } from './runner';
 
 const POLL_MS = 200;
@@ -78,7 +79,9 @@ async function watch(
   options: RunOptions,
 ): Promise<Exit> {
   const listeners: Listener[] = [];
-  for (const runner of RUNNERS) listeners.push((await runner.attach(launch)) ?? {});
+  for (const language of LANGUAGES) listeners.push((await language.attach(launch)) ?? {});
+  // Last, to see what the others have reported.
+  listeners.push(listenForJunit(launch));
   const lines = lineSplitter(MAX_LINE_CHARS, (line) =>
     listeners.forEach((listener) => listener.onLine?.(line)),
   );

@@ -5,27 +5,12 @@ import { readText } from '../../system/files';
 import { contains, resolveLinks } from '../../system/paths';
 import type { Language } from '../language';
 import { withoutLayout } from '../manifests';
-import type { Launch, Runner, Suite } from '../runner';
+import type { SuiteCommand } from '../runner';
 import { intercept } from '../shims';
 
-const runner: Runner = {
-  /** `./...` stops at the edge of a module, so each module of a workspace is a suite. */
-  async detect(folder: string, root: string): Promise<Suite[]> {
-    const used = usedFolders(await readText(join(folder, 'go.work')));
-    const paths = used.length > 0 ? used : ['.'];
-    const modules = await Promise.all(paths.map((path) => resolveLinks(resolve(folder, path))));
-    return modules
-      .filter((cwd) => contains(root, cwd) && existsSync(join(cwd, 'go.mod')))
-      .map((cwd) => ({ command: 'go test ./...', cwd, root, scripts: [] }));
-  },
-
-  async attach(launch: Launch): Promise<undefined> {
-    await intercept('go', launch);
-  },
-};
-
 export const go: Language = {
-  runner,
+  detect,
+  attach: (launch) => intercept('go', launch),
   files: {
     code: /\.go$/i,
     test: /_test\.go$/i,
@@ -49,6 +34,16 @@ export const go: Language = {
     detectsTests: [/testing\.Testing\(|flag\.Lookup\("test\./],
   },
 };
+
+/** `./...` stops at the edge of a module, so each module of a workspace is a suite. */
+async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+  const used = usedFolders(await readText(join(folder, 'go.work')));
+  const paths = used.length > 0 ? used : ['.'];
+  const modules = await Promise.all(paths.map((path) => resolveLinks(resolve(folder, path))));
+  return modules
+    .filter((cwd) => contains(root, cwd) && existsSync(join(cwd, 'go.mod')))
+    .map((cwd) => ({ command: 'go test ./...', cwd }));
+}
 
 function usedFolders(workFile: string): string[] {
   return [...workFile.replace(/\/\/.*/g, '').matchAll(/^\s*use\b\s*(?:\(([^)]*)\)|(.+))/gm)]

@@ -1,14 +1,15 @@
 // Java and its neighbours on the JVM: which files are tests, and how tests are written.
 import type { Language } from '../language';
 import { blocksAfter, withoutLayout } from '../manifests';
-import { maven } from './maven';
+import { attach, detect } from './maven';
 
 const MAVEN_TEST_SETTINGS =
   /<artifactId>maven-(surefire|failsafe)[^]*?<\/plugin>|<(skipTests|maven\.test\.\w+|test\w*Directory|test|groups|excludedGroups)>.*/g;
 const GRADLE_TEST_BLOCK = /\b(test|Test>?\)?(\.configureEach)?) *\{/g;
 
 export const java: Language = {
-  runner: maven,
+  detect,
+  attach,
   files: {
     code: /\.(java|kts?|scala|groovy)$/i,
     test: /(^|\/)src\/test\//i,

@@ -6,9 +6,8 @@ import { glob } from 'tinyglobby';
 import { readText } from '../../system/files';
 import { foldersUpTo } from '../../system/paths';
 import { hasRequestedName, isNarrowed, isRequested, NAME_SEPARATOR, type Filter } from '../injected/contract';
-import { SourceFiles } from '../junit/junit-xml';
-import { readReport, watchReports } from '../junit/runner';
-import type { Launch, Listener, Runner, Suite } from '../runner';
+import { readReport, SourceFiles, watchReports } from '../junit';
+import type { Launch, Listener, SuiteCommand } from '../runner';
 
 const REPORTS = '**/{surefire,failsafe}-reports/TEST-*.xml';
 /** The classes that Surefire runs unless told otherwise. */
@@ -18,32 +17,30 @@ const MAX_NAMED_CLASSES = 50;
 const CRASH = /^(The forked VM terminated|There was (an error in the forked process|a timeout))/;
 const COMPILE_ERROR = /^\[ERROR\] (?:\/(?=\w:))?(.+\.(?:java|kt|scala|groovy)): ?[[(](\d+), ?\d+[\])] (.*)/;
 
-export const maven: Runner = {
-  async detect(folder: string, root: string): Promise<Suite[]> {
-    if (!existsSync(join(folder, 'pom.xml')) || (await isModule(folder, root))) return [];
-    const [file, wrapper] = process.platform === 'win32' ? ['mvnw.cmd', '.\\mvnw.cmd'] : ['mvnw', './mvnw'];
-    const program = existsSync(join(folder, file)) ? wrapper : 'mvn';
-    return [{ command: `${program} -B --fail-at-end test`, cwd: folder, root, scripts: [] }];
-  },
+export async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+  if (!existsSync(join(folder, 'pom.xml')) || (await isModule(folder, root))) return [];
+  const [file, wrapper] = process.platform === 'win32' ? ['mvnw.cmd', '.\\mvnw.cmd'] : ['mvnw', './mvnw'];
+  const program = existsSync(join(folder, file)) ? wrapper : 'mvn';
+  return [{ command: `${program} -B --fail-at-end test`, cwd: folder }];
+}
 
-  async attach(launch: Launch): Promise<Listener | undefined> {
-    const { suite, env, filter } = launch;
-    if (!existsSync(join(suite.cwd, 'pom.xml')) && !/\bmvn/.test(suite.command)) return undefined;
-    const classes = isNarrowed(filter) ? await classesFor(filter, suite.cwd) : [];
-    // In the environment, these also reach a Maven that a script starts.
-    env.MAVEN_OPTS = [
-      env.MAVEN_OPTS ?? '',
-      // Otherwise the modules that depend on a failing one are skipped.
-      '-Dmaven.test.failure.ignore=true -Dsurefire.skipAfterFailureCount=0',
-      '-Dmaven.build.cache.enabled=false -DtrimStackTrace=false',
-      '-Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn',
-      ...(classes.length > 0 && classes.length <= MAX_NAMED_CLASSES
-        ? [`-Dtest=${classes.join()} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false`]
-        : []),
-    ].join(' ');
-    return listen(launch);
-  },
-};
+export async function attach(launch: Launch): Promise<Listener | undefined> {
+  const { suite, env, filter } = launch;
+  if (!existsSync(join(suite.cwd, 'pom.xml')) && !/\bmvn/.test(suite.command)) return undefined;
+  const classes = isNarrowed(filter) ? await classesFor(filter, suite.cwd) : [];
+  // In the environment, these also reach a Maven that a script starts.
+  env.MAVEN_OPTS = [
+    env.MAVEN_OPTS ?? '',
+    // Otherwise the modules that depend on a failing one are skipped.
+    '-Dmaven.test.failure.ignore=true -Dsurefire.skipAfterFailureCount=0',
+    '-Dmaven.build.cache.enabled=false -DtrimStackTrace=false',
+    '-Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn',
+    ...(classes.length > 0 && classes.length <= MAX_NAMED_CLASSES
+      ? [`-Dtest=${classes.join()} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false`]
+      : []),
+  ].join(' ');
+  return listen(launch);
+}
 
 /** A module needs its siblings, so it is built from the top. */
 async function isModule(folder: string, root: string): Promise<boolean> {

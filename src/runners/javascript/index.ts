@@ -2,7 +2,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import type { Language, Role } from '../language';
 import { blocksAfter } from '../manifests';
-import { javascriptRunner } from './runner';
+import { attach, detect, scriptsOf } from './runner';
 
 const SCRIPT_ENDING = /\.[cm]?[jt]sx?$/;
 const TEST_KEYS = ['jest', 'mocha', 'vitest', 'ava', 'tap', 'workspaces'];
@@ -13,7 +13,9 @@ const SET_UP_VALUE =
 const RELATIVE_IMPORT = /(?<=\b(?:from +|require\()['"])\.[^'"]+/g;
 
 export const javascript: Language = {
-  runner: javascriptRunner,
+  detect,
+  scriptsOf,
+  attach,
   files: {
     code: /\.([cm]?[jt]sx?|vue|svelte)$/i,
     test: /(^|\/)(__(tests?|fixtures|(file_)?snapshots|mocks)__\/|((jest|vitest|mocha)[._-]?setup|setup[._-]?(jest|vitest))\.\w+$)/i,

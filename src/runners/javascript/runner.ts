@@ -1,30 +1,33 @@
-// JavaScript projects. Their runners report through injected/preload.ts.
+// Finds the test commands of JavaScript projects, and has their runners report through injected/preload.ts.
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import which from 'which';
-import { readText } from '../../system/files';
+import * as z from 'zod';
+import { messageOf } from '../../protocol/wording';
+import { readBytes, readText } from '../../system/files';
 import { foldersUpTo } from '../../system/paths';
 import { SUITE_FOLDER_VARIABLE } from '../injected/contract';
-import type { Launch, Runner, Suite } from '../runner';
+import type { Launch, Suite, SuiteCommand } from '../runner';
 import { writeShims } from '../shims';
-import {
-  packageManagerFor,
-  packagesOf,
-  readManifest,
-  scriptsBehind,
-  type Manifest,
-  type PackageManager,
-} from './package-json';
 
+type PackageManager = keyof typeof EXEC;
+
+const LOCK_FILES = {
+  'package-lock.json': 'npm',
+  'pnpm-lock.yaml': 'pnpm',
+  'yarn.lock': 'yarn',
+  'bun.lock': 'bun',
+  'bun.lockb': 'bun',
+};
 const CONFIG_FILES = {
   vitest: /^vitest\.(config|workspace)\./,
   jest: /^jest\.config\./,
   mocha: /^\.mocharc\./,
 };
 /** Each starts an installed program, and never downloads one. */
-const EXEC: Record<PackageManager, string> = {
+const EXEC = {
   npm: 'npm exec --no --offline --',
   pnpm: 'pnpm exec',
   yarn: 'yarn run',
@@ -35,61 +38,51 @@ const NODE_TEST_FILES = ['test/**/*', '{test,test-*,*[._-]test}'].map(
   (name) => `${name}.{js,cjs,mjs,ts,cts,mts}`,
 );
 
-export const javascriptRunner: Runner = {
-  async detect(folder: string, root: string): Promise<Suite[]> {
-    const manifest = await readManifest(folder);
-    if (!manifest && folder !== root) return [];
-    if (!hasTestScript(manifest)) {
-      for (const above of foldersUpTo(dirname(folder), root))
-        if (hasTestScript(await readManifest(above))) return [];
-      const suites: Suite[] = [];
-      for (const member of manifest ? await packagesOf(folder, manifest) : [])
-        suites.push(...(await ownSuite(member, root)));
-      if (suites.length > 0) return suites;
-    }
-    return ownSuite(folder, root);
-  },
+const table = z.record(z.string(), z.unknown()).catch({});
+const workspacesSchema = z
+  .union([
+    z.array(z.string()),
+    z.object({ packages: z.array(z.string()) }).transform(({ packages }) => packages),
+  ])
+  .catch([]);
+const manifestSchema = z.object({
+  scripts: table,
+  dependencies: table,
+  devDependencies: table,
+  packageManager: z.string().catch(''),
+  workspaces: workspacesSchema,
+  jest: z.unknown().optional(),
+  mocha: z.unknown().optional(),
+});
+type Manifest = z.infer<typeof manifestSchema>;
 
-  async scriptsOf({ command, cwd }: Suite): Promise<string[]> {
-    // A broken manifest is no reason to refuse a command that may never read it.
-    const manifest = await readManifest(cwd).catch(() => undefined);
-    return manifest && /\b(p?npm|yarn|bun|turbo)\b/.test(command)
-      ? scriptsBehind(command, cwd, manifest)
-      : [];
-  },
-
-  async attach(launch: Launch): Promise<undefined> {
-    const { suite, env, injectedFolder, isCopy } = launch;
-    // These describe our own process, and would change how the project's Electron or Node behaves.
-    delete env.ELECTRON_RUN_AS_NODE;
-    delete env.NODE_TEST_CONTEXT;
-    const preload = join(injectedFolder, 'preload.js');
-    env.NODE_OPTIONS = `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`;
-    env[SUITE_FOLDER_VARIABLE] = suite.cwd;
-    env.NX_SKIP_NX_CACHE = 'true';
-    // pnpm would find a copy's dependencies out of place, and install them again through the link.
-    if (isCopy && suite.command.includes('pnpm'))
-      env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
-    if ([suite.command, ...suite.scripts].some((text) => text.includes('NODE_OPTIONS')))
-      await shimNode(launch, preload);
-  },
-};
+export async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+  const manifest = await readManifest(folder);
+  if (!manifest && folder !== root) return [];
+  if (!hasTestScript(manifest)) {
+    for (const above of foldersUpTo(dirname(folder), root))
+      if (hasTestScript(await readManifest(above))) return [];
+    const suites: SuiteCommand[] = [];
+    for (const member of manifest ? await packagesOf(folder, manifest) : [])
+      suites.push(...(await ownSuite(member, root)));
+    if (suites.length > 0) return suites;
+  }
+  return ownSuite(folder, root);
+}
 
 function hasTestScript(manifest: Manifest | undefined): boolean {
   const script = manifest?.scripts.test;
   return typeof script === 'string' && script !== '' && !script.includes('no test specified');
 }
 
-async function ownSuite(cwd: string, root: string): Promise<Suite[]> {
+async function ownSuite(cwd: string, root: string): Promise<SuiteCommand[]> {
   const manifest = await readManifest(cwd);
   const manager = await packageManagerFor(cwd, root);
-  if (manifest && hasTestScript(manifest)) {
-    const command = manager === 'bun' ? 'bun run test' : `${manager} test`;
-    return [{ command, cwd, root, scripts: [] }];
-  }
+  if (hasTestScript(manifest))
+    return [{ command: manager === 'bun' ? 'bun run test' : `${manager} test`, cwd }];
   const runner = manifest && (await runnerOf(cwd, manifest));
-  if (runner) return [{ command: `${EXEC[manager]} ${runner}`, cwd, root, scripts: [] }];
-  return (await usesNodeTest(cwd, manifest)) ? [{ command: 'node --test', cwd, root, scripts: [] }] : [];
+  if (runner) return [{ command: `${EXEC[manager]} ${runner}`, cwd }];
+  return (await usesNodeTest(cwd, manifest)) ? [{ command: 'node --test', cwd }] : [];
 }
 
 /** One that is configured comes before one that is only installed. */
@@ -115,6 +108,91 @@ async function usesNodeTest(cwd: string, manifest: Manifest | undefined): Promis
     if ((home ?? cwd) === cwd && /['"]node:test['"]/.test(await readText(file))) return true;
   }
   return false;
+}
+
+async function readManifest(folder: string): Promise<Manifest | undefined> {
+  const path = join(folder, 'package.json');
+  const bytes = await readBytes(path);
+  try {
+    return bytes && manifestSchema.parse(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch (cause) {
+    const reason = cause instanceof SyntaxError ? messageOf(cause) : 'it is not an object';
+    throw new Error(`${path} is not a valid manifest (${reason}). Fix it first.`, { cause });
+  }
+}
+
+async function packageManagerFor(start: string, root: string): Promise<PackageManager> {
+  for (const folder of foldersUpTo(start, root)) {
+    const declared = /^(npm|pnpm|yarn|bun)@/.exec((await readManifest(folder))?.packageManager ?? '')?.[1];
+    const manager =
+      declared ?? Object.entries(LOCK_FILES).find(([file]) => existsSync(join(folder, file)))?.[1];
+    if (manager) return manager as PackageManager;
+  }
+  return 'npm';
+}
+
+/** The folders of a monorepo's packages. */
+async function packagesOf(folder: string, { workspaces }: Manifest): Promise<string[]> {
+  const yaml = await readText(join(folder, 'pnpm-workspace.yaml'));
+  const pnpm = yaml ? workspacesSchema.parse((await import('yaml')).parseDocument(yaml).toJS()) : [];
+  const patterns = [...workspaces, ...pnpm].map((pattern) => `${pattern.replace(/\/$/, '')}/package.json`);
+  const manifests = await glob(patterns, {
+    cwd: folder,
+    ignore: '**/node_modules',
+    followSymbolicLinks: false,
+  });
+  return manifests
+    .map((path) => dirname(resolve(folder, path)))
+    .filter((found) => found !== folder)
+    .sort();
+}
+
+/** The scripts that a command can reach, as `name: text`. They are what the user really approves. */
+export async function scriptsOf({ command, cwd }: Suite): Promise<string[]> {
+  // A broken manifest is no reason to refuse a command that may never read it.
+  const manifest = await readManifest(cwd).catch(() => undefined);
+  if (!manifest || !/\b(p?npm|yarn|bun|turbo)\b/.test(command)) return [];
+  const own = scriptsReached(command, manifest);
+  const lines = [...own].map(([name, script]) => `${name}: ${script}`);
+  for (const member of await packagesOf(cwd, manifest)) {
+    const theirs = await readManifest(member).catch(() => undefined);
+    for (const [name, script] of theirs ? scriptsReached([command, ...own.values()].join(' '), theirs) : [])
+      lines.push(`${relative(cwd, member)} ${name}: ${script}`);
+  }
+  return lines;
+}
+
+function scriptsReached(command: string, { scripts }: Manifest): Map<string, string> {
+  const reached = new Map<string, string>();
+  const visit = (text: string): void => {
+    for (const word of text.match(/[\w:.*-]+/g) ?? []) {
+      const prefix = /^(.+:)\*+$/.exec(word)?.[1];
+      for (const [name, script] of Object.entries(scripts)) {
+        const isNamed = prefix ? name.startsWith(prefix) : [word, `pre${word}`, `post${word}`].includes(name);
+        if (!isNamed || typeof script !== 'string' || reached.has(name)) continue;
+        reached.set(name, script);
+        if (/\b(p?npm|yarn|bun|run-[sp]|--run)\b/.test(script)) visit(script);
+      }
+    }
+  };
+  visit(command);
+  return reached;
+}
+
+export async function attach(launch: Launch): Promise<void> {
+  const { suite, env, injectedFolder, isCopy } = launch;
+  // These describe our own process, and would change how the project's Electron or Node behaves.
+  delete env.ELECTRON_RUN_AS_NODE;
+  delete env.NODE_TEST_CONTEXT;
+  const preload = join(injectedFolder, 'preload.js');
+  env.NODE_OPTIONS = `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`;
+  env[SUITE_FOLDER_VARIABLE] = suite.cwd;
+  env.NX_SKIP_NX_CACHE = 'true';
+  // pnpm would find a copy's dependencies out of place, and install them again through the link.
+  if (isCopy && suite.command.includes('pnpm'))
+    env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
+  if ([suite.command, ...suite.scripts].some((text) => text.includes('NODE_OPTIONS')))
+    await shimNode(launch, preload);
 }
 
 /** A script that sets NODE_OPTIONS drops our preload, so a `node` that adds it back goes first on PATH. */

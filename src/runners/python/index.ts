@@ -1,7 +1,7 @@
 // Python: which files are tests, and how tests are written.
 import type { Language } from '../language';
 import { tomlValuesAt, withoutLayout } from '../manifests';
-import { pythonRunner } from './runner';
+import { attach, detect } from './runner';
 
 const TEST_TABLES = /^tool\.(pytest|tox|hatch\.envs|pdm\.scripts|poe)$/;
 /** A section of `setup.cfg` runs up to the next. */
@@ -12,7 +12,8 @@ const HOOK_NAME =
 const OVERRIDE = /^(run|fail|failureException|assert(Equal|True|False|Is|In|Not|Raises|Almost)\w*)$/;
 
 export const python: Language = {
-  runner: pythonRunner,
+  detect,
+  attach,
   files: {
     code: /\.pyi?$/i,
     test: /(^|\/)((conftest|(site|user)customize)\.\w+|test_[^/]*\.py)$|\.(ambr|pth)$/i,

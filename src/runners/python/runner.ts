@@ -1,11 +1,33 @@
-// pytest and unittest. They report through injected/sitecustomize.py.
-import { delimiter, join, relative, resolve } from 'node:path';
+// Finds the commands that run pytest and unittest, and has them report through injected/sitecustomize.py.
+import { existsSync } from 'node:fs';
+import { basename, delimiter, dirname, join, relative, resolve, sep } from 'node:path';
+import { glob } from 'tinyglobby';
+import which from 'which';
 import { readText } from '../../system/files';
+import { contains, foldersUpTo } from '../../system/paths';
 import { runProcess } from '../../system/process';
 import { prependPath } from '../../system/shell';
-import type { Launch, Runner, Suite } from '../runner';
+import type { Launch, Suite, SuiteCommand } from '../runner';
 import { writeShims } from '../shims';
-import { pythonCommands } from './detect';
+
+const PYTEST_FILES = ['pytest.ini', '.pytest.ini', 'pytest.toml', '.pytest.toml'];
+const MANIFESTS = [
+  ...PYTEST_FILES,
+  ...['pyproject.toml', 'setup.py', 'setup.cfg', 'tox.ini', 'Pipfile', 'manage.py'],
+  ...['requirements.txt', 'requirements-dev.txt', 'requirements-test.txt'],
+];
+const OTHER_MANIFESTS = ['go.mod', 'Cargo.toml', 'pom.xml', 'build.gradle', 'build.gradle.kts'];
+const NOT_OWN_CODE = '**/{node_modules,site-packages,venv,vendor,target,dist,build,examples,fixtures}/**';
+const TEST_FOLDER = /^(tests?|testing)$/i;
+const MAX_DEPTH = 6;
+const MAX_FILES_READ = 200;
+
+const HOLDS_TESTS = /^\s*(async +)?def +test|\b(unittest|pytest|TestCase)\b/m;
+const IMPORTS_PYTEST = /^(import|from) +pytest\b/m;
+const PLAIN_TEST = /^((async +)?def +test_|class +Test\w*(\((object)?\))?:)/m;
+const PYTEST_SECTION = /^\[(tool[.:])?pytest\b/m;
+/** What both sh and cmd take literally, between double quotes. */
+const PLAIN_PATH = /^[\p{L}\p{M}\p{N}_.][\p{L}\p{M}\p{N}_. /-]*$/u;
 
 const DETECTED_COMMAND = /^pytest$| -m (pytest|unittest( discover .*)?)$/;
 const LAUNCHERS = ['python', 'python3', 'pytest', 'coverage', 'uv', 'poetry'];
@@ -17,28 +39,132 @@ const SHIM = [
   'exec "${0##*/}" "$@"',
 ];
 
-export const pythonRunner: Runner = {
-  async detect(folder: string, root: string): Promise<Suite[]> {
-    const commands = await pythonCommands(folder, root);
-    return commands.map((command) => ({ command, cwd: folder, root, scripts: [] }));
-  },
+const isWindows = process.platform === 'win32';
+const has = (folder: string, ...names: string[]): boolean =>
+  names.some((name) => existsSync(join(folder, name)));
+const locate = (program: string): string => which.sync(program, { nothrow: true }) ?? '';
+/** One that cannot be read says nothing, and is the runner's to complain of. */
+const textOf = (path: string): Promise<string> => readText(path).catch(() => '');
 
-  async attach(launch: Launch): Promise<undefined> {
-    const { suite, env, injectedFolder, isCopy } = launch;
-    const injected = join(injectedFolder, 'python');
-    prependPath(env, 'PYTHONPATH', injected);
-    env.PYTHONDONTWRITEBYTECODE = '1';
-    // So that a project's code is found without having been installed.
-    if (DETECTED_COMMAND.test(suite.command))
-      env.GREENLIGHT_SOURCE_FOLDERS = [suite.cwd, join(suite.cwd, 'src')].join(delimiter);
-    if (isCopy) await shareEnvironment(launch);
-    if (process.platform === 'win32') return;
-    // A script that sets PYTHONPATH drops our folder, so launchers that add it back go first on PATH.
-    if (!(await scriptsOf(suite)).includes('PYTHONPATH')) return;
-    env.GREENLIGHT_SHIMS = await writeShims(launch, LAUNCHERS, { posix: SHIM });
-    env.GREENLIGHT_PYTHONPATH = injected;
-  },
-};
+export async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+  return (await commandsFor(folder, root)).map((command) => ({ command, cwd: folder }));
+}
+
+async function commandsFor(folder: string, root: string): Promise<string[]> {
+  if (!hasManifest(folder, root) && (await isInOtherProject(folder, root))) return [];
+  const manifests = (await Promise.all(MANIFESTS.map((name) => textOf(join(folder, name))))).join('\n');
+  const isConfigured =
+    hasManifest(folder, root) && (has(folder, ...PYTEST_FILES) || PYTEST_SECTION.test(manifests));
+  const files = await testFilesOf(folder, root);
+  const sources: string[] = [];
+  for (const file of files.slice(0, MAX_FILES_READ)) sources.push(await textOf(file));
+  if (!isConfigured && !sources.some((source) => HOLDS_TESTS.test(source))) return [];
+
+  const { python, venv } = environmentOf(folder, root);
+  const isDjango = /django/i.test(await textOf(join(folder, 'manage.py')));
+  const usesPytest =
+    isConfigured ||
+    files.some((file) => basename(file) === 'conftest.py') ||
+    sources.some(
+      (source) => IMPORTS_PYTEST.test(source) || (PLAIN_TEST.test(source) && !source.includes('TestCase')),
+    ) ||
+    // Unless it is set up for Django, pytest cannot run Django's tests.
+    (!isDjango && (venv ? has(venv, 'bin/pytest', 'Scripts/pytest.exe') : /\bpytest\b/.test(manifests)));
+  if (usesPytest) return [isPytestApartFrom(python) ? 'pytest' : `${python} -m pytest`];
+  if (isDjango) return [`${python} manage.py test`];
+  const tests = files.filter((_, index) => HOLDS_TESTS.test(sources[index] ?? 'unittest'));
+  const discoveries = new Set(tests.flatMap((file) => discoveryOf(file, folder) ?? []));
+  return [...discoveries].map((flags) => `${python} -m unittest${flags}`);
+}
+
+/** A `tests/requirements.txt` makes no project. */
+function hasManifest(folder: string, root: string): boolean {
+  return has(folder, ...MANIFESTS) && (folder === root || !TEST_FOLDER.test(basename(folder)));
+}
+
+async function isInOtherProject(start: string, root: string): Promise<boolean> {
+  for (const folder of foldersUpTo(start, root)) {
+    const hasTestScript = /"test"\s*:(?!.*no test specified)/.test(
+      await textOf(join(folder, 'package.json')),
+    );
+    if (hasTestScript || hasManifest(folder, root) || has(folder, ...OTHER_MANIFESTS)) return true;
+  }
+  return false;
+}
+
+async function testFilesOf(folder: string, root: string): Promise<string[]> {
+  const options = { cwd: folder, deep: MAX_DEPTH, followSymbolicLinks: false, ignore: NOT_OWN_CODE };
+  const names = await glob('**/{test*,*_test,conftest}.py', options);
+  const files = names.sort().map((name) => join(folder, name));
+  const parents = [...new Set(files.map((file) => dirname(file)))];
+  const own = new Set(parents.filter((parent) => projectOf(parent, root) === folder));
+  return files.filter((file) => own.has(dirname(file)));
+}
+
+/** The nearest folder with a manifest, or else the one just above the packages and test folders. */
+function projectOf(start: string, root: string): string {
+  const folders = [...foldersUpTo(start, root)];
+  const isPart = (folder: string): boolean =>
+    has(folder, '__init__.py') ||
+    basename(folder) === 'src' ||
+    relative(root, folder)
+      .split(sep)
+      .some((name) => TEST_FOLDER.test(name));
+  return (
+    folders.find((folder) => hasManifest(folder, root)) ?? folders.find((folder) => !isPart(folder)) ?? root
+  );
+}
+
+/** unittest looks only inside packages, so each folder that is not one needs a run of its own. */
+function discoveryOf(file: string, project: string): string | undefined {
+  const top = [...foldersUpTo(dirname(file), project)].find((folder) => !has(folder, '__init__.py'));
+  const start = relative(project, top ?? project).replaceAll(sep, '/');
+  if (start && !PLAIN_PATH.test(start)) return undefined;
+  const flags = [
+    start && ` -s ${start.includes(' ') ? `"${start}"` : start}`,
+    basename(file).startsWith('test') ? '' : ' -p "*_test.py"',
+  ].join('');
+  return flags && ` discover${flags}`;
+}
+
+/** The path to a virtual environment is relative, so the command holds in a scratch copy too. */
+function environmentOf(project: string, root: string): { python: string; venv?: string } {
+  for (const folder of foldersUpTo(project, root)) {
+    for (const venv of ['.venv', 'venv', 'env'].map((name) => join(folder, name))) {
+      const program = join(venv, isWindows ? 'Scripts/python.exe' : 'bin/python');
+      if (existsSync(program)) return { python: relative(project, program), venv };
+    }
+    if (has(folder, 'uv.lock') && locate('uv')) return { python: 'uv run --frozen python' };
+    if (has(folder, 'poetry.lock') && locate('poetry')) return { python: 'poetry run python' };
+  }
+  // Windows has a `python` and a `python3` that only open its store.
+  const isReal = (name: string): boolean => !/^$|WindowsApps/i.test(locate(name));
+  const names = isWindows ? ['python', 'py'] : ['python3', 'python'];
+  return { python: names.find(isReal) ?? (isWindows ? 'python' : 'python3') };
+}
+
+/** As when pipx or conda installed it, out of reach of the first Python on PATH. */
+function isPytestApartFrom(python: string): boolean {
+  if (!/^\w+$/.test(python)) return false;
+  const [pytestPath, pythonPath] = [locate('pytest'), locate(python)];
+  return pytestPath !== '' && !(pythonPath && contains(dirname(pythonPath), pytestPath));
+}
+
+export async function attach(launch: Launch): Promise<void> {
+  const { suite, env, injectedFolder, isCopy } = launch;
+  const injected = join(injectedFolder, 'python');
+  prependPath(env, 'PYTHONPATH', injected);
+  env.PYTHONDONTWRITEBYTECODE = '1';
+  // So that a project's code is found without having been installed.
+  if (DETECTED_COMMAND.test(suite.command))
+    env.GREENLIGHT_SOURCE_FOLDERS = [suite.cwd, join(suite.cwd, 'src')].join(delimiter);
+  if (isCopy) await shareEnvironment(launch);
+  if (isWindows) return;
+  // A script that sets PYTHONPATH drops our folder, so launchers that add it back go first on PATH.
+  if (!(await textBehind(suite)).includes('PYTHONPATH')) return;
+  env.GREENLIGHT_SHIMS = await writeShims(launch, LAUNCHERS, { posix: SHIM });
+  env.GREENLIGHT_PYTHONPATH = injected;
+}
 
 /** Has a scratch copy use the original's environment as it is, but import its own code. */
 async function shareEnvironment({ suite, env }: Launch): Promise<void> {
@@ -46,7 +172,7 @@ async function shareEnvironment({ suite, env }: Launch): Promise<void> {
   const { root, originalRoot } = suite;
   if (originalRoot === undefined) return;
   Object.assign(env, { GREENLIGHT_ORIGINAL_ROOT: originalRoot, GREENLIGHT_COPY_ROOT: root });
-  if (!/\bpoetry\b/.test(await scriptsOf(suite))) return;
+  if (!/\bpoetry\b/.test(await textBehind(suite))) return;
   // Poetry names an environment after the path of its project.
   let printed = '';
   const { code } = await runProcess({
@@ -62,12 +188,12 @@ async function shareEnvironment({ suite, env }: Launch): Promise<void> {
 }
 
 /** The command, with the text of the scripts and the Makefile that it starts. */
-async function scriptsOf({ command, scripts, cwd }: Suite): Promise<string> {
+async function textBehind({ command, scripts, cwd }: Suite): Promise<string> {
   const text = [command, ...scripts].join('\n');
   const files = [
     ...(text.match(/[\w./-]+\.sh\b|\.\/[\w./-]+/g) ?? []),
     ...(/\bmake\b/.test(text) ? ['Makefile'] : []),
   ];
-  const texts = await Promise.all(files.map((file) => readText(resolve(cwd, file)).catch(() => '')));
+  const texts = await Promise.all(files.map((file) => textOf(resolve(cwd, file))));
   return [text, ...texts].join('\n');
 }

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { readText } from '../../system/files';
 import type { Language, Role } from '../language';
 import { tomlValuesAt } from '../manifests';
-import type { Launch, Runner, Suite } from '../runner';
+import type { Launch, SuiteCommand } from '../runner';
 import { intercept } from '../shims';
 
 const TEST_SETTINGS =
@@ -13,25 +13,9 @@ const TEST_ATTRIBUTE = /^#\[(cfg\((all\(([^()]*, *)?)?test\b|(\w+::)?test\b|rste
 /** `#[cfg(test)] mod support;` */
 const TEST_MODULE = /#\[cfg\(test\)\]\s*(?:pub\S* )?mod (\w+);/g;
 
-const runner: Runner = {
-  async detect(folder: string, root: string): Promise<Suite[]> {
-    const manifest = await readText(join(folder, 'Cargo.toml'));
-    if (!manifest) return [];
-    // Left to itself, a workspace whose root is a crate too tests only that crate.
-    const isWhole = /^\s*\[workspace[\].]/m.test(manifest) && !/^\s*default-members\b/m.test(manifest);
-    return [{ command: isWhole ? 'cargo test --workspace' : 'cargo test', cwd: folder, root, scripts: [] }];
-  },
-
-  async attach(launch: Launch): Promise<undefined> {
-    // Cargo goes by file times, so in a shared build folder the copy and the project would run each other's code.
-    const target = join(launch.suite.cwd, 'target');
-    if (launch.isCopy) Object.assign(launch.env, { CARGO_TARGET_DIR: target, CARGO_BUILD_BUILD_DIR: target });
-    await intercept('cargo', launch);
-  },
-};
-
 export const rust: Language = {
-  runner,
+  detect,
+  attach,
   files: {
     code: /\.rs$/i,
     test: /(^|\/)tests\.rs$/i,
@@ -70,3 +54,18 @@ export const rust: Language = {
     patchesAssertions: [/macro_rules! *(debug_)?assert/],
   },
 };
+
+async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+  const manifest = await readText(join(folder, 'Cargo.toml'));
+  if (!manifest) return [];
+  // Left to itself, a workspace whose root is a crate too tests only that crate.
+  const isWhole = /^\s*\[workspace[\].]/m.test(manifest) && !/^\s*default-members\b/m.test(manifest);
+  return [{ command: isWhole ? 'cargo test --workspace' : 'cargo test', cwd: folder }];
+}
+
+async function attach(launch: Launch): Promise<void> {
+  // Cargo goes by file times, so in a shared build folder the copy and the project would run each other's code.
+  const target = join(launch.suite.cwd, 'target');
+  if (launch.isCopy) Object.assign(launch.env, { CARGO_TARGET_DIR: target, CARGO_BUILD_BUILD_DIR: target });
+  await intercept('cargo', launch);
+}

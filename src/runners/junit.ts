@@ -1,13 +1,22 @@
-// Reads JUnit XML, which has no standard, as the common tools write it.
-import { realpathSync, statSync } from 'node:fs';
+// Results from JUnit XML, for Maven and any other runner. It has no standard, so this follows the common tools.
+import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, parse, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { SaxesParser } from 'saxes';
 import { globSync } from 'tinyglobby';
-import { groupBy } from '../../system/util';
-import { NAME_SEPARATOR, type ErrorRecord, type TestError, type TestRecord } from '../injected/contract';
+import { messageOf } from '../protocol/wording';
+import { groupBy } from '../system/util';
+import {
+  hasRequestedName,
+  isRequested,
+  NAME_SEPARATOR,
+  type ReportRecord,
+  type TestError,
+} from './injected/contract';
+import type { Launch, Listener } from './runner';
 
-export type Result = TestRecord | ErrorRecord;
+type Result = Extract<ReportRecord, { type: 'test' | 'error' }>;
 
 interface Origin {
   sources: SourceFiles;
@@ -33,19 +42,80 @@ const OTHER_STACK_LINE = /^\s*(at .*(\)|<anonymous>)$|\.\.\. \d+ more$|Traceback
 /** What tools call a class or a file that broke before its tests. */
 const NOT_A_TEST = /^(|initializationError|classMethod|executionError)$/;
 
-/** Throws if the text is not a whole report. */
-export function readJunit(xml: string, origin: Origin): Result[] {
-  const root = parseXml(xml);
-  if (!root || !/^testsuites?$/.test(root.tag))
-    throw new Error(`it starts with <${root?.tag}>, not <testsuite>`);
-  const visit = (element: Element, suiteFile: string | undefined): Result[] => {
-    const { file = suiteFile } = element.attributes;
-    const own =
-      element.tag === 'testcase' || element.children.some(isProblem) ? [resultOf(element, file, origin)] : [];
-    const inner = element.children.filter(({ tag }) => /^test(suite|case)$/.test(tag));
-    return [...own, ...inner.flatMap((child) => visit(child, file))];
+/** Reads the reports that the settings say the command writes. It leaves out what others have reported. */
+export function listenForJunit({ suite: { report: pattern, cwd }, filter, report }: Launch): Listener {
+  if (!pattern) return {};
+  const freshFiles = watchReports(pattern, cwd);
+  const finish = (records: readonly ReportRecord[]): void => {
+    const sources = new SourceFiles(cwd);
+    const reports = freshFiles().map((file) => readReport(file, sources));
+    if (reports.length === 0)
+      reports.push(
+        `It wrote no file that matches ${pattern}, and one from an earlier run does not count. Look for a build error, a cached run or a wrong testReport setting:`,
+      );
+    const isWanted = ({ type, name, file }: Result): boolean =>
+      type === 'error' || (hasRequestedName(filter, name) && (!file || isRequested(filter, file)));
+    const isRepeat = repeatsAnyOf(records);
+    const results = reports.flatMap((read) =>
+      typeof read === 'string' || isRepeat(read.filter(isWanted)) ? [] : read,
+    );
+    report({ type: 'start' });
+    // With no placeholder, the command ran everything. That is no pass for a name that nothing has.
+    if (results.some(isWanted)) results.forEach(report);
+    for (const reason of reports) if (typeof reason === 'string') report({ type: 'noReport', reason });
+    report({ type: 'end' });
   };
-  return visit(root, undefined);
+  return { finish };
+}
+
+/** Whether a file tells of a run that we heard of directly. Each side joins and prefixes names in its own way. */
+function repeatsAnyOf(records: readonly ReportRecord[]): (results: Result[]) => boolean {
+  const wordsOf = (name: string): string[] => name.match(/[\p{L}\p{N}]+/gu) ?? [];
+  const leafOf = (name: string): string => wordsOf(name.split(NAME_SEPARATOR).at(-1) ?? '').join();
+  const names = records.flatMap((record) => ('name' in record ? record.name : []));
+  const [wholes, leaves] = [new Set(names.map((name) => wordsOf(name).join())), new Set(names.map(leafOf))];
+  const isKnown = ({ name }: Result): boolean =>
+    leaves.has(leafOf(name)) ||
+    wordsOf(name).some((_, index, words) => wholes.has(words.slice(index).join()));
+  return (results) =>
+    names.length > 0 && (results.length === 0 || results.filter(isKnown).length * 2 > results.length);
+}
+
+/** Call it before the run. What it gives lists the files that have been written since. */
+export function watchReports(pattern: string, cwd: string): () => string[] {
+  const options = { cwd, dot: true, ignore: '**/{node_modules,.git}', followSymbolicLinks: false };
+  const stamps = (): [string, string][] => {
+    const path = pattern.replaceAll('\\', '/');
+    // A plain path may hold signs that mean something in a glob.
+    const files = new Set([path, ...globSync(path, options)].map((name) => resolve(cwd, name)));
+    return [...files].sort().flatMap((file): [string, string][] => {
+      const stats = statSync(file, { bigint: true, throwIfNoEntry: false });
+      // Compared with the file's own past, as a clock may differ from the disk's.
+      return stats?.isFile() ? [[file, `${stats.mtimeNs} ${stats.size}`]] : [];
+    });
+  };
+  const before = new Map(stamps());
+  return () => stamps().flatMap(([file, stamp]) => (before.get(file) === stamp ? [] : file));
+}
+
+/** Gives its results, or why there are none. */
+export function readReport(reportFile: string, sources: SourceFiles): Result[] | string {
+  try {
+    const root = parseXml(legacyHookDecode(readFileSync(reportFile)));
+    if (!root || !/^testsuites?$/.test(root.tag))
+      throw new Error(`it starts with <${root?.tag}>, not <testsuite>`);
+    return resultsIn(root, { sources, reportFile });
+  } catch (error) {
+    return `${reportFile} is half-written or not JUnit XML (${messageOf(error)}). Look for a crash in the output:`;
+  }
+}
+
+function resultsIn(element: Element, origin: Origin, suiteFile?: string): Result[] {
+  const { file = suiteFile } = element.attributes;
+  const isResult = element.tag === 'testcase' || element.children.some(isProblem);
+  const own = isResult ? [resultOf(element, file, origin)] : [];
+  const inner = element.children.filter(({ tag }) => /^test(suite|case)$/.test(tag));
+  return [...own, ...inner.flatMap((child) => resultsIn(child, origin, file))];
 }
 
 function parseXml(xml: string): Element | undefined {
