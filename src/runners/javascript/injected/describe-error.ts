@@ -1,10 +1,9 @@
 import { inspect, stripVTControlCharacters } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { TestError } from '../../injected/contract';
+import { MAX_CHARS } from './records';
 import { originalPlace } from './sources';
 
-/** Only a bound on the report's size. What the model sees is cut later, once any key is blanked. */
-export const MAX_CHARS = 20_000;
 const FRAME = /^[ \t]+at (?:async )?(?:[^(\n]* \((.+):(\d+):(\d+)\)|(.+):(\d+):(\d+))(?: \{)?$/gm;
 const MAX_PLAIN_COMPARISON_CHARS = 300;
 

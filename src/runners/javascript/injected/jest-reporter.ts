@@ -1,6 +1,6 @@
 import { NAME_SEPARATOR, type TestRecord } from '../../injected/contract';
-import { describeText, framesIn, MAX_CHARS } from './describe-error';
-import { fileError, hasOnly, recordWriter } from './records';
+import { describeText, framesIn } from './describe-error';
+import { fileError, hasOnly, MAX_CHARS, recordWriter } from './records';
 import { textOf } from './sources';
 
 // The little that we use of jest, which is the project's own copy, of any version.

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { hasRequestedName, isNarrowed, NAME_SEPARATOR, readRequest } from '../../injected/contract';
-import { describeError, MAX_CHARS } from './describe-error';
-import { fileError, onPrint, recordWriter } from './records';
+import { describeError } from './describe-error';
+import { fileError, MAX_CHARS, onPrint, recordWriter } from './records';
 import { isRequestedFile, originOf } from './sources';
 
 // The little that we use of mocha, which is the project's own copy, of any version.
@@ -53,16 +53,13 @@ export = class Reporter {
       if (isNarrowed(request)) keepRequested(runner.suite);
     });
     for (const event of ['suite', 'test', 'retry']) runner.on(event, () => (output = ''));
-    for (const [event, status] of [
-      ['pass', 'passed'],
-      ['pending', 'skipped'],
-    ] as const) {
-      runner.on(event, (test) => {
-        reported.add(test);
-        write({ type: 'test', status, name: nameOf(test), file: test.file });
-        print(`${status}: ${nameOf(test)}\n`);
-      });
-    }
+    const reportAs = (status: 'passed' | 'skipped', test: Runnable): void => {
+      reported.add(test);
+      write({ type: 'test', status, name: nameOf(test), file: test.file });
+      print(`${status}: ${nameOf(test)}\n`);
+    };
+    runner.on('pass', (test) => reportAs('passed', test));
+    runner.on('pending', (test) => reportAs('skipped', test));
     runner.on('fail', (test, thrown) => {
       const failure = { name: nameOf(test), file: test.file, error: { ...describeError(thrown), output } };
       // Mocha fails a test again when it throws after it has ended.

@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
 import type { TestEvent } from 'node:test/reporters';
 import { NAME_SEPARATOR, type ReportRecord } from '../../injected/contract';
-import { describeError, describeText, MAX_CHARS } from './describe-error';
-import { fileError, recordWriter } from './records';
+import { describeError, describeText } from './describe-error';
+import { fileError, MAX_CHARS, recordWriter } from './records';
 import { originalPlace, pathOf } from './sources';
 
 type Outcome = Extract<TestEvent, { type: 'test:pass' | 'test:fail' }>;
 type TestFailure = Extract<TestEvent, { type: 'test:fail' }>['data']['details']['error'] & {
   failureType?: string;
-  /** Added by node-test-file.ts. */
+  /** Added by preload.ts. */
   printed?: string;
 };
 
@@ -42,15 +42,10 @@ export = async function* report(events: AsyncIterable<TestEvent>): AsyncGenerato
     }
     if (event.type === 'test:pass' || event.type === 'test:fail') {
       const { nesting, name } = event.data;
-      const fullName = [...ancestors.slice(0, nesting).map((ancestor) => ancestor.name), name].join(
-        NAME_SEPARATOR,
-      );
-      const record = recordOf(
-        event,
-        fullName,
-        ancestors[nesting]?.hasChildren ?? false,
-        (file) => `${lateError}\n${stderr.get(file) ?? ''}`,
-      );
+      const names = [...ancestors.slice(0, nesting).map((ancestor) => ancestor.name), name];
+      const isParent = ancestors[nesting]?.hasChildren ?? false;
+      const printedBy = (file: string): string => `${lateError}\n${stderr.get(file) ?? ''}`;
+      const record = recordOf(event, names.join(NAME_SEPARATOR), isParent, printedBy);
       lateError = '';
       if (record) write(record);
     }
@@ -77,12 +72,9 @@ function recordOf(
 
   const failure: TestFailure = event.data.details.error;
   if (failure.failureType === 'subtestsFailed') return undefined;
-  const error = {
-    ...(typeof failure.cause === 'object'
-      ? describeError(failure.cause)
-      : { message: failure.message, frames: [] }),
-    output: failure.printed,
-  };
+  const { cause, message, printed } = failure;
+  const described = typeof cause === 'object' ? describeError(cause) : { message, frames: [] };
+  const error = { ...described, output: printed };
   const line =
     file && event.data.line ? originalPlace(file, event.data.line, event.data.column).line : undefined;
   const status = failure.failureType === 'cancelledByParent' ? 'cancelled' : 'failed';

@@ -1,7 +1,9 @@
 // Loaded into every Node process of a test run. It lets the project's own script start the
 // runner, with all its flags and pre-steps, and then adds our reporter and filters.
+import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import Module from 'node:module';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import {
@@ -12,13 +14,39 @@ import {
   STAGE_VARIABLE,
   type Stage,
 } from '../../injected/contract';
-import { watchForJest } from './jest-config';
-import { enterTestFile } from './node-test-file';
-import { literalPattern } from './records';
+import { fullNamePattern, literalPattern, MAX_CHARS, onPrint } from './records';
+import { isRequestedFile, originOf } from './sources';
 
-const REPORTER_FLAG = /^--test-reporter(-destination)?$/;
+/** Node's own class, which is not public. Should it change, failures only lose their output. */
+interface NodeTest {
+  error?: { printed?: string } | null;
+  postRun?: (...args: unknown[]) => unknown;
+}
+interface JestConfigs {
+  globalConfig: { reporters?: unknown[] };
+  configs: object[];
+}
+interface JestConfigModule {
+  readConfigs: (flags: Record<string, unknown>, ...rest: unknown[]) => JestConfigs | Promise<JestConfigs>;
+}
+type Load = (request: string, parent?: { filename?: string }, ...rest: unknown[]) => unknown;
 
-const TURBO_FLAG =
+const JEST_WHOLE_RUN_ONCE = {
+  watch: false,
+  watchAll: false,
+  bail: 0,
+  updateSnapshot: 'none',
+  onlyChanged: false,
+  onlyFailures: false,
+  lastCommit: false,
+  changedSince: undefined,
+  changedFilesWithAncestor: false,
+  passWithNoTests: true,
+  // A verbose run prints what tests log, and keeps none of it for reporters.
+  verbose: false,
+};
+const OVERRULED_NODE_FLAG = /^--(test-reporter|watch|test-update-snapshots|test-rerun-failures=)/;
+const OVERRULED_TURBO_FLAG =
   /^--(force|continue|env-mode|cache|no-cache|remote-only|remote-cache-read-only|affected)(=|$)/;
 const TURBO_COMMAND =
   /^(bin|boundaries|daemon|gen|generate|info|link|login|logout|ls|prune|query|telemetry|unlink|--version)$/;
@@ -29,7 +57,7 @@ const program = basename(script).replace(/(-[\d.]+)?\.[cm]?js$/, '');
 const isNodeRunner =
   process.execArgv.includes('--test') && process.allowedNodeEnvironmentFlags.has('--test-reporter');
 
-if (stage === 'files' && process.env.NODE_TEST_CONTEXT) enterTestFile(script);
+if (stage === 'files' && process.env.NODE_TEST_CONTEXT) enterNodeTestFile();
 if (stage === 'runner') {
   if (isNodeRunner) restartNodeRunner();
   else if (program === 'mocha' || program === '_mocha') extendMocha();
@@ -43,15 +71,13 @@ if (stage === 'runner') {
 /** Node has read its flags by now, so changing them takes a new process. */
 function restartNodeRunner(): never {
   const { name } = readRequest();
-  const ownFlags = process.execArgv.filter(
-    (flag, index, all) =>
-      !/^--(test-reporter|watch|test-update-snapshots|test-rerun-failures=)/.test(flag) &&
-      !REPORTER_FLAG.test(all[index - 1] ?? '') &&
-      !(name && isNameFlag(all, index)),
-  );
+  // Patterns add up, so the script's own would widen ours.
+  const given = name
+    ? without(process.execArgv, /^--test-name-pattern(=|$)/, /^--test-name-pattern$/)
+    : process.execArgv;
   const reporters = ['spec', pathToFileURL(join(__dirname, 'node-reporter.js')).href];
   const flags = [
-    ...ownFlags,
+    ...without(given, OVERRULED_NODE_FLAG, /^--test-reporter(-destination)?$/),
     ...reporters.flatMap((reporter) => [`--test-reporter=${reporter}`, '--test-reporter-destination=stdout']),
     ...(name ? [`--test-name-pattern=${patternFor(name)}`] : []),
     ...process.argv.slice(1),
@@ -65,11 +91,6 @@ function restartNodeRunner(): never {
   process.exit(spawnSync(process.execPath, flags, { stdio: 'inherit', env }).status ?? 1);
 }
 
-/** Patterns add up, so the script's own would widen ours. */
-function isNameFlag(flags: string[], index: number): boolean {
-  return flags[index - 1] === '--test-name-pattern' || /^--test-name-pattern(=|$)/.test(flags[index] ?? '');
-}
-
 /** Node matches a test's own name, while we report it after its suites: accept both. */
 function patternFor(name: string): string {
   const parts = name.split(NAME_SEPARATOR);
@@ -79,14 +100,49 @@ function patternFor(name: string): string {
   return [literalPattern(name), ...endings].join('|');
 }
 
+/** Runs in the process that `node --test` starts for each test file. */
+function enterNodeTestFile(): void {
+  delete process.env[STAGE_VARIABLE];
+  const request = readRequest();
+  if (!isRequestedFile(request, script)) process.exit(0);
+  addOutputToFailures();
+
+  // Node takes a file that exits with 0 for a pass, and drops the tests that had not finished.
+  let ranOut = false;
+  process.once('beforeExit', () => (ranOut = true));
+  process.once('exit', (code) => {
+    // Under --test-force-exit, Node itself exits when the file is done.
+    const isForced = /process\.exit .*\n.*node:internal\/test_runner/.test(new Error().stack ?? '');
+    if (code === 0 && !ranOut && !isForced)
+      reportWriter(request)({ type: 'exit', file: originOf(script).file });
+  });
+}
+
+/** Node's events tell which file printed, but not which test. */
+function addOutputToFailures(): void {
+  const outputs = new WeakMap<object, { text: string }>();
+  createHook({
+    init(_id, type, _trigger, resource: NodeTest) {
+      const output = type === 'Test' ? { text: '' } : outputs.get(executionAsyncResource());
+      if (!output) return;
+      outputs.set(resource, output);
+      const postRun = type === 'Test' && resource.postRun;
+      if (!postRun) return;
+      resource.postRun = (...args) => {
+        if (resource.error && output.text) resource.error.printed = output.text;
+        return postRun.apply(resource, args);
+      };
+    },
+  }).enable();
+  onPrint((text) => {
+    const output = outputs.get(executionAsyncResource());
+    if (output) output.text = (output.text + text).slice(-MAX_CHARS);
+  });
+}
+
 function extendMocha(): void {
-  const flags = [
-    '--reporter',
-    join(__dirname, 'mocha-reporter.js'),
-    '--no-watch',
-    '--no-bail',
-    '--full-trace',
-  ];
+  const reporter = join(__dirname, 'mocha-reporter.js');
+  const flags = ['--reporter', reporter, '--no-watch', '--no-bail', '--full-trace'];
   // The reporter applies the filters, and cannot reach tests in workers.
   if (isNarrowed(readRequest())) flags.push('--no-parallel');
   startRunner(flags);
@@ -105,22 +161,59 @@ function extendVitest(): void {
   startRunner([...(hasReporter ? [] : ['--reporter=default']), `--reporter=${reporter}`]);
 }
 
+/** Wrappers such as react-scripts start jest with no command line, so we change the configuration that it has read. */
+function watchForJest(): void {
+  const loader = Module as unknown as { _load: Load };
+  const load = loader._load;
+  loader._load = (request, parent, ...rest) => {
+    const loaded = load.call(Module, request, parent, ...rest);
+    if (request !== 'jest-config' || !/@jest[\\/]core[\\/]/.test(parent?.filename ?? '')) return loaded;
+    const original = loaded as JestConfigModule;
+    const readConfigs: JestConfigModule['readConfigs'] = (flags, ...others) => {
+      if (flags.listTests || flags.showConfig || flags.clearCache)
+        return original.readConfigs(flags, ...others);
+      reportStart();
+      const read = original.readConfigs(flags, ...others);
+      return 'then' in read ? read.then(extendJest) : extendJest(read);
+    };
+    return Object.create(original, { readConfigs: { value: readConfigs } }) as unknown;
+  };
+}
+
+function extendJest(read: JestConfigs): JestConfigs {
+  const request = readRequest();
+  const { reporters = [['default', {}]] } = read.globalConfig;
+  const globalConfig = {
+    ...read.globalConfig,
+    ...JEST_WHOLE_RUN_ONCE,
+    reporters: [...reporters, [join(__dirname, 'jest-reporter.js'), {}]],
+    ...(request.name && { testNamePattern: fullNamePattern(request.name) }),
+    ...(request.paths.length > 0 && { filter: join(__dirname, 'jest-filter.js'), skipFilter: false }),
+    // A few tests cannot reach the coverage that is asked of them all.
+    ...(isNarrowed(request) && { coverageThreshold: undefined }),
+  };
+  const configs = read.configs.map((config) => ({ ...config, testLocationInResults: true }));
+  return { ...read, globalConfig, configs };
+}
+
 function startRunner(flags: string[]): void {
   if (args.includes('--version')) return;
-  delete process.env[STAGE_VARIABLE];
-  // Not left to the reporter, which never starts if the runner's set-up fails.
-  reportWriter(readRequest())({ type: 'start' });
+  reportStart();
   changeFlags((own) => [...own, ...flags]);
+}
+
+/** Not left to the reporter, which never starts if the runner's configuration or set-up fails. */
+function reportStart(): void {
+  delete process.env[STAGE_VARIABLE];
+  reportWriter(readRequest())({ type: 'start' });
 }
 
 function extendTurbo(): void {
   if (TURBO_COMMAND.test(args[0] ?? '')) return;
   if (args[0] === 'watch') process.argv[2] = 'run';
-  const isOverruled = (flag: string, index: number, all: string[]): boolean =>
-    TURBO_FLAG.test(flag) || /^--(env-mode|cache)$/.test(all[index - 1] ?? '');
   // Nor may it write its cache: the user's next run would replay our narrowed one as a pass.
   const flags = ['--force', '--no-cache', '--continue', '--env-mode=loose'];
-  changeFlags((own) => [...own.filter((...each) => !isOverruled(...each)), ...flags]);
+  changeFlags((own) => [...without(own, OVERRULED_TURBO_FLAG, /^--(env-mode|cache)$/), ...flags]);
 }
 
 function extendPnpm(): void {
@@ -148,4 +241,9 @@ function changeFlags(change: (own: string[]) => string[]): void {
   const end = process.argv.indexOf('--');
   const own = process.argv.slice(2, end === -1 ? undefined : end);
   process.argv.splice(2, own.length, ...change(own));
+}
+
+/** Drops each word that is such a `flag`, and the value after one that `takesValue`. */
+function without(words: string[], flag: RegExp, takesValue: RegExp): string[] {
+  return words.filter((word, index) => !flag.test(word) && !takesValue.test(words[index - 1] ?? ''));
 }

@@ -10,6 +10,9 @@ import {
 } from '../../injected/contract';
 import { originOf, textOf } from './sources';
 
+/** Only a bound on the report's size. What the model sees is cut later, once any key is blanked. */
+export const MAX_CHARS = 20_000;
+
 /** Gives each record its source file and its package. */
 export function recordWriter(): (record: ReportRecord) => void {
   const request = readRequest();

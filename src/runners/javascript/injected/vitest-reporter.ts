@@ -1,6 +1,6 @@
 import { isNarrowed, NAME_SEPARATOR, readRequest, type TestError } from '../../injected/contract';
-import { framesIn, MAX_CHARS } from './describe-error';
-import { fileError, fullNamePattern, hasOnly, recordWriter } from './records';
+import { framesIn } from './describe-error';
+import { fileError, fullNamePattern, hasOnly, MAX_CHARS, recordWriter } from './records';
 import { isRequestedFile, pathOf } from './sources';
 
 // The little that we use of vitest, which is the project's own copy, of any version.

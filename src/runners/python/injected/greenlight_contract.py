@@ -1,4 +1,4 @@
-"""The Python side of ../contract.ts."""
+"""The Python side of runners/injected/contract.ts."""
 
 from __future__ import annotations
 
