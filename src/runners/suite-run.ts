@@ -60,11 +60,8 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
     // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
     const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };
     const { command, rest } = fillPlaceholders(suite.command, filter, env);
-    env[REQUEST_VARIABLE] = JSON.stringify({
-      ...rest,
-      reportFolder: tempFolder,
-      isCopy,
-    } satisfies RunRequest);
+    const request: RunRequest = { ...rest, reportFolder: tempFolder, isCopy };
+    env[REQUEST_VARIABLE] = JSON.stringify(request);
     env[STAGE_VARIABLE] = 'runner' satisfies Stage;
     const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
     const exit = await watch(launch, records, output, options);
@@ -99,8 +96,7 @@ async function watch(
     onStderr: printed.push,
   });
 
-  const readReports = followReports(launch.tempFolder);
-  const collect = async (): Promise<void> => (await readReports()).forEach(launch.report);
+  const collect = followReports(launch);
   // A report that cannot be read is an error only once the process is gone.
   while (!(await Promise.race([running, delay(POLL_MS, undefined, { ref: false })])))
     await collect().catch(() => undefined);
@@ -111,23 +107,20 @@ async function watch(
   return running;
 }
 
-/** Follows the JSONL files that injected reporters write. Each call gives the records that are new. */
-function followReports(folder: string): () => Promise<ReportRecord[]> {
-  let offsets = new Map<string, number>();
+/** Follows the JSONL files that injected reporters write. Each call reports the records that are new. */
+function followReports({ tempFolder, report }: Launch): () => Promise<void> {
+  const offsets = new Map<string, number>();
   return async () => {
-    const [records, reached] = [[] as ReportRecord[][], new Map(offsets)];
-    for (const name of (await readdir(folder)).filter((other) => other.endsWith('.jsonl')).sort()) {
+    for (const name of (await readdir(tempFolder)).filter((other) => other.endsWith('.jsonl')).sort()) {
       const start = offsets.get(name) ?? 0;
-      const bytes = await buffer(createReadStream(join(folder, name), { start }));
+      const bytes = await buffer(createReadStream(join(tempFolder, name), { start }));
       // What follows the last line break is still being written, or was torn by a kill.
       const end = bytes.lastIndexOf('\n') + 1;
       const lines = bytes.toString('utf8', 0, end).split('\n').slice(0, -1);
-      records.push(lines.map((line) => JSON.parse(line) as ReportRecord));
-      reached.set(name, start + end);
+      lines.map((line) => JSON.parse(line) as ReportRecord).forEach(report);
+      // Only now, so that a call that fails loses no record.
+      offsets.set(name, start + end);
     }
-    // Only now, so that a call that fails loses no record.
-    offsets = reached;
-    return records.flat();
   };
 }
 

@@ -167,12 +167,7 @@ function problemOf(part: SuiteRun): RunProblem | undefined {
   const { suite, filter, records, exit } = part;
   const amountOf = (type: ReportRecord['type']): number =>
     records.filter((record) => record.type === type).length;
-  const problem = (kind: RunProblem['kind'], text: string, file?: string): RunProblem => ({
-    kind,
-    text,
-    part,
-    file,
-  });
+  const problem = (kind: RunProblem['kind'], text: string): RunProblem => ({ kind, text, part });
   const exited = `\`${suite.command}\`${suite.cwd === suite.root ? '' : ` in ${suite.cwd}`} exited with ${exit.code}`;
   const quitter = records.find((record) => record.type === 'exit');
   const unread = records.find((record) => record.type === 'noReport');
@@ -180,24 +175,20 @@ function problemOf(part: SuiteRun): RunProblem | undefined {
   if (exit.interruption === 'stopped') return problem('stopped', 'Stopped by the user before it finished.');
   if (exit.interruption === 'timeout')
     return problem('timeout', 'TIMED OUT. Look for a hang, or run fewer tests.');
-  if (records.length === 0 && exit.code !== 0)
-    return problem(
-      'noResults',
-      `FAILED: ${exited}, with no per-test results. Look for a build or set-up error:`,
-    );
   if (records.length === 0) {
     const unnarrowed = isNarrowed(filter) ? ', and may not have been narrowed by path or name' : '';
-    return problem(
-      'noResults',
-      `${exited}. It gave no per-test results${unnarrowed}, so judge by its output:`,
-    );
+    const text =
+      exit.code === 0
+        ? `${exited}. It gave no per-test results${unnarrowed}, so judge by its output:`
+        : `FAILED: ${exited}, with no per-test results. Look for a build or set-up error:`;
+    return problem('noResults', text);
   }
   if (unread) return problem('noReport', `NO REPORT: ${exited}. ${unread.reason}`);
   if (amountOf('start') > amountOf('end'))
     return problem('endedEarly', `INCOMPLETE: ${exited} before all the tests had run.`);
   if (quitter) {
     const text = `INCOMPLETE: process.exit() was called while ${quitter.file} ran, so some of its tests may not have.`;
-    return problem('endedEarly', text, quitter.file);
+    return { ...problem('endedEarly', text), file: quitter.file };
   }
   if (hasFailures(part)) return undefined;
   // Several runners exit with an error when a filter matches nothing.
