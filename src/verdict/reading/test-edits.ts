@@ -10,8 +10,6 @@ import { outlineOf, type Unit } from './outline';
 const MAX_ALTERATIONS = 20;
 
 export interface Alteration {
-  /** Of the test or definition, where the file could be parsed. */
-  name?: string;
   /** Completes "In this file, …". */
   what: string;
   /** First and last lines, in the old text and in the new. Neither is set where the whole file is meant. */
@@ -35,7 +33,6 @@ export async function alterationsIn(name: string, before: string, after: string)
       !lostNames.has(nameOf(unit)) && oldScopes.has(unit.scope) && (unit.kind === 'other' || redefines(unit)),
   );
   const describe = (unit: Unit, what: string, was?: Unit, is?: Unit): Alteration => ({
-    name: unit.name,
     what: `"${clip(unit.name, 60)}" was ${what}`,
     before: was && [lineAt(before, was.from), lineAt(before, was.to)],
     after: is && [lineAt(after, is.from), lineAt(after, is.to)],
@@ -92,13 +89,10 @@ export function lostExamples(name: string, before: string, after: string): Alter
   const rebound = [...after.matchAll(/>>> (?:def )?(\w+) *[=(](?<!>>> \w+ *\()/g)].find(
     ({ 0: line, 1: word }) => before.includes(`def ${word}(`) && !before.includes(line),
   );
-  if (rebound)
-    return [
-      {
-        what: 'a doctest replaces the code that it tries',
-        after: [lineAt(after, rebound.index), lineAt(after, rebound.index)],
-      },
-    ];
+  if (rebound) {
+    const line = lineAt(after, rebound.index);
+    return [{ what: 'a doctest replaces the code that it tries', after: [line, line] }];
+  }
   return [...before.matchAll(pattern)]
     .filter(([example]) => !kept.has(squeeze(example)))
     .slice(0, MAX_ALTERATIONS)

@@ -120,7 +120,7 @@ function declaredBy(file: string): Subject[] {
 }
 
 /** See `go doc test2json`. */
-export interface GoEvent {
+interface GoEvent {
   Action: string;
   Package?: string;
   Test?: string;
@@ -142,7 +142,7 @@ const CRASH = /^(panic|fatal error): .*(\n.+)*/m;
 /** What `t.Error` and its like write. */
 const LOGGED = /^ {4,}\S+\.go:\d+:.*\n( {8}.*\n)*/gm;
 
-export class GoPackage {
+class GoPackage {
   private readonly running = new Map<string, Running>();
   /** A subtest's panic is printed under its outermost parent, so failures wait for that. */
   private readonly failed: Running[] = [];
@@ -193,11 +193,8 @@ export class GoPackage {
       // A parent fails with its subtests, which is no failure of its own.
       if (!test.hasFailedChild) this.failed.push(test);
     } else if (!test.isParent) {
-      this.report({
-        type: 'test',
-        ...this.subjectOf(test),
-        status: action === 'pass' ? 'passed' : 'skipped',
-      });
+      const status = action === 'pass' ? 'passed' : 'skipped';
+      this.report({ type: 'test', ...this.subjectOf(test), status });
     }
     if (parents.length > 0) return;
     for (const failure of this.failed.splice(0)) {
@@ -231,7 +228,7 @@ export class GoPackage {
   }
 }
 
-export function buildError(text: string, cwd: string): TestError {
+function buildError(text: string, cwd: string): TestError {
   return { message: text, frames: framesIn(text, /^(.+?\.go):(\d+):/gm, cwd) };
 }
 

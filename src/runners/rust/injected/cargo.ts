@@ -114,13 +114,13 @@ function cargoTest({ args, filter, report, ask }: Invocation): TestCommand | und
   };
 }
 
-export interface Target {
+interface Target {
   name: string;
   kind: string[];
   src_path: string;
 }
 
-export interface Crate {
+interface Crate {
   name: string;
   manifest_path: string;
   targets: Target[];
@@ -128,12 +128,12 @@ export interface Crate {
 
 const texts = new Map<string, string>();
 
-export function isLibrary({ kind }: Target): boolean {
+function isLibrary({ kind }: Target): boolean {
   return kind.some((word) => /lib$|^proc-macro$/.test(word));
 }
 
 /** The flags that leave out the crates, and if they can the targets, that hold none of `paths`. */
-export function selectorsFor(paths: string[], crates: Crate[]): string[] {
+function selectorsFor(paths: string[], crates: Crate[]): string[] {
   const holds = (folder: string, path: string): boolean => isRequested({ paths: [folder] }, path);
   const innermostFirst = crates.toSorted((a, b) => b.manifest_path.length - a.manifest_path.length);
   const owners = paths.flatMap((path) => [
@@ -151,7 +151,7 @@ export function selectorsFor(paths: string[], crates: Crate[]): string[] {
 }
 
 /** With no target, it is a doctest. `line` is set if the source was seen to declare the test. */
-export function subjectOf(test: string, target: Target | undefined, root: string): RustTest {
+function subjectOf(test: string, target: Target | undefined, root: string): RustTest {
   if (target) {
     // Two targets can hold the same module.
     const name = isLibrary(target) ? test : target.name + NAME_SEPARATOR + test;
