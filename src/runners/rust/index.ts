@@ -55,7 +55,7 @@ export const rust: Language = {
   },
 };
 
-async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
+async function detect(folder: string): Promise<SuiteCommand[]> {
   const manifest = await readText(join(folder, 'Cargo.toml'));
   if (!manifest) return [];
   // Left to itself, a workspace whose root is a crate too tests only that crate.
