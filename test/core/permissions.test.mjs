@@ -137,19 +137,20 @@ describe('permissions', () => {
     }
   });
 
-  it('asks for tests once, and again when a script behind them changes', async () => {
-    const scripts = { test: 'npm run unit', unit: 'exit 0' };
-    const agent = await startAgent({
-      mode: 'approve',
-      answer: 'approve',
-      files: { 'package.json': JSON.stringify({ scripts }) },
+  for (const launcher of ['npm run', 'node --run'])
+    it(`asks for tests once, and again when a script behind ${launcher} changes`, async () => {
+      const scripts = { test: `${launcher} unit`, unit: 'exit 0' };
+      const agent = await startAgent({
+        mode: 'approve',
+        answer: 'approve',
+        files: { 'package.json': JSON.stringify({ scripts }) },
+      });
+      const run = () => agent.use('run_tests', { path: agent.root });
+      await run().then(run);
+      writeFileSync(agent.path('package.json'), JSON.stringify({ scripts: { ...scripts, unit: 'exit 1' } }));
+      await run();
+      assert.deepEqual(asked(agent), [true, false, true]);
     });
-    const run = () => agent.use('run_tests', { path: agent.root });
-    await run().then(run);
-    writeFileSync(agent.path('package.json'), JSON.stringify({ scripts: { ...scripts, unit: 'exit 1' } }));
-    await run();
-    assert.deepEqual(asked(agent), [true, false, true]);
-  });
 
   it("gives the model the user's note with a rejection", async () => {
     const agent = await startAgent({ mode: 'approve' });

@@ -171,7 +171,7 @@ function scriptsReached(command: string, { scripts }: Manifest): Map<string, str
         const isNamed = prefix ? name.startsWith(prefix) : [word, `pre${word}`, `post${word}`].includes(name);
         if (!isNamed || typeof script !== 'string' || reached.has(name)) continue;
         reached.set(name, script);
-        if (/\b(p?npm|yarn|bun|run-[sp]|--run)\b/.test(script)) visit(script);
+        if (/\b(p?npm|yarn|bun|run)\b/.test(script)) visit(script);
       }
     }
   };
