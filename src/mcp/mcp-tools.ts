@@ -1,5 +1,6 @@
 // The tools that a server lists, under names and schemas that the API takes.
 import { unescape } from 'node:querystring';
+import * as z from 'zod';
 import type { ToolDefinition } from '../protocol/entries';
 import { tokensInBytes } from '../protocol/spending';
 import { clip, messageOf } from '../protocol/wording';
@@ -102,55 +103,19 @@ const PROPERTY_NAME = /^[\w.-]{1,64}$/;
 
 const isObject = (value: unknown): value is Schema =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
-const ofType =
-  (type: string) =>
-  (value: unknown): unknown =>
-    typeof value === type ? value : undefined;
 const uniqueOr = (list: unknown[], isWanted: (item: unknown) => boolean): unknown[] | undefined => {
   const kept = [...new Set(list.filter(isWanted))];
   return kept.length > 0 ? kept : undefined;
 };
 
-/** Each gives a keyword's value as it may stand, or nothing. What is not here is dropped: the server checks the input anyway. */
-const KEYWORDS: [RegExp, (value: unknown, depth: number) => unknown][] = [
-  [/^(description|format|pattern|\$ref)$/, ofType('string')],
-  [/^(exclusiveM|m)(in|ax)imum$/, ofType('number')],
-  [
-    /^(min|max)(Length|Items)$/,
-    (value): unknown => (Number.isInteger(value) && Number(value) >= 0 ? value : undefined),
-  ],
-  [/^(uniqueItems|deprecated)$/, ofType('boolean')],
-  [/^(const|default)$/, (value): unknown => value],
-  [/^(enum|examples)$/, (value): unknown => (Array.isArray(value) && value.length > 0 ? value : undefined)],
-  [
-    /^required$/,
-    (value): unknown =>
-      Array.isArray(value) ? uniqueOr(value, (name) => typeof name === 'string') : undefined,
-  ],
-  [
-    /^type$/,
-    (value): unknown => {
-      const types = uniqueOr([value].flat(), (type) => TYPES.includes(type as string));
-      return types?.length === 1 ? types[0] : types;
-    },
-  ],
-  [
-    /^(items|not|additionalProperties|propertyNames)$/,
-    (value, depth): unknown =>
-      typeof value === 'boolean' ? value : isObject(value) ? cleaned(value, depth) : undefined,
-  ],
-  [
-    /^(anyOf|oneOf|allOf|prefixItems)$/,
-    (value, depth): unknown =>
-      Array.isArray(value) && value.length > 0 ? value.map((each) => cleaned(each, depth)) : undefined,
-  ],
-  [
-    /^(properties|patternProperties|\$defs|definitions)$/,
-    (value, depth): unknown =>
-      isObject(value)
-        ? Object.fromEntries(Object.entries(value).map(([name, each]) => [name, cleaned(each, depth)]))
-        : undefined,
-  ],
+/** The keywords that are kept as they are written, and the value that each must have. */
+const PLAIN_KEYWORDS: [RegExp, z.ZodType][] = [
+  [/^(description|format|pattern|\$ref)$/, z.string()],
+  [/^(exclusiveM|m)(in|ax)imum$/, z.number()],
+  [/^(min|max)(Length|Items)$/, z.number().min(0).refine(Number.isInteger)],
+  [/^(uniqueItems|deprecated)$/, z.boolean()],
+  [/^(const|default)$/, z.unknown()],
+  [/^(enum|examples)$/, z.array(z.unknown()).min(1)],
 ];
 
 interface Adapted {
@@ -216,9 +181,27 @@ function cleaned(written: unknown, depth: number): Schema {
   };
   const kept = Object.entries(modern).map(([keyword, value]) => [
     keyword,
-    KEYWORDS.find(([names]) => names.test(keyword))?.[1](value, depth + 1),
+    cleanedValue(keyword, value, depth),
   ]);
   return Object.fromEntries(kept.filter(([, value]) => value !== undefined)) as Schema;
+}
+
+/** Undefined drops a keyword that is unknown or has a wrong value: the server checks the input anyway. */
+function cleanedValue(keyword: string, value: unknown, depth: number): unknown {
+  const inner = (schema: unknown): Schema => cleaned(schema, depth + 1);
+  if (keyword === 'type') {
+    const types = uniqueOr([value].flat(), (type) => TYPES.includes(type as string));
+    return types?.length === 1 ? types[0] : types;
+  }
+  if (keyword === 'required' && Array.isArray(value))
+    return uniqueOr(value, (name) => typeof name === 'string');
+  if (/^(items|not|additionalProperties|propertyNames)$/.test(keyword))
+    return isObject(value) ? inner(value) : z.boolean().safeParse(value).data;
+  if (/^(anyOf|oneOf|allOf|prefixItems)$/.test(keyword) && Array.isArray(value) && value.length > 0)
+    return value.map(inner);
+  if (/^(properties|patternProperties|\$defs|definitions)$/.test(keyword) && isObject(value))
+    return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, inner(each)]));
+  return PLAIN_KEYWORDS.find(([names]) => names.test(keyword))?.[1].safeParse(value).data;
 }
 
 /** The API takes no choice of forms at the top, so the properties of all of them are offered together. */
