@@ -4,10 +4,11 @@ import { basename, resolve, sep } from 'node:path';
 import { unescape } from 'node:querystring';
 import { parseEnv } from 'node:util';
 import { readBytes } from '../system/files';
+import type { Redactor } from '../system/redactor';
 import { joinWords } from '../system/shell';
 import { hashOf } from '../system/util';
 import type { Definition, Input, Spec } from './config';
-import type { User } from './host';
+import type { ServerHost, User } from './host';
 
 export interface Command {
   command: string;
@@ -23,16 +24,28 @@ export interface Address {
   oauth: Spec['oauth'];
 }
 
-/** Rejects with what the user must mend. */
+/** Fills in the variables of a text, and throws what the user must mend. */
+type Fill = (text: string) => string;
+
+/** Undefined while an input has no answer. Adds its secrets to `secrets`, and rejects with what the user must mend. */
 export async function launchOf(
   definition: Definition,
-  spec: Spec,
-  scene: Variables,
-): Promise<Command | Address> {
-  const { root } = definition.source;
-  const fill = (text: string): string => filled(text, definition, scene);
+  host: ServerHost,
+  secrets: Redactor,
+): Promise<Command | Address | undefined> {
+  const { spec, source } = definition;
+  if (!spec) throw new Error(definition.problem);
+  const answers = await answersFor(definition, host.user, secrets);
+  if (!answers) return undefined;
+  const env = host.redactor.childEnvironment();
+  const fill = fillFrom(placesOf(source.root, host.roots()), env, answers);
+  const launch = spec.url ? addressOf(spec, fill) : await commandOf(spec, fill, source.root, env);
+  for (const secret of secretsIn(launch)) secrets.add(secret);
+  return launch;
+}
+
+async function commandOf(spec: Spec, fill: Fill, root: string, env: NodeJS.ProcessEnv): Promise<Command> {
   const path = (text: string): string => fill(text.replace(/^~(?=[\\/]|$)/, '${userHome}'));
-  if (spec.url) return addressOf(spec, fill);
   const fromFile = spec.envFile === undefined ? {} : await environmentIn(resolve(root, path(spec.envFile)));
   const own = Object.entries(spec.env).map(
     ([name, value]) => [name, value === null ? undefined : fill(value)] as const,
@@ -42,14 +55,11 @@ export async function launchOf(
     args: spec.args.map(path),
     cwd: resolve(root, path(spec.cwd ?? '')),
     // The editor sets the first for itself.
-    env: { ...scene.env, ELECTRON_RUN_AS_NODE: undefined, ...fromFile, ...Object.fromEntries(own) },
+    env: { ...env, ELECTRON_RUN_AS_NODE: undefined, ...fromFile, ...Object.fromEntries(own) },
   };
 }
 
-function addressOf(
-  { url: written = '', type, headers: given, oauth }: Spec,
-  fill: (text: string) => string,
-): Address {
+function addressOf({ url: written = '', type, headers: given, oauth }: Spec, fill: Fill): Address {
   const address = fill(written);
   if (!/^https?:\/\//i.test(address) || !URL.canParse(address))
     throw new Error('Its url must be an http or https address.');
@@ -76,16 +86,8 @@ function addressOf(
 }
 
 /** For approval: as it is written, so that it shows which variables it takes and none of their values. */
-export function describeLaunch({
-  command = '',
-  args,
-  url,
-  cwd,
-  env,
-  envFile,
-  headers,
-  oauth,
-}: Spec): string[] {
+export function describeLaunch(spec: Spec): string[] {
+  const { command = '', args, url, cwd, env, envFile, headers, oauth } = spec;
   const pairs = (values: Spec['env'], sign: string): string[] =>
     Object.entries(values).map(([name, value]) => name + sign + (value ?? ''));
   return url
@@ -111,28 +113,20 @@ async function environmentIn(path: string): Promise<NodeJS.ProcessEnv> {
 /** A default can hold another. */
 const VARIABLE = /\$\{((?:[^${}]|\$\{[^{}]*\})+)\}/g;
 
-export interface Variables {
-  roots: readonly string[];
-  /** Without the API key. */
-  env: NodeJS.ProcessEnv;
-  /** By the id of each input. */
-  answers: Map<string, string>;
-}
-
-/** Throws what the user must mend. A value is never filled in again. */
-function filled(text: string, definition: Definition, scene: Variables): string {
-  return text.replace(VARIABLE, (whole, inner: string) => {
+/** `env` is without the API key, and `answers` are by the id of each input. A value is never filled in again. */
+function fillFrom(places: Map<string, string>, env: NodeJS.ProcessEnv, answers: Map<string, string>): Fill {
+  const fill: Fill = (text) => text.replace(VARIABLE, valueOf);
+  const valueOf = (whole: string, inner: string): string => {
     const [, name = inner, argument] = /^(\w+):(.*)$/s.exec(inner) ?? [];
     const refuse = (why: string): never => {
       throw new Error(`It uses ${whole}, ${why}.`);
     };
-    const known = placesOf(definition, scene).get(argument?.startsWith('-') ? name : inner);
+    const known = places.get(argument?.startsWith('-') ? name : inner);
     if (known !== undefined) return known;
-    if (argument?.startsWith('-'))
-      return variableOf(name, scene) || filled(argument.slice(1), definition, scene);
-    if (name === 'input') return scene.answers.get(argument ?? '') ?? refuse('which has no value');
+    if (argument?.startsWith('-')) return variableOf(name, env) || fill(argument.slice(1));
+    if (name === 'input') return answers.get(argument ?? '') ?? refuse('which has no value');
     if (argument !== undefined && name !== 'env') return refuse('which Greenlight does not know');
-    const value = variableOf(argument ?? name, scene);
+    const value = variableOf(argument ?? name, env);
     if (value !== undefined) return value;
     if (/^ANTHROPIC_(API_KEY|AUTH_TOKEN)$/i.test(argument ?? name))
       return refuse('and Greenlight gives its API key to no server. Use a variable of another name');
@@ -141,10 +135,11 @@ function filled(text: string, definition: Definition, scene: Variables): string 
     return /^[A-Z_][A-Z\d_]*$/.test(name)
       ? refuse(`which is not set. Set it, or write \${${name}:-} to let it be empty`)
       : whole;
-  });
+  };
+  return fill;
 }
 
-function placesOf({ source: { root } }: Definition, { roots }: Variables): Map<string, string> {
+function placesOf(root: string, roots: readonly string[]): Map<string, string> {
   return new Map([
     ...['workspaceFolder', 'workspaceRoot', 'cwd', 'CLAUDE_PROJECT_DIR'].map((name) => [name, root] as const),
     ...roots.map((each) => [`workspaceFolder:${basename(each)}`, each] as const),
@@ -155,15 +150,16 @@ function placesOf({ source: { root } }: Definition, { roots }: Variables): Map<s
   ]);
 }
 
-function variableOf(name: string, { env }: Variables): string | undefined {
+function variableOf(name: string, env: NodeJS.ProcessEnv): string | undefined {
   const fold = (text: string): string => (process.platform === 'win32' ? text.toUpperCase() : text);
   return Object.entries(env).find(([other]) => fold(other) === fold(name))?.[1];
 }
 
 /** By id. Undefined while the user has yet to give one. Without a user, they are the defaults. */
-export async function answersFor(
+async function answersFor(
   definition: Definition,
   user: User | undefined,
+  secrets: Redactor,
 ): Promise<Map<string, string> | undefined> {
   const answers = new Map<string, string>();
   for (const input of definition.inputs) {
@@ -174,6 +170,7 @@ export async function answersFor(
     const answer = user ? await user.secrets.get(keyOf(definition, input)) : input.default;
     if (answer !== undefined) answers.set(input.id, answer);
     else if (user) return undefined;
+    if (answer && input.password && canBeHidden(answer)) secrets.add(answer);
   }
   return answers;
 }
@@ -228,6 +225,6 @@ export function secretsIn(launch: Command | Address): string[] {
 }
 
 /** Blanking out a password such as `postgres`, or a path, would garble ordinary text. */
-export function canBeHidden(secret: string): boolean {
+function canBeHidden(secret: string): boolean {
   return !/^([A-Z]?[a-z_-]{0,19}|[A-Z_-]{1,19}|([a-z]:)?[\\/~].*[\\/].*)$/.test(secret);
 }

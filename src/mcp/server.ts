@@ -10,15 +10,7 @@ import type { Challenge } from './client/account';
 import type { CallResult, McpConnection } from './client/mcp-client';
 import type { Definition } from './config';
 import type { ServerHost } from './host';
-import {
-  answersFor,
-  askForInputs,
-  canBeHidden,
-  launchOf,
-  secretsIn,
-  type Address,
-  type Command,
-} from './launch';
+import { askForInputs, launchOf } from './launch';
 import { offersOf, type Listed, type McpTool, type McpTools } from './mcp-tools';
 
 const CALL_WAIT_SECONDS = 30;
@@ -186,18 +178,8 @@ export class McpServer {
     return connection;
   }
 
-  /** Undefined while an input has no answer. */
-  private async launch(): Promise<Command | Address | undefined> {
-    const { definition, host } = this;
-    if (!definition.spec) throw new Error(definition.problem);
-    const answers = await answersFor(definition, host.user);
-    if (!answers) return undefined;
-    for (const { id, password } of definition.inputs)
-      if (password && canBeHidden(answers.get(id) ?? '')) this.secrets.add(answers.get(id) ?? '');
-    const scene = { roots: host.roots(), env: host.redactor.childEnvironment(), answers };
-    const launch = await launchOf(definition, definition.spec, scene);
-    for (const secret of secretsIn(launch)) this.secrets.add(secret);
-    return launch;
+  private launch(): ReturnType<typeof launchOf> {
+    return launchOf(this.definition, this.host, this.secrets);
   }
 
   private takeUp(tools: Listed[]): void {

@@ -23,7 +23,7 @@ import type { Listed } from '../mcp-tools';
 import { Account, type Challenge } from './account';
 import { ProcessTransport } from './process-transport';
 
-export { accountKey, signIn, type Challenge } from './account';
+export { accountKey, signIn } from './account';
 
 /** The first start can download the server. */
 const START_SECONDS = 120;
@@ -222,23 +222,23 @@ const block = z.union([
     .transform(({ type }) => ({ type: 'other' as const, kind: type })),
 ]);
 
-export const callResult = z.object({
+const callResult = z.object({
   content: z.array(block).nullish(),
   structuredContent: z.unknown().optional(),
   isError: z.boolean().catch(false),
 });
 export type CallResult = z.infer<typeof callResult>;
 
-export const toolsPage = z.object({
+const toolsPage = z.object({
   tools: z
     .array(z.looseObject({ name: z.string() }).nullable().catch(null))
     .transform((tools) => tools.filter((tool) => tool !== null)),
   nextCursor: z.string().nullish(),
 });
 
-export const CUT_OFF = 'The connection ended before the answer.';
+const CUT_OFF = 'The connection ended before the answer.';
 
-export class WebLink {
+class WebLink {
   readonly transport: Transport;
   challenge: Challenge = {};
   /** The status, if a sign-in could not be renewed because its server failed. */
