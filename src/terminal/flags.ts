@@ -64,20 +64,46 @@ const SETTING_FLAGS = {
 } as const;
 const NUMBERS: SettingName[] = ['maxSteps', 'maxCostUsd', 'contextTokens', 'idleTimeout', 'testTimeout'];
 
-export interface Flags {
+const text = { type: 'string' } as const;
+const list = { ...text, multiple: true as const, default: [] };
+const toggle = { type: 'boolean', default: false } as const;
+const OPTIONS = {
+  mode: text,
+  allow: list,
+  deny: list,
+  model: text,
+  effort: text,
+  'max-steps': text,
+  'max-cost': text,
+  'context-tokens': text,
+  price: text,
+  header: list,
+  'idle-timeout': text,
+  continue: toggle,
+  resume: text,
+  'accept-findings': toggle,
+  list: toggle,
+  export: text,
+  'test-command': text,
+  'test-report': text,
+  'test-timeout': text,
+  encoding: { ...text, default: 'utf-8' },
+  'state-dir': text,
+  'mcp-config': list,
+  fix: toggle,
+  aim: list,
+  json: toggle,
+  help: { ...toggle, short: 'h' },
+  version: toggle,
+};
+
+type Given = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
+
+/** The flags by their own names, and what is worked out from them. */
+export interface Flags extends Given {
   prompt: string;
-  fix: boolean;
-  aim: string[];
-  /** An id, or true for the latest. */
-  resume: string | true | undefined;
-  acceptFindings: boolean;
-  list: boolean;
   exportAs: ExportFormat | undefined;
   settings: Settings;
-  mcpConfigs: string[];
-  encoding: string;
-  stateDir: string | undefined;
-  json: boolean;
 }
 
 export function flagOf(name: SettingName): string {
@@ -85,42 +111,7 @@ export function flagOf(name: SettingName): string {
 }
 
 export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'help' | 'version' {
-  const text = { type: 'string' } as const;
-  const list = { ...text, multiple: true as const, default: [] };
-  const toggle = { type: 'boolean', default: false } as const;
-  const { values, positionals } = parseArgs({
-    args,
-    allowPositionals: true,
-    options: {
-      mode: text,
-      allow: list,
-      deny: list,
-      model: text,
-      effort: text,
-      'max-steps': text,
-      'max-cost': text,
-      'context-tokens': text,
-      price: text,
-      header: list,
-      'idle-timeout': text,
-      continue: toggle,
-      resume: text,
-      'accept-findings': toggle,
-      list: toggle,
-      export: text,
-      'test-command': text,
-      'test-report': text,
-      'test-timeout': text,
-      encoding: { ...text, default: 'utf-8' },
-      'state-dir': text,
-      'mcp-config': list,
-      fix: toggle,
-      aim: list,
-      json: toggle,
-      help: { ...toggle, short: 'h' },
-      version: toggle,
-    },
-  });
+  const { values, positionals } = parseArgs({ args, allowPositionals: true, options: OPTIONS });
   // Before anything is checked, since the errors point to the help.
   if (values.help || values.version) return values.help ? 'help' : 'version';
   const valueOf = (name: SettingName): unknown => {
@@ -132,34 +123,20 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
     const value = values[SETTING_FLAGS[name]];
     return value !== undefined && NUMBERS.includes(name) ? Number(value) : value;
   };
-  const { fix, aim, encoding, json, 'state-dir': stateDir } = values;
+  const { fix, aim } = values;
   if (fix && values.mode === 'read') throw new Error('--fix cannot work with --mode read.');
   if (!fix && aim.length > 0) throw new Error('--aim needs --fix.');
   if (values.continue && values.resume !== undefined)
     throw new Error('Give --continue or --resume, not both.');
-  const resume = values.continue || values.resume;
+  const isResumed = values.continue || values.resume !== undefined;
   const exportAs = EXPORT_FORMATS.find((format) => format === values.export);
-  if (values.export !== undefined && (!exportAs || resume === undefined))
+  if (values.export !== undefined && (!exportAs || !isResumed))
     throw new Error(`--export must be ${EXPORT_FORMATS.join(' or ')}, and needs --continue or --resume.`);
-  const acceptFindings = values['accept-findings'];
-  if (acceptFindings && (resume === undefined || fix || exportAs || positionals.length > 0))
+  if (values['accept-findings'] && (!isResumed || fix || exportAs || positionals.length > 0))
     throw new Error(
       '--accept-findings needs --continue or --resume, and takes no prompt, --fix or --export.',
     );
-  return {
-    resume,
-    acceptFindings,
-    list: values.list,
-    exportAs,
-    prompt: positionals.join(' '),
-    fix,
-    aim,
-    settings: parseSettings(valueOf, flagOf),
-    mcpConfigs: values['mcp-config'],
-    encoding,
-    stateDir,
-    json,
-  };
+  return { ...values, prompt: positionals.join(' '), exportAs, settings: parseSettings(valueOf, flagOf) };
 }
 
 /** Without a colon it has no value, which the settings refuse. */

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
+import { version } from '../../package.json';
 import { Timeline } from '../changes/timeline';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
@@ -32,13 +33,8 @@ const ACCEPTED: Ending = {
   message: 'The findings are accepted. Later verdicts will not repeat them.',
 };
 
-export interface Installation {
-  version: string;
-  injectedFolder: string;
-}
-
 /** Resolves with the exit code. */
-export async function runHeadless(args: string[], installation: Installation): Promise<number> {
+export async function runHeadless(args: string[], injectedFolder: string): Promise<number> {
   let flags: Flags;
   let host: Omit<Host, 'onEvent'>;
   let stored: Stored | undefined;
@@ -47,16 +43,15 @@ export async function runHeadless(args: string[], installation: Installation): P
   try {
     const wanted = parseFlags(args, process.env);
     if (typeof wanted === 'string') {
-      process.stdout.write(wanted === 'help' ? HELP : `${installation.version}\n`);
+      process.stdout.write(wanted === 'help' ? HELP : `${version}\n`);
       return 0;
     }
     flags = wanted;
-    host = hostFor(flags, installation);
-    const { archive } = host;
-    if (flags.list) return await printList(archive, flags.json).then(() => 0);
-    if (flags.resume !== undefined) stored = findStored(archive, flags.resume);
-    host.servers = await serversOf(flags.mcpConfigs, host, installation.version);
-    const needsPrompt = !flags.fix && !flags.exportAs && !flags.acceptFindings;
+    host = hostFor(flags, injectedFolder);
+    if (flags.list) return await printList(host.archive, flags.json).then(() => 0);
+    if (flags.continue || flags.resume !== undefined) stored = findStored(host.archive, flags.resume);
+    host.servers = await serversOf(flags['mcp-config'], host, version);
+    const needsPrompt = !flags.fix && !flags.exportAs && !flags['accept-findings'];
     if (!flags.prompt && needsPrompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
     if (!flags.prompt.trim() && needsPrompt && !stored)
       throw new Error('Give a prompt, as an argument or on standard input.');
@@ -65,19 +60,13 @@ export async function runHeadless(args: string[], installation: Installation): P
     return 2;
   }
 
-  const printer = flags.json ? jsonPrinter() : textPrinter();
+  const printer = flags.json ? jsonPrinter(flags.fix) : textPrinter();
   try {
     if (!stored || !flags.exportAs) return await converse(flags, host, printer, stored);
     printExport(stored, flags.exportAs);
     return 0;
   } catch (error) {
-    const nothing = {
-      conversation: stored?.id ?? '',
-      text: '',
-      costUsd: 0,
-      isFix: flags.fix,
-      verdict: undefined,
-    };
+    const nothing = { conversation: stored?.id ?? '', text: '', costUsd: 0 };
     printer.result({ ...nothing, status: 'error', message: messageOf(error) });
     return 1;
   } finally {
@@ -85,10 +74,10 @@ export async function runHeadless(args: string[], installation: Installation): P
   }
 }
 
-function hostFor(flags: Flags, { injectedFolder }: Installation): Omit<Host, 'onEvent'> {
+function hostFor(flags: Flags, injectedFolder: string): Omit<Host, 'onEvent'> {
   const redactor = new Redactor();
   const [roots, files] = [(): string[] => [process.cwd()], diskFiles(flags.encoding)];
-  const stateFolder = resolve(flags.stateDir ?? dataFolder());
+  const stateFolder = resolve(flags['state-dir'] ?? dataFolder());
   const blobs = new BlobStore(stateFolder, redactor);
   return {
     roots,
@@ -134,7 +123,7 @@ async function converse(
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
   const { model, prices } = flags.settings;
-  if (!flags.acceptFindings && !priceOf(model, prices))
+  if (!flags['accept-findings'] && !priceOf(model, prices))
     printLine(
       process.stderr,
       `The price of ${model} is unknown, so --max-cost cannot stop it. Give it with --price.`,
@@ -143,10 +132,9 @@ async function converse(
   const earlier = conversation.entries.length;
   if (host.servers) await startServers(host.servers, flags.settings.deny, printer, stopper.signal);
   if (!stopper.signal.aborted) await start(conversation, flags);
-  const { id } = conversation;
   const isUnstarted = stopper.signal.aborted && conversation.entries.length === earlier;
   const isAccepted =
-    flags.acceptFindings &&
+    flags['accept-findings'] &&
     conversation.state.cards.findLast(({ outcome }) => outcome.type === 'verdict')?.isAccepted;
   const ending: Ending = isAccepted
     ? ACCEPTED
@@ -159,20 +147,14 @@ async function converse(
   const verdict = entries.findLast((entry) => entry.type === 'verdict')?.verdict;
   const { usd, unpriced } = spendingOf(entries);
   const costUsd = unpriced > 0 ? null : usd;
-  printer.result({
-    ...ending,
-    conversation: id,
-    text: finalAnswer(entries),
-    costUsd,
-    isFix: flags.fix,
-    verdict,
-  });
+  printer.result({ ...ending, conversation: conversation.id, text: finalAnswer(entries), costUsd, verdict });
   if (ending.status !== 'done') return 1;
   return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
 }
 
-function start(conversation: Conversation, { fix, prompt, aim, acceptFindings }: Flags): Promise<void> {
-  if (acceptFindings) return conversation.acceptFindings();
+function start(conversation: Conversation, flags: Flags): Promise<void> {
+  const { fix, prompt, aim } = flags;
+  if (flags['accept-findings']) return conversation.acceptFindings();
   if (conversation.state.job?.type === 'fix' && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
     // A fix has a mode and exit codes of its own, which nobody should get unasked.
     if (!fix) throw new Error('The last turn of that conversation is a fix. Add --fix to take it up.');

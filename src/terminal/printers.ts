@@ -19,8 +19,7 @@ interface Outcome extends Ending {
   /** The model's final answer. */
   text: string;
   costUsd: number | null;
-  isFix: boolean;
-  verdict: Verdict | undefined;
+  verdict?: Verdict;
 }
 
 export interface Printer {
@@ -30,7 +29,7 @@ export interface Printer {
   result: (outcome: Outcome) => void;
 }
 
-export function jsonPrinter(): Printer {
+export function jsonPrinter(isFix: boolean): Printer {
   const print = (line: object): void => void process.stdout.write(`${JSON.stringify(line)}\n`);
   const names = new Map<string, string>();
   return {
@@ -55,16 +54,9 @@ export function jsonPrinter(): Printer {
       }
     },
     server: (name, problem) => print({ type: 'server', name, problem }),
-    result({ status, conversation, text, costUsd, message, isFix, verdict }: Outcome): void {
-      print({
-        type: 'result',
-        status,
-        conversation,
-        text,
-        costUsd,
-        message,
-        ...(isFix && { verdict: verdictAsJson(verdict) }),
-      });
+    result({ status, conversation, text, costUsd, message, verdict }: Outcome): void {
+      const judged = isFix ? verdictAsJson(verdict) : undefined;
+      print({ type: 'result', status, conversation, text, costUsd, message, verdict: judged });
     },
   };
 }
@@ -105,9 +97,7 @@ export function textPrinter(): Printer {
         );
     },
     server: (name, problem) => printLine(process.stderr, `MCP server ${name}: ${problem.trim()}`),
-    result({ message = '' }: Outcome): void {
-      printLine(process.stderr, message);
-    },
+    result: ({ message = '' }) => printLine(process.stderr, message),
   };
 }
 
@@ -187,10 +177,11 @@ function changedLines(diff: Diff | undefined): string[] {
   );
 }
 
-export function findStored(archive: Archive, id: string | true): Stored {
-  const stored = archive.list().find((other) => id === true || other.id === id);
+/** Without an id, the latest. */
+export function findStored(archive: Archive, id: string | undefined): Stored {
+  const stored = archive.list().find((other) => id === undefined || other.id === id);
   if (stored) return stored;
-  const which = id === true ? 'to continue' : `${JSON.stringify(id)}. See greenlight --list`;
+  const which = id === undefined ? 'to continue' : `${JSON.stringify(id)}. See greenlight --list`;
   throw new Error(`This folder has no conversation ${which}.`);
 }
 
