@@ -53,6 +53,53 @@ export class Searcher {
     return isEmpty ? ripgrep(program, query, { ...exclusions, isIgnored: true }, take, signal) : undefined;
   }
 
+  /** Ripgrep reads the disk, so the files that have unsaved typing are searched again, as copies. */
+  async withUnsavedHits(
+    hits: Hit[],
+    query: Query,
+    place: Place,
+    files: Files,
+    signal: AbortSignal,
+  ): Promise<Hit[]> {
+    const texts = new Map<string, string>();
+    for (const [real, { text }] of await files.unsaved())
+      if (text !== undefined && contains(place.real, real))
+        texts.set(join(place.path, relative(place.real, real)), text);
+    if (texts.size === 0 || query.pattern === undefined) return hits;
+
+    // The listing leaves out what is ignored, secret or outside the glob.
+    const searched: string[] = [];
+    const onFile = ({ file }: Hit): boolean => !texts.has(file) || searched.push(file) < texts.size;
+    await this.run({ ...query, pattern: undefined }, onFile, signal);
+    const merged = hits.filter(({ file }) => !texts.has(file));
+    return withTempFolder(async (folder) => {
+      const copy = join(folder, 'unsaved');
+      for (const file of searched) {
+        await writeFile(copy, texts.get(file) ?? '');
+        await this.run({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0, signal);
+      }
+      return merged;
+    });
+  }
+
+  /** The paths that may have been meant. `gap` is the first part of `path` that is missing. */
+  async nearPaths(path: string, gap: string, signal: AbortSignal): Promise<string[]> {
+    const candidates = entriesOf(dirname(gap))
+      .filter(({ name }) => isNear(name, basename(gap)))
+      .map(({ name }) => join(dirname(gap), name, relative(gap, path)))
+      .filter((sibling) => existsSync(sibling) && !isSecretsFile(sibling) && !this.isForbidden(sibling));
+    const stem = stemOf(path);
+    const onFile = ({ file }: Hit): boolean =>
+      stemOf(file) !== stem || candidates.push(file) < MAX_CANDIDATES;
+    for (const root of this.host.roots())
+      await this.run({ path: root }, onFile, signal).catch(() => undefined);
+    return [...new Set(candidates)]
+      .map((candidate) => ({ candidate, gap: distance(candidate.toLowerCase(), path.toLowerCase()) }))
+      .sort((a, b) => a.gap - b.gap || a.candidate.localeCompare(b.candidate))
+      .slice(0, MAX_SUGGESTIONS)
+      .map(({ candidate }) => candidate);
+  }
+
   private async exclusionsFor(path: string): Promise<Exclusions> {
     const { roots, excludes: excludesOf } = this.host;
     const root = innermostOf(roots(), path);
@@ -67,66 +114,6 @@ export class Searcher {
       isIgnored: await ignoresAllIn(path, root),
     };
   }
-}
-
-/** Ripgrep reads the disk, so the files that have unsaved typing are searched again, as copies. */
-export async function withUnsavedHits(
-  hits: Hit[],
-  query: Query,
-  place: Place,
-  files: Files,
-  search: (query: Query, onHit: (hit: Hit) => boolean) => Promise<unknown>,
-): Promise<Hit[]> {
-  const texts = new Map<string, string>();
-  for (const [real, { text }] of await files.unsaved())
-    if (text !== undefined && contains(place.real, real))
-      texts.set(join(place.path, relative(place.real, real)), text);
-  if (texts.size === 0 || query.pattern === undefined) return hits;
-
-  // The listing leaves out what is ignored, secret or outside the glob.
-  const searched: string[] = [];
-  await search(
-    { ...query, pattern: undefined },
-    ({ file }) => !texts.has(file) || searched.push(file) < texts.size,
-  );
-  const merged = hits.filter(({ file }) => !texts.has(file));
-  return withTempFolder(async (folder) => {
-    const copy = join(folder, 'unsaved');
-    for (const file of searched) {
-      await writeFile(copy, texts.get(file) ?? '');
-      await search({ ...query, path: copy }, ({ line }) => merged.push({ file, line }) > 0);
-    }
-    return merged;
-  });
-}
-
-/** The paths that may have been meant. `gap` is the first part of `path` that is missing. */
-export async function nearPaths(
-  searcher: Searcher,
-  roots: readonly string[],
-  path: string,
-  gap: string,
-  signal: AbortSignal,
-): Promise<string[]> {
-  const candidates = entriesOf(dirname(gap))
-    .filter(({ name }) => isNear(name, basename(gap)))
-    .map(({ name }) => join(dirname(gap), name, relative(gap, path)))
-    .filter((sibling) => existsSync(sibling) && !isSecretsFile(sibling) && !searcher.isForbidden(sibling));
-  const stem = stemOf(path);
-  for (const root of roots) {
-    await searcher
-      .run(
-        { path: root },
-        ({ file }) => stemOf(file) !== stem || candidates.push(file) < MAX_CANDIDATES,
-        signal,
-      )
-      .catch(() => undefined);
-  }
-  return [...new Set(candidates)]
-    .map((candidate) => ({ candidate, gap: distance(candidate.toLowerCase(), path.toLowerCase()) }))
-    .sort((a, b) => a.gap - b.gap || a.candidate.localeCompare(b.candidate))
-    .slice(0, MAX_SUGGESTIONS)
-    .map(({ candidate }) => candidate);
 }
 
 function isNear(name: string, wanted: string): boolean {

@@ -8,7 +8,6 @@ import { count } from '../protocol/wording';
 import { MAX_FILE_BYTES, type Files } from '../system/files';
 import { checkedImage, isImage } from '../system/images';
 import { cellsOf, isNotebook } from '../system/notebook';
-import { nearPaths } from '../system/searcher';
 import { withPlainEndings } from '../system/text/line-endings';
 import { pageOf, pastTheEnd, windowAt, type Page } from '../system/text/page';
 import { hashOf, unlessMissing } from '../system/util';
@@ -139,10 +138,7 @@ export async function missingError(needs: ReadNeeds, place: Place, signal: Abort
   let gap = place.path;
   while (!existsSync(dirname(gap)) && dirname(gap) !== gap) gap = dirname(gap);
   // Names outside the workspace are not the model's to see unasked.
-  const near =
-    place.root === undefined
-      ? []
-      : await nearPaths(needs.searcher, needs.workspace.roots(), place.path, gap, signal);
+  const near = place.root === undefined ? [] : await needs.searcher.nearPaths(place.path, gap, signal);
   const advice =
     near.length > 0 ? `Near names:\n${near.join('\n')}` : `Use search to list what is in ${dirname(gap)}.`;
   return new ToolError('Not found', `${place.path} does not exist. ${advice}`);

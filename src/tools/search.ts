@@ -4,7 +4,6 @@ import type { Tool, ToolResult } from '../agent/tool';
 import { clip, count } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
 import type { Hit, HitLine, Query } from '../system/ripgrep';
-import { withUnsavedHits } from '../system/searcher';
 import { compareText, grouped } from '../system/util';
 import type { ReadNeeds } from './needs';
 import { statExisting } from './read-file';
@@ -43,9 +42,7 @@ export const searchTool: Tool<Input, ReadNeeds> = {
       };
       const query = { ...options, path: place.path, pattern, ignoreCase };
       const { hits: saved, warning } = await find(query, MAX_HITS);
-      const hits = await withUnsavedHits(saved, query, place, files, (other, onHit) =>
-        searcher.run(other, onHit, signal),
-      );
+      const hits = await searcher.withUnsavedHits(saved, query, place, files, signal);
       const isGlobEmpty = async (): Promise<boolean> =>
         !pattern || (await find({ ...query, pattern: undefined }, 1)).hits.length === 0;
       const note = warning ?? (hits.length === 0 ? await hintForNothing(query, isGlobEmpty) : undefined);
