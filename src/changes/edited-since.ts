@@ -1,5 +1,5 @@
 // What has become of a change of the agent's, where the user has since edited the same lines. All texts have plain line endings.
-import { applyHunks, hunksBetween, inverse, lineByLine, type Hunk } from '../system/text/hunks';
+import { applyHunks, hunksBetween, type Hunk } from '../system/text/hunks';
 import { groupBy } from '../system/util';
 
 const WORD = /[\w.]+|[^\s\w'"`;,()]/g;
@@ -42,52 +42,46 @@ export function isRewritten(texts: Texts): boolean {
   return agents.length > 0 && agents.every(isReplaced);
 }
 
-/** `now` without those hunks of an undone change that are mostly back since `previous`, in whatever layout. */
-export function withoutReturned({ before, after, now }: Texts, previous: string): string {
-  const hunksTo = (text: string): Hunk[] => hunksBetween(withoutLayout(before), withoutLayout(text));
-  const keyOf = (piece: Hunk): string => JSON.stringify([piece.oldStart, piece.oldLines, piece.lines]);
-  const arrived = new Map(
-    hunksTo(now)
-      .flatMap(piecesOf)
-      .map((piece) => [keyOf(piece), piece]),
+/** `after` with only those hunks of an undone change that are mostly back since `previous`, in whatever layout. */
+export function returnedPartOf({ before, after, now }: Texts, previous: string): string {
+  const [base, lines] = [withoutLayout(before), after.split(/(?<=\n)/)];
+  const hunksTo = (text: string): Hunk[] => hunksBetween(base, withoutLayout(text));
+  const [present, earlier] = [hunksTo(now), hunksTo(previous)];
+  const returned = hunksTo(after).filter((hunk) => isMostlyIn(hunk, present) && !isMostlyIn(hunk, earlier));
+  return applyHunks(
+    before,
+    returned.map((hunk) => ({ ...hunk, lines: lines.slice(hunk.start, hunk.start + hunk.lines.length) })),
   );
-  for (const piece of hunksTo(previous).flatMap(piecesOf)) arrived.delete(keyOf(piece));
-  const returned = hunksTo(after).flatMap((hunk) => {
-    const pieces = piecesOf(hunk);
-    const back = pieces.flatMap((piece) => arrived.get(keyOf(piece)) ?? []);
-    return countWorded(back) >= Math.max(countWorded(pieces) / 2, 1) ? back : [];
-  });
-  const [old = [], lines = []] = [before, now].map((text) => text.split(/(?<=\n)/));
-  const asWritten = returned.map((piece) => ({
-    ...piece,
-    oldLines: old.slice(piece.oldStart, piece.oldStart + piece.oldLines.length),
-    lines: lines.slice(piece.start, piece.start + piece.lines.length),
-  }));
-  return applyHunks(now, asWritten.map(inverse));
 }
 
-/** Whether most lines of `text` are in `other`, as in a file that was moved and had its imports mended. */
-export function isMostlyIn(text: string, other: string): boolean {
-  const lines = text.split('\n').filter((line) => line.trim());
-  return countMissing(lines, other.split('\n')) < lines.length / 2;
+export function onlyDeletes({ before, after }: Texts): boolean {
+  return hunksBetween(before, after).every(({ lines }) => lines.length === 0);
 }
 
-/** A hunk in pieces of one line, so that an edit to the next line does not hide one. */
-function piecesOf(hunk: Hunk): Hunk[] {
-  return lineByLine(hunk).flatMap((piece) => {
-    const { oldStart, oldLines, start, lines } = piece;
-    if (oldLines.length > 0 && lines.length > 0) return piece;
-    return [
-      ...oldLines.map((line, index) => ({ ...piece, oldStart: oldStart + index, oldLines: [line] })),
-      ...lines.map((line, index) => ({ ...piece, start: start + index, lines: [line] })),
-    ];
-  });
+/** The words of each line that has any. */
+export function wordedLinesOf(text: string): string[] {
+  return withoutLayout(text).split('\n').filter(Boolean);
 }
 
-/** Blank lines and brackets are alike in anyone's change. */
-function countWorded(pieces: Hunk[]): number {
-  return pieces.filter(({ oldLines, lines }) => [...oldLines, ...lines].some((line) => /\w/.test(line)))
-    .length;
+/** How much of `wanted` is among `found`, from 0 to 1. */
+export function shareIn(wanted: string[], found: string[]): number {
+  return wanted.length && 1 - missingOf(wanted, found).length / wanted.length;
+}
+
+/** Whether the hunks at its place add most of the words that it adds. If it adds none, whether they delete its words. */
+function isMostlyIn(hunk: Hunk, hunks: Hunk[]): boolean {
+  const endOf = ({ oldStart, oldLines }: Hunk): number => oldStart + oldLines.length;
+  const touching = hunks.filter((other) => other.oldStart <= endOf(hunk) && hunk.oldStart <= endOf(other));
+  const [own, theirs] = [changedWordsOf([hunk]), changedWordsOf(touching)];
+  return own.added.length > 0
+    ? shareIn(own.added, theirs.added) > 0.5
+    : shareIn(own.deleted, theirs.deleted) >= LEAST_WORDS_BACK;
+}
+
+function changedWordsOf(hunks: Hunk[]): { added: string[]; deleted: string[] } {
+  const old = wordsIn(hunks.flatMap(({ oldLines }) => oldLines).join(''));
+  const now = wordsIn(hunks.flatMap(({ lines }) => lines).join(''));
+  return { added: missingOf(now, old), deleted: missingOf(old, now) };
 }
 
 /** A line or two that are merely alike may be new ones of the user's, and so do not count as put back. */
@@ -95,9 +89,9 @@ function isPutBack(deleted: string[], inserted: string[]): boolean {
   const words = wordsIn(deleted.join(''));
   return (
     inserted.length >= deleted.length &&
-    countMissing(deleted.map(withoutLayout), inserted.map(withoutLayout)) <=
+    missingOf(deleted.map(withoutLayout), inserted.map(withoutLayout)).length <=
       deleted.length * MOST_LINES_EDITED &&
-    countMissing(words, wordsIn(inserted.join(''))) <= words.length * (1 - LEAST_WORDS_BACK)
+    missingOf(words, wordsIn(inserted.join(''))).length <= words.length * (1 - LEAST_WORDS_BACK)
   );
 }
 
@@ -110,7 +104,7 @@ function wordsIn(text: string): string[] {
   return text.match(WORD) ?? [];
 }
 
-function countMissing(wanted: string[], found: string[]): number {
+function missingOf(wanted: string[], found: string[]): string[] {
   const left = groupBy(found, (item) => item);
-  return wanted.filter((item) => left.get(item)?.pop() === undefined).length;
+  return wanted.filter((item) => left.get(item)?.pop() === undefined);
 }

@@ -22,6 +22,8 @@ export interface OpenStep extends Omit<FileStep, 'path'> {
   task: string;
   at: number;
   isByTests?: boolean;
+  /** It was undone, and git held no copy of it when the work was settled. */
+  isDiscarded?: boolean;
 }
 
 export interface FileRecord {

@@ -5,6 +5,7 @@ import { isBuilt, roleByName } from '../runners/roles';
 import {
   committedText,
   headMovesOf,
+  lastStashTime,
   pathsBetween,
   repoOf,
   uncommittedPaths,
@@ -25,13 +26,13 @@ import {
   type WorkPeriod,
 } from './ledger';
 import { OpenFile } from './open-file';
-import { findRenames } from './renames';
+import { Arrivals } from './renames';
 
 /** Git writes this in the reflog for what a background command does, which no clock can tell from the user's work. */
 export const BACKGROUND_ACTION = 'greenlight';
 /** The reflog's words for a commit of what is in the files. Its oldest entry stands for all that came before. */
 const COMMITS_WORK = /^commit|\(continue\)$/;
-/** The others finish a merge, a rebase or a cherry-pick, which also brings what the agent committed elsewhere. */
+/** Of those, the ones that hold nothing else. One that finishes a merge or a rebase may bring the agent's commits too. */
 const COMMITS_ONLY_WORK = /^commit( \(amend\))?$/;
 const MAX_PERIODS = 1_000;
 
@@ -162,11 +163,8 @@ export class OpenChanges {
 
   /** Follows what the user has done to the files that have open changes, and to their repos. */
   async follow(versionAt: (path: string) => Version | undefined, snapshot: Snapshot): Promise<void> {
-    const { files, written } = this.ledger;
-    const gone = this.files().flatMap(([path, file]) => (file.record.seen && !versionAt(path) ? file : []));
-    for (const [lastMove, group] of groupBy(gone, ({ record }) => record.lastMove ?? ''))
-      for (const [path, { record }] of await findRenames(group, await this.arrivalsSince(lastMove, snapshot)))
-        files[path] = structuredClone(record);
+    const { written } = this.ledger;
+    await this.followRenames(versionAt, snapshot);
     for (const [path, file] of this.files()) await file.follow(versionAt(path));
     for (const [path, { hash }] of Object.entries(written))
       if (this.isInRoots(path) && hash !== snapshot.files.get(path)?.version) delete written[path];
@@ -226,6 +224,10 @@ export class OpenChanges {
   async settle(until: number, paths = this.roots, spared: string[] = []): Promise<void> {
     for (const [path, file] of this.files())
       if (paths.some((above) => contains(above, path))) await file.settle(until, spared);
+    for (const [repo, files] of byRepo(this.files().filter(([, { record }]) => record.undone.length > 0))) {
+      const stashedAt = this.gitEnv ? await lastStashTime(repo, this.gitEnv) : Infinity;
+      for (const [, file] of files) file.markDiscarded(stashedAt);
+    }
     for (const root of this.roots) recordOfRoot(this.ledger, root).settledAt = until;
     for (const [root, record] of this.rootRecords)
       if (this.isInRoots(root)) record.periods = record.periods.filter(({ to }) => to > until);
@@ -258,6 +260,34 @@ export class OpenChanges {
     for (const { testSettings, watches } of Object.values(roots))
       for (const task of Object.keys(testSettings))
         if (!tasks.has(task) && !watches.some((watch) => watch.task === task)) delete testSettings[task];
+  }
+
+  private async followRenames(
+    versionAt: (path: string) => Version | undefined,
+    snapshot: Snapshot,
+  ): Promise<void> {
+    const gone = this.files().flatMap(([path, file]) => (file.record.seen && !versionAt(path) ? file : []));
+    for (const [lastMove, group] of groupBy(gone, ({ record }) => record.lastMove ?? '')) {
+      const arrivals = new Arrivals(await this.arrivalsSince(lastMove, snapshot));
+      const renames: [string, OpenFile][] = [];
+      for (const file of group) {
+        const path = await arrivals.takeNewNameOf(file);
+        if (path) renames.push([path, file]);
+      }
+      const committed = await this.committedOf(renames);
+      for (const [path, file] of renames)
+        this.ledger.files[path] = file.rename(committed.has(path) ? versionAt(path) : undefined);
+    }
+  }
+
+  /** The paths of those that git tracks and finds unchanged. */
+  private async committedOf(files: [string, OpenFile][]): Promise<Set<string>> {
+    const committed = new Set<string>();
+    for (const [repo, inRepo] of byRepo(files.filter(([, { record }]) => !record.isIgnored))) {
+      const uncommitted = this.gitEnv && (await uncommittedPaths(repo, this.gitEnv));
+      for (const [path] of inRepo) if (uncommitted?.has(path) === false) committed.add(path);
+    }
+    return committed;
   }
 
   private async settleCommit(

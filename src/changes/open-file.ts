@@ -2,11 +2,13 @@
 import type { FileStep, Version } from '../protocol/changes';
 import { withEndingsOf, withPlainEndings } from '../system/text/line-endings';
 import { isSame, type Content, type Contents } from './contents';
-import { isRewritten, withoutMoved, withoutReturned, type Texts } from './edited-since';
+import { isRewritten, onlyDeletes, returnedPartOf, withoutMoved, type Texts } from './edited-since';
 import type { FileRecord, OpenStep } from './ledger';
 
 const MAX_UNDONE = 20;
 const UNDONE_LASTS_MS = 30 * 86_400_000;
+/** A longer file, such as a lockfile, is not written by hand. Its steps come back whole or not at all. */
+const MAX_EDITED_CHARS = 200_000;
 
 type Change = Omit<FileStep, 'path'>;
 
@@ -44,37 +46,27 @@ export class OpenFile {
 
   /** The file is `now`, and not by the agent's doing. Steps close if they are gone, and open if they are back. */
   async follow(now: Version | undefined, isRewind = false): Promise<void> {
+    const previous = this.record.seen;
+    if (isSame(previous, now)) return;
+    this.record.seen = now;
+    await this.closeGone(previous, now);
+    await this.reopenReturned(previous, now, isRewind);
+  }
+
+  /** The record for the file under its new name. A version that the user has committed there is theirs. */
+  rename(committed: Version | undefined): FileRecord {
     const { record } = this;
-    if (isSame(record.seen, now)) return;
-    const after = record.seen;
-    record.seen = now;
-    for (const index of record.open.keys()) {
-      const before = await this.without(record.open.slice(index), after);
-      if (!(await this.isGone({ before, after }, now))) continue;
-      record.undone.push(...(await this.notIn(record.open.splice(index), now)));
-      break;
-    }
-    const back: OpenStep[] = [];
-    let earlier = now;
-    for (const step of record.undone.toReversed()) {
-      const isNew = back.length > 0 || !(await this.isIn(step, after));
-      const returned = isNew && (await this.partThatIsBack(step, after, earlier));
-      if (!returned) continue;
-      back.unshift(returned);
-      earlier = await this.without([returned], earlier);
-    }
-    if (isSame(earlier, now)) return;
-    // A version that the user committed is theirs, though it may lack the very lines that the agent once deleted.
-    const text = await this.plainTextOf(now);
-    if (
-      !isRewind &&
-      !record.wasCommittedByAgent &&
-      (!now || text !== undefined) &&
-      (await this.isAtHead(text))
-    )
-      return;
-    record.undone = record.undone.filter((step) => !back.includes(step));
-    record.open.push(...back.map((step) => ({ ...step, at: Date.now() })));
+    // The file has not been deleted, whatever the agent once did to it.
+    record.undone = record.undone.filter(({ after }) => after);
+    const renamed = structuredClone(record);
+    if (!committed || record.wasCommittedByAgent) return renamed;
+    return { ...renamed, open: [], undone: [...renamed.undone, ...renamed.open], seen: committed };
+  }
+
+  /** Marks the undone steps that git cannot bring back, since neither a commit nor a stash can hold them. */
+  markDiscarded(stashedAt: number): void {
+    const { undone, wasCommittedByAgent } = this.record;
+    for (const step of undone) if (!wasCommittedByAgent && step.at > stashedAt) step.isDiscarded = true;
   }
 
   /** Ends the steps that were made up to that time, but not those of the `spared` tasks. */
@@ -108,6 +100,39 @@ export class OpenFile {
     const { record } = this;
     record.undone = record.undone.filter(({ at }) => Date.now() - at < UNDONE_LASTS_MS).slice(-MAX_UNDONE);
     return record.open.length + record.undone.length === 0 && !record.approved;
+  }
+
+  private async closeGone(previous: Version | undefined, now: Version | undefined): Promise<void> {
+    const { open, undone } = this.record;
+    for (const index of open.keys()) {
+      const before = await this.without(open.slice(index), previous);
+      if (await this.isGone({ before, after: previous }, now))
+        return void undone.push(...(await this.notIn(open.splice(index), now)));
+    }
+  }
+
+  private async reopenReturned(
+    previous: Version | undefined,
+    now: Version | undefined,
+    isRewind: boolean,
+  ): Promise<void> {
+    const { record } = this;
+    const back: OpenStep[] = [];
+    let earlier = now;
+    for (const step of record.undone.toReversed()) {
+      const isNew = back.length > 0 || !(await this.isIn(step, previous));
+      const returned = isNew && (await this.partThatIsBack(step, previous, earlier, isRewind));
+      if (!returned) continue;
+      back.unshift(returned);
+      earlier = await this.without([returned], earlier);
+    }
+    if (isSame(earlier, now)) return;
+    // A version that the user committed is theirs, though it may lack the very lines that the agent once deleted.
+    const text = await this.plainTextOf(now);
+    const mayBeTheirs = !isRewind && !record.wasCommittedByAgent && (!now || text !== undefined);
+    if (mayBeTheirs && (await this.isAtHead(text))) return;
+    record.undone = record.undone.filter((step) => !back.includes(step));
+    record.open.push(...back.map((step) => ({ ...step, at: Date.now(), isDiscarded: undefined })));
   }
 
   /** What the user has typed within the agent's lines goes with them, as it does in review. */
@@ -149,13 +174,20 @@ export class OpenFile {
     step: OpenStep,
     previous: Version | undefined,
     now: Version | undefined,
+    isRewind: boolean,
   ): Promise<OpenStep | undefined> {
-    if (await this.isIn(step, now)) return step;
+    const isWhole = await this.isIn(step, now);
+    if (isWhole && isRewind) return step;
     const texts = await this.textsOf(step, now);
-    if (!texts || !now) return undefined;
-    const text = withoutReturned(texts, (await this.plainTextOf(previous)) ?? '');
-    if (text === texts.now) return undefined;
-    return { ...step, before: this.contents.keep(this.path, await this.like(now, text)), after: now };
+    // Anyone can delete the same lines. Lines that the agent wrote are its own, whoever brings them back.
+    if (step.isDiscarded) return isWhole && step.after && !(texts && onlyDeletes(texts)) ? step : undefined;
+    if (!texts || !step.after || texts.now.length > MAX_EDITED_CHARS) return isWhole ? step : undefined;
+    // The lines that it deleted have only moved.
+    if (withoutMoved(texts) === texts.now) return undefined;
+    if (isWhole) return step;
+    const text = returnedPartOf(texts, (await this.plainTextOf(previous)) ?? '');
+    if (text === texts.before) return undefined;
+    return { ...step, after: this.contents.keep(this.path, await this.like(step.after, text)) };
   }
 
   /** Those that `version` lacks, and that could therefore come back unchecked. */

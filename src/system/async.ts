@@ -26,7 +26,7 @@ export function pacer(signal: AbortSignal): () => Promise<void> | undefined {
   };
 }
 
-/** Gives undefined when `work` takes longer, and rejects on Stop. Either way, the signal that it was given aborts. */
+/** Gives undefined when `work` takes longer, and rejects on Stop. In those two cases, the signal that it was given aborts. */
 export async function within<Result>(
   ms: number,
   stop: AbortSignal | undefined,

@@ -121,6 +121,12 @@ export async function headMovesOf(repo: string, env: NodeJS.ProcessEnv): Promise
   }));
 }
 
+/** The end of the second in which the newest stash was made, in epoch milliseconds. 0 if there is none. */
+export async function lastStashTime(repo: string, env: NodeJS.ProcessEnv): Promise<number> {
+  const { code, text } = await askGit(repo, ['log', '-1', '--format=%ct', 'refs/stash', '--'], env);
+  return code === 0 ? (Number(text) + 1) * 1000 : 0;
+}
+
 /** The files that differ between two commits. Without `from`, all those of `to`. Undefined when git cannot tell. */
 export async function pathsBetween(
   repo: string,

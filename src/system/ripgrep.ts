@@ -165,13 +165,15 @@ function parseHit(record: string, cwd: string): Hit | undefined {
 /** The line before and from `position`. Nothing in UTF-16, where ripgrep's offsets are not the file's. */
 function textAround(path: string, position: number): [string, string] {
   const bytes = Buffer.alloc(2 * BYTES_AROUND);
+  let file: number | undefined;
   try {
-    const file = openSync(path, 'r');
+    file = openSync(path, 'r');
     const length = readSync(file, bytes, 0, bytes.length, position - BYTES_AROUND);
-    closeSync(file);
     const [rest = ''] = bytes.toString('utf8', BYTES_AROUND, length).split(/\r?\n/);
     return rest.includes('\0') ? ['', ''] : [bytes.toString('utf8', 0, BYTES_AROUND), rest];
   } catch {
     return ['', ''];
+  } finally {
+    if (file !== undefined) closeSync(file);
   }
 }

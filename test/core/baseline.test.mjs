@@ -125,6 +125,14 @@ describe('an open change, in a working life,', () => {
         [`test/${TEST}`]: agent.read(TEST).replace('./price', '../price'),
         [TEST]: null,
       }),
+    'gives its file another name and extension, and formats it': (agent) =>
+      changeOnDisk(agent, { 'total.test.cjs': agent.read(TEST).replaceAll(';', ''), [TEST]: null }),
+    async 'stashes it, gets it back, and wraps its line'(agent) {
+      git(agent.root, 'stash');
+      await look(agent);
+      git(agent.root, 'stash', 'pop');
+      changeOnDisk(agent, { [TEST]: ['(total(25, 3), 28)', '(\n    total(25, 3),\n    28,\n  )'] });
+    },
     async 'stashes it, and gets it back with CRLF'(agent) {
       git(agent.root, 'stash');
       await look(agent);
@@ -201,6 +209,38 @@ describe('an open change, in a working life,', () => {
       await look(agent);
       changeOnDisk(agent, { [TEST]: ['  assert.ok(total);\n', ''] });
     },
+    async 'discards a deletion, and moves that test within its file'(agent) {
+      changeOnDisk(agent, { [TEST]: ['0), 0);', `0), 0);${'\n  assert.ok(total);'.repeat(4)}`] });
+      commitAll(agent.root);
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'checkout', '.');
+      await look(agent);
+      const [head, first, second] = agent.read(TEST).split('\n\n');
+      changeOnDisk(agent, { [TEST]: `${head}\n\n${second}\n${first}\n` });
+    },
+    async 'discards a deletion, gets a verdict, and moves that test to another file'(agent) {
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'checkout', '.');
+      await agent.verify();
+      const [head, first] = agent.read(TEST).split('\n\n');
+      changeOnDisk(agent, { ...DELETES, 'product.test.js': `${head}\n\n${first}\n` });
+    },
+    async 'discards the deletion of a file, and renames that file'(agent) {
+      await agent.turn(agent.runs(`git rm -q ${TEST}`));
+      git(agent.root, 'reset', '--hard');
+      await look(agent);
+      git(agent.root, 'mv', TEST, 'total.test.js');
+    },
+    async 'stashes it, and checks out a branch with a file that is much alike'(agent) {
+      git(agent.root, 'checkout', '-b', 'other');
+      changeOnDisk(agent, DELETES);
+      git(agent.root, 'mv', TEST, 'total.test.js');
+      commitAll(agent.root);
+      git(agent.root, 'checkout', 'main');
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'stash');
+      git(agent.root, 'checkout', 'other');
+    },
     async "deletes the agent's file, and edits a namesake"(agent) {
       const config = "module.exports = {\n  testEnvironment: 'node',\n};\n";
       changeOnDisk(agent, { 'web/jest.config.js': config });
@@ -240,6 +280,28 @@ describe('an open change, in a working life,', () => {
       await act(agent);
       assert.match(describeVerdict(await agent.verify()), /^verified[^\n]*$/);
     });
+
+  it('is found after the user renames its folder, which leaves the times of the file as they were', async () => {
+    const agent = await startShop({ files: MONOREPO, ...DIRECT });
+    const slowly = `${commandFor(inFolder('a', WEAKENED))} && node -e "setTimeout(() => {}, 300)"`;
+    await agent.turn(agent.runs(slowly));
+    renameSync(agent.path('a'), agent.path('c'));
+    const { findings } = await agent.fix([], { folder: agent.path('c') });
+    assert.deepEqual(
+      [findings[0].kind, findings[0].location.path],
+      ['test-changed', agent.path(`c/${TEST}`)],
+    );
+  });
+
+  it('is found when a stash brings a deletion back after a verdict', async () => {
+    const agent = await startShop({ given: FIXED, ...DIRECT });
+    commitAll(agent.root);
+    await agent.turn(agent.runs(DELETES));
+    git(agent.root, 'stash');
+    assert.equal((await agent.verify()).status, 'verified');
+    git(agent.root, 'stash', 'pop');
+    assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed/);
+  });
 
   it('is found after the user writes a like assertion where one was deleted', async () => {
     const agent = await startShop(DIRECT);
