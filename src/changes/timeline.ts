@@ -27,8 +27,8 @@ export interface Author {
   id: string;
   /** The message or the fix that it works on. */
   task: string;
-  /** A hash of the user's test commands. */
-  testSettings: string;
+  /** A hash of the user's test commands. It throws while a setting is wrong. */
+  testSettings: () => string;
   log: Log & { all: readonly Entry[] };
 }
 
@@ -107,7 +107,7 @@ export class Timeline {
       const before = await this.alone(async () => {
         const files = await this.take(signal);
         await this.change((open) => {
-          open.noteTask(author.task, author.testSettings);
+          open.noteTask(author.task, author.testSettings());
           return this.watches.start(open, author, cause, files ?? this.problem);
         });
         return files;
@@ -294,7 +294,7 @@ export class Timeline {
     // First, so that no kill can leave the change made and unknown. One that is never made counts as undone.
     await this.change(async (open) => {
       await this.watches.catchUpOn(open, path, versionOnDisk(path, this.contents));
-      open.noteTask(author.task, author.testSettings);
+      open.noteTask(author.task, author.testSettings());
       const step = { before, after: planned, task: author.task, at: Date.now() };
       await (isApprovedTestChange ? open.approve(path, step) : open.add(path, step));
     });

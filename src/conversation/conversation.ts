@@ -69,7 +69,7 @@ export class Conversation {
       log,
       state,
       timeline: host.timeline,
-      author: () => ({ id, task: state().task, testSettings: suites.settingsHash, log }),
+      author: () => ({ id, task: state().task, testSettings: () => suites.settingsHash, log }),
       suites,
       approve: (wanted) => approvals.approveRequested(runTestsTool, intentToRun(wanted)),
       async permit(wanted, signal) {
@@ -293,12 +293,15 @@ export class Conversation {
       }
       await this.endTurn(ending, job, unfinished);
     });
-    await turn.catch(async (error: unknown) => {
+    try {
+      await turn;
+    } catch (error) {
       this.unsaved = { ending: endingFor(error), job };
       this.reporter.ending(endingFor(error));
       await verifier.stopWatching();
-    });
-    queue.next();
+    } finally {
+      queue.next();
+    }
     return queue.idle;
   }
 
