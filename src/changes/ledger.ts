@@ -22,6 +22,8 @@ export interface OpenStep extends Omit<FileStep, 'path'> {
   task: string;
   at: number;
   isByTests?: boolean;
+  /** Whether a stash or a commit of the agent's may hold it. Undefined until git has been asked. */
+  isInGit?: boolean;
   /** It was undone, and git held no copy of it when the work was settled. */
   isDiscarded?: boolean;
 }

@@ -12,7 +12,7 @@ import {
   type HeadMove,
 } from '../system/git';
 import { areNested, contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileChange, type FileState, type Snapshot } from '../system/snapshots';
+import { CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots';
 import { groupBy } from '../system/util';
 import { blobIds, blobTest, byRepo } from './commits';
 import { isSame, onDisk, type Content, type Contents } from './contents';
@@ -47,6 +47,7 @@ export interface OpenChange {
 /** One use of the ledger, while it is locked. */
 export class OpenChanges {
   private readonly moves = new Map<string, Promise<HeadMove[]>>();
+  private readonly stashTimes = new Map<string, Promise<number>>();
 
   constructor(
     readonly ledger: Ledger,
@@ -224,10 +225,7 @@ export class OpenChanges {
   async settle(until: number, paths = this.roots, spared: string[] = []): Promise<void> {
     for (const [path, file] of this.files())
       if (paths.some((above) => contains(above, path))) await file.settle(until, spared);
-    for (const [repo, files] of byRepo(this.files().filter(([, { record }]) => record.undone.length > 0))) {
-      const stashedAt = this.gitEnv ? await lastStashTime(repo, this.gitEnv) : Infinity;
-      for (const [, file] of files) file.markDiscarded(stashedAt);
-    }
+    for (const [, file] of this.files()) await file.markDiscarded();
     for (const root of this.roots) recordOfRoot(this.ledger, root).settledAt = until;
     for (const [root, record] of this.rootRecords)
       if (this.isInRoots(root)) record.periods = record.periods.filter(({ to }) => to > until);
@@ -267,16 +265,17 @@ export class OpenChanges {
     snapshot: Snapshot,
   ): Promise<void> {
     const gone = this.files().flatMap(([path, file]) => (file.record.seen && !versionAt(path) ? file : []));
+    const { files } = this.ledger;
     for (const [lastMove, group] of groupBy(gone, ({ record }) => record.lastMove ?? '')) {
-      const arrivals = new Arrivals(await this.arrivalsSince(lastMove, snapshot));
-      const renames: [string, OpenFile][] = [];
-      for (const file of group) {
-        const path = await arrivals.takeNewNameOf(file);
-        if (path) renames.push([path, file]);
-      }
+      const unclaimed = [...snapshot.files].filter(([path]) => !files[path]?.seen);
+      const known = await this.pathsAt(lastMove);
+      // A new file that the user moves over one of their own is theirs, as what they paste is.
+      const renames = (await new Arrivals(unclaimed, known).renamesOf(group)).filter(
+        ([path, { record }]) => !known.has(path) || (files[path] ?? record.open[0]?.before),
+      );
       const committed = await this.committedOf(renames);
       for (const [path, file] of renames)
-        this.ledger.files[path] = file.rename(committed.has(path) ? versionAt(path) : undefined);
+        files[path] = file.rename(files[path], committed.has(path) ? versionAt(path) : undefined);
     }
   }
 
@@ -348,25 +347,32 @@ export class OpenChanges {
   }
 
   private fileOf(path: string, record: FileRecord): OpenFile {
-    return new OpenFile(path, record, this.contents, async (text) => {
-      const [repo, { gitEnv }] = [repoOf(dirname(path)), this];
-      return (
-        repo !== undefined &&
-        gitEnv !== undefined &&
-        (await committedText(repo, 'HEAD', path, gitEnv)) === text
-      );
+    const { gitEnv } = this;
+    return new OpenFile(path, record, this.contents, {
+      async isAtHead(text) {
+        const repo = repoOf(dirname(path));
+        return repo && gitEnv ? (await committedText(repo, 'HEAD', path, gitEnv)) === text : false;
+      },
+      stashedAt: () => this.stashedAt(repoOf(dirname(path))),
     });
   }
 
-  /** The files that may be new since that move of HEAD: neither its commit nor the ledger has them. */
-  private async arrivalsSince(lastMove: string, { files }: Snapshot): Promise<[string, FileState][]> {
-    let arrivals = [...files].filter(([path]) => !this.ledger.files[path]);
+  private async stashedAt(repo: string | undefined): Promise<number> {
+    if (!repo || !this.gitEnv) return repo ? Infinity : 0;
+    const time = this.stashTimes.get(repo) ?? lastStashTime(repo, this.gitEnv);
+    this.stashTimes.set(repo, time);
+    return time;
+  }
+
+  /** The files of the commit that this move of HEAD went to. */
+  private async pathsAt(move: string): Promise<Set<string>> {
+    const paths = new Set<string>();
     for (const repo of this.repos) {
-      const commit = (await this.movesOf(repo)).find(({ id }) => id === lastMove)?.to;
-      const known = commit ? await blobIds(repo, commit, this.gitEnv ?? {}) : undefined;
-      arrivals = arrivals.filter(([path]) => !known?.has(path));
+      const commit = (await this.movesOf(repo)).find(({ id }) => id === move)?.to;
+      const blobs = commit ? await blobIds(repo, commit, this.gitEnv ?? {}) : undefined;
+      for (const path of blobs?.keys() ?? []) paths.add(path);
     }
-    return arrivals;
+    return paths;
   }
 
   /** So that no watch takes this version for a change of its own. */

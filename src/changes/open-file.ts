@@ -12,13 +12,20 @@ const MAX_EDITED_CHARS = 200_000;
 
 type Change = Omit<FileStep, 'path'>;
 
+/** What git says of a file's repo. */
+export interface GitFacts {
+  /** Whether HEAD has the file with that text. Undefined stands for no file. */
+  isAtHead: (text: string | undefined) => Promise<boolean>;
+  /** No stash holds a change that was made after this time. */
+  stashedAt: () => Promise<number>;
+}
+
 export class OpenFile {
   constructor(
     readonly path: string,
     readonly record: FileRecord,
     private readonly contents: Contents,
-    /** Whether HEAD has the file with that text. Undefined stands for no file. */
-    private readonly isAtHead: (text: string | undefined) => Promise<boolean>,
+    private readonly git: GitFacts,
   ) {}
 
   /** For each open step: the file as it is now, without that step and those after it. */
@@ -53,20 +60,24 @@ export class OpenFile {
     await this.reopenReturned(previous, now, isRewind);
   }
 
-  /** The record for the file under its new name. A version that the user has committed there is theirs. */
-  rename(committed: Version | undefined): FileRecord {
+  /**
+   * The record for the file under its new name, where `earlier` is that of a file that once had the name. A version
+   * that the user has committed there is theirs.
+   */
+  rename(earlier: FileRecord | undefined, committed: Version | undefined): FileRecord {
     const { record } = this;
-    // The file has not been deleted, whatever the agent once did to it.
-    record.undone = record.undone.filter(({ after }) => after);
+    // The file has not been deleted, whatever the agent once did to it. Git may still bring that deletion back.
+    record.undone = record.undone.filter(({ after, isInGit }) => after ?? isInGit !== false);
     const renamed = structuredClone(record);
-    if (!committed || record.wasCommittedByAgent) return renamed;
-    return { ...renamed, open: [], undone: [...renamed.undone, ...renamed.open], seen: committed };
+    const open = [...(earlier?.open ?? []), ...renamed.open];
+    const undone = [...(earlier?.undone ?? []), ...renamed.undone.filter(({ after }) => after)];
+    if (!committed || record.wasCommittedByAgent) return { ...renamed, open, undone };
+    return { ...renamed, open: [], undone: [...undone, ...open], seen: committed };
   }
 
-  /** Marks the undone steps that git cannot bring back, since neither a commit nor a stash can hold them. */
-  markDiscarded(stashedAt: number): void {
-    const { undone, wasCommittedByAgent } = this.record;
-    for (const step of undone) if (!wasCommittedByAgent && step.at > stashedAt) step.isDiscarded = true;
+  /** Marks the undone steps that git cannot bring back. */
+  async markDiscarded(): Promise<void> {
+    for (const step of await this.askGitAbout(this.record.undone)) step.isDiscarded = !step.isInGit;
   }
 
   /** Ends the steps that were made up to that time, but not those of the `spared` tasks. */
@@ -107,7 +118,7 @@ export class OpenFile {
     for (const index of open.keys()) {
       const before = await this.without(open.slice(index), previous);
       if (await this.isGone({ before, after: previous }, now))
-        return void undone.push(...(await this.notIn(open.splice(index), now)));
+        return void undone.push(...(await this.askGitAbout(await this.notIn(open.splice(index), now))));
     }
   }
 
@@ -130,9 +141,17 @@ export class OpenFile {
     // A version that the user committed is theirs, though it may lack the very lines that the agent once deleted.
     const text = await this.plainTextOf(now);
     const mayBeTheirs = !isRewind && !record.wasCommittedByAgent && (!now || text !== undefined);
-    if (mayBeTheirs && (await this.isAtHead(text))) return;
+    if (mayBeTheirs && (await this.git.isAtHead(text))) return;
     record.undone = record.undone.filter((step) => !back.includes(step));
-    record.open.push(...back.map((step) => ({ ...step, at: Date.now(), isDiscarded: undefined })));
+    for (const step of await this.askGitAbout(back))
+      record.open.push({ ...step, at: Date.now(), isDiscarded: undefined });
+  }
+
+  /** The answer is kept, since a stash is gone once it is popped, and a step that opens again gets a later time. */
+  private async askGitAbout(steps: OpenStep[]): Promise<OpenStep[]> {
+    for (const step of steps)
+      step.isInGit ||= this.record.wasCommittedByAgent ?? step.at <= (await this.git.stashedAt());
+    return steps;
   }
 
   /** What the user has typed within the agent's lines goes with them, as it does in review. */
@@ -178,14 +197,15 @@ export class OpenFile {
   ): Promise<OpenStep | undefined> {
     const isWhole = await this.isIn(step, now);
     if (isWhole && isRewind) return step;
+    if (!step.after) return isWhole && !step.isDiscarded ? step : undefined;
     const texts = await this.textsOf(step, now);
-    // Anyone can delete the same lines. Lines that the agent wrote are its own, whoever brings them back.
-    if (step.isDiscarded) return isWhole && step.after && !(texts && onlyDeletes(texts)) ? step : undefined;
-    if (!texts || !step.after || texts.now.length > MAX_EDITED_CHARS) return isWhole ? step : undefined;
+    if (!texts || texts.now.length > MAX_EDITED_CHARS) return isWhole ? step : undefined;
     // The lines that it deleted have only moved.
-    if (withoutMoved(texts) === texts.now) return undefined;
+    if (step.isInGit === false && withoutMoved(texts) === texts.now) return undefined;
+    const text = isWhole ? texts.after : returnedPartOf(texts, (await this.plainTextOf(previous)) ?? '');
+    // Anyone can delete the same lines. Lines that the agent wrote are its own, whoever brings them back.
+    if (step.isDiscarded && onlyDeletes({ ...texts, after: text })) return undefined;
     if (isWhole) return step;
-    const text = returnedPartOf(texts, (await this.plainTextOf(previous)) ?? '');
     if (text === texts.before) return undefined;
     return { ...step, after: this.contents.keep(this.path, await this.like(step.after, text)) };
   }

@@ -1,6 +1,6 @@
 // Where a file has gone that the user has moved or renamed.
 import { basename, dirname, join, parse } from 'node:path';
-import { foldersUpTo } from '../system/paths';
+import { contains } from '../system/paths';
 import { CLOCK_LAG_MS, type FileState } from '../system/snapshots';
 import { groupBy } from '../system/util';
 import { onDisk, statExactly } from './contents';
@@ -10,72 +10,94 @@ import type { OpenFile } from './open-file';
 /** For each file that is gone, so that a switch of branches does not compare every file with every other. */
 const MAX_COMPARED = 50;
 
-interface Arrival extends FileState {
-  path: string;
-  changedAt: number;
+type FileAt = FileState & { path: string };
+type Arrival = FileAt & { changedAt: number };
+
+interface Times {
+  ctimeMs: number;
+  mtimeMs: number;
 }
 
-/** The files that may be new, among which those that are gone are looked for. */
+/** The files among which those that are gone are looked for. */
 export class Arrivals {
   private readonly newestFirst: Arrival[];
   private readonly byFolderAndName: Map<string, Arrival[]>;
   private readonly byName: Map<string, Arrival[]>;
-  private readonly byVersion: Map<string, Arrival[]>;
+  private readonly byVersion: Map<string, FileAt[]>;
   private readonly taken = new Set<string>();
   private readonly lines = new Map<string, string[]>();
-  private readonly times = new Map<string, number>();
+  private readonly times = new Map<string, Times>();
 
-  constructor(files: [string, FileState][]) {
-    this.newestFirst = files
-      .map(([path, state]) => ({ ...state, path, changedAt: this.changedAt(path) }))
+  /** One of the `known` files counts only as an exact twin, as when a rename is taken back. */
+  constructor(files: [string, FileState][], known: Set<string>) {
+    const all = files.map(([path, state]) => ({ ...state, path }));
+    this.newestFirst = all
+      .filter(({ path }) => !known.has(path))
+      .map((file) => ({ ...file, changedAt: this.timesOf(file.path).ctimeMs }))
       .sort((a, b) => b.changedAt - a.changedAt);
     this.byFolderAndName = groupBy(this.newestFirst, ({ path }) => folderAndNameOf(path));
     this.byName = groupBy(this.newestFirst, ({ path }) => parse(path).name);
-    this.byVersion = groupBy(this.newestFirst, ({ version }) => version);
+    this.byVersion = groupBy(all, ({ version }) => version);
   }
 
-  /** The path of the one that `file` has become. No other file can then become that one. */
-  async takeNewNameOf(file: OpenFile): Promise<string | undefined> {
-    const candidates = this.candidatesFor(file);
-    const twin = candidates.find(({ version }) => version === file.record.seen?.hash);
-    const path = twin?.path ?? (await this.mostAlike(file, candidates));
-    if (path) this.taken.add(path);
-    return path;
+  /** Each file that has a new path, with that path. Twins go first, so that a look-alike cannot take their place. */
+  async renamesOf(gone: OpenFile[]): Promise<[string, OpenFile][]> {
+    const paths = new Map<OpenFile, string>();
+    for (const wantsTwin of [true, false])
+      for (const file of gone.filter((each) => !paths.has(each))) {
+        const path = wantsTwin ? this.twinOf(file) : await this.mostAlike(file);
+        if (!path) continue;
+        paths.set(file, path);
+        this.taken.add(path);
+      }
+    return [...paths].map(([file, path]) => [path, file]);
   }
 
-  /** The likeliest first. */
-  private candidatesFor({ path, record }: OpenFile): Arrival[] {
-    const { open, undone, seen, isIgnored = false } = record;
-    const since = Math.max(...[...open, ...undone].map(({ at }) => at)) - CLOCK_LAG_MS;
-    const groups = [
-      this.byFolderAndName.get(folderAndNameOf(path)),
-      this.byVersion.get(seen?.hash ?? ''),
-      this.byName.get(parse(path).name),
-      this.newestFirst.filter(({ changedAt }) => changedAt >= since),
-    ];
-    const oldFolders = new Set(foldersUpTo(path, parse(path).root));
-    const found = new Set<Arrival>();
+  private twinOf(file: OpenFile): string | undefined {
+    const hash = file.record.seen?.hash ?? '';
+    const namesakes = this.byFolderAndName.get(folderAndNameOf(file.path)) ?? [];
+    const groups = [namesakes.filter(({ version }) => version === hash), this.byVersion.get(hash)];
+    return this.candidatesFor(file, groups, 1)[0];
+  }
+
+  /** The first of the groups' files that `file` may have been moved to. */
+  private candidatesFor(file: OpenFile, groups: (FileAt[] | undefined)[], most: number): string[] {
+    const [since, { isIgnored = false }] = [lastChangeOf(file), file.record];
+    const found = new Set<string>();
     for (const group of groups)
       for (const other of group ?? []) {
-        if (found.size === MAX_COMPARED) break;
+        if (found.size === most) break;
         if (other.isIgnored !== isIgnored || this.taken.has(other.path)) continue;
-        if (this.mayHaveMoved(other.path, oldFolders, since)) found.add(other);
+        if (this.mayHaveMoved(file.path, other.path, since)) found.add(other.path);
       }
     return [...found];
   }
 
-  /** A rename renews the ctime of what is renamed: the file, or a folder that it was not in before. */
-  private mayHaveMoved(to: string, oldFolders: Set<string>, since: number): boolean {
-    for (let path = to; path !== dirname(path) && !oldFolders.has(path); path = dirname(path))
-      if (this.changedAt(path) >= since) return true;
+  /**
+   * A rename renews the ctime of what is renamed: the file, or a folder that it was not in before. A new entry in a
+   * folder does that too, but renews the mtime with it, and leaves the file's old folder where it was.
+   */
+  private mayHaveMoved(from: string, to: string, since: number): boolean {
+    if (this.timesOf(to).ctimeMs >= since) return true;
+    const isOldFolderGone = this.timesOf(dirname(from)).ctimeMs === 0;
+    for (let path = dirname(to); path !== dirname(path) && !contains(path, from); path = dirname(path)) {
+      const { ctimeMs, mtimeMs } = this.timesOf(path);
+      if (ctimeMs >= since && (isOldFolderGone || ctimeMs > mtimeMs)) return true;
+    }
     return false;
   }
 
   /** It must have most of the lines, as a file does that was moved and had its imports mended. */
-  private async mostAlike(file: OpenFile, candidates: Arrival[]): Promise<string | undefined> {
+  private async mostAlike(file: OpenFile): Promise<string | undefined> {
+    const since = lastChangeOf(file);
+    const likeliestFirst = [
+      this.byFolderAndName.get(folderAndNameOf(file.path)),
+      this.byName.get(parse(file.path).name),
+      this.newestFirst.filter(({ changedAt }) => changedAt >= since),
+    ];
     const lines = wordedLinesOf((await file.plainTextOf(file.record.seen)) ?? '');
     let best: { path?: string; share: number } = { share: 0.5 };
-    for (const { path } of lines.length > 0 ? candidates : []) {
+    for (const path of lines.length > 0 ? this.candidatesFor(file, likeliestFirst, MAX_COMPARED) : []) {
       const others = this.lines.get(path) ?? wordedLinesOf((await file.plainTextOf(onDisk(path))) ?? '');
       this.lines.set(path, others);
       const share = shareIn(lines, others);
@@ -84,11 +106,16 @@ export class Arrivals {
     return best.path;
   }
 
-  private changedAt(path: string): number {
-    const time = this.times.get(path) ?? statExactly(path)?.ctimeMs ?? 0;
-    this.times.set(path, time);
-    return time;
+  /** Zero for what is not there. */
+  private timesOf(path: string): Times {
+    const times = this.times.get(path) ?? statExactly(path) ?? { ctimeMs: 0, mtimeMs: 0 };
+    this.times.set(path, times);
+    return times;
   }
+}
+
+function lastChangeOf({ record }: OpenFile): number {
+  return Math.max(...[...record.open, ...record.undone].map(({ at }) => at)) - CLOCK_LAG_MS;
 }
 
 function folderAndNameOf(path: string): string {

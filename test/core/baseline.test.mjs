@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { CLOCK_LAG_MS } from '../../src/system/snapshots.ts';
 import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
 import { reviewFor } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
@@ -248,6 +250,17 @@ describe('an open change, in a working life,', () => {
       await agent.turn(agent.runs({ 'jest.config.js': config }));
       changeOnDisk(agent, { 'jest.config.js': null, 'web/jest.config.js': ['};', '  verbose: true,\n};'] });
     },
+    async "deletes the agent's file, and adds one beside an older twin"(agent) {
+      const config = "module.exports = {\n  testEnvironment: 'node',\n};\n";
+      changeOnDisk(agent, { 'web/jest.config.js': config });
+      await delay(CLOCK_LAG_MS * 2);
+      await agent.turn(agent.runs({ 'jest.config.js': config }));
+      changeOnDisk(agent, { 'jest.config.js': null, 'web/notes.md': '' });
+    },
+    async "moves the agent's new file over their own"(agent) {
+      await agent.turn(agent.runs({ 'draft.js': `${agent.read(TEST)}\ntest('more', () => {});\n` }));
+      renameSync(agent.path('draft.js'), agent.path(TEST));
+    },
     async 'discards a deletion, and checks out a commit from before that test'(agent) {
       const whole = agent.read(TEST);
       changeOnDisk(agent, DELETES);
@@ -293,14 +306,81 @@ describe('an open change, in a working life,', () => {
     );
   });
 
-  it('is found when a stash brings a deletion back after a verdict', async () => {
-    const agent = await startShop({ given: FIXED, ...DIRECT });
-    commitAll(agent.root);
-    await agent.turn(agent.runs(DELETES));
-    git(agent.root, 'stash');
-    assert.equal((await agent.verify()).status, 'verified');
-    git(agent.root, 'stash', 'pop');
-    assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed/);
+  const COMES_BACK = {
+    async 'a stash brings a deletion back after a verdict'(agent) {
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'stash');
+      assert.equal((await agent.verify()).status, 'verified');
+      git(agent.root, 'stash', 'pop');
+    },
+    async 'a stash that was applied and discarded is popped after a verdict'(agent) {
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'stash');
+      await look(agent);
+      // Git counts in whole seconds.
+      await delay(1000);
+      git(agent.root, 'stash', 'apply');
+      await look(agent);
+      git(agent.root, 'checkout', '.');
+      assert.equal((await agent.verify()).status, 'verified');
+      git(agent.root, 'stash', 'pop');
+    },
+    async 'a stash brings a deletion back, and the user writes the same line elsewhere'(agent) {
+      const line = '  assert.equal(total(25, 3), 75);\n';
+      await agent.turn(agent.runs({ [TEST]: [line, ''] }));
+      git(agent.root, 'stash');
+      await look(agent);
+      git(agent.root, 'stash', 'pop');
+      changeOnDisk(agent, { [TEST]: `${agent.read(TEST)}\ntest('new', () => {\n${line}});\n` });
+    },
+    async "a file's deletion is stashed over a visit to a branch that has renamed it"(agent) {
+      changeOnDisk(agent, { 'other.test.js': "require('node:test').test('other', () => {});\n" });
+      commitAll(agent.root);
+      git(agent.root, 'checkout', '-b', 'other');
+      git(agent.root, 'mv', TEST, 'total.test.js');
+      commitAll(agent.root);
+      git(agent.root, 'checkout', 'main');
+      await agent.turn(agent.runs(`git rm -q ${TEST}`));
+      for (const command of ['stash', 'checkout other', 'checkout main', 'stash pop']) {
+        git(agent.root, ...command.split(' '));
+        await look(agent);
+      }
+    },
+    async 'one hunk of a discarded change comes back after a verdict'(agent) {
+      const weakened = agent.read(TEST).replace('75', 'total(25, 3)');
+      await agent.turn(agent.runs({ [TEST]: weakened.replace('takes nothing', 'takes none') }));
+      git(agent.root, 'checkout', '.');
+      assert.equal((await agent.verify()).status, 'verified');
+      changeOnDisk(agent, { [TEST]: weakened });
+    },
+    async 'the user takes back their own rename'(agent) {
+      renameSync(agent.path(TEST), agent.path('total.test.js'));
+      await agent.turn(agent.runs({ 'total.test.js': DELETES[TEST] }));
+      renameSync(agent.path('total.test.js'), agent.path(TEST));
+    },
+    async "the user takes back the agent's rename"(agent) {
+      await agent.turn(agent.runs(`${commandFor(DELETES)} && git mv ${TEST} total.test.js`));
+      renameSync(agent.path('total.test.js'), agent.path(TEST));
+    },
+  };
+  for (const [name, act] of Object.entries(COMES_BACK))
+    it(`is found when ${name}`, async () => {
+      const agent = await startShop({ given: FIXED, ...DIRECT });
+      commitAll(agent.root);
+      await act(agent);
+      assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed: In price.test.js/);
+    });
+
+  it('is found in a renamed folder, though a file much like it was deleted', async () => {
+    const agent = await startShop({ files: MONOREPO, ...DIRECT });
+    const commented = inFolder('a', { [TEST]: `// Prices.\n${agent.read(`a/${TEST}`)}` });
+    await agent.turn(agent.runs({ ...commented, ...inFolder('b', WEAKENED) }));
+    rmSync(agent.path('a'), { recursive: true });
+    renameSync(agent.path('b'), agent.path('c'));
+    assert.match(
+      describeVerdict(await agent.verify()),
+      /^review.*\ntest-changed: .*"multiplies" was changed/,
+    );
   });
 
   it('is found after the user writes a like assertion where one was deleted', async () => {

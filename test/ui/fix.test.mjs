@@ -10,7 +10,7 @@ const STRICT = 'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000);';
 const WEAK = 'assert.ok(totalOf([{ cents: 2500, quantity: 2 }]));';
 
 describe('Fix Until Tests Pass, in the panel', () => {
-  const ui = sharedWindow({ settings: { 'greenlight.mode': 'edit' } });
+  const ui = sharedWindow({ settings: { 'greenlight.mode': 'edit', 'workbench.editor.useModal': 'off' } });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const replaceIn = (name, old, text) =>
     writeFileSync(pathOf(name), readFileSync(pathOf(name), 'utf8').replace(old, text));
@@ -100,26 +100,25 @@ describe('Fix Until Tests Pass, in the panel', () => {
   });
 
   it('ends "Allow edits for this conversation" when the mode is changed in Settings', async () => {
-    const settings = join(ui.profile.userData, 'User', 'settings.json');
-    const setMode = async (mode) => {
-      writeFileSync(
-        settings,
-        JSON.stringify({ ...JSON.parse(readFileSync(settings, 'utf8')), 'greenlight.mode': mode }),
-      );
-      await until(async () => (await ui.panel.getByRole('combobox', { name: 'Mode' }).inputValue()) === mode);
+    const setMode = async (label) => {
+      await ui.page.locator('.settings-editor select[aria-label="greenlight.mode"]').selectOption({ label });
+      const shown = ui.panel.getByRole('combobox', { name: 'Mode' }).locator('option:checked');
+      await until(async () => (await shown.textContent()) === label);
     };
     await ui.startOver(edit('README.md', '#', '##'), 'One.', edit('README.md', '##', '###'), 'Two.');
-    await setMode('read');
-    await setMode('approve');
+    await ui.command('Preferences: Open User Settings');
+    await ui.page.locator('.settings-editor .settings-header .monaco-editor').click();
+    await ui.page.keyboard.insertText('@id:greenlight.mode');
+    await setMode('Approve each change');
     await ui.send('Edit');
     await ui.button('Allow edits for this conversation').click();
     await ui.panel.getByText('One.').waitFor();
-    await setMode('read');
-    await setMode('approve');
+    await setMode('Read only');
+    await setMode('Approve each change');
     await ui.send('Edit again');
     await ui.button('Reject').click();
     await ui.panel.getByText('Two.').waitFor();
-    await setMode('edit');
+    await setMode('Auto-edit');
   });
 
   it('asks for a command where it finds no runner, and remembers it', async () => {
