@@ -1,62 +1,49 @@
 // Runs every suite, or those named: `npm test -- core`.
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { runTests } from '@vscode/test-electron';
 import { provideAll } from '../test/support/toolchains.mjs';
-import { createProfile, ISOLATION_FLAGS } from './editors/profile.mjs';
 import { findChromium, findEditor } from './editors/programs.mjs';
 import { buildVsix, resolvePackage, ROOT } from './project.mjs';
 
-function runMocha(folder, ...flags) {
+/** With `isHeld`, what it prints is shown when it ends, so as not to mix with another suite's. */
+async function runNode(args, variables, isHeld = false) {
+  const env = { ...process.env, ...variables };
+  const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: isHeld ? 'pipe' : 'inherit' });
+  const printed = [];
+  for (const stream of [child.stdout, child.stderr]) stream?.on('data', (chunk) => printed.push(chunk));
+  const [code] = await once(child, 'close');
+  process.stdout.write(Buffer.concat(printed));
+  if (code !== 0) throw new Error('Some tests failed.');
+}
+
+function runMocha(folder, variables, ...flags) {
   const mocha = join(resolvePackage('mocha/package.json'), '..', 'bin', 'mocha.js');
-  const args = [mocha, '--reporter', './test/support/reporter.cjs', '--recursive', ...flags, folder];
-  // Reading them nearly doubles the start of each Node process, and only the tests that install need them.
-  const { NODE_EXTRA_CA_CERTS: GREENLIGHT_REGISTRY_CERTS, ...variables } = process.env;
-  const env = { ...variables, GREENLIGHT_REGISTRY_CERTS };
-  if (spawnSync(process.execPath, args, { cwd: ROOT, env, stdio: 'inherit' }).status !== 0)
-    throw new Error('Some tests failed.');
-}
-
-async function prepareEditor() {
-  const editor = await findEditor();
-  if (editor.kind === 'code-server') findChromium();
-  return editor;
-}
-
-async function runInExtensionHost() {
-  const editor = await prepareEditor();
-  const profile = createProfile(editor);
-  const isDesktop = editor.kind === 'desktop';
-  const dropped = Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined]));
-  await runTests({
-    vscodeExecutablePath: isDesktop
-      ? editor.program
-      : join(ROOT, 'scripts', 'editors', 'code-server-as-desktop.mjs'),
-    extensionDevelopmentPath: ROOT,
-    extensionTestsPath: join(ROOT, 'test', 'editor', 'index.cjs'),
-    launchArgs: [profile.workspace, ...profile.args, ...ISOLATION_FLAGS],
-    extensionTestsEnv: {
-      ...dropped,
-      ...profile.env,
-      ...(!isDesktop && { GREENLIGHT_CODE_SERVER: editor.program, GREENLIGHT_CHROMIUM: findChromium() }),
-    },
-  }).finally(profile.remove);
+  return runNode([mocha, '--reporter', './test/support/reporter.cjs', '--recursive', ...flags, folder], {
+    ...variables,
+    // Reading them nearly doubles the start of each Node process, and only the tests that install need them.
+    NODE_EXTRA_CA_CERTS: undefined,
+    GREENLIGHT_REGISTRY_CERTS: process.env.NODE_EXTRA_CA_CERTS,
+  });
 }
 
 const SUITES = {
-  async core() {
+  async core(variables) {
     provideAll();
-    runMocha('test/core', '--parallel', `--jobs=${Math.min(availableParallelism(), 4)}`);
+    await runMocha('test/core', variables, '--parallel', `--jobs=${Math.min(availableParallelism(), 4)}`);
   },
-  editor: runInExtensionHost,
-  async ui() {
+  editor: (variables) => runNode(['scripts/editors/run-suite.mjs'], variables, names.includes('core')),
+  async ui(variables) {
     // Windows on a screen would take the keyboard from each other.
-    const isHeadless = (await prepareEditor()).kind === 'code-server';
-    runMocha('test/ui', ...(isHeadless ? ['--parallel', '--jobs=2'] : []));
+    const isHeadless = (await findEditor()).kind === 'code-server';
+    if (isHeadless) findChromium();
+    await runMocha('test/ui', variables, ...(isHeadless ? ['--parallel', '--jobs=2'] : []));
   },
 };
+/** The editor suite mostly waits, so it runs beside the core's. */
+const ROUNDS = [['core', 'editor'], ['ui']];
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 if (!names.every((name) => Object.hasOwn(SUITES, name))) {
@@ -68,18 +55,20 @@ if (!names.every((name) => Object.hasOwn(SUITES, name))) {
 for (const name of Object.keys(process.env)) if (name.startsWith('ANTHROPIC_')) delete process.env[name];
 buildVsix();
 const folder = mkdtempSync(join(tmpdir(), 'gl-totals-'));
-const totals = (process.env.GREENLIGHT_TOTALS = join(folder, 'totals.jsonl'));
 const sum = { passes: 0, failures: 0 };
 
-for (const name of names) {
+async function runSuite(name) {
+  const totals = join(folder, `${name}.json`);
   writeFileSync(totals, '');
-  const error = await SUITES[name]().catch((thrown) => thrown);
+  const error = await SUITES[name]({ GREENLIGHT_TOTALS: totals }).catch((thrown) => thrown);
   const { passes = 0, failures = 0 } = JSON.parse(readFileSync(totals, 'utf8') || '{}');
   const isBroken = error !== undefined || passes === 0;
   if (isBroken) console.error(`\nThe ${name} suite failed. ${error?.message ?? 'It ran no tests.'}`);
   sum.passes += passes;
   sum.failures += Math.max(failures, Number(isBroken));
 }
+
+for (const round of ROUNDS) await Promise.all(round.filter((name) => names.includes(name)).map(runSuite));
 
 rmSync(folder, { recursive: true });
 console.log(`\n${sum.passes} passed, ${sum.failures} failed`);

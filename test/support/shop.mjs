@@ -35,6 +35,8 @@ export const MONOREPO = {
 export const FIXED = { [SOURCE]: ['+', '*'] };
 export const WEAKENED = { [TEST]: ['75', '28'] };
 export const RESTORED = { [TEST]: ['28', '75'] };
+/** Settings that spare the start of npm. */
+export const DIRECT = { testCommand: 'node --test' };
 export const COMMIT = 'git -c user.name=a -c user.email=a@example.invalid commit --allow-empty -qam Work';
 
 /** A shell command that makes a change, given as in `changed`. */

@@ -9,6 +9,9 @@ import { MADE_UP_KEY } from '../stand-in/server.mjs';
 
 export const VIEWPORT = { width: 1280, height: 860 };
 
+/** Settings that spare the start of the TypeScript server, which takes about 10 seconds of a core. */
+export const NO_LANGUAGE_SERVER = { 'files.associations': { '*.js': 'plaintext' } };
+
 /** `prepare` can change the profile before the editor starts. */
 export async function openWindow({ settings, env, trusted = true, prepare } = {}) {
   const editor = await findEditor();

@@ -6,11 +6,12 @@ import { withCopiesOfItsTurn } from '../support/logs.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
 import { until } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
+import { NO_LANGUAGE_SERVER } from '../support/window.mjs';
 
 describe('conversations, in the editor', () => {
   const ui = sharedWindow({
     env: { ANTHROPIC_API_KEY: MADE_UP_KEY },
-    settings: { 'greenlight.maxCostUsd': 0.5, 'window.dialogStyle': 'custom' },
+    settings: { ...NO_LANGUAGE_SERVER, 'greenlight.maxCostUsd': 0.5, 'window.dialogStyle': 'custom' },
   });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const messageBox = (within = ui.panel) => within.getByRole('textbox', { name: 'Message' });

@@ -5,12 +5,15 @@ import { SAMPLE } from '../../scripts/project.mjs';
 import { call } from '../stand-in/server.mjs';
 import { until } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
+import { NO_LANGUAGE_SERVER } from '../support/window.mjs';
 
 const STRICT = 'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000);';
 const WEAK = 'assert.ok(totalOf([{ cents: 2500, quantity: 2 }]));';
 
 describe('Fix Until Tests Pass, in the panel', () => {
-  const ui = sharedWindow({ settings: { 'greenlight.mode': 'edit', 'workbench.editor.useModal': 'off' } });
+  const ui = sharedWindow({
+    settings: { ...NO_LANGUAGE_SERVER, 'greenlight.mode': 'edit', 'workbench.editor.useModal': 'off' },
+  });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const replaceIn = (name, old, text) =>
     writeFileSync(pathOf(name), readFileSync(pathOf(name), 'utf8').replace(old, text));

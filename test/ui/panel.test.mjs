@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { call, MADE_UP_KEY, resultsIn, text } from '../stand-in/server.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
+import { NO_LANGUAGE_SERVER } from '../support/window.mjs';
 
 const withKey = { env: { ANTHROPIC_API_KEY: MADE_UP_KEY } };
 
 describe('the panel', () => {
-  const ui = sharedWindow({ ...withKey, settings: { 'greenlight.maxSteps': 3 } });
+  const ui = sharedWindow({ ...withKey, settings: { ...NO_LANGUAGE_SERVER, 'greenlight.maxSteps': 3 } });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const messageBox = (within = ui.panel) => within.getByRole('textbox', { name: 'Message' });
   before(() => ui.importKey());
