@@ -275,7 +275,9 @@ export class OpenChanges {
       );
       const committed = await this.committedOf(renames);
       for (const [path, file] of renames)
-        files[path] = file.rename(files[path], committed.has(path) ? versionAt(path) : undefined);
+        if (files[path])
+          await this.fileOf(path, files[path]).takeOver(file, versionAt(path), committed.has(path));
+        else files[path] = file.rename(committed.has(path) ? versionAt(path) : undefined);
     }
   }
 

@@ -60,24 +60,40 @@ export class OpenFile {
     await this.reopenReturned(previous, now, isRewind);
   }
 
-  /**
-   * The record for the file under its new name, where `earlier` is that of a file that once had the name. A version
-   * that the user has committed there is theirs.
-   */
-  rename(earlier: FileRecord | undefined, committed: Version | undefined): FileRecord {
+  /** The record for the file under its new name. A version that the user has committed there is theirs. */
+  rename(committed: Version | undefined): FileRecord {
     const { record } = this;
     // The file has not been deleted, whatever the agent once did to it. Git may still bring that deletion back.
     record.undone = record.undone.filter(({ after, isInGit }) => after ?? isInGit !== false);
-    const renamed = structuredClone(record);
-    const open = [...(earlier?.open ?? []), ...renamed.open];
-    const undone = [...(earlier?.undone ?? []), ...renamed.undone.filter(({ after }) => after)];
-    if (!committed || record.wasCommittedByAgent) return { ...renamed, open, undone };
-    return { ...renamed, open: [], undone: [...undone, ...open], seen: committed };
+    const renamed = structuredClone({ ...record, undone: record.undone.filter(({ after }) => after) });
+    if (!committed || record.wasCommittedByAgent) return renamed;
+    return { ...renamed, open: [], undone: [...renamed.undone, ...renamed.open], seen: committed };
+  }
+
+  /** This file was gone, and `other` has been renamed to it, as when a rename is taken back. */
+  async takeOver(other: OpenFile, now: Version | undefined, isCommitted: boolean): Promise<void> {
+    const { record } = this;
+    const { open, undone, seen, wasCommittedByAgent } = other.record;
+    // Where the agent made the rename, the version before its work is the one that it deleted here.
+    const base = (await other.without(open, seen)) ?? (await this.without(record.open, undefined));
+    await this.follow(now);
+    const known = new Set([...record.open, ...record.undone].map(({ after }) => after?.hash));
+    for (const step of undone)
+      if (step.before && step.after && !known.has(step.after.hash)) record.undone.push({ ...step });
+    const last = open.at(-1);
+    if (!last || isSame(base, now) || (isCommitted && !wasCommittedByAgent)) return;
+    record.wasCommittedByAgent ??= wasCommittedByAgent;
+    record.open = [
+      { ...last, isByTests: undefined, before: await this.without(record.open, base), after: now },
+    ];
   }
 
   /** Marks the undone steps that git cannot bring back. */
   async markDiscarded(): Promise<void> {
-    for (const step of await this.askGitAbout(this.record.undone)) step.isDiscarded = !step.isInGit;
+    const { undone } = this.record;
+    // A stash that was made after a step was undone cannot hold it.
+    await this.askGitAbout(undone.filter(({ isInGit }) => isInGit === undefined));
+    for (const step of undone) step.isDiscarded = !step.isInGit;
   }
 
   /** Ends the steps that were made up to that time, but not those of the `spared` tasks. */

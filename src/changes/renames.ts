@@ -15,7 +15,7 @@ type Arrival = FileAt & { changedAt: number };
 
 interface Times {
   ctimeMs: number;
-  mtimeMs: number;
+  birthtimeMs: number;
 }
 
 /** The files among which those that are gone are looked for. */
@@ -73,17 +73,13 @@ export class Arrivals {
     return [...found];
   }
 
-  /**
-   * A rename renews the ctime of what is renamed: the file, or a folder that it was not in before. A new entry in a
-   * folder does that too, but renews the mtime with it, and leaves the file's old folder where it was.
-   */
+  /** A rename renews the ctime of what is renamed: the file, or a folder that it was not in before. */
   private mayHaveMoved(from: string, to: string, since: number): boolean {
     if (this.timesOf(to).ctimeMs >= since) return true;
-    const isOldFolderGone = this.timesOf(dirname(from)).ctimeMs === 0;
-    for (let path = dirname(to); path !== dirname(path) && !contains(path, from); path = dirname(path)) {
-      const { ctimeMs, mtimeMs } = this.timesOf(path);
-      if (ctimeMs >= since && (isOldFolderGone || ctimeMs > mtimeMs)) return true;
-    }
+    // A new entry renews a folder's ctime too, but then the file's old folder is still where it was.
+    if (this.timesOf(dirname(from)).birthtimeMs < since) return false;
+    for (let path = dirname(to); path !== dirname(path) && !contains(path, from); path = dirname(path))
+      if (this.timesOf(path).ctimeMs >= since) return true;
     return false;
   }
 
@@ -106,9 +102,9 @@ export class Arrivals {
     return best.path;
   }
 
-  /** Zero for what is not there. */
+  /** What is not there has never changed, and is yet to be made. */
   private timesOf(path: string): Times {
-    const times = this.times.get(path) ?? statExactly(path) ?? { ctimeMs: 0, mtimeMs: 0 };
+    const times = this.times.get(path) ?? statExactly(path) ?? { ctimeMs: 0, birthtimeMs: Infinity };
     this.times.set(path, times);
     return times;
   }

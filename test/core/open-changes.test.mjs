@@ -170,6 +170,24 @@ describe('an open change, in a working life,', () => {
       await agent.turn(agent.runs({ 'draft.js': `${agent.read(TEST)}\ntest('more', () => {});\n` }));
       renameSync(agent.path('draft.js'), agent.path(TEST));
     },
+    async "switches branches back and forth over the agent's rename"(agent) {
+      git(agent.root, 'checkout', '-b', 'work');
+      await agent.turn(agent.runs(`git mv ${TEST} total.test.js && ${COMMIT}`));
+      for (const branch of ['main', 'work', 'main']) {
+        git(agent.root, 'checkout', branch);
+        await look(agent);
+      }
+      changeOnDisk(agent, DELETES);
+    },
+    async 'discards a deletion, stashes other work, and then deletes that test'(agent) {
+      await agent.turn(agent.runs(DELETES));
+      git(agent.root, 'checkout', '.');
+      await look(agent);
+      changeOnDisk(agent, { 'package.json': '{}' });
+      git(agent.root, 'stash');
+      await agent.verify();
+      changeOnDisk(agent, DELETES);
+    },
     async 'discards a deletion, and checks out a commit from before that test'(agent) {
       const whole = agent.read(TEST);
       changeOnDisk(agent, DELETES);
@@ -208,6 +226,7 @@ describe('an open change, in a working life,', () => {
     const slowly = `${commandFor(inFolder('a', WEAKENED))} && node -e "setTimeout(() => {}, 300)"`;
     await agent.turn(agent.runs(slowly));
     renameSync(agent.path('a'), agent.path('c'));
+    changeOnDisk(agent, { 'a/notes.md': '', 'c/notes.md': '' });
     const { findings } = await agent.fix([], { folder: agent.path('c') });
     assert.deepEqual(
       [findings[0].kind, findings[0].location.path],
@@ -279,6 +298,16 @@ describe('an open change, in a working life,', () => {
       await act(agent);
       assert.match(describeVerdict(await agent.verify()), /^review.*\ntest-changed: In price.test.js/);
     });
+
+  it('is found when a stash brings back a rename that made a file guarded', async () => {
+    const agent = await startShop({ given: { ...FIXED, 'sample.txt': '--test-only\n' }, ...DIRECT });
+    commitAll(agent.root);
+    await agent.turn(agent.runs('git mv sample.txt .mocharc.yml'));
+    git(agent.root, 'stash');
+    await look(agent);
+    git(agent.root, 'stash', 'pop');
+    assert.match(describeVerdict(await agent.verify()), /^review.*\n.*In \.mocharc\.yml/);
+  });
 
   it('is found in a renamed folder, though a file much like it was deleted', async () => {
     const agent = await startShop({ files: MONOREPO, ...DIRECT });
