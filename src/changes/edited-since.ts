@@ -1,5 +1,5 @@
 // What has become of a change of the agent's, where the user has since edited the same lines. All texts have plain line endings.
-import { applyHunks, hunksBetween, type Hunk } from '../system/text/hunks';
+import { applyHunks, hunksBetween, wholeLinesOf, type Hunk } from '../system/text/hunks';
 import { groupBy } from '../system/util';
 
 const WORD = /[\w.]+|[^\s\w'"`;,()]/g;
@@ -44,7 +44,7 @@ export function isRewritten(texts: Texts): boolean {
 
 /** `after` with only those hunks of an undone change that are mostly back since `previous`, in whatever layout. */
 export function returnedPartOf({ before, after, now }: Texts, previous: string): string {
-  const [base, lines] = [withoutLayout(before), after.split(/(?<=\n)/)];
+  const [base, lines] = [withoutLayout(before), wholeLinesOf(after)];
   const hunksTo = (text: string): Hunk[] => hunksBetween(base, withoutLayout(text));
   const [present, earlier] = [hunksTo(now), hunksTo(previous)];
   const returned = hunksTo(after).filter((hunk) => isMostlyIn(hunk, present) && !isMostlyIn(hunk, earlier));

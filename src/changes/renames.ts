@@ -85,15 +85,16 @@ export class Arrivals {
 
   /** It must have most of the lines, as a file does that was moved and had its imports mended. */
   private async mostAlike(file: OpenFile): Promise<string | undefined> {
+    const lines = wordedLinesOf((await file.plainTextOf(file.record.seen)) ?? '');
+    if (lines.length === 0) return undefined;
     const since = lastChangeOf(file);
     const likeliestFirst = [
       this.byFolderAndName.get(folderAndNameOf(file.path)),
       this.byName.get(parse(file.path).name),
       this.newestFirst.filter(({ changedAt }) => changedAt >= since),
     ];
-    const lines = wordedLinesOf((await file.plainTextOf(file.record.seen)) ?? '');
     let best: { path?: string; share: number } = { share: 0.5 };
-    for (const path of lines.length > 0 ? this.candidatesFor(file, likeliestFirst, MAX_COMPARED) : []) {
+    for (const path of this.candidatesFor(file, likeliestFirst, MAX_COMPARED)) {
       const others = this.lines.get(path) ?? wordedLinesOf((await file.plainTextOf(onDisk(path))) ?? '');
       this.lines.set(path, others);
       const share = shareIn(lines, others);

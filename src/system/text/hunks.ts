@@ -126,7 +126,7 @@ function commonEnds(a: string | string[], b: string | string[]): { head: number;
   return { head, tail };
 }
 
-function wholeLinesOf(text: string): string[] {
+export function wholeLinesOf(text: string): string[] {
   return text.match(/[^\r\n]*(\r\n?|\n)|[^\r\n]+/g) ?? [];
 }
 
