@@ -1,11 +1,15 @@
 // The calls that wait for the user, and what an answer allows besides.
 import { randomUUID } from 'node:crypto';
-import { turnOf, type Log, type NewEntry } from '../protocol/entries';
+import { NO_UNDO, turnOf, type Log, type NewEntry } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
 import type { Proposal } from '../protocol/views';
 import { NotPermitted } from '../system/util';
 import type { Permissions, Question } from './permissions';
 import type { Intent, Tool } from './tool';
+
+type Title = Pick<Tool, 'icon' | 'verb'>;
+
+const WITHOUT_UNDO: Title = { icon: 'warning', verb: 'Go on' };
 
 interface Asking {
   callId: string;
@@ -102,13 +106,7 @@ export class Approvals {
     );
     if (!signal || !this.user.canAsk || wasJustRejected) throw new NotPermitted(refusal);
 
-    signal.throwIfAborted();
-    const callId = `own_${randomUUID()}`;
-    log.append({ ...callEntry(tool, callId, intent, ruling), isOwn: true });
-    const { approved, note } = await this.ask({ callId, intent, question: ruling }, signal);
-    log.append({ type: 'decision', callId, allowed: approved, by: 'user', note });
-    const outcome = approved ? 'Approved' : 'Rejected';
-    log.append({ type: 'result', callId, text: outcome, isError: !approved, view: { outcome } });
+    const { approved, note } = await this.askAside(tool, intent, ruling, signal);
     if (note)
       log.append({
         type: 'note',
@@ -118,10 +116,48 @@ export class Approvals {
     // The mode and the rules can change while a call waits.
     if (permissions.denialOf(tool, intent)) await this.permit(tool, intent);
   }
+
+  /** For a call whose changes cannot be recorded. It asks in every mode, and gives whether it had to. */
+  async permitWithoutUndo(problem: string, signal: AbortSignal): Promise<boolean> {
+    if (this.permissions.mayLackUndo()) return false;
+    const caution = `What this changes could not be undone. ${problem.replace(/\.?$/, '.')}`;
+    if (!this.user.canAsk)
+      throw new NotPermitted(`${caution} It did not run. --allow ${NO_UNDO} would let it.`);
+    const offer = { rules: [NO_UNDO], lasts: 'conversation' as const };
+    const question = { type: 'ask', text: `${caution} Go on all the same?`, offer } as const;
+    const { approved, note } = await this.askAside(
+      WITHOUT_UNDO,
+      { subject: 'without undo' },
+      question,
+      signal,
+    );
+    if (approved) return true;
+    throw new NotPermitted(
+      `${caution} The user rejected that, so it did not run.${note ? ` Their note: ${note}` : ''}`,
+    );
+  }
+
+  /** Asks in a row of its own, which is part of no reply. */
+  private async askAside(
+    title: Title,
+    intent: Intent,
+    question: Question,
+    signal: AbortSignal,
+  ): Promise<Answer> {
+    const [{ log }, callId] = [this, `own_${randomUUID()}`];
+    signal.throwIfAborted();
+    log.append({ ...callEntry(title, callId, intent, question), isOwn: true });
+    const answer = await this.ask({ callId, intent, question }, signal);
+    const { approved, note, takes } = answer;
+    log.append({ type: 'decision', callId, allowed: approved, by: 'user', note, takes });
+    const outcome = approved ? 'Approved' : 'Rejected';
+    log.append({ type: 'result', callId, text: outcome, isError: !approved, view: { outcome } });
+    return answer;
+  }
 }
 
 export function callEntry(
-  { icon, verb }: Tool,
+  { icon, verb }: Title,
   callId: string,
   { subject, preview }: Intent,
   question?: Question,

@@ -4,6 +4,7 @@ import { subjectIn, type Log, type ToolUse } from '../protocol/entries';
 import type { ResultView } from '../protocol/views';
 import { messageOf } from '../protocol/wording';
 import type { Redactor } from '../system/redactor';
+import { NotPermitted } from '../system/util';
 import { callEntry, type Approvals } from './approvals';
 import type { Denial, Permissions, Question } from './permissions';
 import { ToolError, type Intent, type PreparedCall, type Tool, type ToolResult } from './tool';
@@ -161,6 +162,7 @@ function failure(text: string, view: ResultView = { outcome: 'Failed', tone: 'ba
 
 function failureFrom(error: unknown): ToolResult {
   if (error instanceof ToolError) return failure(error.message, { outcome: error.outcome, tone: 'bad' });
+  if (error instanceof NotPermitted) return failure(`Denied: ${error.message}`, { outcome: 'Denied' });
   return failure(messageOf(error));
 }
 

@@ -1,5 +1,5 @@
 // Whether a call runs, asks first or is denied. These guard against mistakes; they are not a sandbox.
-import { EDIT_TOOLS } from '../protocol/entries';
+import { EDIT_TOOLS, NO_UNDO } from '../protocol/entries';
 import { isNamedBy } from '../protocol/mcp';
 import type { Mode } from '../protocol/messages';
 import type { RuleOffer } from '../protocol/views';
@@ -49,6 +49,12 @@ export class Permissions {
     private readonly storedRules: () => Rules,
     readonly grants: () => Grants,
   ) {}
+
+  /** Whether a call may run unasked although what it changes cannot be recorded. */
+  mayLackUndo(): boolean {
+    const { allow, deny } = this.storedRules();
+    return [...allow, ...this.grants().rules].includes(NO_UNDO) && !deny.includes(NO_UNDO);
+  }
 
   /** Without `call`, only what can be told from the tool. */
   denialOf(tool: Tool, call?: Intent): Denial | undefined {

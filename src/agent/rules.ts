@@ -1,7 +1,8 @@
-// Allow and deny rules. A rule is a tool's name, `mcp__SERVER`, `bash:PREFIX` or `read:FOLDER`.
+// Allow and deny rules. A rule is a tool's name, `mcp__SERVER`, `bash:PREFIX`, `read:FOLDER` or `no-undo`.
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
+import { NO_UNDO } from '../protocol/entries';
 import { contains, isFullPath } from '../system/paths';
 import { joinWords, parseCommandLine, programOf } from '../system/shell';
 import type { Place } from '../system/workspace';
@@ -18,7 +19,7 @@ const WRAPPERS =
 /** Whether `rule` could ever match a call to one of `tools`. A mistyped deny rule must not pass in silence. */
 export function isRule(rule: string, tools: readonly string[]): boolean {
   return (
-    tools.includes(rule) ||
+    [...tools, NO_UNDO].includes(rule) ||
     (/^mcp__[a-z\d-]([\w-]*|((?!__)[\w-])*__\*)$/i.test(rule) && !rule.endsWith('__')) ||
     prefixOf(rule) !== undefined ||
     folderOf(rule) !== undefined

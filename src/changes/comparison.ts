@@ -2,7 +2,7 @@
 import type { PendingFile, Version } from '../protocol/changes';
 import type { Unsaved } from '../system/files';
 import { SETTLING_MS, stampOf } from '../system/snapshots';
-import { applyHunks, hunksBetween, inverse, type Hunk } from '../system/text/hunks';
+import { applyHunks, hunksBetween, inverse, overlaps, type Hunk } from '../system/text/hunks';
 import { isNoFile, isSame, statExactly, type Content, type Contents } from './contents';
 
 export interface Tracked {
@@ -12,6 +12,15 @@ export interface Tracked {
   seen?: Version;
   /** Its repo's head, when that was last looked at. */
   commit?: string;
+  /** When the agent last changed it, and the folder of that conversation. */
+  at?: number;
+  conversation?: string;
+  /** The last command during which it changed. */
+  during?: string;
+  /** As in `RestoreStep`. */
+  namesIgnored?: boolean;
+  /** Names what that command or a later one destroyed without a copy. */
+  lost?: string;
 }
 
 export interface Comparison {
@@ -56,6 +65,18 @@ function pendingFileOf({ path, base, now, hunks }: Comparison, name: string): Pe
 
 export function isSameHunk(a: Hunk, b: Hunk): boolean {
   return JSON.stringify([a.start, a.lines, a.oldLines]) === JSON.stringify([b.start, b.lines, b.oldLines]);
+}
+
+/** Whether the user has typed within that hunk, or without one in any. Undoing it takes that too. */
+export async function isTypedIn(
+  { path, texts, holdsOwnChanges }: Comparison,
+  { seen }: Tracked,
+  hunk: Hunk | undefined,
+  contents: Contents,
+): Promise<boolean> {
+  const asLeft = hunk && (await contents.textOf(path, seen));
+  if (!hunk || !texts || asLeft === undefined) return holdsOwnChanges;
+  return hunksBetween(texts.now, asLeft).some((typed) => overlaps(typed, inverse(hunk)));
 }
 
 export async function withoutHunk(

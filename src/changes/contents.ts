@@ -25,6 +25,10 @@ export function isSame(a: Version | undefined, b: Version | undefined): boolean 
   return a?.mode === b?.mode && a?.hash === b?.hash;
 }
 
+export function isChange({ before, after }: FileStep): boolean {
+  return !isSame(before, after);
+}
+
 /** Nothing is at a path that leads through a link, or that differs from the file's own name in letter case. */
 export function statExactly(path: string): Stats | undefined {
   try {
@@ -68,9 +72,27 @@ export class Contents {
     return version;
   }
 
+  /** For what must be noted even on a full disk. `isKept` tells later whether there is a copy. */
+  keepIfPossible(path: string, content: Content | undefined): Version | undefined {
+    try {
+      return this.keep(path, content);
+    } catch {
+      return this.keep(path, content && { ...content, bytes: undefined });
+    }
+  }
+
   /** Whether it could be put back. */
   isKept(version: Version | undefined): boolean {
     return !version || isFolder(version) || (version.hash !== undefined && this.blobs.has(version.hash));
+  }
+
+  /** The same, also after a reload. A secret is stored in the folder of `conversation` to that end. */
+  outlastsReload(version: Version | undefined, conversation: string | undefined): boolean {
+    try {
+      return version?.hash ? this.blobs.keepSecret(version.hash, conversation) : this.isKept(version);
+    } catch {
+      return false;
+    }
   }
 
   bytesOf({ bytes, hash }: Content): Buffer | undefined {

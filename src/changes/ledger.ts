@@ -1,5 +1,5 @@
 // What is stored of a workspace's open changes (docs/storage.md). Every window and headless run shares it.
-import { readFileSync, renameSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, join, relative, sep } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -7,12 +7,15 @@ import writeFileAtomic from 'write-file-atomic';
 import type { FileStep, Version } from '../protocol/changes';
 import { messageOf } from '../protocol/wording';
 import { entriesOf } from '../system/file-tree';
+import { readPacked, writePacked } from '../system/files';
 import { repoOf } from '../system/git';
 import { tryLock } from '../system/lock';
 import { contains } from '../system/paths';
 import { hashOf } from '../system/util';
+import { finishWrite } from '../system/whole-writes';
 
 const LEDGER_VERSION = 1;
+const WRITES = 'writes.gz';
 const LOCK_WAIT_MS = 70_000;
 /** Keeps a file's name within what file systems take. */
 const MAX_DEPTH = 24;
@@ -55,6 +58,8 @@ export interface WorkPeriod {
 export interface Watch {
   /** Names the folder with its lock, and with the snapshot that it began with. */
   id: string;
+  /** The conversation's folder. */
+  conversation?: string;
   task: string;
   running?: 'command' | 'tests';
   hasBackground?: boolean;
@@ -68,6 +73,8 @@ export interface Watch {
 
 export interface RootRecord {
   watches: Watch[];
+  /** Recent changes whose conversation is known, so that no command that ran meanwhile takes them for its own. */
+  claims?: (FileStep & { conversation?: string; at: number })[];
   periods: WorkPeriod[];
   /** Periods count only from this time on. */
   settledAt: number;
@@ -96,6 +103,8 @@ const TABLES = ['files', 'written', 'roots', 'identities'] as const;
  * repo find each other's changes.
  */
 export class LedgerFiles {
+  private isLocked = false;
+
   constructor(readonly folder: string) {}
 
   /** For reading only. */
@@ -104,18 +113,49 @@ export class LedgerFiles {
   }
 
   /** Lets `work` change the ledger while no other process can, and stores the result. */
-  async change<Result>(roots: string[], work: (ledger: Ledger) => Promise<Result> | Result): Promise<Result> {
-    const unlock = await this.lock();
-    try {
+  change<Result>(roots: string[], work: (ledger: Ledger) => Promise<Result> | Result): Promise<Result> {
+    return this.whileLocked(async () => {
       const { ledger, stored } = this.load(roots, (path) => renameSync(path, `${path}.damaged`));
       for (const home of roots.map(homeFor))
         if (ledger.identities[home] !== identityOf(home)) this.followRename(home, ledger, stored);
       const result = await work(ledger);
       await this.save(ledger, stored, roots);
       return result;
+    });
+  }
+
+  /** Keeps other processes out. `work` may use the lock again, so this process must take turns by itself. */
+  async whileLocked<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    if (this.isLocked) return work();
+    const unlock = await this.lock();
+    this.isLocked = true;
+    try {
+      this.finishWrites();
+      return await work();
     } finally {
+      this.isLocked = false;
       unlock();
     }
+  }
+
+  /** Notes which files `work` writes, so that whoever takes the lock after a kill can clear up. */
+  whileWriting<Result>(steps: FileStep[], work: () => Promise<Result>): Promise<Result> {
+    return this.whileLocked(async () => {
+      const writes = steps.flatMap(({ path, after }) => (after?.hash ? [[path, after.hash]] : []));
+      await writePacked(join(this.folder, WRITES), writes);
+      return work().finally(() => rmSync(join(this.folder, WRITES), { force: true }));
+    });
+  }
+
+  get hasUnfinishedWrites(): boolean {
+    return existsSync(join(this.folder, WRITES));
+  }
+
+  private finishWrites(): void {
+    if (!this.hasUnfinishedWrites) return;
+    const writes = readPacked<[path: string, hash: string][]>(join(this.folder, WRITES)) ?? [];
+    for (const [path, hash] of writes) finishWrite(path, hash);
+    rmSync(join(this.folder, WRITES));
   }
 
   /** A folder that is not known yet may be known by the name that it had before. */

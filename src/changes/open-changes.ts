@@ -269,10 +269,15 @@ export class OpenChanges {
     for (const [lastMove, group] of groupBy(gone, ({ record }) => record.lastMove ?? '')) {
       const unclaimed = [...snapshot.files].filter(([path]) => !files[path]?.seen);
       const known = await this.pathsAt(lastMove);
-      // A new file that the user moves over one of their own is theirs, as what they paste is.
-      const renames = (await new Arrivals(unclaimed, known).renamesOf(group)).filter(
-        ([path, { record }]) => !known.has(path) || (files[path] ?? record.open[0]?.before),
-      );
+      const sought = group.map((file) => {
+        const { open, undone, seen, isIgnored } = file.record;
+        const changedAt = Math.max(...[...open, ...undone].map(({ at }) => at));
+        return { file, path: file.path, seen, isIgnored, changedAt };
+      });
+      const renames = [...(await new Arrivals(unclaimed, known, this.contents).renamesOf(sought))]
+        .map(([{ file }, path]): [string, OpenFile] => [path, file])
+        // A new file that the user moves over one of their own is theirs, as what they paste is.
+        .filter(([path, { record }]) => !known.has(path) || (files[path] ?? record.open[0]?.before));
       const committed = await this.committedOf(renames);
       for (const [path, file] of renames)
         if (files[path])

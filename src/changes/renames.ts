@@ -1,17 +1,27 @@
 // Where a file has gone that the user has moved or renamed.
 import { basename, dirname, join, parse } from 'node:path';
+import type { Version } from '../protocol/changes';
 import { contains } from '../system/paths';
 import { CLOCK_LAG_MS, type FileState } from '../system/snapshots';
 import { groupBy } from '../system/util';
-import { onDisk, statExactly } from './contents';
+import { onDisk, statExactly, type Contents } from './contents';
 import { shareIn, wordedLinesOf } from './edited-since';
-import type { OpenFile } from './open-file';
 
 /** For each file that is gone, so that a switch of branches does not compare every file with every other. */
 const MAX_COMPARED = 50;
 
 type FileAt = FileState & { path: string };
 type Arrival = FileAt & { changedAt: number };
+
+/** A file that is no longer where it was. */
+export interface Gone {
+  path: string;
+  /** As it was last seen. */
+  seen: Version | undefined;
+  /** When the agent last changed it. */
+  changedAt: number;
+  isIgnored?: boolean;
+}
 
 interface Times {
   ctimeMs: number;
@@ -29,7 +39,11 @@ export class Arrivals {
   private readonly times = new Map<string, Times>();
 
   /** One of the `known` files counts only as an exact twin, as when a rename is taken back. */
-  constructor(files: [string, FileState][], known: Set<string>) {
+  constructor(
+    files: [string, FileState][],
+    known: Set<string>,
+    private readonly contents: Contents,
+  ) {
     const all = files.map(([path, state]) => ({ ...state, path }));
     this.newestFirst = all
       .filter(({ path }) => !known.has(path))
@@ -40,9 +54,9 @@ export class Arrivals {
     this.byVersion = groupBy(all, ({ version }) => version);
   }
 
-  /** Each file that has a new path, with that path. Twins go first, so that a look-alike cannot take their place. */
-  async renamesOf(gone: OpenFile[]): Promise<[string, OpenFile][]> {
-    const paths = new Map<OpenFile, string>();
+  /** The new path of each file that has one. Twins go first, so that a look-alike cannot take their place. */
+  async renamesOf<File extends Gone>(gone: File[]): Promise<Map<File, string>> {
+    const paths = new Map<File, string>();
     for (const wantsTwin of [true, false])
       for (const file of gone.filter((each) => !paths.has(each))) {
         const path = wantsTwin ? this.twinOf(file) : await this.mostAlike(file);
@@ -50,19 +64,19 @@ export class Arrivals {
         paths.set(file, path);
         this.taken.add(path);
       }
-    return [...paths].map(([file, path]) => [path, file]);
+    return paths;
   }
 
-  private twinOf(file: OpenFile): string | undefined {
-    const hash = file.record.seen?.hash ?? '';
+  private twinOf(file: Gone): string | undefined {
+    const hash = file.seen?.hash ?? '';
     const namesakes = this.byFolderAndName.get(folderAndNameOf(file.path)) ?? [];
     const groups = [namesakes.filter(({ version }) => version === hash), this.byVersion.get(hash)];
     return this.candidatesFor(file, groups, 1)[0];
   }
 
   /** The first of the groups' files that `file` may have been moved to. */
-  private candidatesFor(file: OpenFile, groups: (FileAt[] | undefined)[], most: number): string[] {
-    const [since, { isIgnored = false }] = [lastChangeOf(file), file.record];
+  private candidatesFor(file: Gone, groups: (FileAt[] | undefined)[], most: number): string[] {
+    const [since, { isIgnored = false }] = [file.changedAt - CLOCK_LAG_MS, file];
     const found = new Set<string>();
     for (const group of groups)
       for (const other of group ?? []) {
@@ -84,10 +98,10 @@ export class Arrivals {
   }
 
   /** It must have most of the lines, as a file does that was moved and had its imports mended. */
-  private async mostAlike(file: OpenFile): Promise<string | undefined> {
-    const lines = wordedLinesOf((await file.plainTextOf(file.record.seen)) ?? '');
+  private async mostAlike(file: Gone): Promise<string | undefined> {
+    const lines = wordedLinesOf((await this.contents.textOf(file.path, file.seen)) ?? '');
     if (lines.length === 0) return undefined;
-    const since = lastChangeOf(file);
+    const since = file.changedAt - CLOCK_LAG_MS;
     const likeliestFirst = [
       this.byFolderAndName.get(folderAndNameOf(file.path)),
       this.byName.get(parse(file.path).name),
@@ -95,7 +109,8 @@ export class Arrivals {
     ];
     let best: { path?: string; share: number } = { share: 0.5 };
     for (const path of this.candidatesFor(file, likeliestFirst, MAX_COMPARED)) {
-      const others = this.lines.get(path) ?? wordedLinesOf((await file.plainTextOf(onDisk(path))) ?? '');
+      const others =
+        this.lines.get(path) ?? wordedLinesOf((await this.contents.textOf(file.path, onDisk(path))) ?? '');
       this.lines.set(path, others);
       const share = shareIn(lines, others);
       if (share > best.share) best = { path, share };
@@ -109,10 +124,6 @@ export class Arrivals {
     this.times.set(path, times);
     return times;
   }
-}
-
-function lastChangeOf({ record }: OpenFile): number {
-  return Math.max(...[...record.open, ...record.undone].map(({ at }) => at)) - CLOCK_LAG_MS;
 }
 
 function folderAndNameOf(path: string): string {

@@ -1,72 +1,196 @@
-// Puts earlier versions back. It replaces only what it was told is there, and only what is in the store.
-import { chmod, mkdir, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
+// Puts earlier versions back. All is checked first, nothing is replaced of which no copy is kept, and deleting comes last.
+import { chmod, mkdir, rmdir, symlink, unlink } from 'node:fs/promises';
+import { dirname, parse } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
-import { messageOf } from '../protocol/wording';
+import { listSome, messageOf } from '../protocol/wording';
 import type { Unsaved } from '../system/files';
-import { resolveLinks } from '../system/paths';
-import { codeOf } from '../system/util';
-import { isFile, isFolder, isLink, isSame, onDisk, statExactly, type Contents } from './contents';
+import { foldersUpTo, resolveLinks, shortName } from '../system/paths';
+import { codeOf, groupBy } from '../system/util';
+import { writeWhole, WriteOvertaken } from '../system/whole-writes';
+import { isFile, isFolder, isLink, isNoFile, isSame, onDisk, statExactly, type Contents } from './contents';
 
 const PERMISSIONS = 0o7777;
 const OWNER_ALL = 0o700;
+const MAX_NAMED = 8;
+const NO_COPY = 'No copy of it is kept.';
 
-export interface Restored {
-  done: FileStep[];
-  failures: { path: string; reason: string }[];
+/** From what is there now to what should be. */
+export interface RestoreStep extends FileStep {
+  /** The folder of the conversation that changed the file. It keeps the copy, if the file is secret. */
+  conversation?: string;
+  /** A command wrote the file, so it may be a backup, an archive or the like. */
+  isByCommand?: boolean;
+  /** That command or an earlier one named an ignored file, so even a text that was only changed may hold a copy. */
+  namesIgnored?: boolean;
+  /** Names what was destroyed by that command or a later one, and cannot be restored. */
+  lost?: string;
 }
 
-/** Each step goes from what is there now to what should be. One that fails does not stop the others. */
-export async function restoreFiles(steps: FileStep[], contents: Contents): Promise<Restored> {
+export interface RestorePlan {
+  steps: RestoreStep[];
+  failures: (FileStep & { reason: string })[];
+  /** The files that stay, since they may be the last copy of what is `lost`. */
+  spared: { path: string; lost: string }[];
+}
+
+/** Which of the steps can be taken. It changes nothing in the workspace. `failures` are those known already. */
+export async function planRestore(
+  wanted: RestoreStep[],
+  contents: Contents,
+  roots: string[],
+  failures: RestorePlan['failures'] = [],
+): Promise<RestorePlan> {
+  const plan: RestorePlan = { steps: [], failures: [...failures], spared: [] };
   const unsaved = await contents.files.unsaved();
-  const open = new Set(steps.toSorted((a, b) => a.path.length - b.path.length));
-  const failures: Restored['failures'] = [];
+  const byPath = new Map(wanted.map((step) => [step.path, step]));
+  for (const step of wanted) {
+    try {
+      await check(step, byPath, contents, unsaved);
+      plan.steps.push(step);
+    } catch (error) {
+      plan.failures.push({ ...step, reason: messageOf(error) });
+    }
+  }
+  return spareLastCopies(plan, contents, roots);
+}
+
+/** Gives the plan as it turned out. A step that fails does not stop the others. */
+export async function restoreFiles(
+  checked: RestorePlan,
+  contents: Contents,
+  roots: string[],
+): Promise<RestorePlan> {
+  const unsaved = await contents.files.unsaved();
+  let plan = { ...checked, steps: checked.steps.toSorted((a, b) => a.path.length - b.path.length) };
   const pass = async (order: FileStep[], act: (step: FileStep) => Promise<void>): Promise<void> => {
+    const [failed, failures] = [new Set<FileStep>(), [...plan.failures]];
     for (const step of order) {
       await act(step).catch((error: unknown) => {
-        open.delete(step);
+        failed.add(step);
         // A folder that holds other files by now simply stays.
         const stays = !step.after && ['ENOTEMPTY', 'EEXIST'].includes(codeOf(error) ?? '');
-        if (!stays) failures.push({ path: step.path, reason: messageOf(error) });
+        if (!stays) failures.push({ ...step, reason: messageOf(error) });
       });
     }
+    plan = { ...plan, steps: plan.steps.filter((step) => !failed.has(step)), failures };
   };
-  const verify = async ({ path, before }: FileStep): Promise<Unsaved | undefined> => {
-    if (isSame(onDisk(path), before)) return undefined;
-    if (isSame(await contents.current(path, unsaved.get(path)), before)) return unsaved.get(path);
-    throw new Error('It changed in the meantime.');
+  const remove = async (step: FileStep): Promise<void> => {
+    if (isFolder(step.before)) return rmdir(step.path);
+    await unsavedAfterCheck(step, contents, unsaved);
+    await unlink(step.path);
   };
+  // On some systems, names that differ only in letter case are one.
+  const taken = new Set(plan.steps.flatMap((step) => (needsFreeName(step) ? step.path.toLowerCase() : [])));
+  const isInTheWay = ({ path }: FileStep): boolean =>
+    taken.size > 0 && [...foldersUpTo(path, parse(path).root)].some((it) => taken.has(it.toLowerCase()));
 
-  await pass([...open], async ({ path, before, after }) => {
-    const isReadable = !after || isFolder(after) || contents.bytesOf(after) !== undefined;
-    if (!isReadable || !contents.isKept(before)) throw new Error('No copy of it is kept.');
+  await pass(plan.steps, async ({ path, before }) => {
     if (
-      isFolder(before) &&
       before &&
+      isFolder(before) &&
       statExactly(path)?.isDirectory() &&
       (before.mode & OWNER_ALL) !== OWNER_ALL
     )
       await chmod(path, before.mode | OWNER_ALL);
   });
-  await pass([...open].reverse().filter(mustBeRemoved), async (step) => {
-    if (isFolder(step.before)) return rmdir(step.path);
-    await verify(step);
-    await unlink(step.path);
-  });
-  await pass([...open], async (step) => {
+  const removals = plan.steps.filter(mustBeRemoved).reverse();
+  const early = new Set(removals.filter(isInTheWay));
+  await pass([...early], remove);
+  await pass(plan.steps, async (step) => {
     if (step.after && isFile(step.before) && isFile(step.after))
-      await rewrite(step, step.after, await verify(step), contents);
+      await rewrite(step, step.after, await unsavedAfterCheck(step, contents, unsaved), contents);
     else if (step.after) await create(step.path, step.after, contents);
   });
-  await pass([...open].reverse(), async ({ path, after }) => {
+  // What could not be written back is lost too.
+  plan = await spareLastCopies(plan, contents, roots, (step) => !step.after && !early.has(step));
+  await pass(plan.steps.filter((step) => mustBeRemoved(step) && !early.has(step)).reverse(), remove);
+  await pass(plan.steps.toReversed(), async ({ path, after }) => {
     if (after && !isLink(after)) await chmod(path, after.mode & PERMISSIONS);
   });
-  return { done: [...open], failures };
+  return plan;
+}
+
+/** As the log has it. */
+export function bare({ path, before, after }: FileStep): FileStep {
+  return { path, before, after };
+}
+
+/** In sentences, what a restore leaves as it is, and why. */
+export function describeLeft({ failures, spared }: RestorePlan, roots: string[]): string[] {
+  const more = failures.length - MAX_NAMED;
+  return [
+    ...failures
+      .slice(0, MAX_NAMED)
+      .map(({ path, reason }) => `${shortName(path, roots)} cannot be restored. ${reason}`),
+    ...(more > 0 ? [`Nor can ${more} more.`] : []),
+    ...[...groupBy(spared, ({ lost }) => lost)].map(([lost, files]) => {
+      const names = listSome(
+        files.map(({ path }) => shortName(path, roots)),
+        MAX_NAMED,
+      );
+      const [stay, they] = files.length > 1 ? ['stay', 'they'] : ['stays', 'it'];
+      return `${names} ${stay}, since ${they} may hold the only copy of ${lost}.`;
+    }),
+  ];
+}
+
+async function check(
+  step: RestoreStep,
+  byPath: Map<string, FileStep>,
+  contents: Contents,
+  unsaved: ReadonlyMap<string, Unsaved>,
+): Promise<void> {
+  const { path, before, after, conversation } = step;
+  if (after && !isFolder(after)) bytesOf(after, contents);
+  if (!contents.outlastsReload(before, conversation)) throw new Error(NO_COPY);
+  if (!isFolder(before)) await unsavedAfterCheck(step, contents, unsaved);
+  const isInNewFolder = (): boolean =>
+    [...foldersUpTo(dirname(path), parse(path).root)].some((above) => isLink(byPath.get(above)?.before));
+  if (after && !before && (await isBehindLink(path)) && !isInNewFolder())
+    throw new Error('Its folder is now a link.');
+}
+
+/** Only steps that are `pending` can still be left out. */
+async function spareLastCopies(
+  { steps, failures, spared }: RestorePlan,
+  contents: Contents,
+  roots: string[],
+  isPending = (_step: FileStep): boolean => true,
+): Promise<RestorePlan> {
+  const plan: RestorePlan = { steps: [], failures, spared: [...spared] };
+  const [unrestored] = failures.flatMap(({ path, after }) => (isNoFile(after) ? [] : shortName(path, roots)));
+  const comingBack = new Set(steps.map(({ after }) => after?.hash));
+  for (const step of steps) {
+    const { path, before, after, isByCommand, lost = isByCommand ? unrestored : undefined } = step;
+    const isAtRisk = lost !== undefined && isPending(step) && isFile(before) && !comingBack.has(before?.hash);
+    // Text that a command has changed is the usual work to undo. A backup is mostly a new file, or not text.
+    if (
+      isAtRisk &&
+      (isNoFile(after) || step.namesIgnored || (await contents.textOf(path, before)) === undefined)
+    )
+      plan.spared.push({ path, lost });
+    else plan.steps.push(step);
+  }
+  return plan;
+}
+
+/** Throws unless the file is as the step expects it. Gives its unsaved typing, if that is what the step has seen. */
+async function unsavedAfterCheck(
+  { path, before }: FileStep,
+  contents: Contents,
+  unsaved: ReadonlyMap<string, Unsaved>,
+): Promise<Unsaved | undefined> {
+  if (isSame(onDisk(path), before)) return undefined;
+  if (isSame(await contents.current(path, unsaved.get(path)), before)) return unsaved.get(path);
+  throw new WriteOvertaken();
 }
 
 function mustBeRemoved({ before, after }: FileStep): boolean {
   return before !== undefined && ![isFile, isFolder].some((isType) => isType(before) && isType(after));
+}
+
+function needsFreeName(step: FileStep): boolean {
+  return step.after !== undefined && (!step.before || mustBeRemoved(step));
 }
 
 async function rewrite(
@@ -84,21 +208,28 @@ async function rewrite(
   const bytes = bytesOf(after, contents);
   const isPlainFile = before?.mode === after.mode && !before.isHardLinked;
   if (isPlainFile && (await contents.files.writeInEditor?.(path, bytes))) return;
-  // Writing in place reaches every name of the file, which is right only if it had them then too.
-  if (before?.isHardLinked && after.isHardLinked) await writeFile(path, bytes);
-  else await writeFileAtomic(path, bytes);
+  // Every name of the file gets the old content only if it had them then too.
+  await writeWhole(path, bytes, {
+    replaces: before?.hash,
+    mode: after.mode,
+    reachesLinks: after.isHardLinked === true,
+  });
 }
 
 async function create(path: string, version: Version, contents: Contents): Promise<void> {
-  if ((await resolveLinks(dirname(path))) !== dirname(path)) throw new Error('Its folder is now a link.');
+  if (await isBehindLink(path)) throw new Error('Its folder is now a link.');
   await mkdir(isFolder(version) ? path : dirname(path), { recursive: true });
   if (isLink(version)) await symlink(bytesOf(version, contents), path);
   if (isFile(version))
-    await writeFile(path, bytesOf(version, contents), { flag: 'wx', mode: version.mode & PERMISSIONS });
+    await writeWhole(path, bytesOf(version, contents), { replaces: undefined, mode: version.mode });
+}
+
+async function isBehindLink(path: string): Promise<boolean> {
+  return (await resolveLinks(dirname(path))) !== dirname(path);
 }
 
 function bytesOf(version: Version, contents: Contents): Buffer {
   const bytes = contents.bytesOf(version);
-  if (!bytes) throw new Error('No copy of it is kept.');
+  if (!bytes) throw new Error(NO_COPY);
   return bytes;
 }

@@ -1,19 +1,26 @@
 // The agent's changes that the user has yet to keep or undo. It belongs to a workspace, and never holds up a turn.
-import { mkdir, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
-import * as z from 'zod';
 import type { Checkpoint, FileStep, Pending, PendingFile } from '../protocol/changes';
 import { oneAtATime, pacer } from '../system/async';
-import { readText } from '../system/files';
 import { contains, innermostOf, shortName } from '../system/paths';
 import { applyHunks, type Hunk } from '../system/text/hunks';
 import { committedHunks, takeCommits } from './commits';
-import { compare, isSameHunk, PendingFiles, withoutHunk, type Comparison, type Tracked } from './comparison';
-import { isNoFile, isOfFile, isSame, onDisk, type Contents } from './contents';
-import type { Restored } from './restore';
+import {
+  compare,
+  isSameHunk,
+  isTypedIn,
+  PendingFiles,
+  withoutHunk,
+  type Comparison,
+  type Tracked,
+} from './comparison';
+import { isFile, isNoFile, isOfFile, isSame, onDisk, statExactly, type Contents } from './contents';
+import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
+import { ReviewFile, type PastUndo } from './review-file';
+import { describeDuring, lossIn } from './steps';
 import type { Timeline } from './timeline';
 
+const MAX_UNDOS = 50;
 const MAX_LISTED = 200;
 
 /** What the user has taken back. `steps` is empty where they did it by hand. */
@@ -23,6 +30,19 @@ export interface Undoing {
   hunk?: Hunk;
   /** The changes are there again, as after Ctrl+Z or `git stash pop`. */
   isTakenBack?: boolean;
+}
+
+/** What an undo would do. Files have their short names. */
+export interface UndoPreview {
+  /** Those that it changes, by path. */
+  names: Map<string, string>;
+  deleted: string[];
+  /** Where the user has typed within the changes. */
+  typedIn: string[];
+  /** Sentences that name the files which another program may have changed. */
+  duringCommands: string[];
+  /** Sentences on what it leaves as it is. */
+  left: string[];
 }
 
 export interface ReviewOptions {
@@ -42,6 +62,10 @@ export class Review {
   private readonly tracked = new Map<string, Tracked>();
   /** Files as they were just before an undo, in case they become so again. */
   private readonly undone = new Map<string, Tracked>();
+  /** The latest last. */
+  private undos: PastUndo[] = [];
+  /** Those that were gone, and have been looked for under another name. */
+  private readonly sought = new WeakSet<Tracked>();
   private readonly contents: Contents;
   private readonly file: ReviewFile;
   private readonly pendingFiles: PendingFiles;
@@ -51,7 +75,9 @@ export class Review {
     this.contents = options.timeline.contents;
     this.file = new ReviewFile(options.path);
     this.pendingFiles = new PendingFiles(this.contents);
-    options.timeline.onCheckpoint((checkpoint) => void this.add(checkpoint).catch(options.onError));
+    options.timeline.onCheckpoint(
+      (checkpoint, conversation) => void this.add(checkpoint, conversation).catch(options.onError),
+    );
   }
 
   get pending(): Pending {
@@ -67,16 +93,23 @@ export class Review {
 
   load(): Promise<void> {
     return this.change(async () => {
-      for (const [path, file] of await this.file.load()) this.tracked.set(path, file);
+      const { files, undos } = await this.file.load();
+      for (const [path, file] of Object.entries(files)) this.tracked.set(path, file);
+      this.undos = undos;
+      await this.options.timeline.recover();
       await this.dropCommitted();
     });
   }
 
-  private async add({ by, steps, heads }: Checkpoint): Promise<void> {
+  private async add(checkpoint: Checkpoint, conversation: string | undefined): Promise<void> {
+    const [{ by, steps, heads, during }, at] = [checkpoint, Date.now()];
     // `undo` has already done all that there is to do.
     if (by === 'undo') return;
     const { contents } = this;
     return this.change(async () => {
+      const namesIgnored =
+        (during && (checkpoint.namesIgnored ?? [...this.tracked.values()].some((it) => it.namesIgnored))) ||
+        undefined;
       for (const { path, before, after } of steps) {
         this.undone.delete(path);
         const file = this.tracked.get(path);
@@ -87,8 +120,19 @@ export class Review {
           : before;
         const commit = file?.commit ?? heads[innermostOf(Object.keys(heads), path) ?? '']?.commit;
         if (isSame(base, after)) this.tracked.delete(path);
-        else this.tracked.set(path, { base: contents.keep(path, base), seen: after, commit });
+        else {
+          const made = {
+            at,
+            conversation,
+            during: during ?? file?.during,
+            namesIgnored: namesIgnored ?? file?.namesIgnored,
+            lost: file?.lost,
+          };
+          this.tracked.set(path, { base: contents.keepIfPossible(path, base), seen: after, commit, ...made });
+        }
       }
+      const lost = lossIn(checkpoint, await this.options.timeline.realRoots());
+      for (const file of lost ? this.tracked.values() : []) if (file.during) file.lost ??= lost;
       await this.dropCommitted();
     });
   }
@@ -126,37 +170,138 @@ export class Review {
     });
   }
 
-  /** Takes the same choices as `keep`. */
-  undo(path?: string, hunk?: Hunk): Promise<Restored> {
-    const [{ contents }, { timeline, onUndo }] = [this, this.options];
+  /** Takes the same choices as `keep`, and changes no file. */
+  previewUndo(path?: string, hunk?: Hunk): Promise<UndoPreview> {
     return this.change(async () => {
-      const isAbove = (other: string): boolean => path !== undefined && contains(other, dirname(path));
-      const steps: FileStep[] = [];
-      const bases = new Map<string, Tracked['base']>();
-      for (const other of [...this.tracked.keys()].filter((it) => it === (path ?? it) || isAbove(it))) {
-        const comparison = await this.compareNow(other);
-        if (!comparison) continue;
-        const wanted =
-          hunk && other === path ? await withoutHunk(comparison, hunk, contents) : comparison.base;
-        if (isSame(comparison.now, wanted)) continue;
-        steps.push({
-          path: other,
-          before: contents.keep(other, comparison.now),
-          after: contents.keep(other, wanted),
-        });
-        bases.set(other, contents.keep(other, comparison.base));
-      }
-      const restored = await timeline.restore(steps, 'undo');
-      const files = restored.done.filter(isOfFile);
-      for (const step of restored.done) {
-        const file = { ...this.tracked.get(step.path), base: bases.get(step.path) };
-        if (isOfFile(step)) this.undone.set(step.path, { ...file, seen: step.before });
+      await this.dropCommitted();
+      const [{ plan, typedIn }, roots] = [
+        await this.planUndo(path, hunk),
+        await this.options.timeline.realRoots(),
+      ];
+      const files = plan.steps
+        .filter(isOfFile)
+        .map((step) => ({ ...step, name: shortName(step.path, roots) }));
+      return {
+        names: new Map(files.map((file) => [file.path, file.name])),
+        deleted: files.flatMap(({ name, after }) => (isNoFile(after) ? name : [])),
+        typedIn: files.flatMap((file) => (typedIn.has(file.path) ? file.name : [])),
+        duringCommands: describeDuring(files.map((file) => [file.name, this.tracked.get(file.path)?.during])),
+        left: describeLeft(plan, roots),
+      };
+    });
+  }
+
+  /** Takes the same choices as `keep`. Gives sentences on what it has left as it is. */
+  undo(path?: string, hunk?: Hunk): Promise<string[]> {
+    const { timeline, onUndo } = this.options;
+    return this.change(async () => {
+      const { plan, files } = await this.planUndo(path, hunk);
+      const earlier = this.undos;
+      const remember = ({ steps }: RestorePlan): void => {
+        const undo = steps.map(({ path, after }) => ({ path, file: files.get(path) ?? {}, left: after }));
+        this.undos = undo.length > 0 ? [...earlier, undo].slice(-MAX_UNDOS) : earlier;
+      };
+      // First, so that no kill can leave a file removed with no way back.
+      remember(plan);
+      await this.file.save(this.tracked, this.undos);
+      const restored = await timeline.restore(plan, 'undo');
+      remember(restored);
+      for (const step of restored.steps) {
+        const file = files.get(step.path) ?? {};
+        if (isOfFile(step)) this.undone.set(step.path, file);
         if (isSame(file.base, step.after)) this.tracked.delete(step.path);
         else this.tracked.set(step.path, { ...file, seen: step.after });
       }
-      if (files.length > 0) onUndo({ paths: files.map((step) => step.path), steps: restored.done, hunk });
-      return restored;
+      if (restored.steps.some(isOfFile)) onUndo({ ...undoingOf(restored), hunk });
+      return describeLeft(restored, await timeline.realRoots());
     });
+  }
+
+  /** Brings back what the last undo removed. Gives sentences on what it could not, or undefined if there was none. */
+  redo(): Promise<string[] | undefined> {
+    const [{ contents }, { timeline, onUndo }] = [this, this.options];
+    return this.change(async () => {
+      const undo = this.undos.at(-1);
+      if (!undo) return undefined;
+      const [unsaved, roots] = [await contents.files.unsaved(), await timeline.realRoots()];
+      const [steps, conflicts]: [RestoreStep[], RestorePlan['failures']] = [[], []];
+      for (const { path, file, left } of undo) {
+        const now = await contents.current(path, unsaved.get(path));
+        const { content, hasConflict } = await contents.without(
+          { path, before: file.seen, after: left },
+          now,
+          false,
+        );
+        const step = { path, before: contents.keep(path, now), after: contents.keep(path, content) };
+        if (hasConflict)
+          conflicts.push({ ...step, after: file.seen, reason: 'The same lines have changed since.' });
+        else if (!isSame(now, content))
+          steps.push({ ...step, conversation: file.conversation, isByCommand: true });
+      }
+      const restored = await timeline.restore(await planRestore(steps, contents, roots, conflicts), 'undo');
+      const files = new Map(undo.map(({ path, file }) => [path, file]));
+      for (const { path } of restored.steps) {
+        this.undone.delete(path);
+        this.tracked.set(path, { ...files.get(path) });
+      }
+      // What is still missing can be tried again, after the undos before it.
+      const missing = undo.filter(({ path }) => restored.failures.some((failure) => failure.path === path));
+      this.undos = [...(missing.length > 0 ? [missing] : []), ...this.undos.slice(0, -1)];
+      if (restored.steps.some(isOfFile)) onUndo({ ...undoingOf(restored), isTakenBack: true });
+      return describeLeft(restored, roots);
+    });
+  }
+
+  /** `files` has each as it is just before the undo. */
+  private async planUndo(
+    path: string | undefined,
+    hunk: Hunk | undefined,
+  ): Promise<{ plan: RestorePlan; files: Map<string, Tracked>; typedIn: Set<string> }> {
+    const [{ contents }, roots] = [this, await this.options.timeline.realRoots()];
+    await this.followRenames();
+    const isAbove = (other: string): boolean => path !== undefined && contains(other, dirname(path));
+    const [steps, files, typedIn] = [[] as RestoreStep[], new Map<string, Tracked>(), new Set<string>()];
+    // Also where only another file is undone.
+    const [unrestorable] = [...this.tracked].flatMap(([other, { base }]) =>
+      contents.isKept(base) ? [] : shortName(other, roots),
+    );
+    for (const [other, file] of [...this.tracked].filter(([it]) => it === (path ?? it) || isAbove(it))) {
+      const comparison = await this.compareNow(other);
+      if (!comparison) continue;
+      const ownHunk = other === path ? hunk : undefined;
+      const wanted = ownHunk ? await withoutHunk(comparison, ownHunk, contents) : comparison.base;
+      if (isSame(comparison.now, wanted)) continue;
+      const [before, after] = [contents.keep(other, comparison.now), contents.keep(other, wanted)];
+      const { conversation, during, namesIgnored, lost = during && unrestorable } = file;
+      steps.push({
+        path: other,
+        before,
+        after,
+        conversation,
+        isByCommand: Boolean(during),
+        namesIgnored,
+        lost,
+      });
+      files.set(other, { ...file, base: contents.keep(other, comparison.base), seen: before });
+      if (await isTypedIn(comparison, file, ownHunk, contents)) typedIn.add(other);
+    }
+    return { plan: await planRestore(steps, contents, roots), files, typedIn };
+  }
+
+  /** A change follows a file that the user moves. */
+  private async followRenames(): Promise<void> {
+    const gone = [...this.tracked].flatMap(([path, file]) => {
+      const { seen, at } = file;
+      if (statExactly(path)) this.sought.delete(file);
+      else if (isFile(seen) && at && !this.sought.has(file)) return { path, file, seen, changedAt: at };
+      return [];
+    });
+    for (const { file } of gone) this.sought.add(file);
+    const isTaken = (path: string): boolean => this.tracked.has(path);
+    for (const [{ path, file }, to] of await this.options.timeline.renamesOf(gone, isTaken)) {
+      this.tracked.delete(path);
+      this.tracked.set(to, { ...file });
+    }
   }
 
   /** Gives the change that was kept, if any. */
@@ -202,6 +347,7 @@ export class Review {
 
   private async summarizeAll(): Promise<void> {
     const [{ contents }, { timeline, isBusy, onUndo }] = [this, this.options];
+    if (!isBusy()) await this.followRenames();
     const [unsaved, realRoots] = [await contents.files.unsaved(), await timeline.realRoots()];
     const pace = pacer(new AbortController().signal);
     const look = async (path: string, file: Tracked): ReturnType<PendingFiles['of']> => {
@@ -233,51 +379,15 @@ export class Review {
     return this.alone(async () => {
       const result = await work();
       await this.summarizeAll();
-      await this.file.save(this.tracked).finally(this.options.onChange);
+      await this.file.save(this.tracked, this.undos).finally(this.options.onChange);
       return result;
     });
   }
 }
 
-const hex = z.string().regex(/^[\da-f]+$/);
-const version = z.object({ mode: z.int(), hash: hex.optional(), isHardLinked: z.boolean().optional() });
-const schema = z.object({
-  version: z.literal(1),
-  files: z.record(
-    z.string(),
-    z.object({ base: version.optional(), seen: version.optional(), commit: hex.optional() }),
-  ),
-});
-
-class ReviewFile {
-  private saved = textOf(new Map());
-
-  constructor(private readonly path: string) {}
-
-  /** A file that cannot be read is set aside, not written over. */
-  async load(): Promise<[string, Tracked][]> {
-    this.saved = (await readText(this.path)) || this.saved;
-    try {
-      return Object.entries(schema.parse(JSON.parse(this.saved)).files);
-    } catch (cause) {
-      const aside = `${this.path}.${Date.now()}`;
-      await rename(this.path, aside);
-      throw new Error(
-        `The list of changed files is damaged, or from a newer version. It was moved to ${aside}, and your files are as they were.`,
-        { cause },
-      );
-    }
-  }
-
-  async save(tracked: ReadonlyMap<string, Tracked>): Promise<void> {
-    const text = textOf(tracked);
-    if (text === this.saved) return;
-    await mkdir(dirname(this.path), { recursive: true });
-    await writeFileAtomic(this.path, text);
-    this.saved = text;
-  }
-}
-
-function textOf(tracked: ReadonlyMap<string, Tracked>): string {
-  return JSON.stringify({ version: 1, files: Object.fromEntries(tracked) });
+function undoingOf({ steps }: RestorePlan): Undoing {
+  return {
+    paths: steps.filter(isOfFile).map(({ path }) => path),
+    steps: steps.map(bare),
+  };
 }

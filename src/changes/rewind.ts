@@ -1,86 +1,126 @@
 // Takes the files, the conversation or both back to before an entry of the log.
 import { basename } from 'node:path';
 import type { Checkpoint, FileStep, RewindRequest } from '../protocol/changes';
-import type { EntryOf } from '../protocol/entries';
+import type { Entry, EntryOf } from '../protocol/entries';
 import { count, listSome } from '../protocol/wording';
 import { headOf } from '../system/git';
-import type { LogFile } from '../system/log/log-file';
 import { shortName } from '../system/paths';
 import { groupBy } from '../system/util';
-import { isFolder, isNoFile, isOfFile, isSame, type Content, type Contents } from './contents';
-import type { Timeline } from './timeline';
+import {
+  isFile,
+  isFolder,
+  isNoFile,
+  isOfFile,
+  isSame,
+  statExactly,
+  type Content,
+  type Contents,
+} from './contents';
+import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
+import { describeDuring, lossIn } from './steps';
+import type { Author, Timeline } from './timeline';
 
 const MAX_NAMED = 8;
 
+type Point = EntryOf<'user' | 'action' | 'call' | 'rewind'>;
+
 /** What restoring the files would do. Files have their short names. */
 export interface RewindPreview {
-  point: EntryOf<'user' | 'action' | 'call' | 'rewind'>;
+  point: Point;
   /** Whether nothing has been said since. */
   isLast: boolean;
   restored: string[];
   deleted: string[];
   conflicts: string[];
   warnings: string[];
+  /** Sentences that name the files which another program may have changed. */
+  duringCommands: string[];
 }
 
-export async function previewRewind(to: number, log: LogFile, timeline: Timeline): Promise<RewindPreview> {
-  const { point, checkpoints, plan, nameOf } = await prepare(to, true, log, timeline);
+/** A step, with what is known of the call that made it. */
+interface PastStep
+  extends FileStep, Pick<Checkpoint, 'during' | 'namesIgnored'>, Pick<RestoreStep, 'isByCommand' | 'lost'> {
+  at: number;
+}
+
+interface RewindPlan extends RestorePlan {
+  /** Where the user or another conversation may have changed the same lines. */
+  conflicts: string[];
+  /** Changed by the agent, with no copy to go back to. */
+  uncovered: string[];
+  /** By path, the last command during which it changed. */
+  during: Map<string, string | undefined>;
+}
+
+export async function previewRewind(to: number, author: Author, timeline: Timeline): Promise<RewindPreview> {
+  const { point, checkpoints, plan, roots } = await prepare(to, true, author, timeline);
   const inGit = await gitWarnings(checkpoints, timeline.blobs.redactor.childEnvironment());
   const files = plan.steps.filter(isOfFile);
+  const nameOf = ({ path }: { path: string }): string => shortName(path, roots);
   return {
     point,
-    isLast: !log.entries.some(({ id, type }) => id > to && (type === 'reply' || type === 'tests')),
-    restored: files.filter(({ after }) => !isNoFile(after)).map(({ path }) => nameOf(path)),
-    deleted: files.filter(({ after }) => isNoFile(after)).map(({ path }) => nameOf(path)),
-    conflicts: plan.conflicts.map(nameOf),
-    warnings: [...inGit, ...gapsIn(plan, checkpoints, nameOf)],
+    isLast: !author.log.entries.some(({ id, type }) => id > to && (type === 'reply' || type === 'tests')),
+    restored: files.filter(({ after }) => !isNoFile(after)).map(nameOf),
+    deleted: files.filter(({ after }) => isNoFile(after)).map(nameOf),
+    conflicts: plan.conflicts.map((path) => nameOf({ path })),
+    warnings: [...inGit, ...gapsIn(plan, checkpoints, roots)],
+    duringCommands: describeDuring(files.map((step) => [nameOf(step), plan.during.get(step.path)])),
   };
 }
 
 /** Gives the files that now differ from what the model remembers. */
 export async function rewind(
   { to, files, conversation, overwrites = false }: RewindRequest,
-  log: LogFile,
+  author: Author,
   timeline: Timeline,
 ): Promise<string[]> {
-  const { point, checkpoints, plan, nameOf } = await prepare(to, overwrites, log, timeline);
+  const { log } = author;
+  const { point, checkpoints, plan, roots } = await prepare(to, overwrites, author, timeline);
   const by = point.type === 'rewind' ? 'redo' : 'rewind';
-  const { done, failures } = await timeline.restore(files ? plan.steps : [], by);
-  const restored = done.filter(isOfFile).map(({ path }) => path);
+  if (files && plan.steps.length > 0) log.append({ type: 'restoring', steps: plan.steps.map(bare) });
+  const outcome = files ? { ...plan, ...(await timeline.restore(plan, by)) } : { ...plan, steps: [] };
+  const restored = outcome.steps.filter(isOfFile).map(({ path }) => path);
   const keptLines = overwrites ? [] : plan.conflicts;
 
   const what = [
     conversation && 'the conversation',
     (restored.length > 0 || !conversation) && count(restored.length, 'file'),
   ].filter(Boolean);
+  const keptNames = keptLines.map((path) => shortName(path, roots));
   const caveats = [
-    keptLines.length > 0 && `Your own changes stay in ${listSome(keptLines.map(nameOf), MAX_NAMED)}.`,
-    ...gapsIn(plan, checkpoints, nameOf),
-    ...failures.slice(0, MAX_NAMED).map(({ path, reason }) => `${nameOf(path)} was not restored. ${reason}`),
-    failures.length > MAX_NAMED && `Nor were ${failures.length - MAX_NAMED} more.`,
+    keptLines.length > 0 &&
+      `Changes that may not be this conversation's stay in ${listSome(keptNames, MAX_NAMED)}.`,
+    ...gapsIn(outcome, checkpoints, roots),
   ];
   const summary = by === 'redo' ? 'Undid the rewind.' : `Rewound ${what.join(' and ')}.`;
   const message = [summary, ...(files ? caveats : [])].filter(Boolean).join(' ');
-  log.append({ type: 'rewind', to: conversation ? to : undefined, message });
-  if (done.length > 0) log.append({ type: 'checkpoint', by, steps: done, heads: {} });
+  const hasFailures = (files && outcome.failures.length > 0) || undefined;
+  log.append({ type: 'rewind', to: conversation ? to : undefined, message, hasFailures });
+  if (outcome.steps.length > 0)
+    log.append({ type: 'checkpoint', by, steps: outcome.steps.map(bare), heads: {} });
 
-  const left = files ? failures : plan.steps.filter(isOfFile);
+  const left = [...outcome.failures, ...outcome.spared, ...(files ? [] : plan.steps.filter(isOfFile))];
   return conversation
-    ? [...new Set([...left.map(({ path }) => path), ...keptLines, ...plan.lost])]
+    ? [...new Set([...left.map(({ path }) => path), ...keptLines, ...plan.uncovered])]
     : restored;
+}
+
+/** The point to rewind to. A turn that goes on after Stop or a limit counts with the one that it continues. */
+export function startOfLastTurn(entries: readonly Entry[]): number {
+  const isPoint = ({ type }: Entry): boolean => type === 'user' || type === 'action' || type === 'rewind';
+  const last = entries.findLastIndex(isPoint);
+  const start = entries.slice(0, last).findLastIndex(({ type }) => type === 'end') + 1;
+  const point = entries[last]?.type === 'rewind' ? entries[last] : entries.slice(start).find(isPoint);
+  if (!point) throw new Error('This conversation has no turn to undo.');
+  return point.id;
 }
 
 async function prepare(
   to: number,
   overwrites: boolean,
-  log: LogFile,
+  { log, folder }: Author,
   timeline: Timeline,
-): Promise<{
-  point: RewindPreview['point'];
-  checkpoints: Checkpoint[];
-  plan: RewindPlan;
-  nameOf: (path: string) => string;
-}> {
+): Promise<{ point: Point; checkpoints: Checkpoint[]; plan: RewindPlan; roots: string[] }> {
   const point = log.entries.find(({ id }) => id === to);
   if (
     point?.type !== 'user' &&
@@ -90,42 +130,90 @@ async function prepare(
   )
     throw new Error('That point is no longer in the conversation.');
   // Files have one history, so it takes in what a rewind has since dropped from the conversation.
-  const checkpoints = log.all.filter((entry) => entry.type === 'checkpoint').filter(({ id }) => id >= to);
+  const later = log.all.filter((entry) => entry.type === 'checkpoint').filter(({ id }) => id >= to);
+  const checkpoints = [...(point.type === 'rewind' ? attemptsAt(point, log.all) : []), ...later];
   const roots = await timeline.realRoots();
-  const plan = await planRewind(checkpoints, timeline.contents, overwrites);
-  return { point, checkpoints, plan, nameOf: (path) => shortName(path, roots) };
+  const history = await followingRenames(historyOf(checkpoints, roots), timeline);
+  const plan = await planRewind(history, timeline.contents, overwrites, folder, roots);
+  return { point, checkpoints, plan, roots };
 }
 
-interface RewindPlan {
-  steps: FileStep[];
-  /** Where the user has since changed the same lines. */
-  conflicts: string[];
-  /** Changed by the agent, with no copy to go back to. */
-  lost: string[];
+/** What this rewind set out to do, and any attempt at it that a kill cut short. What they took must come back too. */
+function attemptsAt(rewound: Entry, all: readonly Entry[]): (Checkpoint & { at: string })[] {
+  const before = all.filter(({ id }) => id < rewound.id);
+  const since = before.findLastIndex(({ type }) => type === 'checkpoint' || type === 'rewind');
+  return before
+    .slice(since + 1)
+    .flatMap((entry) => (entry.type === 'restoring' ? { ...entry, by: 'rewind' as const, heads: {} } : []));
+}
+
+/** The newest first. */
+function historyOf(checkpoints: (Checkpoint & { at: string })[], roots: string[]): PastStep[] {
+  let lost: string | undefined;
+  const firstNaming = checkpoints.findIndex(({ namesIgnored }) => namesIgnored);
+  return [...checkpoints.entries()].reverse().flatMap(([index, checkpoint]) => {
+    const { steps, isEdit, during, at } = checkpoint;
+    lost = lossIn(checkpoint, roots) ?? lost;
+    // What an edit tool wrote is in the log.
+    const call = isEdit
+      ? {}
+      : { isByCommand: true, lost, during, namesIgnored: firstNaming !== -1 && index >= firstNaming };
+    return steps.toReversed().map((step) => ({ ...step, ...call, at: Date.parse(at) }));
+  });
+}
+
+/** The steps of a file that the user has since moved count for it under its new name. */
+async function followingRenames(history: PastStep[], timeline: Timeline): Promise<PastStep[]> {
+  const newest = new Map(history.toReversed().map((step) => [step.path, step]));
+  const gone = [...newest.values()]
+    .filter(({ path, after }) => isFile(after) && !statExactly(path))
+    .map(({ path, after, at }) => ({ path, seen: after, changedAt: at }));
+  // A file that the agent made is no new name of another.
+  const made = new Set(history.flatMap(({ path, before }) => (before ? [] : path)));
+  const isTaken = (path: string): boolean => made.has(path);
+  const renames = new Map([...(await timeline.renamesOf(gone, isTaken))].map(([{ path }, to]) => [path, to]));
+  return history.map((step) => ({ ...step, path: renames.get(step.path) ?? step.path }));
 }
 
 async function planRewind(
-  checkpoints: Checkpoint[],
+  history: PastStep[],
   contents: Contents,
   overwrites: boolean,
+  conversation: string,
+  roots: string[],
 ): Promise<RewindPlan> {
-  const newestFirst = checkpoints.flatMap(({ steps }) => steps).reverse();
-  const plan: RewindPlan = { steps: [], conflicts: [], lost: [] };
+  const [wanted, conflicts, uncovered]: [RestoreStep[], string[], string[]] = [[], [], []];
+  const during = new Map<string, string | undefined>();
   const unsaved = await contents.files.unsaved();
-  for (const [path, steps] of groupBy(newestFirst, ({ path }) => path)) {
+  let unrestored: string | undefined;
+  for (const [path, steps] of groupBy(history, ({ path }) => path)) {
     const wasRead = steps.every(({ before, after }) =>
       [before, after].every((it) => !it || it.hash || isFolder(it)),
     );
     const now = await contents.current(path, unsaved.get(path));
     const { earlier, hasConflict } = await unwind(steps, now, contents, overwrites);
-    if (wasRead && hasConflict) plan.conflicts.push(path);
-    if (wasRead && isSame(now, earlier)) continue;
     const [before, after] = [contents.keep(path, now), contents.keep(path, earlier)];
-    if (wasRead && contents.isKept(before) && contents.isKept(after))
-      plan.steps.push({ path, before, after });
-    else plan.lost.push(path);
+    const isCovered =
+      wasRead && (isSame(now, earlier) || (contents.isKept(before) && contents.isKept(after)));
+    const written = steps.filter((step) => step.isByCommand && step.after);
+    if (!isCovered) uncovered.push(path);
+    else if (hasConflict) conflicts.push(path);
+    if (isCovered && !isSame(now, earlier))
+      wanted.push({
+        path,
+        before,
+        after,
+        conversation,
+        isByCommand: written.length > 0,
+        lost: written.at(-1)?.lost,
+        namesIgnored: written[0]?.namesIgnored,
+      });
+    else if ((!isCovered || hasConflict) && steps.some((step) => step.isByCommand && !isNoFile(step.before)))
+      unrestored ??= shortName(path, roots);
+    during.set(path, steps.find((step) => step.during)?.during);
   }
-  return plan;
+  for (const step of wanted) if (step.isByCommand) step.lost ??= unrestored;
+  return { ...(await planRestore(wanted, contents, roots)), conflicts, uncovered, during };
 }
 
 async function unwind(
@@ -137,8 +225,9 @@ async function unwind(
   let [earlier, hasConflict] = [now, false];
   for (const step of steps) {
     const undone = await contents.without(step, earlier, overwrites);
-    earlier = undone.content;
-    hasConflict ||= undone.hasConflict === true;
+    const isDoubtful = step.isShared === true && !isSame(undone.content, earlier);
+    if (overwrites || !isDoubtful) earlier = undone.content;
+    hasConflict ||= undone.hasConflict === true || isDoubtful;
   }
   return { earlier, hasConflict };
 }
@@ -161,16 +250,16 @@ async function gitWarnings(checkpoints: Checkpoint[], env: NodeJS.ProcessEnv): P
   return warnings;
 }
 
-function gapsIn({ lost }: RewindPlan, checkpoints: Checkpoint[], nameOf: (path: string) => string): string[] {
+function gapsIn(plan: RewindPlan, checkpoints: Checkpoint[], roots: string[]): string[] {
   const problem = checkpoints.find((checkpoint) => checkpoint.problem)?.problem;
-  const names = [...new Set([...lost, ...checkpoints.flatMap(({ uncovered = [] }) => uncovered)])].map(
-    nameOf,
-  );
+  const paths = new Set([...plan.uncovered, ...checkpoints.flatMap(({ uncovered = [] }) => uncovered)]);
+  const names = [...paths].map((path) => shortName(path, roots));
   const more = names.length >= MAX_NAMED ? ', among others' : '';
   return [
     ...(names.length > 0
       ? [`Not covered, since no copy is kept: ${names.slice(0, MAX_NAMED).join(', ')}${more}.`]
       : []),
     ...(problem ? [`What commands and tests changed is not covered: ${problem}`] : []),
+    ...describeLeft(plan, roots),
   ];
 }

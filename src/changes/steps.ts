@@ -1,16 +1,28 @@
 // What a command did, as steps that rewind can take back, read from the snapshots before and after it.
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Checkpoint, FileStep, Version } from '../protocol/changes';
+import { listSome } from '../protocol/wording';
 import { isByProduct } from '../runners/roles';
-import { contains, isSecretsFile } from '../system/paths';
-import { changesBetween, CLOCK_LAG_MS, type FileState, type Snapshot } from '../system/snapshots';
+import { contains, isSecretsFile, shortName } from '../system/paths';
+import {
+  changesBetween,
+  CLOCK_LAG_MS,
+  type FileChange,
+  type FileState,
+  type Snapshot,
+} from '../system/snapshots';
+import { groupBy } from '../system/util';
+import { isFile } from './contents';
+
+const MAX_NAMED = 3;
+const MAX_NAMED_DURING = 20;
 
 /** `departed` has the inodes that earlier steps took away, and that a later command may bring back. It is added to. */
 export function stepsBetween(
   from: Snapshot,
   to: Snapshot,
   departed: Set<number>,
-): Pick<Checkpoint, 'steps' | 'uncovered'> {
+): { steps: FileStep[]; uncovered: string[] } {
   const steps = new Map<string, FileStep>();
   const uncovered = [
     ...from.repos.filter((repo) => !to.repos.includes(repo)).map((repo) => join(repo, '.git')),
@@ -25,10 +37,17 @@ export function stepsBetween(
       after: after ?? steps.get(path)?.after,
     });
 
-  for (const { path, name, before, after } of changesBetween(from, to)) {
-    if ((before ?? after)?.isIgnored && !isSecretsFile(path)) {
-      if (before && !isByProduct(name)) uncovered.push(path);
-    } else if (!before && after && isMovedIn(after)) uncovered.push(path);
+  const changes = changesBetween(from, to);
+  const writtenIn = new Set(changes.flatMap(({ path, after }) => (after ? dirname(path) : [])));
+  const moves = movesOutOfIgnored(changes);
+  const movedTo = new Set(moves.values());
+  for (const change of changes) {
+    const { path, name, before, after } = change;
+    if (moves.has(path)) add(path, versionOf(moves.get(path)));
+    else if (!isCovered(change)) {
+      // Build output that is written anew is no loss. Output that is simply gone may be.
+      if (before && !(isByProduct(name) && writtenIn.has(dirname(path)))) uncovered.push(path);
+    } else if (!before && after && !movedTo.has(after) && isMovedIn(after)) uncovered.push(path);
     else add(path, versionOf(before), versionOf(after));
     if (before && !after && steps.has(path)) departed.add(before.ino);
   }
@@ -48,6 +67,60 @@ export function stepsBetween(
   };
 }
 
+/** Names what a call destroyed or changed without a copy. Undefined if it can all be restored. */
+export function lossIn(checkpoint: Checkpoint, roots: string[]): string | undefined {
+  const { steps, uncovered = [], problem, isInterrupted } = checkpoint;
+  const unread = steps.flatMap(({ path, before }) => (isFile(before) && !before?.hash ? path : []));
+  const names = [...uncovered, ...unread].map((path) => shortName(path, roots));
+  if (names.length > 0) return listSome(names, MAX_NAMED);
+  return problem || isInterrupted ? 'what a command changed while that could not be recorded' : undefined;
+}
+
+/** For files by name, each with the command during which it changed, if any. */
+export function describeDuring(files: [name: string, during: string | undefined][]): string[] {
+  const byCommand = [
+    ...groupBy(
+      files.filter(([, during]) => during),
+      ([, during = '']) => during,
+    ),
+  ];
+  const names = (some: typeof files): string =>
+    listSome(
+      some.map(([name]) => name),
+      MAX_NAMED_DURING,
+    );
+  const rest = byCommand.slice(MAX_NAMED).flatMap(([, some]) => some);
+  return [
+    ...byCommand.slice(0, MAX_NAMED).map(([during, some]) => `Changed during “${during}”: ${names(some)}.`),
+    ...(rest.length > 0 ? [`Changed during other commands: ${names(rest)}.`] : []),
+    ...(byCommand.length > 0 ? ['What another program saved in that time is among them.'] : []),
+  ];
+}
+
+function isCovered({ path, before, after }: Omit<FileChange, 'name' | 'isIgnored'>): boolean {
+  return !(before ?? after)?.isIgnored || isSecretsFile(path);
+}
+
+/** By its old path, each ignored file that was moved unchanged to where a copy is kept. It can be moved back. */
+function movesOutOfIgnored(changes: FileChange[]): Map<string, FileState> {
+  // A move renews only the last part of a stamp.
+  const identityOf = ({ stamp }: FileState): string => stamp.replace(/ \S+$/, '');
+  const arrived = new Map(
+    changes.flatMap(({ after, ...change }) =>
+      after && isCovered({ ...change, after }) && after.version !== after.stamp
+        ? [[identityOf(after), after] as const]
+        : [],
+    ),
+  );
+  return new Map(
+    changes.flatMap((change) => {
+      const there =
+        change.before && !change.after && !isCovered(change) && arrived.get(identityOf(change.before));
+      return there ? [[change.path, there] as const] : [];
+    }),
+  );
+}
+
 /**
  * Tells a file that a command moved in from `.git`, an ignored folder or outside: it is older than the command.
  * Rewind keeps such a file, since deleting it would lose the only copy.
@@ -61,8 +134,8 @@ function arrivalTest(
     known ??= new Map([
       ...[...from.folders.values()].map((it) => [it.ino, { ...it, isCovered: !it.isIgnored }] as const),
       ...[...from.files].map(
-        ([path, it]) =>
-          [it.ino, { bornAt: it.bornAt, isCovered: !it.isIgnored || isSecretsFile(path) }] as const,
+        ([path, before]) =>
+          [before.ino, { bornAt: before.bornAt, isCovered: isCovered({ path, before }) }] as const,
       ),
     ]);
     // An inode is given out again once its file is gone.

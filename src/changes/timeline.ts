@@ -1,35 +1,42 @@
 // What happens to a workspace's files, and who does it. Review, rewind and the verdict all learn it from here.
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { dirname, join, parse, sep } from 'node:path';
 import type { Checkpoint, FileStep, Version } from '../protocol/changes';
 import type { Entry, Log } from '../protocol/entries';
 import { messageOf } from '../protocol/wording';
-import { isEvidence, isLitter } from '../runners/roles';
+import { isLitter, useOfIgnored } from '../runners/roles';
 import { oneAtATime, UNSTOPPABLE } from '../system/async';
 import type { BlobStore } from '../system/blobs';
-import type { Files } from '../system/files';
-import { headOf, repoOf } from '../system/git';
-import { contains, foldersUpTo, resolveLinks } from '../system/paths';
+import { readPacked, type Files } from '../system/files';
+import { headsOf, repoOf } from '../system/git';
+import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
 import { changesBetween, SnapshotStore, type FileSummary, type Snapshot } from '../system/snapshots';
 import { hashOf } from '../system/util';
-import { Contents, contentWith, isOfFile, isSame, onDisk, statExactly } from './contents';
+import { WriteOvertaken } from '../system/whole-writes';
+import { CommandRecord } from './command-record';
+import { blobIds } from './commits';
+import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
-import { restoreFiles, type Restored } from './restore';
-import { stepsBetween } from './steps';
-import { versionOnDisk, Watches } from './watches';
+import { claim } from './other-writers';
+import { Arrivals, type Gone } from './renames';
+import { restoreFiles, type RestorePlan } from './restore';
+import { removeRunsOf, sweepCopies } from './sweep';
+import { INTERRUPTED_FILE, versionOnDisk, Watches } from './watches';
 
-const MAX_UNCOVERED = 8;
 const NEW_FILE_MODE = 0o100644;
 
 /** The conversation that acts. */
 export interface Author {
   id: string;
+  folder: string;
   /** The message or the fix that it works on. */
   task: string;
   /** A hash of the user's test commands. It throws while a setting is wrong. */
   testSettings: () => string;
   log: Log & { all: readonly Entry[] };
+  /** Rejects unless a call may run although `problem` keeps it from being recorded. True if the user had to be asked. */
+  permitWithoutUndo: (problem: string, signal: AbortSignal) => Promise<boolean>;
 }
 
 export type Cause =
@@ -44,6 +51,15 @@ export interface Recorded<Result> {
   files?: Snapshot;
   /** Nothing but by-products changed in the meantime. */
   isSteady?: boolean;
+}
+
+type Edit = Extract<Cause, { type: 'edit' }>;
+type Listener = (checkpoint: Checkpoint, conversation: string | undefined) => void;
+
+/** With a `problem`, the files are missing, or some have no copy in the store. */
+interface Taken {
+  files?: Snapshot;
+  problem?: string;
 }
 
 export interface TimelineOptions {
@@ -65,11 +81,11 @@ export class Timeline {
   private readonly snapshots: SnapshotStore;
   private readonly ledgerFiles: LedgerFiles;
   private readonly watches: Watches;
-  private readonly listeners: ((checkpoint: Checkpoint) => void)[] = [];
+  private readonly listeners: Listener[] = [];
   private readonly alone = oneAtATime();
   private readonly departed = new Set<number>();
-  /** For each command that runs, the paths that someone else has changed since it began. */
-  private readonly changedByOthers = new Set<string[]>();
+  /** For each command that runs, the paths that the user has changed in the editor since it began. */
+  private readonly changedByUser = new Set<string[]>();
   private written: Ledger['written'] = {};
   /** The editor reports a write of ours as a save. */
   private editing: string | undefined;
@@ -78,17 +94,17 @@ export class Timeline {
     const { files, blobs, folder } = options;
     [this.blobs, this.folder] = [blobs, folder];
     this.contents = new Contents(files, blobs);
-    this.snapshots = new SnapshotStore(blobs, isEvidence, [blobs.stateFolder, folder]);
+    this.snapshots = new SnapshotStore(blobs, useOfIgnored, [blobs.stateFolder, folder]);
     this.ledgerFiles = new LedgerFiles(folder);
     this.watches = new Watches(join(folder, 'watches'), this.contents);
   }
 
   /** Undefined where git may not run, since a repo's configuration can make it run code. */
   get gitEnvironment(): NodeJS.ProcessEnv | undefined {
-    return this.options.mayUseGit() ? this.blobs.redactor.childEnvironment() : undefined;
+    return this.options.mayUseGit() ? this.childEnvironment() : undefined;
   }
 
-  onCheckpoint(listener: (checkpoint: Checkpoint) => void): void {
+  onCheckpoint(listener: Listener): void {
     this.listeners.push(listener);
   }
 
@@ -99,69 +115,127 @@ export class Timeline {
     action: () => Promise<Result>,
     signal: AbortSignal,
   ): Promise<Recorded<Result>> {
-    if (cause.type === 'edit')
-      return { result: await this.alone(() => this.recordEdit(author, cause, action)) };
-    const others: string[] = [];
-    this.changedByOthers.add(others);
+    if (cause.type === 'edit') return { result: await this.recordEdit(author, cause, action, signal) };
+    const [byUser, testSettings]: [string[], string] = [[], author.testSettings()];
+    const start = (open: OpenChanges, files: Snapshot | string): Promise<void> => {
+      open.noteTask(author.task, testSettings);
+      return this.watches.start(open, author, cause, files);
+    };
+    this.changedByUser.add(byUser);
     try {
-      const before = await this.alone(async () => {
-        const files = await this.take(signal);
-        await this.change((open) => {
-          open.noteTask(author.task, author.testSettings());
-          return this.watches.start(open, author, cause, files ?? this.problem);
-        });
-        return files;
-      });
-      const logChanges = await this.startCheckpoint(author, before, others);
+      let before = await this.alone(() => this.take(signal, start));
+      // The files may have changed while the user was being asked.
+      if (before.problem && (await author.permitWithoutUndo(before.problem, signal)))
+        before = await this.alone(() => this.take(signal, start));
+      const { problem } = before;
+      if (problem) await this.withOpenChanges((open) => start(open, problem));
+      const heads = await headsOf(before.files?.roots ?? [], this.childEnvironment());
+      const { folder: conversation, log } = author;
+      const command = new CommandRecord(
+        {
+          type: cause.type,
+          conversation,
+          entries: log.all,
+          before: before.files,
+          heads,
+          changedByUser: byUser,
+        },
+        this.contents,
+      );
       let files: Snapshot | undefined;
       // Also after Stop, or what was written would pass for the user's.
       const result = await action().finally(async () => {
-        const pause = (open: OpenChanges, after: Snapshot): void => {
-          if (before && cause.type === 'tests') open.noteRewritten(changesBetween(before, after, 'stamp'));
-          this.watches.pause(open, author.id);
-        };
-        files = await this.alone(() => this.take(UNSTOPPABLE, pause));
-        await logChanges(files);
+        files = await this.alone(() => this.finish(command, author, cause, before));
       });
-      return { result, files, isSteady: before && files && this.isSameWork(before, files) };
+      const isSteady = !problem && before.files && files ? this.isSameWork(before.files, files) : undefined;
+      return { result, files, isSteady };
     } finally {
-      this.changedByOthers.delete(others);
+      this.changedByUser.delete(byUser);
     }
   }
 
   /** The files as they are now. Undefined when there is a `problem`. */
-  look(signal = UNSTOPPABLE): Promise<Snapshot | undefined> {
-    return this.alone(() => this.take(signal));
+  async look(signal = UNSTOPPABLE): Promise<Snapshot | undefined> {
+    const { files, problem } = await this.alone(() => this.take(signal));
+    return problem ? undefined : files;
   }
 
   /** Nothing of that conversation runs any more, so whatever changes from now on is the user's. */
-  release(authorId: string): Promise<Snapshot | undefined> {
+  release(authorId: string): Promise<void> {
     return this.alone(async () => {
-      if (!this.watches.has(authorId)) return undefined;
-      const files = await this.take(UNSTOPPABLE, (open) => this.watches.end(open, authorId));
+      if (!this.watches.has(authorId)) return;
+      await this.take(UNSTOPPABLE, (open) => this.watches.end(open, authorId));
       this.watches.unlock(authorId);
-      return files;
     });
   }
 
-  /** Puts earlier versions back, for the user. */
-  restore(steps: FileStep[], by: Exclude<Checkpoint['by'], 'agent'>): Promise<Restored> {
-    return this.alone(async () => {
-      const restored = await restoreFiles(steps, this.contents);
-      const files = restored.done.filter(isOfFile);
-      this.noteOthers(files.map(({ path }) => path));
-      this.publish({ by, steps: restored.done, heads: {} });
-      // The files are back either way, and the next snapshot finds that too.
-      await this.change(async (open) => {
-        for (const { path } of files) await open.addUsers(path, versionOnDisk(path, this.contents), true);
-      }).catch(() => undefined);
-      return restored;
-    });
+  /** Clears up after a kill: a write that was cut short, and with `author` a command whose changes it never logged. */
+  async recover(author?: Author): Promise<void> {
+    if (this.ledgerFiles.hasUnfinishedWrites)
+      await this.alone(() => this.ledgerFiles.whileLocked(() => undefined));
+    if (!author || !existsSync(author.folder)) return;
+    const { roots } = this.ledgerFiles.peek(await this.realRoots());
+    const watches = Object.values(roots).flatMap((root) => root.watches);
+    if (!this.watches.has(author.id) && watches.some((it) => it.running && it.conversation === author.folder))
+      await this.look();
+    const file = join(author.folder, INTERRUPTED_FILE);
+    const steps = readPacked<FileStep[]>(file);
+    if (!steps) return;
+    this.publish(
+      { by: 'agent', steps, heads: {}, during: 'a call that was interrupted', isInterrupted: true },
+      author,
+    );
+    rmSync(file);
+  }
+
+  /** Puts earlier versions back, for the user. Gives the plan as it turned out. */
+  restore(plan: RestorePlan, by: Exclude<Checkpoint['by'], 'agent'>): Promise<RestorePlan> {
+    const { contents } = this;
+    if (plan.steps.length === 0) return Promise.resolve(plan);
+    return this.alone(() =>
+      this.ledgerFiles.whileWriting(plan.steps, async () => {
+        const restored = await restoreFiles(plan, contents, await this.realRoots());
+        const { conversation } = restored.steps[0] ?? {};
+        for (const listener of this.listeners)
+          listener({ by, steps: restored.steps, heads: {} }, conversation);
+        // The files are back either way, and the next snapshot finds that too.
+        await this.change(async (open) => {
+          claim(open, undefined, restored.steps);
+          for (const { path } of restored.steps.filter(isOfFile))
+            await open.addUsers(path, versionOnDisk(path, contents), true);
+        }).catch(() => undefined);
+        return restored;
+      }),
+    );
+  }
+
+  /** Where the user has moved these files to, for those that can be found. */
+  async renamesOf<File extends Gone>(
+    gone: File[],
+    isTaken: (path: string) => boolean,
+  ): Promise<Map<File, string>> {
+    const [snapshot, env] = [gone.length > 0 ? await this.look() : undefined, this.gitEnvironment];
+    if (!snapshot) return new Map();
+    const committed = new Set<string>();
+    for (const repo of new Set(snapshot.roots.flatMap((root) => repoOf(root) ?? [])))
+      for (const path of env ? (await blobIds(repo, 'HEAD', env)).keys() : []) committed.add(path);
+    const candidates = [...snapshot.files].filter(([path]) => !isTaken(path));
+    return new Arrivals(candidates, committed, this.contents).renamesOf(gone);
+  }
+
+  /** The conversation has been deleted. `reviews` are the files of all workspaces' reviews, whose copies stay. */
+  forget(conversationId: string, reviews: string[]): Promise<void> {
+    return this.alone(() =>
+      this.ledgerFiles.whileLocked(async () => {
+        await removeRunsOf(conversationId, this.folder);
+        await sweepCopies(this.blobs, this.folder, reviews);
+      }),
+    );
   }
 
   /** The editor is about to save this file, so all that has changed in it until now is not that save's doing. */
   async noteComingSave(spelled: string): Promise<void> {
-    const path = existsSync(spelled) ? realpathSync.native(spelled) : spelled;
+    const path = realPathOf(spelled);
     if (path === this.editing || !this.watches.follows(path)) return;
     const version = versionOnDisk(path, this.contents);
     this.watches.usersPaths.add(path);
@@ -170,9 +244,9 @@ export class Timeline {
 
   /** The user has saved, created, deleted or renamed this file or folder in the editor. */
   async noteUserChange(spelled: string): Promise<void> {
-    this.noteOthers([spelled]);
+    for (const paths of this.changedByUser) paths.push(spelled);
     const path = await resolveLinks(spelled);
-    this.noteOthers([path]);
+    for (const paths of this.changedByUser) paths.push(path);
     const { roots } = this.ledgerFiles.peek(await this.realRoots());
     if (!Object.values(roots).some(({ watches }) => watches.length > 0)) return;
     this.watches.usersPaths.add(path);
@@ -230,105 +304,115 @@ export class Timeline {
     );
   }
 
-  /** Gives what to call with the snapshot after a command. `others` are the paths that someone else changed. */
-  private async startCheckpoint(
+  /** Logs what a command has changed. Gives the files, unless there is a problem. */
+  private async finish(
+    command: CommandRecord,
     author: Author,
-    before: Snapshot | undefined,
-    others: string[],
-  ): Promise<(after: Snapshot | undefined) => Promise<void>> {
-    const [problemBefore, heads] = [this.problem, await this.headsOf(before?.roots ?? [])];
-    const look = (path: string): Version | undefined => this.contents.keep(path, onDisk(path));
-    // What the edit tools have touched stays covered, wherever it is and ignored or not.
-    const edits = author.log.all.flatMap((entry) =>
-      entry.type === 'checkpoint' && entry.isEdit ? entry.steps.slice(-1) : [],
+    { type }: Cause,
+    before: Taken,
+  ): Promise<Snapshot | undefined> {
+    const { files, problem } = await this.take(UNSTOPPABLE, async (open, after) => {
+      command.compare(after, this.departed);
+      await command.keepOwn(open);
+      if (before.files && type === 'tests') open.noteRewritten(changesBetween(before.files, after, 'stamp'));
+      this.watches.pause(open, author.id);
+    });
+    // A disk that the command has filled must not cost the way back.
+    if (files && problem) command.compare(files, this.departed);
+    const checkpoint = await command.checkpoint(
+      before.problem ?? (files ? undefined : problem),
+      this.childEnvironment(),
     );
-    const edited = new Map(
-      [...new Set(before && edits.map(({ path }) => path))].map((path) => [path, look(path)]),
-    );
-    return async (after) => {
-      const isOwn = (path: string): boolean => !others.some((other) => contains(other, path));
-      const { steps: found = [], uncovered: lost = [] } =
-        before && after ? stepsBetween(before, after, this.departed) : {};
-      const steps = [
-        ...found.filter(({ path }) => !edited.has(path)),
-        ...(after ? [...edited] : [])
-          .map(([path, was]) => ({ path, before: was, after: look(path) }))
-          .filter(isChange),
-      ].filter(({ path }) => isOwn(path));
-      const uncovered = lost.filter((path) => !edited.has(path) && isOwn(path)).slice(0, MAX_UNCOVERED);
-      const problem = problemBefore ?? this.problem;
-      if (steps.length === 0 && uncovered.length === 0 && !problem) return;
-      const folders = steps.map(({ path }) => dirname(path));
-      this.publish(
-        {
-          by: 'agent',
-          steps,
-          heads: { ...(await this.headsOf(folders, heads)), ...heads },
-          uncovered,
-          problem,
-        },
-        author,
-      );
-    };
+    if (checkpoint) this.publish(checkpoint, author);
+    return problem ? undefined : files;
   }
 
+  /** It rejects with `WriteOvertaken` if the file no longer holds what the edit began from. */
   private async recordEdit<Result>(
     author: Author,
-    { path, from, to, isApprovedTestChange }: Extract<Cause, { type: 'edit' }>,
+    edit: Edit,
+    write: () => Promise<Result>,
+    signal: AbortSignal,
+  ): Promise<Result> {
+    const { path, from, to } = edit;
+    if (path.split(sep).some((part) => part.toLowerCase() === '.git')) return write();
+    try {
+      for (const bytes of from ? [from, to] : [to])
+        this.blobs.keepSecret(this.blobs.keep(path, bytes).hash, author.folder);
+    } catch (error) {
+      await author.permitWithoutUndo(this.blobs.describeFailure(error), signal);
+    }
+    const planned = { mode: statExactly(path)?.mode ?? NEW_FILE_MODE, hash: hashOf(to) };
+    return this.alone(() =>
+      this.ledgerFiles.whileWriting([{ path, after: planned }], () =>
+        this.makeEdit(author, edit, planned, write),
+      ),
+    );
+  }
+
+  /** No other process can write or look at the ledger meanwhile. */
+  private async makeEdit<Result>(
+    author: Author,
+    { path, from, to, isApprovedTestChange }: Edit,
+    planned: Version,
     write: () => Promise<Result>,
   ): Promise<Result> {
-    if (path.split(sep).some((part) => part.toLowerCase() === '.git')) return write();
+    const { contents } = this;
+    const isUnsaved = (await contents.files.unsaved()).has(path);
+    if (!isUnsaved && onDisk(path)?.hash !== (from && hashOf(from))) throw new WriteOvertaken();
     const newFolders = [...foldersUpTo(dirname(path), parse(path).root)].filter(
       (folder) => !existsSync(folder),
     );
     const versionWith = (bytes: Buffer | undefined): Version | undefined => {
       const stats = statExactly(path);
-      return this.contents.keep(path, stats && bytes && contentWith(stats, bytes));
+      return contents.keepIfPossible(path, stats && bytes && contentWith(stats, bytes));
     };
     const before = versionWith(from);
-    const planned = this.contents.keep(path, {
-      mode: before?.mode ?? NEW_FILE_MODE,
-      hash: hashOf(to),
-      bytes: to,
-    });
     // First, so that no kill can leave the change made and unknown. One that is never made counts as undone.
     await this.change(async (open) => {
-      await this.watches.catchUpOn(open, path, versionOnDisk(path, this.contents));
+      await this.watches.catchUpOn(open, path, versionOnDisk(path, contents));
       open.noteTask(author.task, author.testSettings());
       const step = { before, after: planned, task: author.task, at: Date.now() };
       await (isApprovedTestChange ? open.approve(path, step) : open.add(path, step));
+      claim(open, author.folder, [{ path, before, after: planned }]);
     });
     this.editing = path;
     const result = await write().finally(async () => {
       this.editing = undefined;
-      const now = versionOnDisk(path, this.contents);
+      const now = versionOnDisk(path, contents);
       if (!isSame(now, planned)) await this.change((open) => open.addUsers(path, now));
     });
-    this.noteOthers([path]);
     const made = newFolders.map((folder) => ({ path: folder, after: onDisk(folder) }));
     const steps = [...made, { path, before, after: versionWith(to) }].filter(isChange);
     if (steps.length > 0)
-      this.publish({ by: 'agent', isEdit: true, steps, heads: await this.headsOf([dirname(path)]) }, author);
+      this.publish(
+        { by: 'agent', isEdit: true, steps, heads: await headsOf([dirname(path)], this.childEnvironment()) },
+        author,
+      );
     return result;
   }
 
-  /** Takes a snapshot, and brings the open changes up to date with it. */
+  /** Takes a snapshot. Unless it has a problem, this brings the open changes up to date with it, and calls `then`. */
   private async take(
     signal: AbortSignal,
-    then?: (open: OpenChanges, files: Snapshot) => void,
-  ): Promise<Snapshot | undefined> {
+    then?: (open: OpenChanges, files: Snapshot) => Promise<void> | void,
+  ): Promise<Taken> {
+    let files: Snapshot | undefined;
     try {
-      const files = await this.snapshots.take(this.options.roots(), signal);
-      await this.change(async (open) => {
-        await this.watches.catchUp(open, files);
-        then?.(open, files);
+      const taken = (files = await this.snapshots.take(this.options.roots(), signal));
+      if (taken.problem) throw new Error(taken.problem);
+      const isWhole = await this.change(async (open) => {
+        // Another window has deleted a conversation, and perhaps copies that this snapshot relies on.
+        if (taken.sweep !== this.blobs.lastSweep) return false;
+        await this.watches.catchUp(open, taken);
+        await then?.(open, taken);
+        return true;
       });
       this.problem = undefined;
-      return files;
+      return isWhole ? { files } : await this.take(signal, then);
     } catch (error) {
       signal.throwIfAborted();
-      this.problem = messageOf(error);
-      return undefined;
+      return { files, problem: (this.problem = messageOf(error)) };
     }
   }
 
@@ -347,29 +431,18 @@ export class Timeline {
     });
   }
 
-  private publish(checkpoint: Checkpoint, author?: Author): void {
-    for (const listener of this.listeners) listener(checkpoint);
-    author?.log.append({ type: 'checkpoint', ...checkpoint });
-  }
-
-  private noteOthers(paths: string[]): void {
-    for (const others of this.changedByOthers) for (const path of paths) others.push(path);
+  private publish(checkpoint: Checkpoint, { folder, log }: Author): void {
+    for (const { before, after } of checkpoint.steps)
+      for (const version of [before, after]) this.contents.outlastsReload(version, folder);
+    for (const listener of this.listeners) listener(checkpoint, folder);
+    log.append({ type: 'checkpoint', ...checkpoint });
   }
 
   realRoots(): Promise<string[]> {
     return Promise.all(this.options.roots().map(resolveLinks));
   }
 
-  private async headsOf(folders: string[], known: Checkpoint['heads'] = {}): Promise<Checkpoint['heads']> {
-    const heads: Checkpoint['heads'] = {};
-    for (const repo of new Set([...new Set(folders)].map(repoOf))) {
-      const head = repo && !known[repo] && (await headOf(repo, this.blobs.redactor.childEnvironment()));
-      if (head) heads[repo] = head;
-    }
-    return heads;
+  private childEnvironment(): NodeJS.ProcessEnv {
+    return this.blobs.redactor.childEnvironment();
   }
-}
-
-function isChange({ before, after }: FileStep): boolean {
-  return !isSame(before, after);
 }

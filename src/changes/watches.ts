@@ -2,10 +2,11 @@
 // background command runs, every change is the agent's unless the editor or git says that the user made it.
 // A watch is stored, so another process finds those changes too, also after a crash.
 import { randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Version } from '../protocol/changes';
+import type { FileStep, Version } from '../protocol/changes';
 import { isLitter } from '../runners/roles';
+import { readPacked, writePacked } from '../system/files';
 import { heldUntil, isLocked, tryLock } from '../system/lock';
 import { areNested, contains } from '../system/paths';
 import {
@@ -21,6 +22,8 @@ import { recordOfRoot, type RootRecord, type Watch } from './ledger';
 import type { OpenChanges } from './open-changes';
 
 const SNAPSHOT_FILE = 'snapshot.json.gz';
+/** In a conversation's folder. */
+export const INTERRUPTED_FILE = 'interrupted.json.gz';
 
 export class Watches {
   /** The user is changing these files and folders in the editor right now. */
@@ -33,9 +36,9 @@ export class Watches {
     private readonly contents: Contents,
   ) {}
 
-  /** Whether a watch of this process would notice a change to that file. */
+  /** Whether a watch of this process has a copy of that file, to tell who changes what in it. */
   follows(path: string): boolean {
-    return [...this.own.values()].some(({ files }) => isFollowed(files.files.get(path)));
+    return [...this.own.values()].some(({ files }) => files.files.get(path)?.isKept);
   }
 
   has(authorId: string): boolean {
@@ -45,9 +48,9 @@ export class Watches {
   /** A command or a test run starts. `files` is the snapshot before it, or else why there is none. */
   async start(
     open: OpenChanges,
-    { id: authorId, task }: { id: string; task: string },
+    { id: authorId, task, folder: conversation }: { id: string; task: string; folder: string },
     { type, isBackground }: { type: 'command' | 'tests'; isBackground?: boolean },
-    files: Snapshot | string | undefined,
+    files: Snapshot | string,
   ): Promise<void> {
     const [roots, now] = [open.roots.map((root) => recordOfRoot(open.ledger, root)), Date.now()];
     if (typeof files === 'object' && this.recordsOf(open, authorId).length < roots.length) {
@@ -56,7 +59,7 @@ export class Watches {
       const id = randomUUID();
       await saveSnapshot(join(this.folder, id, SNAPSHOT_FILE), files);
       this.own.set(authorId, { id, files, unlock: tryLock(join(this.folder, id)) });
-      for (const { watches } of roots) watches.push({ id, task, since: now, known: {} });
+      for (const { watches } of roots) watches.push({ id, conversation, task, since: now, known: {} });
     }
     if (typeof files === 'string' && type === 'command' && !this.has(authorId)) {
       const problem = `A command ran while changes to files could not be recorded: ${files}`;
@@ -138,6 +141,7 @@ export class Watches {
           });
       }
       await open.addUnaccounted(watch, changes);
+      if (isAbandoned && watch.running) await this.leaveForConversation(watch, changes);
       if (!from && !wasIdle)
         root.periods.push({
           task: watch.task,
@@ -166,6 +170,21 @@ export class Watches {
           await open.addUnaccounted(watch, [{ ...state, path, before, after: version }]);
       }
     }
+  }
+
+  /** What a command had changed when its process was killed. That conversation logs it when it is next opened. */
+  private async leaveForConversation(
+    { id, conversation }: Watch,
+    changes: (FileStep & { isIgnored: boolean })[],
+  ): Promise<void> {
+    if (conversation === undefined || !existsSync(conversation)) return;
+    const [file, until] = [join(conversation, INTERRUPTED_FILE), heldUntil(join(this.folder, id))];
+    const isHash = (version?: Version): boolean => !version?.hash?.includes(' ');
+    const steps = changes
+      .filter(({ path, isIgnored }) => !isIgnored && (statExactly(path)?.ctimeMs ?? 0) <= until)
+      .filter(({ before, after }) => isHash(before) && isHash(after))
+      .map(({ path, before, after }) => ({ path, before, after }));
+    await writePacked(file, [...(readPacked<FileStep[]>(file) ?? []), ...steps]);
   }
 
   private recordsOf(open: OpenChanges, authorId: string, holding?: string): [RootRecord, Watch][] {
@@ -203,7 +222,7 @@ export function versionIn(state: FileState | undefined): Version | undefined {
 }
 
 export function versionOnDisk(path: string, contents: Contents): Version | undefined {
-  const [content, stats] = [contents.keep(path, onDisk(path)), statExactly(path)];
+  const [content, stats] = [contents.keepIfPossible(path, onDisk(path)), statExactly(path)];
   return content && stats && !isFolder(content)
     ? { mode: content.mode, hash: content.hash ?? stampOf(stats) }
     : undefined;

@@ -5,7 +5,8 @@ import { endingFor } from '../agent/limits';
 import { runLoop } from '../agent/loop';
 import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
-import { previewRewind, rewind, type RewindPreview } from '../changes/rewind';
+import { previewRewind, rewind, startOfLastTurn, type RewindPreview } from '../changes/rewind';
+import type { Author } from '../changes/timeline';
 import { connect } from '../model/endpoint';
 import type { Attachment } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
@@ -43,6 +44,7 @@ export class Conversation {
   private readonly reporter: Reporter;
   private readonly log: ConversationLog;
   private readonly approvals: Approvals;
+  private readonly author: () => Author;
   private readonly verifier: Verifier;
   private readonly agent: Agent;
   private readonly queue: JobQueue;
@@ -65,11 +67,19 @@ export class Conversation {
     const onAsk = (awaiting: string[]): void => reporter.update({ awaiting });
     const approvals = (this.approvals = new Approvals(log, permissions, host, onAsk));
     const suites = new WorkspaceSuites(host);
+    this.author = (): Author => ({
+      id,
+      folder,
+      log,
+      task: state().task,
+      testSettings: () => suites.settingsHash,
+      permitWithoutUndo: approvals.permitWithoutUndo.bind(approvals),
+    });
     const verifier = (this.verifier = new Verifier({
       log,
       state,
       timeline: host.timeline,
-      author: () => ({ id, task: state().task, testSettings: () => suites.settingsHash, log }),
+      author: this.author,
       suites,
       approve: (wanted) => approvals.approveRequested(runTestsTool, intentToRun(wanted)),
       async permit(wanted, signal) {
@@ -151,7 +161,7 @@ export class Conversation {
   }
 
   previewRewind(to: number): Promise<RewindPreview> {
-    return previewRewind(to, this.log, this.host.timeline);
+    return previewRewind(to, this.author(), this.host.timeline);
   }
 
   /** Stops a running turn first. */
@@ -159,6 +169,12 @@ export class Conversation {
     const job = { type: 'rewind', request } as const;
     if (!this.queue.has(job) && this.queue.isBusy) await this.stop();
     return this.run({ job });
+  }
+
+  /** Takes back the file changes of the last turn. After a rewind or an undo, that brings back what it took. */
+  async undoLastTurn(): Promise<void> {
+    await this.host.timeline.recover(this.author());
+    return this.rewind({ to: startOfLastTurn(this.log.entries), files: true, conversation: false });
   }
 
   /** Takes up a turn that was stopped, paused or failed. */
@@ -219,6 +235,7 @@ export class Conversation {
   /** Files may have changed, so that the newest verdict is stale, or fresh again. */
   async noticeChanges(): Promise<void> {
     await this.hideKey();
+    if (!this.queue.isBusy) await this.host.timeline.recover(this.author());
     await this.verifier.noticeChanges();
   }
 
@@ -256,6 +273,7 @@ export class Conversation {
         const title =
           isResumed && JSON.stringify(this.state.job) === JSON.stringify(job) ? undefined : titleOfJob(job);
         await this.hideKey();
+        await host.timeline.recover(this.author());
         if (title)
           log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
         switch (job.type) {
@@ -282,7 +300,7 @@ export class Conversation {
             break;
           }
           case 'rewind': {
-            const paths = await rewind(job.request, log, host.timeline);
+            const paths = await rewind(job.request, this.author(), host.timeline);
             if (paths.length > 0)
               log.append({ type: 'note', text: rewindNote(!job.request.conversation, paths) });
             break;

@@ -141,5 +141,9 @@ async function editBehind(
     throw new Error(
       `Nothing was written: ${document.uri.fsPath} has unsaved changes, and could not be saved.`,
     );
-  await writeBytes(real, await vscode.workspace.encode(wanted, { encoding: document.encoding }));
+  await writeBytes(
+    real,
+    await vscode.workspace.encode(wanted, { encoding: document.encoding }),
+    await readBytes(real),
+  );
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Entry } from '../protocol/entries';
 import { clip } from '../protocol/wording';
-import { remove, rename, titleOf, wordsOf, type Stored } from '../system/log/archive';
+import { rename, titleOf, wordsOf, type Stored } from '../system/log/archive';
 import { exported, type ExportFormat } from '../system/log/export';
 import { readLog } from '../system/log/log-file';
 import { asPlainText, choose, showError } from './notifications';
@@ -140,7 +140,7 @@ export class HistoryPicker {
     const detail = 'Its record cannot be brought back. The files that it changed stay as they are.';
     if (!(await choose(`Delete “${clip(title, 60)}”?`, detail, ['Delete']))) return;
     for (const panel of panels.showing(session.find(folder))) await panels.replace(session.open(), panel);
-    await remove(folder).then(() => panels.bookmarks.forget(id), showError);
+    await session.delete({ id, folder }).then(() => panels.bookmarks.forget(id), showError);
   }
 }
 

@@ -21,7 +21,7 @@ export async function askHowToRewind(
   const request = { to: preview.point.id, ...SCOPES[choice] };
   if (!request.files || preview.conflicts.length === 0) return request;
   const answer = await choose(
-    'You have since changed the same lines. Rewind those too?',
+    'You or another conversation may have changed the same lines. Rewind those too?',
     `In ${listSome(preview.conflicts, MAX_NAMED)}. Your changes elsewhere stay, and the rewind can be undone.`,
     ['Keep My Changes', 'Overwrite Them'],
   );
@@ -29,7 +29,7 @@ export async function askHowToRewind(
 }
 
 async function askScope(
-  { point, restored, deleted, warnings, isLast }: RewindPreview,
+  { point, restored, deleted, warnings, duringCommands, isLast }: RewindPreview,
   isResend: boolean,
 ): Promise<keyof typeof SCOPES | undefined> {
   const effects = [
@@ -42,7 +42,7 @@ async function askScope(
     point.type === 'call' ? `${point.title.verb} ${point.title.subject}` : 'text' in point && point.text;
   return choose(
     name ? `Rewind to before “${clip(name.replace(/\s+/g, ' '), 60)}”?` : 'Go back to before that rewind?',
-    [...warnings, ...effects, 'This can be undone.'].join('\n\n'),
+    [...warnings, ...effects, duringCommands.join(' '), 'This can be undone.'].filter(Boolean).join('\n\n'),
     isResend
       ? ['Files and Conversation', 'Only Conversation']
       : ['Files and Conversation', 'Only Files', 'Only Conversation'],

@@ -8,7 +8,8 @@ import { priceOf } from '../model/catalog';
 import { ModelCatalog } from '../model/endpoint';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { BlobStore } from '../system/blobs';
-import { Archive, dataFolder } from '../system/log/archive';
+import { entriesOf } from '../system/file-tree';
+import { Archive, dataFolder, remove, type Stored } from '../system/log/archive';
 import { Redactor } from '../system/redactor';
 import { Searcher } from '../system/searcher';
 import { trackUnsaved } from './buffers';
@@ -24,6 +25,7 @@ import { showError } from './notifications';
 import { labelOf, readSettings, settingOrDefault, TestCommands, WorkspaceRules } from './settings';
 
 const MODEL_LISTS = 'modelLists';
+const REVIEW_FILE = 'review.json';
 
 /** A window's open conversations, and what they share. */
 export class Session implements vscode.Disposable {
@@ -118,6 +120,22 @@ export class Session implements vscode.Disposable {
     return chat.conversation.close();
   }
 
+  /** With the stored copies of files that nothing else needs. */
+  async delete({ id, folder }: Pick<Stored, 'id' | 'folder'>): Promise<void> {
+    await remove(folder);
+    await this.review.settled();
+    // The editor gives each workspace a folder, with one in it for each extension.
+    const { storageUri, globalStorageUri, extension } = this.context;
+    const workspaces = storageUri
+      ? join(storageUri.fsPath, '..', '..')
+      : join(globalStorageUri.fsPath, '..', '..', 'workspaceStorage');
+    const folders = entriesOf(workspaces).map(({ name }) => join(workspaces, name, extension.id));
+    await this.host.timeline.forget(
+      id,
+      [globalStorageUri.fsPath, ...folders].map((each) => join(each, REVIEW_FILE)),
+    );
+  }
+
   async inEach(act: (chat: Chat) => Promise<unknown>): Promise<void> {
     await Promise.all(this.chats.map(act));
   }
@@ -199,7 +217,7 @@ export class Session implements vscode.Disposable {
     let shown = '';
     return new Review({
       timeline: this.host.timeline,
-      path: vscode.Uri.joinPath(storageUri ?? globalStorageUri, 'review.json').fsPath,
+      path: vscode.Uri.joinPath(storageUri ?? globalStorageUri, REVIEW_FILE).fsPath,
       isBusy: () => this.chats.some(({ transcript }) => transcript.activity.busy),
       onError: showError,
       onUndo: (undoing) =>

@@ -1,9 +1,11 @@
 // One server: its state, its tools, and its connection, which a call opens again when it has ended.
-import { join } from 'node:path';
+import { mkdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import type { ServerState } from '../protocol/mcp';
 import { clip, messageOf } from '../protocol/wording';
 import { within } from '../system/async';
-import { readText, writeBytes } from '../system/files';
+import { readText } from '../system/files';
 import { Redactor } from '../system/redactor';
 import { hashOf } from '../system/util';
 import type { Challenge } from './client/account';
@@ -187,7 +189,8 @@ export class McpServer {
     this.tools = offersOf(this.prefix, JSON.parse(json) as Listed[]);
     for (const sentence of this.tools.leftOut) this.log(sentence);
     this.toolsSaved = this.toolsSaved
-      .then(() => writeBytes(this.memoryPath, Buffer.from(json)))
+      .then(() => mkdir(dirname(this.memoryPath), { recursive: true }))
+      .then(() => writeFileAtomic(this.memoryPath, json))
       .catch((error: unknown) => this.log(messageOf(error)));
     this.host.onChange();
   }

@@ -14,6 +14,8 @@ export interface FileStep {
   path: string;
   before?: Version;
   after?: Version;
+  /** A command of another conversation ran at the same time, and may be what made it. */
+  isShared?: boolean;
 }
 
 export interface Head {
@@ -28,12 +30,18 @@ export interface Checkpoint {
   steps: FileStep[];
   /** Made by an edit tool, not found after a command. */
   isEdit?: boolean;
+  /** The command that was running, in short. Another program may have made some of the steps. */
+  during?: string;
+  /** The command names an ignored file or folder, and so may have copied it into any file that it wrote. */
+  namesIgnored?: boolean;
   /** By repo, from before the steps. */
   heads: Record<string, Head>;
   /** The first few paths that changed and are not covered, where the user may miss them. */
   uncovered?: string[];
   /** Why the steps may not be all. */
   problem?: string;
+  /** Greenlight was killed during the command, and found these steps later. */
+  isInterrupted?: boolean;
 }
 
 export interface PendingFile {

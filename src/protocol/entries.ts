@@ -1,12 +1,14 @@
 // The conversation log (docs/storage.md). Requests and the transcript are both derived from these entries alone.
 import type { Attachment, Image, SeenVersion } from './attachments';
-import type { Checkpoint, RewindRequest } from './changes';
+import type { Checkpoint, FileStep, RewindRequest } from './changes';
 import type { Attempt, Coverage, FixRequest, Unjudged, Verdict } from './verdict';
 import type { CallTitle, Preview, ResultView, RuleOffer } from './views';
 import { clip } from './wording';
 
 export const LOG_VERSION = 1;
 export const EDIT_TOOLS = ['edit_file', 'write_file'];
+/** The rule that lets a call run although what it changes cannot be recorded. */
+export const NO_UNDO = 'no-undo';
 
 export interface ToolDefinition {
   name: string;
@@ -130,7 +132,7 @@ export type NewEntry =
       preview?: Preview;
       question?: string;
       offer?: RuleOffer;
-      /** It is Greenlight's own test run, and in no reply. Such a call is logged only when it asks. */
+      /** It is in no reply: a test run of Greenlight's own that has to ask, or the question of going on without undo. */
       isOwn?: boolean;
     }
   /** For the rest of the conversation, the user allows these test commands or rules, or no longer does. */
@@ -147,8 +149,10 @@ export type NewEntry =
       takes?: 'offer' | 'reply';
     }
   | ({ type: 'checkpoint' } & Checkpoint)
+  /** A rewind is about to take these steps. After a kill, they tell what it may have removed. */
+  | { type: 'restoring'; steps: FileStep[] }
   /** With `to`, the conversation goes on from just before that entry. */
-  | { type: 'rewind'; to?: number; message: string }
+  | { type: 'rewind'; to?: number; message: string; hasFailures?: boolean }
   | {
       type: 'result';
       callId: string;

@@ -186,7 +186,7 @@ function updateCalls(rows: Row[], entry: Entry): void {
       return updateCall(rows, entry.callId, () => ({ result: { ...entry, image: undefined } }));
     case 'checkpoint': {
       // A call that can change files runs alone.
-      const last = rows.findLast((row) => !isUpcoming(row));
+      const last = rows.findLast((row) => !isUpcoming(row) && !(row.kind === 'call' && row.call?.isOwn));
       const isRunning = entry.by === 'agent' && last?.kind === 'call' && !last.result;
       return isRunning ? updateCall(rows, last.use.id, () => ({ hasCheckpoint: true })) : undefined;
     }

@@ -1,5 +1,6 @@
 // What a file is to the tests, judged by its name.
 import { posix } from 'node:path';
+import type { IgnoredUse } from '../system/snapshots';
 import { languageOf, LANGUAGES } from '.';
 import type { Role } from './language';
 
@@ -60,5 +61,14 @@ export function isByProduct(name: string): boolean {
 
 /** Whether the verdict may have to read it. */
 export function isEvidence(name: string): boolean {
-  return isCode(name) || roleByName(name) !== 'source' || supportPartOf(name) !== undefined;
+  return isCode(name) || mayBeGuarded(name);
+}
+
+/** The verdict compares the text of a guarded file. Of other code that git ignores, it asks only whether it changed. */
+export function useOfIgnored(name: string): IgnoredUse {
+  return mayBeGuarded(name) ? 'bytes' : isCode(name) ? 'hash' : 'stamp';
+}
+
+function mayBeGuarded(name: string): boolean {
+  return roleByName(name) !== 'source' || supportPartOf(name) !== undefined;
 }

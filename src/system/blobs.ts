@@ -3,22 +3,25 @@ import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { pacer } from './async';
+import { messageOf } from '../protocol/wording';
+import { pacer, UNSTOPPABLE } from './async';
 import { entriesOf } from './file-tree';
 import { isSecretsFile } from './paths';
 import type { Redactor } from './redactor';
-import { hashOf } from './util';
+import { hashOf, isDiskFull } from './util';
 
 const MAX_STORE_BYTES = 2 * 2 ** 30;
-const MAX_SECRET_BYTES = 2 ** 20;
+/** In a conversation's folder. */
+const SECRETS = 'secrets';
 const HOUR_MS = 3_600_000;
 /** What was used so lately is never cleaned up. Whoever relies on a blob must use it more often than this. */
 export const PROTECTED_MS = 24 * HOUR_MS;
 
 export class BlobStore {
-  /** Secrets are never copied to the disk, and so last as long as the window. */
+  /** Secrets are held in memory. Only `keepSecret` puts one on the disk. */
   private readonly secrets = new Map<string, Buffer>();
   private readonly folder: string;
+  private readonly sweepMarker: string;
   /** Other state folders to read from. The editor and the command line each have one, and share the baseline. */
   readonly alternates = new Set<string>();
 
@@ -28,33 +31,63 @@ export class BlobStore {
     readonly redactor: Redactor,
   ) {
     this.folder = join(stateFolder, 'snapshots');
+    this.sweepMarker = join(this.folder, 'swept');
   }
 
-  /** `path` is where the bytes are from. */
+  /** `path` is where the bytes are from. It throws when the disk does not take them. */
   keep(path: string, bytes: Buffer): { hash: string; isSecret: boolean } {
     const hash = hashOf(bytes);
     const isSecret = isSecretsFile(path) || this.redactor.isIn(bytes);
-    if (!isSecret && !this.markUsed(this.pathOf(hash))) this.write(hash, bytes);
-    if (isSecret && bytes.length <= MAX_SECRET_BYTES) this.secrets.set(hash, bytes);
+    if (isSecret) this.secrets.set(hash, bytes);
+    else if (!this.markUsed(this.pathOf(hash))) write(this.pathOf(hash), bytes);
     return { hash, isSecret };
+  }
+
+  /**
+   * Sees to it that these bytes outlast a reload, and tells whether they will. A secret goes to the folder of the
+   * conversation that changed it, and so is deleted with that.
+   */
+  keepSecret(hash: string, conversation: string | undefined): boolean {
+    if (this.markUsed(this.find(hash))) return true;
+    const bytes = this.read(hash);
+    if (!bytes || conversation === undefined || !fs.existsSync(conversation)) return false;
+    const path = join(conversation, SECRETS, hash);
+    if (!fs.existsSync(path)) write(path, bytes);
+    return true;
+  }
+
+  /** For an error that `keep` has thrown. */
+  describeFailure(error: unknown): string {
+    const cause = isDiskFull(error) ? 'The disk is full, so no copies can' : 'No copies can';
+    return `${cause} be stored in ${this.folder}: ${messageOf(error)}`;
   }
 
   /** Also counts as a use. */
   has(hash: string): boolean {
-    return this.secrets.has(hash) || this.markUsed(this.find(hash));
+    return this.secrets.has(hash) || this.markUsed(this.find(hash)) || this.findSecret(hash) !== undefined;
   }
 
   /** Gives undefined for what was cleaned up, or damaged by a crash. */
   read(hash: string): Buffer | undefined {
-    return this.secrets.get(hash) ?? this.readUnlessSecret(hash);
+    return this.secrets.get(hash) ?? this.readUnlessSecret(hash) ?? inflated(this.findSecret(hash));
   }
 
   readUnlessSecret(hash: string): Buffer | undefined {
-    try {
-      return inflateSync(fs.readFileSync(this.find(hash)));
-    } catch {
-      return undefined;
-    }
+    return inflated(this.find(hash));
+  }
+
+  /** It changes whenever `removeAllBut` has run, in any process. Blobs that were known to be there may then be gone. */
+  get lastSweep(): number | undefined {
+    return fs.existsSync(this.sweepMarker) ? fs.statSync(this.sweepMarker).mtimeMs : undefined;
+  }
+
+  async removeAllBut(needed: ReadonlySet<string>): Promise<void> {
+    if (!fs.existsSync(this.folder)) return;
+    const markSwept = (): void => fs.writeFileSync(this.sweepMarker, '');
+    markSwept();
+    for await (const { path, hash } of this.all(UNSTOPPABLE))
+      if (!needed.has(hash)) fs.rmSync(path, { force: true });
+    markSwept();
   }
 
   /** At most once an hour, deletes what has gone unused longest until the store fits its size. */
@@ -64,14 +97,9 @@ export class BlobStore {
     if (!fs.existsSync(this.folder) || Date.now() - (cleanedAt ?? 0) < HOUR_MS) return;
     const pace = pacer(signal);
     const blobs: { path: string; size: number; usedAt: number }[] = [];
-    for (const shard of entriesOf(this.folder)) {
-      await pace();
-      for (const { name } of entriesOf(join(this.folder, shard.name))) {
-        const path = join(this.folder, shard.name, name);
-        const stats = fs.statSync(path, { throwIfNoEntry: false });
-        if (stats)
-          blobs.push({ path, size: Math.max(stats.size, stats.blocks * 512), usedAt: stats.mtimeMs });
-      }
+    for await (const { path } of this.all(signal)) {
+      const stats = fs.statSync(path, { throwIfNoEntry: false });
+      if (stats) blobs.push({ path, size: Math.max(stats.size, stats.blocks * 512), usedAt: stats.mtimeMs });
     }
     let excess = blobs.reduce((sum, { size }) => sum + size, 0) - MAX_STORE_BYTES;
     for (const { path, size, usedAt } of blobs.sort((a, b) => a.usedAt - b.usedAt)) {
@@ -91,15 +119,21 @@ export class BlobStore {
     return Boolean(stats?.size);
   }
 
-  /** A blob appears whole or not at all. write-file-atomic would take twice as long over a first snapshot. */
-  private write(hash: string, bytes: Buffer): void {
-    const path = this.pathOf(hash);
-    const partial = `${path}.${randomUUID()}`;
-    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    fs.writeFileSync(partial, deflateSync(bytes, { level: 1, chunkSize: bytes.length + 64 }), {
-      mode: 0o600,
-    });
-    fs.renameSync(partial, path);
+  private async *all(signal: AbortSignal): AsyncGenerator<{ path: string; hash: string }> {
+    const pace = pacer(signal);
+    for (const { name: shard } of entriesOf(this.folder)) {
+      await pace();
+      for (const { name } of entriesOf(join(this.folder, shard)))
+        yield { path: join(this.folder, shard, name), hash: shard + name };
+    }
+  }
+
+  private findSecret(hash: string): string | undefined {
+    const inside = (folder: string): string[] => entriesOf(folder).map(({ name }) => join(folder, name));
+    return inside(this.stateFolder)
+      .flatMap((workspace) => (workspace === this.folder ? [] : inside(workspace)))
+      .map((conversation) => join(conversation, SECRETS, hash))
+      .find(fs.existsSync);
   }
 
   private find(hash: string): string {
@@ -109,5 +143,28 @@ export class BlobStore {
 
   private pathOf(hash: string, stateFolder = this.stateFolder): string {
     return join(stateFolder, 'snapshots', hash.slice(0, 2), hash.slice(2));
+  }
+}
+
+/** A blob appears whole or not at all. write-file-atomic would take twice as long over a first snapshot. */
+function write(path: string, bytes: Buffer): void {
+  const partial = `${path}.${randomUUID()}`;
+  fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    fs.writeFileSync(partial, deflateSync(bytes, { level: 1, chunkSize: bytes.length + 64 }), {
+      mode: 0o600,
+    });
+    fs.renameSync(partial, path);
+  } catch (error) {
+    fs.rmSync(partial, { force: true });
+    throw error;
+  }
+}
+
+function inflated(path: string | undefined): Buffer | undefined {
+  try {
+    return path === undefined ? undefined : inflateSync(fs.readFileSync(path));
+  } catch {
+    return undefined;
   }
 }

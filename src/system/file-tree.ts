@@ -1,10 +1,9 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
 import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
-import { basename, join, relative, sep } from 'node:path';
-import ignore, { type Ignore } from 'ignore';
+import { basename, join, sep } from 'node:path';
 import { pacer } from './async';
-import { readText } from './files';
-import { foldersUpTo } from './paths';
+import { ignores, ignoresAllIn, rulesAround, rulesIn, type IgnoreRules } from './ignore-rules';
+import { DRAFT_NAME } from './whole-writes';
 
 const MAX_FILES = 500_000;
 const FILES_A_PACE = 100;
@@ -38,11 +37,6 @@ export interface Tree {
   dependencyFolders: string[];
 }
 
-interface Rules {
-  prefix: string;
-  patterns: Ignore;
-}
-
 /** Ignored files are listed too, and marked. Links are not followed. `isPlain` spares a file the ignore patterns. */
 export async function listTree(
   root: string,
@@ -52,18 +46,21 @@ export async function listTree(
 ): Promise<Tree> {
   const tree: Tree = { files: [], folders: [], repos: [], dependencyFolders: [] };
   const pace = pacer(signal);
+  let unignored = 0;
   const visit = async (
     folder: string,
     prefix: string,
-    inherited: Rules[],
+    inherited: IgnoreRules[],
     isInIgnored: boolean,
   ): Promise<void> => {
     const { mode, ino = 0, birthtimeMs: bornAt = 0 } = lstatSync(folder, { throwIfNoEntry: false }) ?? {};
     if (mode !== undefined) tree.folders.push({ path: folder, mode, ino, bornAt, isIgnored: isInIgnored });
     const entries = entriesOf(folder);
-    if (entries.some(({ name }) => name === '.git')) tree.repos.push(folder);
+    const isRepo = entries.some(({ name }) => name === '.git');
+    if (isRepo) tree.repos.push(folder);
+    const outer = !isInIgnored && (isRepo || folder === root) ? await rulesAround(folder) : inherited;
     const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
-    const rules = own ? [...inherited, await rulesIn(folder, prefix)] : inherited;
+    const rules = own ? [...outer, await rulesIn(folder)] : outer;
     const start = join(folder, sep);
     for (const [index, entry] of entries.entries()) {
       if (index % FILES_A_PACE === 0) await pace();
@@ -71,10 +68,15 @@ export async function listTree(
       if (leftOut.includes(path)) continue;
       const isIgnored =
         isInIgnored ||
-        (entry.isDirectory() ? ignores(rules, `${name}/`) : !isPlain?.(path) && ignores(rules, name));
+        (entry.isDirectory() ? ignores(rules, path + sep) : !isPlain?.(path) && ignores(rules, path));
       if (!entry.isFile() && holdsDependencies(path, entry.name, isIgnored))
         tree.dependencyFolders.push(path);
-      else if (CACHE_NAMES.test(entry.name) || isBuildCache(entry.name, entries)) continue;
+      else if (
+        CACHE_NAMES.test(entry.name) ||
+        DRAFT_NAME.test(entry.name) ||
+        isBuildCache(entry.name, entries)
+      )
+        continue;
       else if (entry.isDirectory()) await visit(path, `${name}/`, rules, isIgnored);
       else {
         const stats = lstatSync(path, { throwIfNoEntry: false });
@@ -87,7 +89,8 @@ export async function listTree(
           isLink: stats.isSymbolicLink(),
           isIgnored,
         });
-        if (tree.files.length > MAX_FILES) throw new Error(`${root} holds more than ${MAX_FILES} files.`);
+        if (!isIgnored && ++unignored > MAX_FILES)
+          throw new Error(`${root} holds more than ${MAX_FILES} files that git does not ignore.`);
       }
     }
   };
@@ -130,35 +133,10 @@ export function isCache(name: string): boolean {
   return CACHE_NAMES.test(name);
 }
 
-/** Whether git would ignore any new file in `folder`: by `built/`, by `built/*`, or by a `*` inside it. */
-export async function ignoresAllIn(folder: string, root: string): Promise<boolean> {
-  const prefixOf = (path: string): string =>
-    relative(root, join(path, '-')).replaceAll(sep, '/').slice(0, -1);
-  const folders = [...foldersUpTo(folder, root)].reverse();
-  const rules = await Promise.all(folders.map((above) => rulesIn(above, prefixOf(above)).catch(() => [])));
-  return ['-', '-.-'].every((name) => ignores(rules.flat(), prefixOf(folder) + name));
-}
-
 /** Whether `folder` is where a project's packages are installed. */
 export async function isInstalled(folder: string, root: string): Promise<boolean> {
   const name = basename(folder);
   return holdsDependencies(folder, name, name === 'vendor' && (await ignoresAllIn(folder, root)));
-}
-
-async function rulesIn(folder: string, prefix: string): Promise<Rules> {
-  return {
-    prefix,
-    // As git does by default on each system.
-    patterns: ignore({ allowRelativePaths: true, ignorecase: process.platform !== 'linux' }).add(
-      await readText(join(folder, '.gitignore')),
-    ),
-  };
-}
-
-/** The innermost rule that speaks of the name decides. */
-function ignores(rules: Rules[], name: string): boolean {
-  const answers = rules.map(({ prefix, patterns }) => patterns.test(name.slice(prefix.length)));
-  return answers.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
 }
 
 function holdsDependencies(path: string, name: string, isIgnored: boolean): boolean {

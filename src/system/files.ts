@@ -1,11 +1,12 @@
 // Reading and writing files as text, in the editor or on the bare disk.
 import { readFileSync } from 'node:fs';
-import { access, constants, mkdir, mkdtemp, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { access, constants, mkdir, mkdtemp, readFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import writeFileAtomic from 'write-file-atomic';
-import { unlessMissing } from './util';
+import { hashOf, unlessMissing } from './util';
+import { writeWhole } from './whole-writes';
 
 export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
@@ -66,17 +67,18 @@ export async function readText(path: string): Promise<string> {
   return new TextDecoder().decode(await readBytes(path));
 }
 
-/** Replaces a file whole or not at all, and keeps its mode and owner. */
-export async function writeBytes(real: string, bytes: Uint8Array, files?: Files): Promise<void> {
-  const stats = await stat(real).catch(unlessMissing);
-  if (!stats) {
-    await mkdir(dirname(real), { recursive: true });
-    return writeFile(real, bytes, { flag: 'wx' });
-  }
-  // Renaming over a file would get past its read-only flag, and part it from its other hard links.
-  await access(real, constants.W_OK);
-  if (await files?.writeInEditor?.(real, bytes)) return;
-  return stats.nlink > 1 ? writeFile(real, bytes) : writeFileAtomic(real, Buffer.from(bytes));
+/** Replaces a file whole or not at all, and only if it still holds `old`. It keeps its mode and owner. */
+export async function writeBytes(
+  real: string,
+  bytes: Uint8Array,
+  old: Buffer | undefined,
+  files?: Files,
+): Promise<void> {
+  if (!old) await mkdir(dirname(real), { recursive: true });
+  // Renaming over a file would get past its read-only flag.
+  else await access(real, constants.W_OK);
+  if (old && (await files?.writeInEditor?.(real, bytes))) return;
+  await writeWhole(real, bytes, { replaces: old && hashOf(old) });
 }
 
 /** The folder is removed when `work` is over, however it ends. */

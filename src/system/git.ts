@@ -97,6 +97,20 @@ export async function headOf(repo: string, env: NodeJS.ProcessEnv): Promise<Head
   return code === 0 ? { commit, stash, branch: name === 'HEAD' ? commit.slice(0, 8) : name } : undefined;
 }
 
+/** `known`, with the heads of those folders' repos that it lacks. */
+export async function headsOf(
+  folders: string[],
+  env: NodeJS.ProcessEnv,
+  known: Record<string, Head> = {},
+): Promise<Record<string, Head>> {
+  const heads = { ...known };
+  for (const repo of new Set([...new Set(folders)].map(repoOf))) {
+    const head = repo && !heads[repo] && (await headOf(repo, env));
+    if (head) heads[repo] = head;
+  }
+  return heads;
+}
+
 /** One move of a repo's HEAD, by a commit, a checkout, a pull or the like. */
 export interface HeadMove {
   id: string;

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { readlink, realpath } from 'node:fs/promises';
 import path, { join, relative, type PlatformPath } from 'node:path';
 import { codeOf, unlessMissing } from './util';
@@ -76,6 +76,11 @@ export async function resolveLinks(target: string): Promise<string> {
   if (dangling === undefined) return leaf;
   // Joined as text: `..` in a link is the file system's to resolve.
   return resolveLinks(path.isAbsolute(dangling) ? dangling : `${folder}${path.sep}${dangling}`);
+}
+
+/** With links resolved, and in the letter case of the disk. A path that does not exist stays as it is. */
+export function realPathOf(target: string): string {
+  return existsSync(target) ? realpathSync.native(target) : target;
 }
 
 /** Where `root` is a link, a real path below it as it is spelled through that link. */

@@ -6,6 +6,7 @@ import { listTree, type Tree, type TreeFile, type TreeFolder } from './file-tree
 import { MAX_FILE_BYTES, readPacked, writePacked } from './files';
 import { repoOf, trackedThoughIgnored } from './git';
 import { isSecretsFile, resolveLinks } from './paths';
+import { hashOf } from './util';
 
 const MAX_KEPT_BYTES = 4 * 2 ** 30;
 /** A larger file is kept only for rewind, and only where a root has few of them. */
@@ -46,7 +47,14 @@ export interface Snapshot {
   folders: ReadonlyMap<string, TreeFolder>;
   repos: string[];
   dependencyFolders: string[];
+  /** Why the store has not taken the bytes of some files. Their hashes are known all the same. */
+  problem?: string;
+  /** The store's `lastSweep` when it was begun. */
+  sweep?: number;
 }
+
+/** What a snapshot takes of an ignored file. With `stamp`, it is not even read. */
+export type IgnoredUse = 'bytes' | 'hash' | 'stamp';
 
 export interface FileChange {
   path: string;
@@ -59,11 +67,11 @@ export interface FileChange {
 export class SnapshotStore {
   private known: Snapshot['files'] = new Map();
   private allReadAt = 0;
+  private sweep: number | undefined;
 
   constructor(
     private readonly blobs: BlobStore,
-    /** Which ignored files are worth their bytes. The others are known by their stamps. */
-    private readonly keepsIgnored: (name: string) => boolean,
+    private readonly useOfIgnored: (name: string) => IgnoredUse,
     /** Greenlight's own folders, which may lie inside a root. */
     private readonly leftOut = [blobs.stateFolder],
   ) {}
@@ -77,7 +85,9 @@ export class SnapshotStore {
     const dependencyFolders: string[] = [];
     const pace = pacer(signal);
     // Reading a file again marks its blob as in use.
-    const readsAll = at - this.allReadAt > PROTECTED_MS / 2;
+    const sweep = this.blobs.lastSweep;
+    const readsAll = at - this.allReadAt > PROTECTED_MS / 2 || sweep !== this.sweep;
+    const failures: unknown[] = [];
     for (const root of roots) {
       const isPlain = (path: string): boolean => this.known.get(path)?.isIgnored === false;
       const tree = await listTree(root, await Promise.all(this.leftOut.map(resolveLinks)), signal, isPlain);
@@ -93,14 +103,15 @@ export class SnapshotStore {
         const known = this.known.get(file.path);
         const isSame =
           known?.isSettled && known.stamp === stampOf(file.stats) && known.isIgnored === file.isIgnored;
-        files.set(file.path, isSame && !readsAll ? known : this.stateOf(file, maxBytes, at));
+        files.set(file.path, isSame && !readsAll ? known : this.stateOf(file, maxBytes, at, failures));
       }
     }
     this.known = files;
-    if (readsAll) this.allReadAt = at;
+    if (readsAll) [this.allReadAt, this.sweep] = [at, sweep];
     // A store that cannot be cleaned up still works.
     await this.blobs.cleanUp(signal).catch(() => undefined);
-    return { at, roots, files, folders, repos, dependencyFolders };
+    const problem = failures.length > 0 ? this.blobs.describeFailure(failures[0]) : undefined;
+    return { at, roots, files, folders, repos, dependencyFolders, problem, sweep };
   }
 
   /** A file that git tracks is not ignored, and a new line in .gitignore must not hide a change. */
@@ -114,34 +125,44 @@ export class SnapshotStore {
 
   private largestKept(root: string, { files }: Tree): number {
     const bytesUpTo = (max: number): number =>
-      files.reduce((sum, file) => sum + (this.isWanted(file, max) ? file.stats.size : 0), 0);
+      files.reduce((sum, { isIgnored, stats }) => sum + (isIgnored || stats.size > max ? 0 : stats.size), 0);
     const small = bytesUpTo(SMALL_FILE_BYTES);
     if (small > MAX_KEPT_BYTES)
       throw new Error(`${root} holds over ${MAX_KEPT_BYTES / 2 ** 30} GB that git does not ignore.`);
     return bytesUpTo(MAX_FILE_BYTES) - small > MAX_LARGE_FILES_BYTES ? SMALL_FILE_BYTES : MAX_FILE_BYTES;
   }
 
-  private isWanted({ name, stats, isIgnored }: TreeFile, maxBytes: number): boolean {
-    if (!isIgnored) return stats.size <= maxBytes;
-    return stats.size <= SMALL_FILE_BYTES && (this.keepsIgnored(name) || isSecretsFile(name));
+  private useOf({ path, name, stats, isIgnored }: TreeFile, maxBytes: number): IgnoredUse {
+    if (stats.size > (isIgnored ? SMALL_FILE_BYTES : maxBytes)) return 'stamp';
+    return !isIgnored || isSecretsFile(path) ? 'bytes' : this.useOfIgnored(name);
   }
 
-  private stateOf(file: TreeFile, maxBytes: number, now: number): FileState {
+  /** Why the store did not take its bytes is added to `failures`. */
+  private stateOf(file: TreeFile, maxBytes: number, now: number, failures: unknown[]): FileState {
     const { path, name, stats, isIgnored } = file;
-    const stamp = stampOf(stats);
-    const bytes = this.isWanted(file, maxBytes) ? contentOf(file) : undefined;
-    const blob = bytes && this.blobs.keep(path, bytes);
-    return {
+    const [stamp, use] = [stampOf(stats), this.useOf(file, maxBytes)];
+    const bytes = use === 'stamp' ? undefined : contentOf(file);
+    const state = {
       name,
-      version: blob?.hash ?? stamp,
+      version: stamp,
       mode: stats.mode,
       isIgnored,
-      isKept: blob?.isSecret === false && stats.size <= SMALL_FILE_BYTES,
+      isKept: false,
       stamp,
       ino: stats.ino,
       bornAt: stats.birthtimeMs,
       isSettled: now - stats.ctimeMs > SETTLING_MS,
     };
+    if (!bytes) return state;
+    if (use === 'hash') return { ...state, version: hashOf(bytes) };
+    try {
+      const { hash, isSecret } = this.blobs.keep(path, bytes);
+      return { ...state, version: hash, isKept: !isSecret };
+    } catch (error) {
+      failures.push(error);
+      // The next snapshot tries it again.
+      return { ...state, version: hashOf(bytes), isSettled: false };
+    }
   }
 }
 

@@ -14,13 +14,16 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --resume ID         the same, for that conversation
   --accept-findings   with --continue or --resume, accept the findings of that conversation's
                       last verdict, so that later verdicts do not repeat them
+  --undo              with --continue or --resume, take back the file changes of that
+                      conversation's last turn. A second --undo brings them back.
   --list              list this folder's conversations
   --export FORMAT     with --continue or --resume, print the conversation as md or jsonl
   --mode MODE         read, approve (default), edit or auto. A call that would ask is
                       denied, so use edit to let it change files and run tests, and
                       auto to let it run any command too.
   --allow RULE        run such calls unasked; repeatable. A rule is a tool's name, bash:PREFIX
-                      (as in 'bash:npm run lint') or read:FOLDER.
+                      (as in 'bash:npm run lint') or read:FOLDER. no-undo lets a call run
+                      whose changes cannot be recorded, as on a full disk.
   --deny RULE         refuse such calls in every mode; repeatable
   --mcp-config FILE   start the MCP servers of this file, such as .mcp.json; repeatable.
                       Allow their calls with --allow mcp__SERVER.
@@ -82,6 +85,7 @@ const OPTIONS = {
   continue: toggle,
   resume: text,
   'accept-findings': toggle,
+  undo: toggle,
   list: toggle,
   export: text,
   'test-command': text,
@@ -132,10 +136,10 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
   const exportAs = EXPORT_FORMATS.find((format) => format === values.export);
   if (values.export !== undefined && (!exportAs || !isResumed))
     throw new Error(`--export must be ${EXPORT_FORMATS.join(' or ')}, and needs --continue or --resume.`);
-  if (values['accept-findings'] && (!isResumed || fix || exportAs || positionals.length > 0))
-    throw new Error(
-      '--accept-findings needs --continue or --resume, and takes no prompt, --fix or --export.',
-    );
+  const [chore, ...others] = (['accept-findings', 'undo'] as const).filter((name) => values[name]);
+  if (chore && (!isResumed || fix || exportAs || positionals.length > 0))
+    throw new Error(`--${chore} needs --continue or --resume, and takes no prompt, --fix or --export.`);
+  if (others.length > 0) throw new Error('Give --accept-findings or --undo, not both.');
   return { ...values, prompt: positionals.join(' '), exportAs, settings: parseSettings(valueOf, flagOf) };
 }
 

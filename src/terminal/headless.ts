@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import { version } from '../../package.json';
+import { isNoFile, isOfFile } from '../changes/contents';
 import { Timeline } from '../changes/timeline';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
@@ -9,12 +10,13 @@ import { problemWithKey } from '../conversation/settings';
 import { GO_ON } from '../conversation/state';
 import { priceOf } from '../model/catalog';
 import { ModelCatalog } from '../model/endpoint';
-import { finalAnswer, type Ending } from '../protocol/entries';
+import { finalAnswer, type Ending, type Entry } from '../protocol/entries';
 import { spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
 import { Archive, dataFolder, type Stored } from '../system/log/archive';
+import { shortName } from '../system/paths';
 import { Redactor } from '../system/redactor';
 import { flagOf, HELP, parseFlags, type Flags } from './flags';
 import { serversOf, startServers } from './mcp-config';
@@ -51,7 +53,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
     if (flags.list) return await printList(host.archive, flags.json).then(() => 0);
     if (flags.continue || flags.resume !== undefined) stored = findStored(host.archive, flags.resume);
     host.servers = await serversOf(flags['mcp-config'], host, version);
-    const needsPrompt = !flags.fix && !flags.exportAs && !flags['accept-findings'];
+    const needsPrompt = !flags.fix && !flags.exportAs && !flags['accept-findings'] && !flags.undo;
     if (!flags.prompt && needsPrompt && !process.stdin.isTTY) flags.prompt = await readAll(process.stdin);
     if (!flags.prompt.trim() && needsPrompt && !stored)
       throw new Error('Give a prompt, as an argument or on standard input.');
@@ -123,7 +125,7 @@ async function converse(
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
   const { model, prices } = flags.settings;
-  if (!flags['accept-findings'] && !priceOf(model, prices))
+  if (!flags['accept-findings'] && !flags.undo && !priceOf(model, prices))
     printLine(
       process.stderr,
       `The price of ${model} is unknown, so --max-cost cannot stop it. Give it with --price.`,
@@ -140,7 +142,7 @@ async function converse(
     ? ACCEPTED
     : isUnstarted
       ? { status: 'stopped' }
-      : (conversation.ending ?? { status: 'error' });
+      : (endingOfUndo(conversation.entries.slice(earlier)) ?? conversation.ending ?? { status: 'error' });
   // The turn has already reported a log that cannot be saved.
   await conversation.close().catch(() => undefined);
   const entries = conversation.entries.slice(earlier);
@@ -152,9 +154,30 @@ async function converse(
   return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
 }
 
+/** Undefined unless the entries are those of `--undo`. */
+function endingOfUndo(entries: Entry[]): Ending | undefined {
+  const rewound = entries.find((entry) => entry.type === 'rewind');
+  if (!rewound) return undefined;
+  const steps = entries.flatMap((entry) =>
+    entry.type === 'checkpoint' && entry.by !== 'agent' ? entry.steps : [],
+  );
+  const lines = steps
+    .filter(isOfFile)
+    .map(
+      ({ path, after }) =>
+        `  ${isNoFile(after) ? 'deleted' : 'restored'} ${shortName(path, [process.cwd()])}`,
+    );
+  const wayBack = lines.length > 0 ? ['Run --undo again to take this back.'] : [];
+  return {
+    status: rewound.hasFailures ? 'error' : 'done',
+    message: [rewound.message, ...lines, ...wayBack].join('\n'),
+  };
+}
+
 function start(conversation: Conversation, flags: Flags): Promise<void> {
   const { fix, prompt, aim } = flags;
   if (flags['accept-findings']) return conversation.acceptFindings();
+  if (flags.undo) return conversation.undoLastTurn();
   if (conversation.state.job?.type === 'fix' && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
     // A fix has a mode and exit codes of its own, which nobody should get unasked.
     if (!fix) throw new Error('The last turn of that conversation is a fix. Add --fix to take it up.');

@@ -7,9 +7,12 @@ import type { Problem } from '../system/language-servers';
 import { BLANK } from '../system/redactor';
 import { diffPreview, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
+import { WriteOvertaken } from '../system/whole-writes';
 import { isFreeToRead, type Place } from '../system/workspace';
 import { messageIn } from './code-intel/results';
 import type { EditNeeds } from './needs';
+
+const MAX_ATTEMPTS = 50;
 
 /** A file as the user sees it: with what they have typed and not saved. */
 interface Original {
@@ -86,15 +89,7 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
     const errors = original ? await errorsIn(needs, place, signal) : [];
     signal.throwIfAborted();
-    const latest = await upToDate(needs, change);
-    const { bytes: replaced, unsaved } = latest.original ?? {};
-    const written = Buffer.from(await encodeExactly(needs, latest));
-    await needs.record(
-      // An edit is guarded only during a fix, and then runs only once the user has approved it.
-      { type: 'edit', path: place.real, from: replaced, to: written, isApprovedTestChange: isGuarded },
-      () => (unsaved ? unsaved.replace(latest.text) : writeBytes(place.real, written, needs.files)),
-      signal,
-    );
+    const unsaved = await write(needs, change, isGuarded, signal);
     const line = preview.hunks[0]?.find(({ kind }) => kind !== 'same')?.number;
     const added = describeNewErrors(errors, await errorsIn(needs, place, signal), line);
     const remarks = [
@@ -116,6 +111,33 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   return { subject: place.label, place, preview: { ...preview, remark }, proposal, caution, run };
 }
 
+/** Gives whether unsaved typing was saved with it. Where another writer comes first, it starts again from their version. */
+async function write(
+  needs: EditNeeds,
+  change: Change,
+  isGuarded: boolean,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const path = change.place.real;
+  for (let attempt = 1; ; attempt++) {
+    const latest = await upToDate(needs, change);
+    const { bytes: from, unsaved } = latest.original ?? {};
+    const to = Buffer.from(await encodeExactly(needs, latest));
+    try {
+      await needs.record(
+        // An edit is guarded only during a fix, and then runs only once the user has approved it.
+        { type: 'edit', path, from, to, isApprovedTestChange: isGuarded },
+        () => (unsaved ? unsaved.replace(latest.text) : writeBytes(path, to, from, needs.files)),
+        signal,
+      );
+      return unsaved !== undefined;
+    } catch (error) {
+      if (!(error instanceof WriteOvertaken)) throw error;
+      if (attempt === MAX_ATTEMPTS) throw changedError(change.place);
+    }
+  }
+}
+
 /** The same change to the file as it is now. The user may have gone on typing, but not in the same lines. */
 async function upToDate(needs: EditNeeds, change: Change): Promise<Change> {
   const { place, original } = change;
@@ -124,9 +146,13 @@ async function upToDate(needs: EditNeeds, change: Change): Promise<Change> {
   if (isSamePlace && now?.text === original?.text) return { ...change, original: now };
   const merged = isSamePlace && now && original && merge(original.text, now.text, change.text);
   if (merged && !merged.hasConflict) return { ...change, original: now, text: merged.text };
-  throw new ToolError(
+  throw changedError(place);
+}
+
+function changedError({ path }: Place): ToolError {
+  return new ToolError(
     'File changed',
-    `Nothing was written: ${place.path} changed while this call waited. Read it and try again.`,
+    `Nothing was written: ${path} changed while this call waited. Read it and try again.`,
   );
 }
 

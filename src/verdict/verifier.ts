@@ -221,7 +221,9 @@ export class Verifier {
     const isUntraced = turn.some(
       (entry) => entry.type === 'checkpoint' && entry.problem && entry.by === 'agent',
     );
-    const isNews = times.some((at) => at >= Date.parse(turn[0]?.at ?? ''));
+    // What a rewind has brought back is not new.
+    const start = turn.findLast(({ type }) => type === 'rewind') ?? turn[0];
+    const isNews = times.some((at) => at >= Date.parse(start?.at ?? ''));
     const files = await this.noticeChanges(isNews && this.runs.latest !== undefined);
     if (!isNews && !isUntraced) return;
     const fingerprint = files && timeline.fingerprintOf(files.files);

@@ -5,21 +5,16 @@ import fc from 'fast-check';
 import { SAMPLE } from '../../scripts/project.mjs';
 import { applyHunks, hunksBetween, inverse, lineByLine, merge } from '../../src/system/text/hunks.ts';
 import { call } from '../stand-in/server.mjs';
-import { reviewFor, startAgent } from '../support/agent.mjs';
+import { startReviewing } from '../support/agent.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const linesOf = (letters, ending = '\n') => [...letters].map((letter) => letter + ending).join('');
 
 async function start(files = { a: linesOf('abcdefg') }) {
-  const agent = await startAgent({ mode: 'auto', files });
-  const stored = join(agent.stateFolder, 'review.json');
-  const open = () => reviewFor(agent);
-  const { reload } = agent;
+  const agent = await startReviewing(files);
   return Object.assign(agent, {
-    stored,
-    review: open(),
-    reload: () => reload().then(() => (agent.review = open()).load()),
+    stored: join(agent.stateFolder, 'review.json'),
     change: (letters) => agent.bash(`printf '${linesOf(letters, '\\n')}' > a`),
     hunks: async () => (await agent.review.comparisonOf(agent.path('a')))?.hunks ?? [],
     marks: async () =>

@@ -229,14 +229,17 @@ describe('rewind', () => {
     });
     await agent.edit('x', 'y', 'out/edited');
     await agent.bash('rm -r out .env a.db');
-    assert.match((await agent.rewind()).message, /2 files\. Not covered, since no copy is kept: a\.db\.$/);
+    assert.match(
+      (await agent.rewind()).message,
+      /2 files\. Not covered, since no copy is kept: a\.db, out.built\.$/,
+    );
     assert.deepEqual(Object.keys(treeOf(agent.root)).sort(), ['.env', '.gitignore', 'out', 'out/edited']);
     assert.deepEqual(
       ['out/edited', '.env'].map((name) => agent.read(name)),
       ['x', 'PIN=1'],
     );
     const { hash } = agent.logged('checkpoint')[1].steps.find(({ path }) => path.endsWith('.env')).before;
-    assert.equal(new BlobStore(agent.stateFolder, new Redactor()).has(hash), false);
+    assert.equal(new BlobStore(agent.stateFolder, new Redactor()).readUnlessSecret(hash), undefined);
   });
 
   it('names a file that is too large to keep, and never deletes one', async () => {
@@ -260,7 +263,7 @@ describe('rewind', () => {
     fs.symlinkSync(elsewhere, agent.path('sub'), 'junction');
     assert.match(
       (await agent.rewind()).message,
-      /no copy is kept: a\..*b was not restored\. Its folder is now a link/,
+      /no copy is kept: a\..*b cannot be restored\. Its folder is now a link/,
     );
     assert.deepEqual([agent.read('a'), fs.readdirSync(elsewhere)], ['x\n', []]);
   });

@@ -25,7 +25,7 @@ function startStore(files) {
   const redactor = new Redactor();
   redactor.add(MADE_UP_KEY);
   const blobs = new BlobStore(join(root, 'state'), redactor);
-  const store = new SnapshotStore(blobs, (name) => name.endsWith('.js'));
+  const store = new SnapshotStore(blobs, (name) => (name.endsWith('.js') ? 'bytes' : 'stamp'));
   return { root, blobs, take: () => store.take([root], signal) };
 }
 

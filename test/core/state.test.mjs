@@ -248,7 +248,7 @@ describe('a conversation', () => {
   });
 
   it('tries a snapshot again at the next call, after one has failed', async () => {
-    const agent = await startShop();
+    const agent = await startShop({ answer: 'approve' });
     const inTheWay = join(agent.stateFolder, 'snapshots');
     writeFileSync(inTheWay, '');
     await agent.turn(agent.runs({ first: '' }), () => (rmSync(inTheWay), agent.runs({ second: '' })));
@@ -257,7 +257,7 @@ describe('a conversation', () => {
         .logged('checkpoint')
         .map(({ problem, steps }) => [Boolean(problem), steps.map(({ path }) => path)]),
       [
-        [true, []],
+        [true, [agent.path('first')]],
         [false, [agent.path('second')]],
       ],
     );

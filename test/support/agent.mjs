@@ -29,10 +29,11 @@ export async function startAgent({
   answer,
   seed,
   host,
+  root = scratchFolder(files),
+  stateFolder = scratchFolder(),
   ...settings
 } = {}) {
   const api = await strictApi({ seed });
-  const root = scratchFolder(files);
   const labelOf = (name) => `greenlight.${name}`;
   const agent = {
     api,
@@ -40,7 +41,7 @@ export async function startAgent({
     roots: [root],
     key: MADE_UP_KEY,
     settings: { mode: 'edit', baseUrl: api.url, ...settings },
-    stateFolder: scratchFolder(),
+    stateFolder,
     events: [],
     transcript: EMPTY_TRANSCRIPT,
 
@@ -125,6 +126,31 @@ export function reviewFor(agent) {
     onChange: () => undefined,
     onUndo: (undoing) => agent.conversation.noticeUndo(undoing),
   });
+}
+
+/** In Full auto, with a review that is loaded again at each reload. */
+export async function startReviewing(files, options) {
+  const agent = await startAgent({ mode: 'auto', answer: 'approve', files, ...options });
+  const { reload } = agent;
+  return Object.assign(agent, {
+    review: reviewFor(agent),
+    async reload() {
+      await agent.review.settled();
+      await reload();
+      await (agent.review = reviewFor(agent)).load();
+    },
+    /** Of the files, to before the first message. Gives what the user is told. */
+    async rewindAll() {
+      await agent.conversation.rewind({ to: agent.logged('user')[0].id, files: true, conversation: false });
+      assert.deepEqual(agent.conversation.ending, DONE);
+      return agent.logged('rewind').at(-1).message;
+    },
+  });
+}
+
+/** A conversation in the same workspace that shares nothing in memory, as one in another process. */
+export function twinOf({ root, stateFolder }, sharesState = true) {
+  return startAgent({ mode: 'auto', answer: 'approve', root, ...(sharesState && { stateFolder }) });
 }
 
 export const DONE = { status: 'done', message: undefined, remedy: undefined };

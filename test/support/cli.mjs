@@ -8,32 +8,42 @@ import { ROOT, SAMPLE } from '../../scripts/project.mjs';
 import { call, MADE_UP_KEY } from '../stand-in/server.mjs';
 import { scratchFolder, strictApi } from './scratch.mjs';
 
-export async function startCli(cli = join(ROOT, 'dist', 'cli.js')) {
+const BUILT = join(ROOT, 'dist', 'cli.js');
+
+/** Options for a run that is killed in a call to the file system, such as `rename:a.txt`. */
+export function killedAt(call) {
+  const preload = JSON.stringify(join(ROOT, 'test', 'support', 'killed-at.cjs'));
+  return { env: { KILLED_AT: call, NODE_OPTIONS: `--require ${preload}` } };
+}
+
+export async function runCli({ cli = BUILT, api, cwd, state }, args, { input = '', env, onStart } = {}) {
+  const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
+  const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
+  child.stdin.end(input);
+  const [stdout, stderr, [code, signal]] = await Promise.all([
+    readAll(child.stdout),
+    readAll(child.stderr),
+    once(child, 'exit'),
+    onStart?.(child),
+  ]);
+  return {
+    code,
+    signal,
+    stdout,
+    stderr,
+    events: () =>
+      stdout
+        .trimEnd()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+  };
+}
+
+export async function startCli(cli = BUILT) {
   const [api, cwd, state] = [await strictApi(), scratchFolder(), scratchFolder()];
   cpSync(SAMPLE, cwd, { recursive: true });
   const path = join(cwd, 'src', 'shipping.js');
-  const greenlight = async (args, { input = '', env, onStart } = {}) => {
-    const variables = { ...process.env, ANTHROPIC_API_KEY: MADE_UP_KEY, ANTHROPIC_BASE_URL: api.url, ...env };
-    const child = spawn(process.execPath, [cli, '--state-dir', state, ...args], { cwd, env: variables });
-    child.stdin.end(input);
-    const [stdout, stderr, [code, signal]] = await Promise.all([
-      readAll(child.stdout),
-      readAll(child.stderr),
-      once(child, 'exit'),
-      onStart?.(child),
-    ]);
-    return {
-      code,
-      signal,
-      stdout,
-      stderr,
-      events: () =>
-        stdout
-          .trimEnd()
-          .split('\n')
-          .map((line) => JSON.parse(line)),
-    };
-  };
+  const greenlight = (args, options) => runCli({ cli, api, cwd, state }, args, options);
   const fix = call('edit_file', { path, old_text: '> FREE_FROM', new_text: '>= FREE_FROM' });
   const logs = () =>
     readdirSync(state, { recursive: true }).flatMap((name) =>

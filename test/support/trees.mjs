@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { unzipSync } from 'node:zlib';
 
 const IDENTITY = [
   '-c',
@@ -37,4 +38,18 @@ export function treeOf(folder, prefix = '', tree = {}) {
     if (stats.isDirectory()) treeOf(path, `${prefix}${name}/`, tree);
   }
   return tree;
+}
+
+/** The text of all the files below a folder, unpacked where they are compressed. */
+export function storedIn(folder) {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((it) => it.isFile());
+  const textOf = ({ parentPath, name }) => {
+    const bytes = readFileSync(join(parentPath, name));
+    try {
+      return unzipSync(bytes).toString();
+    } catch {
+      return bytes.toString();
+    }
+  };
+  return files.map(textOf).join('\n');
 }

@@ -7,7 +7,7 @@ import { count, listSome } from '../../protocol/wording';
 import { resolveLinks } from '../../system/paths';
 import type { Hunk } from '../../system/text/hunks';
 import { uriOf } from '../editor-files';
-import { choose, showError } from '../notifications';
+import { asPlainText, choose } from '../notifications';
 import { columnAwayFrom } from '../open-location';
 import type { Panels } from '../panels';
 import type { Session } from '../session';
@@ -46,6 +46,7 @@ export function reviewCommands(review: Review, panels: Panels): Record<string, C
     undoAll: () => undo(review),
     undoFile: onFile((path) => undo(review, path)),
     undoHunk: onHunk((path, hunk) => undo(review, path, hunk)),
+    redo: async () => showLeft((await review.redo()) ?? ['There is no undo to take back.']),
     nextHunk: (file, hunk) => goToHunk(review, 1, file, asHunk(hunk)),
     previousHunk: (file) => goToHunk(review, -1, file),
   };
@@ -79,30 +80,34 @@ async function hunkAtCursor(review: Review, path: string): Promise<Hunk | undefi
 
 /** Asks first, except about one file that is open and stays, where Ctrl+Z brings the change back. */
 async function undo(review: Review, path?: string, hunk?: Hunk): Promise<void> {
-  await review.refresh();
-  const files = review.files.filter((file) => file.path === (path ?? file.path));
-  const [first] = files;
-  if (!first) return;
-  const typedIn: string[] = [];
-  for (const { path: other, name } of files)
-    if ((await review.comparisonOf(other))?.holdsOwnChanges) typedIn.push(name);
-  const deleted = files.filter(({ change }) => change === 'added').map(({ name }) => name);
-  const address = (await uriOf(first.path)).toString();
+  const { names, deleted, typedIn, duringCommands, left } = await review.previewUndo(path, hunk);
+  const [first, firstName] = [...names][0] ?? [];
+  if (first === undefined) return showLeft(left);
+  const address = (await uriOf(first)).toString();
   const isInSight = vscode.window.visibleTextEditors.some(
     ({ document }) => document.uri.toString() === address,
   );
-  if (files.length > 1 || deleted.length > 0 || (!hunk && (typedIn.length > 0 || !isInSight))) {
+  const isPlain = names.size === 1 && deleted.length + typedIn.length + left.length === 0;
+  if (!isPlain || !(hunk || isInSight) || (path === undefined && duringCommands.length > 0)) {
     const details = [
       deleted.length > 0 && `This deletes ${listSome(deleted, 10)}.`,
       typedIn.length > 0 && `What you typed within those changes goes too, in ${listSome(typedIn, 10)}.`,
+      duringCommands.join(' '),
+      ...left,
+      '“Greenlight: Redo Undone Changes” brings it all back.',
     ];
-    const what = files.length > 1 ? count(files.length, 'file') : first.name;
-    if (!(await choose(`Undo Greenlight's changes to ${what}?`, details.filter(Boolean).join(' '), ['Undo'])))
+    const what = names.size > 1 ? count(names.size, 'file') : firstName;
+    if (
+      !(await choose(`Undo Greenlight's changes to ${what}?`, details.filter(Boolean).join('\n\n'), ['Undo']))
+    )
       return;
   }
-  const { failures } = await review.undo(path, hunk);
-  const reasons = failures.map((failure) => `${basename(failure.path)} was not undone. ${failure.reason}`);
-  if (failures.length > 0) showError(listSome(reasons, 3));
+  showLeft(await review.undo(path, hunk));
+}
+
+function showLeft(sentences: string[]): void {
+  if (sentences.length > 0)
+    void vscode.window.showWarningMessage(`Greenlight: ${asPlainText(sentences.join(' '))}`);
 }
 
 /** Goes on into the other changed files, and round to the start. */

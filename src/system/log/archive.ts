@@ -1,6 +1,6 @@
 // The stored conversations of a workspace. Each is a folder, below one for the root that it began in.
 import { randomUUID } from 'node:crypto';
-import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -11,6 +11,7 @@ import { clip } from '../../protocol/wording';
 import { entriesOf } from '../file-tree';
 import { readText } from '../files';
 import { isLocked } from '../lock';
+import { realPathOf } from '../paths';
 import { hashOf } from '../util';
 import { IN_USE, logPathIn, parseLine } from './log-file';
 
@@ -60,8 +61,7 @@ export class Archive {
   private folderFor(root: string | undefined): string {
     if (root === undefined) return join(this.stateFolder, 'no-folder');
     // One folder has many spellings: through a link, or in another letter case.
-    const real = existsSync(root) ? realpathSync.native(root) : root;
-    return join(this.stateFolder, hashOf(real).slice(0, 16));
+    return join(this.stateFolder, hashOf(realPathOf(root)).slice(0, 16));
   }
 }
 

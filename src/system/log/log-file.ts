@@ -14,7 +14,7 @@ import { LOG_VERSION, standingEntries, type Entry, type Log, type NewEntry } fro
 import { messageOf } from '../../protocol/wording';
 import { isLocked, tryLock } from '../lock';
 import type { Redactor } from '../redactor';
-import { codeOf, RemediableError } from '../util';
+import { isDiskFull, RemediableError } from '../util';
 
 export const IN_USE =
   'This conversation is running in another window or terminal. When that is done, reopen it from History.';
@@ -111,9 +111,7 @@ export class LogFile implements Log {
       for (; this.unsaved[0] !== undefined; this.unsaved.shift()) this.writeLine(descriptor, this.unsaved[0]);
     } catch (cause) {
       if (cause instanceof RemediableError) throw cause;
-      const advice = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '')
-        ? 'The disk is full. Make room, then retry. '
-        : '';
+      const advice = isDiskFull(cause) ? 'The disk is full. Make room, then retry. ' : '';
       throw new Error(`${advice}The conversation could not be saved to ${path}: ${messageOf(cause)}`, {
         cause,
       });

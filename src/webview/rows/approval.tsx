@@ -1,7 +1,7 @@
 // The card of a call that waits for the user.
 import type { JSX } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
-import { subjectIn, type EntryOf, type ToolUse } from '../../protocol/entries';
+import { NO_UNDO, subjectIn, type EntryOf, type ToolUse } from '../../protocol/entries';
 import type { Answer } from '../../protocol/events';
 import type { Diff, DiffLine, RuleOffer } from '../../protocol/views';
 import { count } from '../../protocol/wording';
@@ -94,6 +94,7 @@ export function Approval({ call, laterEdits }: Props): JSX.Element {
 }
 
 export function OfferText({ offer: { rules, lasts } }: { offer: RuleOffer }): JSX.Element {
+  if (rules.includes(NO_UNDO)) return <>Go on without undo for this conversation</>;
   if (lasts === 'conversation') return <>Allow edits for this conversation</>;
   return (
     <>

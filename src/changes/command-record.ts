@@ -1,0 +1,113 @@
+// One command or test run, from the snapshot before it to the checkpoint that says what it changed.
+import { dirname, resolve } from 'node:path';
+import type { Checkpoint, FileStep, Version } from '../protocol/changes';
+import type { Entry } from '../protocol/entries';
+import { clip } from '../protocol/wording';
+import { isByProduct } from '../runners/roles';
+import { headsOf } from '../system/git';
+import { contains, isSecretsFile, realPathOf } from '../system/paths';
+import type { Snapshot } from '../system/snapshots';
+import { isChange, onDisk, type Contents } from './contents';
+import type { OpenChanges } from './open-changes';
+import { ownSteps } from './other-writers';
+import { stepsBetween } from './steps';
+
+const MAX_TITLE_CHARS = 60;
+const MAX_UNCOVERED = 8;
+
+export interface CommandStart {
+  type: 'command' | 'tests';
+  /** The folder and the whole log of its conversation. */
+  conversation: string;
+  entries: readonly Entry[];
+  /** Undefined if no snapshot could be taken. */
+  before: Snapshot | undefined;
+  heads: Checkpoint['heads'];
+  /** It grows with the paths that the user changes in the editor. */
+  changedByUser: string[];
+}
+
+export class CommandRecord {
+  private readonly during: string;
+  /** The paths that the words of the command may stand for. */
+  private readonly named: string[];
+  /** What the edit tools have touched stays covered, wherever it is and ignored or not. */
+  private readonly edited: Map<string, Version | undefined>;
+  private steps: FileStep[] = [];
+  private uncovered: string[] = [];
+
+  constructor(
+    private readonly start: CommandStart,
+    private readonly contents: Contents,
+  ) {
+    const { type, entries, before } = start;
+    const calls = entries.flatMap((entry) => (entry.type === 'call' && !entry.isOwn ? entry : []));
+    const { title, preview } = (type === 'command' && calls.at(-1)) || {};
+    this.during = title ? clip(title.subject, MAX_TITLE_CHARS) : 'the tests';
+    this.named =
+      preview?.type === 'shell'
+        ? (preview.command.match(/"[^"]*"|'[^']*'|[^\s'"=<>|;&()]+/g) ?? []).map((word) =>
+            resolve(realPathOf(preview.cwd), word.replace(/^["']|["']$/g, '')),
+          )
+        : [];
+    const edits = entries.flatMap((entry) =>
+      entry.type === 'checkpoint' && entry.isEdit ? entry.steps.slice(-1) : [],
+    );
+    this.edited = new Map(
+      [...new Set(before && edits.map(({ path }) => path))].map((path) => [path, this.look(path)]),
+    );
+  }
+
+  /** Reads its changes from the snapshot after it. `departed` is as in `stepsBetween`. */
+  compare(after: Snapshot, departed: Set<number>): void {
+    const [{ before, changedByUser }, { edited }] = [this.start, this];
+    if (!before) return;
+    const isAgents = (path: string): boolean => !changedByUser.some((users) => contains(users, path));
+    const { steps, uncovered } = stepsBetween(before, after, departed);
+    this.uncovered = uncovered.filter((path) => !edited.has(path) && isAgents(path)).slice(0, MAX_UNCOVERED);
+    this.steps = [
+      ...steps.filter(({ path }) => !edited.has(path)),
+      ...[...edited].map(([path, was]) => ({ path, before: was, after: this.look(path) })).filter(isChange),
+    ].filter(({ path }) => isAgents(path));
+  }
+
+  /** Leaves out what other conversations did meanwhile. */
+  async keepOwn(open: OpenChanges): Promise<void> {
+    const { type, conversation, before } = this.start;
+    const command = { type, conversation, named: new Set(this.named), startedAt: before?.at ?? 0 };
+    this.steps = await ownSteps(this.steps, command, open, this.contents);
+  }
+
+  /** Undefined if there is nothing to say. */
+  async checkpoint(problem: string | undefined, env: NodeJS.ProcessEnv): Promise<Checkpoint | undefined> {
+    const { steps, uncovered, during } = this;
+    if (steps.length === 0 && uncovered.length === 0 && !problem) return undefined;
+    const heads = await headsOf(
+      steps.map(({ path }) => dirname(path)),
+      env,
+      this.start.heads,
+    );
+    return {
+      by: 'agent',
+      steps,
+      during,
+      namesIgnored: this.namesIgnored() || undefined,
+      heads,
+      uncovered,
+      problem,
+    };
+  }
+
+  private namesIgnored(): boolean {
+    const { before } = this.start;
+    return this.named.some((path) => {
+      const file = before?.files.get(path);
+      if (file) return file.isIgnored && !isByProduct(file.name) && !isSecretsFile(path);
+      return before?.folders.get(path)?.isIgnored;
+    });
+  }
+
+  private look(path: string): Version | undefined {
+    return this.contents.keepIfPossible(path, onDisk(path));
+  }
+}

@@ -1,0 +1,86 @@
+// Writes that leave the old or the new content, whatever happens, and never go over another writer's.
+import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { open, readFile, rename, rm, stat, writeFile, type FileHandle } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { codeOf, hashOf, unlessMissing } from './util';
+
+/** No write takes this long, so a draft that is older has lost its process. */
+const ABANDONED_MS = 10_000;
+const PERMISSIONS = 0o7777;
+
+export const DRAFT_NAME = /^\.greenlight-[\da-f]{12}\.tmp$/;
+
+/** The file is no longer as the writer last saw it. Nothing was written. */
+export class WriteOvertaken extends Error {
+  constructor() {
+    super('It changed in the meantime.');
+  }
+}
+
+export interface WriteOptions {
+  /** The hash of what the file must still hold. Undefined stands for no file. */
+  replaces: string | undefined;
+  /** By default a file keeps its own. */
+  mode?: number;
+  /** Whether the file's other hard links get the new content too. By default they do. */
+  reachesLinks?: boolean;
+}
+
+/** The bytes go to a draft beside the file first. Only one process can make that draft, so it is also the lock. */
+export async function writeWhole(path: string, bytes: Uint8Array, options: WriteOptions): Promise<void> {
+  const [draft, stats] = [draftOf(path), await stat(path).catch(unlessMissing)];
+  const mode = options.mode ?? stats?.mode;
+  const handle = await claim(draft, mode);
+  try {
+    try {
+      await handle.writeFile(bytes);
+      // Only root may give a file away.
+      if (stats) await handle.chown(stats.uid, stats.gid).catch(() => undefined);
+      if (mode !== undefined) await handle.chmod(mode & PERMISSIONS);
+      await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    const old = await readFile(path).catch(unlessMissing);
+    if ((old && hashOf(old)) !== options.replaces) throw new WriteOvertaken();
+    if (!old || stats?.nlink === 1 || options.reachesLinks === false) return await rename(draft, path);
+    // A rename would part the file from its other names. After a kill, `finishWrite` mends it from the draft.
+    await writeFile(path, bytes).catch(async (error: unknown) => {
+      await rm(draft);
+      await writeFile(path, old);
+      throw error;
+    });
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+  await rm(draft);
+}
+
+/** Clears up after a process that was killed while it wrote the bytes with that hash to `path`. */
+export function finishWrite(path: string, hash: string): void {
+  const draft = draftOf(path);
+  if (!existsSync(draft)) return;
+  const [bytes, stats] = [readFileSync(draft), statSync(path, { throwIfNoEntry: false })];
+  const now = stats?.isFile() && stats.nlink > 1 ? readFileSync(path) : undefined;
+  const isCut = now && hashOf(bytes) === hash && bytes.subarray(0, now.length).equals(now);
+  if (isCut) writeFileSync(path, bytes);
+  rmSync(draft, { force: true });
+}
+
+function draftOf(path: string): string {
+  return join(dirname(path), `.greenlight-${hashOf(basename(path).toLowerCase()).slice(0, 12)}.tmp`);
+}
+
+async function claim(draft: string, mode: number | undefined): Promise<FileHandle> {
+  for (; ; await delay(2 + Math.random() * 20)) {
+    try {
+      return await open(draft, 'wx', mode === undefined ? undefined : mode & PERMISSIONS);
+    } catch (error) {
+      if (codeOf(error) !== 'EEXIST') throw error;
+      const { mtimeMs = Date.now() } = (await stat(draft).catch(unlessMissing)) ?? {};
+      if (Math.abs(Date.now() - mtimeMs) > ABANDONED_MS) await rm(draft, { force: true });
+    }
+  }
+}

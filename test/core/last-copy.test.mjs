@@ -1,0 +1,226 @@
+// Undo and rewind never destroy the last copy, take back only their own, and can be taken back.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { call } from '../stand-in/server.mjs';
+import { assertError, DONE, startReviewing, twinOf } from '../support/agent.mjs';
+import { startCli } from '../support/cli.mjs';
+import { until, writeFiles } from '../support/scratch.mjs';
+import { commitAll, treeOf } from '../support/trees.mjs';
+
+const LINES = 'one\ntwo\nthree\nfour\nfive\n';
+const IGNORING = { '.gitignore': 'out\n*.db\n.env*\n' };
+const WAITS = 'touch started; until [ -e go ]; do sleep 0.02; done; rm started go';
+
+const namesIn = (agent) =>
+  fs
+    .readdirSync(agent.root)
+    .filter((name) => name !== '.gitignore')
+    .sort();
+const edit = (agent, old_text, new_text) =>
+  agent.use('edit_file', { path: agent.path('a'), old_text, new_text });
+
+/** Runs `work` while the agent's command waits for it. */
+async function during(agent, command, work) {
+  const result = agent.bash(command);
+  await until(() => fs.existsSync(agent.path('started')));
+  await work();
+  writeFiles(agent.root, { go: '' });
+  await result;
+}
+
+/** Each gives what the user is told. */
+const WAYS_BACK = {
+  'Undo all': async (agent) => (await agent.review.undo()).join(' '),
+  'a rewind': (agent) => agent.rewindAll(),
+};
+
+for (const [way, goBack] of Object.entries(WAYS_BACK)) {
+  describe(way, () => {
+    it('brings a secrets file back after a reload', async () => {
+      const agent = await startReviewing({ ...IGNORING, '.env': 'PIN=1\n' });
+      const before = treeOf(agent.root);
+      await agent.bash('mv .env .env.local && echo X=1 >> .env.local');
+      await agent.reload();
+      await goBack(agent);
+      assert.deepEqual(treeOf(agent.root), before);
+    });
+
+    const LOSSES = [
+      [
+        ['tar czf r.tgz out && rm -r out'],
+        ['dev.db', 'r.tgz'],
+        /r\.tgz stays, since it may hold the only copy of out.a/,
+      ],
+      [
+        ['cp dev.db backup', 'echo migrated > dev.db', 'touch later'],
+        ['backup', 'dev.db', 'out'],
+        /backup stays.* dev\.db/,
+      ],
+      [['echo built again > out/a; touch new'], ['dev.db', 'out'], /^(?!.*stays)/],
+      [['mv dev.db moved'], ['dev.db', 'out'], /^(?!.*stays)/],
+    ];
+    for (const [commands, left, told] of LOSSES) {
+      it(`leaves ${left.join(', ')} after ${commands.join(', then ')}`, async () => {
+        const agent = await startReviewing({ ...IGNORING, 'out/a': 'results', 'dev.db': 'rows' });
+        await agent.use('write_file', { path: agent.path('by-an-edit'), content: '' });
+        for (const command of commands) await agent.bash(command);
+        await agent.reload();
+        assert.match(await goBack(agent), told);
+        assert.deepEqual(namesIn(agent), left);
+      });
+    }
+
+    it('keeps a backup that took the place of an older one', async () => {
+      const agent = await startReviewing({ ...IGNORING, 'dev.db': '\0new', backup: '\0old', a: LINES });
+      await agent.bash('cp *.db backup; echo six >> a; for db in *.db; do echo migrated > $db; done');
+      await goBack(agent);
+      assert.deepEqual([agent.read('backup'), agent.read('a')], ['\0new', LINES]);
+      await agent.bash('cat dev.db >> a; rm dev.db');
+      await goBack(agent);
+      assert.equal(agent.read('a'), `${LINES}migrated\n`);
+    });
+
+    it('keeps what a command made of a file whose copy is gone', async () => {
+      const agent = await startReviewing({ a: LINES });
+      await agent.bash('gzip a');
+      const { hash } = agent.logged('checkpoint')[0].steps.find(({ before }) => before).before;
+      fs.rmSync(join(agent.stateFolder, 'snapshots', hash.slice(0, 2), hash.slice(2)));
+      assert.match(await goBack(agent), /a\.gz stays/);
+      assert.deepEqual(namesIn(agent), ['a.gz']);
+    });
+
+    it('follows a file that the user has renamed, and changed some more', async () => {
+      const agent = await startReviewing({ a: LINES, twin: LINES.replace('two', '2') });
+      commitAll(agent.root);
+      await edit(agent, 'two', '2');
+      fs.mkdirSync(agent.path('sub'));
+      fs.renameSync(agent.path('a'), agent.path('sub/b'));
+      fs.appendFileSync(agent.path('sub/b'), 'mine\n');
+      await goBack(agent);
+      assert.deepEqual([namesIn(agent), agent.read('sub/b')], [['.git', 'sub', 'twin'], `${LINES}mine\n`]);
+      assert.match(agent.read('twin'), /^2$/m);
+    });
+  });
+}
+
+describe('an undo', () => {
+  it('first names what changed during a command, and can be taken back after a reload', async () => {
+    const agent = await startReviewing({ ...IGNORING, a: LINES, notes: 'old' });
+    await edit(agent, 'two', '2');
+    await during(agent, `echo X=1 > .env; ${WAITS}`, () =>
+      writeFiles(agent.root, { notes: 'saved elsewhere' }),
+    );
+    writeFiles(agent.root, { '.env': 'X=1\nMINE=2\n' });
+    const changed = treeOf(agent.root);
+    assert.match(
+      (await agent.review.previewUndo()).duringCommands[0],
+      /^Changed during “echo X.*”: \.env, notes\.$/,
+    );
+    assert.match(
+      (await agent.conversation.previewRewind(agent.logged('user')[0].id)).duringCommands[0],
+      /notes/,
+    );
+    await agent.review.undo();
+    assert.deepEqual([namesIn(agent), agent.read('notes')], [['a', 'notes'], 'old']);
+    await agent.reload();
+    assert.deepEqual(
+      [await agent.review.redo(), treeOf(agent.root), agent.review.files.length],
+      [[], changed, 3],
+    );
+    assert.equal(await agent.review.redo(), undefined);
+  });
+
+  it('tells in which hunk the user has typed', async () => {
+    const agent = await startReviewing({ a: LINES });
+    await edit(agent, 'one\ntwo\nthree', 'ONE\ntwo\nTHREE');
+    writeFiles(agent.root, { a: 'ONE\ntwo\nTHREE, typed\nfour\nfive\n' });
+    const { hunks } = await agent.review.comparisonOf(agent.path('a'));
+    const previews = await Promise.all(hunks.map((hunk) => agent.review.previewUndo(agent.path('a'), hunk)));
+    assert.deepEqual(
+      previews.map(({ typedIn }) => typedIn),
+      [[], ['a']],
+    );
+  });
+});
+
+describe('a call that cannot be recorded', () => {
+  it('asks first even in Full auto, until the user goes on without undo', async () => {
+    const agent = await startReviewing({ a: LINES, notes: 'mine' }, { answer: undefined });
+    writeFiles(agent.stateFolder, { snapshots: '' });
+    const answered = async (calling, answer) => {
+      agent.conversation.decide(await agent.awaitedCall(), answer);
+      assert.match(
+        agent.logged('call').at(-1).question,
+        /could not be undone\. No copies can be stored in .*Go on/,
+      );
+      return calling;
+    };
+    assertError(
+      await answered(agent.bash('rm notes'), { approved: false }),
+      /rejected that, so it did not run/,
+    );
+    assertError(await answered(edit(agent, 'two', '2'), { approved: false }), /rejected that/);
+    assert.deepEqual([agent.read('a'), agent.read('notes')], [LINES, 'mine']);
+    await answered(edit(agent, 'two', '2'), { approved: true });
+    await answered(agent.bash('touch b'), { approved: true, takes: 'offer' });
+    await agent.reload();
+    await agent.bash('rm notes');
+    assert.deepEqual([namesIn(agent), agent.read('a')], [['a', 'b'], LINES.replace('two', '2')]);
+  });
+
+  it('is denied with the cause in a headless run, unless a rule allows it', async () => {
+    const { api, cwd, state, greenlight } = await startCli();
+    writeFiles(state, { snapshots: '' });
+    const remove = async (...flags) => {
+      api.script([call('bash', { command: 'rm README.md', cwd })], 'Done.');
+      const { stderr } = await greenlight(['--mode', 'auto', ...flags, 'Go']);
+      return [fs.existsSync(join(cwd, 'README.md')), /Denied: .*snapshots.*--allow no-undo/.test(stderr)];
+    };
+    assert.deepEqual(
+      [await remove(), await remove('--allow', 'no-undo')],
+      [
+        [true, true],
+        [false, false],
+      ],
+    );
+  });
+});
+
+describe('two conversations', () => {
+  for (const sharesState of [true, false]) {
+    it(`with ${sharesState ? 'one state folder' : 'two state folders'} lose none of each other's edits`, async () => {
+      const lines = Array.from({ length: 20 }, (_, index) => `<${index}>`);
+      const first = await startReviewing({ a: lines.join('\n-\n-\n') });
+      const agents = [first, await twinOf(first, sharesState)];
+      const editAll = (agent, side) =>
+        agent.turn(
+          lines
+            .filter((_, index) => index % 2 === side)
+            .map((old_text) =>
+              call('edit_file', { path: first.path('a'), old_text, new_text: `${old_text}!` }),
+            ),
+          'Done.',
+        );
+      assert.deepEqual(await Promise.all(agents.map(editAll)), [DONE, DONE]);
+      assert.deepEqual(
+        [first.read('a'), namesIn(first)],
+        [lines.map((line) => `${line}!`).join('\n-\n-\n'), ['a']],
+      );
+    });
+  }
+
+  it("never take back each other's edits or commands", async () => {
+    const agent = await startReviewing({ a: LINES });
+    const other = await twinOf(agent);
+    await during(agent, `echo six >> a; touch own; ${WAITS}`, async () => {
+      await edit(other, 'two', '2');
+      await other.bash('touch named; touch unn"a"med');
+    });
+    assert.match(await agent.rewindAll(), /may not be this conversation's stay in unnamed\./);
+    assert.deepEqual(
+      [agent.read('a'), namesIn(agent)],
+      [LINES.replace('two', '2'), ['a', 'named', 'unnamed']],
+    );
+  });
+});

@@ -1,0 +1,100 @@
+// --undo, and what a kill or a full disk leaves behind.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { call } from '../stand-in/server.mjs';
+import { assertError, startAgent } from '../support/agent.mjs';
+import { killedAt, startCli } from '../support/cli.mjs';
+import { afterTest, until, writeFiles } from '../support/scratch.mjs';
+import { treeOf } from '../support/trees.mjs';
+
+const UNDO = ['--continue', '--undo'];
+
+async function start(files) {
+  const cli = await startCli();
+  writeFiles(cli.cwd, files);
+  const play = (step, options, ...flags) => {
+    cli.api.script([step], 'Done.');
+    return cli.greenlight(['--mode', 'auto', ...flags, 'Go'], options);
+  };
+  return { ...cli, play, bash: (command) => call('bash', { command, cwd: cli.cwd }) };
+}
+
+describe('--undo', () => {
+  it('takes back the last turn alone, with no key and no request, and a second one brings it back', async () => {
+    const { api, cwd, greenlight, play, bash, fix } = await start({ notes: 'mine' });
+    await play(fix);
+    const fixed = treeOf(cwd);
+    await play(bash('mv notes moved'), {}, '--continue');
+    const [moved, requests] = [treeOf(cwd), api.requests.length];
+    const { code, stderr } = await greenlight(UNDO, { env: { ANTHROPIC_API_KEY: '' } });
+    assert.deepEqual([code, treeOf(cwd)], [0, fixed]);
+    assert.match(stderr, /^Rewound 2 files\.\n {2}restored notes\n {2}deleted moved\nRun --undo again/);
+    assert.equal((await greenlight([...UNDO, '--json'])).events().at(-1).status, 'done');
+    assert.deepEqual([treeOf(cwd), api.requests.length], [moved, requests]);
+    assert.match((await greenlight(['--undo'])).stderr, /--undo needs --continue or --resume/);
+  });
+});
+
+describe('a kill', () => {
+  it('in the edit of a hard-linked file leaves it whole after the next start', async () => {
+    const { cwd, path, greenlight, play, fix } = await start({});
+    fs.linkSync(path, join(cwd, 'link'));
+    const [names, text] = [Object.keys(treeOf(cwd)), fs.readFileSync(path, 'utf8')];
+    await play(fix, killedAt('writeFile:shipping.js'));
+    assert.equal(fs.statSync(path).size, 3);
+    await greenlight(['Hello']);
+    assert.deepEqual(
+      [Object.keys(treeOf(cwd)), fs.readFileSync(join(cwd, 'link'), 'utf8')],
+      [names, text.replace('> FREE_FROM', '>= FREE_FROM')],
+    );
+  });
+
+  it('in a rewind leaves no cut or stray file, and all that was taken can come back', async () => {
+    const { cwd, greenlight, play, bash } = await start({ a: 'old', longer: 'mine' });
+    const before = treeOf(cwd);
+    await play(bash('echo new > a; gzip longer'));
+    const changed = treeOf(cwd);
+    assert.equal((await greenlight(UNDO, killedAt('rename:longer'))).signal, 'SIGKILL');
+    assert.deepEqual(
+      ['a', 'longer.gz'].map((name) => treeOf(cwd)[name]),
+      [before.a, changed['longer.gz']],
+    );
+    await greenlight(UNDO);
+    assert.deepEqual(treeOf(cwd), before);
+    await greenlight(UNDO);
+    assert.deepEqual(treeOf(cwd), changed);
+  });
+
+  it('during a command leaves what it deleted to be restored, and what it made to stay', async () => {
+    const { cwd, greenlight, play, bash } = await start({ notes: 'mine' });
+    const onStart = (child) =>
+      until(() => fs.existsSync(join(cwd, 'made'))).then(() => child.kill('SIGKILL'));
+    await play(bash('rm notes; touch made; sleep 60'), { onStart });
+    assert.match((await greenlight(UNDO)).stderr, /made stays/);
+    assert.equal(fs.readFileSync(join(cwd, 'notes'), 'utf8'), 'mine');
+  });
+});
+
+// Only Linux has prlimit. A skip would fail the run, which forbids pending tests.
+if (process.platform === 'linux') {
+  describe('a full disk', () => {
+    const limitFiles = (bytes) => execFileSync('prlimit', [`--pid=${process.pid}`, `--fsize=${bytes}:`]);
+
+    it('leaves a hard-linked file as it was, and no stray file', async () => {
+      const agent = await startAgent({ files: { a: `first\n${'-\n'.repeat(100_000)}` } });
+      fs.linkSync(agent.path('a'), agent.path('link'));
+      const before = treeOf(agent.root);
+      // A real full disk sends no signal.
+      process.on('SIGXFSZ', () => undefined);
+      afterTest(() => limitFiles('unlimited'));
+      limitFiles(100_000);
+      assertError(
+        await agent.use('edit_file', { path: agent.path('a'), old_text: 'first', new_text: '1' }),
+        /EFBIG/,
+      );
+      assert.deepEqual(treeOf(agent.root), before);
+    });
+  });
+}
