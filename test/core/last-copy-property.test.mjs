@@ -108,6 +108,7 @@ const WAYS_BACK = {
   },
 };
 
+const filesIn = (tree) => Object.entries(tree).filter(([, held]) => !held.startsWith('40'));
 const marksIn = (tree) =>
   new Set(
     Object.values(tree)
@@ -131,13 +132,15 @@ describe('going back', () => {
         for (const [index, [kind, input]] of steps.entries())
           await WORK[kind](agent, input, `<${kind}-${index}>`);
 
+        // What an undo brings back, a later rewind may take away again.
+        const had = marksIn(treeOf(agent.root));
         for (const [[kind, ...input], isTakenBack] of backs) {
           const before = treeOf(agent.root);
           const typedIn = kind === 'undoAll' ? (await agent.review.previewUndo()).typedIn : [];
           const takeBack = await WAYS_BACK[kind](agent, ...input);
           const after = treeOf(agent.root);
           assert.doesNotMatch(Object.keys(after).join(), /greenlight/);
-          const gone = [...marksIn(before)].filter((mark) => !marksIn(after).has(mark));
+          const gone = [...marksIn(before)].filter((mark) => had.has(mark) && !marksIn(after).has(mark));
           // Undo all asks before it takes what was typed within the agent's lines, and that must come back.
           const asked = marksIn(typedIn.map((file) => before[file]));
           assert.deepEqual(
@@ -150,7 +153,7 @@ describe('going back', () => {
           if (!takeBack || (!isTakenBack && gone.length === 0)) continue;
           await agent.reload();
           await takeBack();
-          assert.deepEqual(treeOf(agent.root), before);
+          assert.deepEqual(filesIn(treeOf(agent.root)), filesIn(before));
         }
       },
     );

@@ -100,6 +100,40 @@ describe('review and undo, in the editor', () => {
     await ui.command('File: Revert File');
   });
 
+  it('asks before it undoes a hunk with typing in it, and can bring that back', async () => {
+    const { page, button } = ui;
+    writeFiles(ui.profile.workspace, { 'typed.txt': 'one\ntwo\n' });
+    await ui.startOver([edit('typed.txt', 'two', 'second')], 'Changed.');
+    await ui.send('Change it');
+    await button('Approve').click();
+    await said('Changed.');
+    await ui.openFile(pathOf('typed.txt'));
+    await page.locator('.view-line').getByText('second', { exact: true }).click();
+    await page.keyboard.press('End');
+    await page.keyboard.insertText(' mine');
+    await page.locator('.tab.dirty').waitFor();
+    // The lens is of the hunk as it was a moment ago, until it has followed the typing.
+    await until(async () => {
+      await lenses('Undo')
+        .click({ timeout: 1_000 })
+        .catch(() => undefined);
+      return dialog()
+        .waitFor({ timeout: 1_000 })
+        .then(
+          () => true,
+          () => false,
+        );
+    });
+    await dialog()
+      .getByText(/What you typed within those changes goes too, in typed\.txt/)
+      .waitFor();
+    await button('Undo', dialog()).click();
+    await bar().waitFor({ state: 'detached' });
+    assert.equal(read('typed.txt'), 'one\ntwo\n');
+    await ui.command('Greenlight: Redo Undone Changes');
+    await until(() => read('typed.txt') === 'one\nsecond mine\n');
+  });
+
   it('always allows a prefix, still asks about a chain, and lets the rule be removed', async () => {
     const { panel, button } = ui;
     const commands = ['ls src', 'ls test', 'ls && touch \u202Emarker'];
