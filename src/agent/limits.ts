@@ -1,6 +1,7 @@
 // What makes a turn pause or end before the model is done. `turn` is the turn's entries so far.
+import type { ReplyEntry } from '../model/reply';
 import { callsIn, repliesIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
-import { spendingOf } from '../protocol/spending';
+import { describeUnknownPrice } from '../protocol/spending';
 import { count, messageOf } from '../protocol/wording';
 import { RemediableError } from '../system/util';
 
@@ -40,14 +41,21 @@ export function checkLimits(
   underWay: number,
   { maxSteps, maxCostUsd }: { maxSteps: number; maxCostUsd: number },
 ): void {
-  const steps = repliesIn(turn).filter(
-    ({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed',
-  ).length;
+  const replies: ReplyEntry[] = repliesIn(turn);
+  const steps = replies.filter(({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed').length;
   if (steps + underWay >= maxSteps)
     throw new LimitReached(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);
+  const usd = replies.reduce((sum, { costUsd, assumedUsd }) => sum + (assumedUsd ?? costUsd ?? 0), 0);
+  if (usd < maxCostUsd) return;
   const dollars = String(maxCostUsd).replace(/\.\d$/, '$&0');
-  if (spendingOf(turn).usd >= maxCostUsd)
-    throw new LimitReached(`Paused at the limit of $${dollars} a turn.`);
+  const unpriced = replies.find(({ costUsd }) => costUsd === null);
+  const isUncounted = replies.every(({ costUsd }) => costUsd === 0);
+  const sentences = [
+    `Paused at the limit of $${dollars} a turn.`,
+    unpriced && describeUnknownPrice(unpriced.model),
+    isUncounted && 'The endpoint counts no tokens, so they were estimated.',
+  ];
+  throw new LimitReached(sentences.filter(Boolean).join(' '));
 }
 
 export function needsNudge(turn: readonly Entry[]): boolean {

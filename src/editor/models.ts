@@ -81,7 +81,9 @@ function askForModel(host: Endpoint): Promise<string | undefined> {
 function itemFor({ id, name, window, retiresAt }: ModelInfo, isCurrent: boolean): Item {
   const price = priceOf(id, settingOrDefault('prices'));
   const facts = [
-    price ? `$${price.input} in, $${price.output} out a million tokens` : 'price unknown',
+    price
+      ? `$${price.input} in, $${price.output} out a million tokens`
+      : 'price unknown, limited as the dearest',
     `${shortNumber(window)} window`,
     retiresAt && `retires ${retiresAt}`,
   ];

@@ -96,7 +96,15 @@ export function priceOf(model: string, prices: Record<string, Price>): Price | u
 
 export function costOf(model: string, usage: Usage, prices: Record<string, Price>): number | null {
   const price = priceOf(model, prices);
-  if (!price) return null;
+  return price ? costAt(price, usage) : null;
+}
+
+/** What the usage would cost at the dearest price that is known, the user's own included. */
+export function dearestCostOf(usage: Usage, prices: Record<string, Price>): number {
+  return Math.max(...[...PRICES.values(), ...Object.values(prices)].map((price) => costAt(price, usage)));
+}
+
+function costAt(price: Price, usage: Usage): number {
   const { input, output, cacheRead = input / 10, cacheWrite = input * 1.25 } = price;
   const surcharge = price === PRICES.get('haiku-5-5') && promptTokensOf(usage) > 100_000 ? 5 : 1;
   const micro =

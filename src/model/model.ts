@@ -3,10 +3,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Delta, Retry } from '../protocol/events';
 import { describeTokens, NO_USAGE, promptTokensOf } from '../protocol/spending';
 import { MAX_IDLE_SECONDS, streamReply, type Connection, type History, type Streamed } from './anthropic';
-import { correctionFor, costOf, isBuiltIn, type ModelInfo } from './catalog';
+import { correctionFor, costOf, dearestCostOf, isBuiltIn, type ModelInfo } from './catalog';
 import { contextLimits, type Endpoint, type ModelSettings } from './endpoint';
 import { explainFailure, ModelError, type Culprit } from './failures';
-import type { Reply } from './reply';
+import { estimateTokens, type Reply } from './reply';
 
 const BACKOFF_MS = [500, 1_000, 2_000, 4_000, 8_000];
 /** A server that asks for more than this is better left to the user's Retry button. */
@@ -78,11 +78,7 @@ export class Model {
       if (!isBuiltIn(info.id)) endpoint.catalog.refreshOnce(connection, options.closing);
       const streamed = await streaming;
       const { failure } = streamed;
-      const reply = streamed.reply && {
-        ...streamed.reply,
-        model: info.id,
-        costUsd: costOf(info.id, streamed.reply.usage, settings.prices),
-      };
+      const reply = streamed.reply && this.priced(streamed.reply, info.id, history);
       endpoint.trace?.(traceOf(streamed, info.id, startedAt, signal));
       if (reply && promptTokensOf(reply.usage) > SMALL_CONTEXT_TOKENS)
         endpoint.catalog.refreshOnce(connection, options.closing);
@@ -98,6 +94,19 @@ export class Model {
       else if (this.correct(info, culprit) || (await request.mend?.(culprit, error, history))) waits = 0;
       else throw error;
     }
+  }
+
+  private priced(reply: NonNullable<Streamed['reply']>, model: string, history: History): Reply {
+    const { prices } = this.settings;
+    // Some gateways count nothing.
+    const usage = {
+      ...reply.usage,
+      input: promptTokensOf(reply.usage) > 0 ? reply.usage.input : estimateTokens(history),
+      output: reply.usage.output || estimateTokens(reply.content),
+    };
+    const costUsd = costOf(model, reply.usage, prices);
+    const counted = costOf(model, usage, prices) ?? dearestCostOf(usage, prices);
+    return { ...reply, model, costUsd, assumedUsd: counted === costUsd ? undefined : counted };
   }
 
   /** Throws `error` where waiting would not help. */

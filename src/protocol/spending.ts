@@ -58,3 +58,7 @@ export function describeCost({ usd, unpriced, requests }: Spending): string {
   if (unpriced === 0) return known;
   return unpriced === requests ? 'cost unknown' : `${known} + unknown`;
 }
+
+export function describeUnknownPrice(model: string): string {
+  return `The price of ${model} is unknown, so it counts toward the cost limit at the dearest known price.`;
+}

@@ -10,7 +10,7 @@ import { GO_ON } from '../conversation/state';
 import { priceOf } from '../model/catalog';
 import { ModelCatalog } from '../model/endpoint';
 import { finalAnswer, type Ending } from '../protocol/entries';
-import { spendingOf } from '../protocol/spending';
+import { describeUnknownPrice, spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
 import { diskFiles } from '../system/disk-files';
@@ -124,10 +124,7 @@ async function converse(
   for (const stream of [process.stdout, process.stderr]) stream.on('error', stop);
   const { model, prices } = flags.settings;
   if (!flags['accept-findings'] && !priceOf(model, prices))
-    printLine(
-      process.stderr,
-      `The price of ${model} is unknown, so --max-cost cannot stop it. Give it with --price.`,
-    );
+    printLine(process.stderr, `${describeUnknownPrice(model)} Give its own with --price.`);
 
   const earlier = conversation.entries.length;
   if (host.servers) await startServers(host.servers, flags.settings.deny, printer, stopper.signal);

@@ -2,7 +2,13 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Retry } from '../protocol/events';
-import { describeCost, describeTokens, shortNumber, type Spending } from '../protocol/spending';
+import {
+  describeCost,
+  describeTokens,
+  describeUnknownPrice,
+  shortNumber,
+  type Spending,
+} from '../protocol/spending';
 import { isUpcoming, type Transcript } from '../protocol/transcript';
 import { count, describeTally } from '../protocol/wording';
 import { Icon, IconButton, postAndRefocus } from './controls';
@@ -73,6 +79,7 @@ export function TurnCost({ spent }: { spent: Spending }): JSX.Element {
   return (
     <p class="cost" title={inFull(spent)}>
       {describeTokens(spent)} · {describeCost(spent)}
+      {spent.unpriced > 0 && ', so the limit counts the dearest known price'}
     </p>
   );
 }
@@ -106,7 +113,7 @@ export function UsageBar({
       {!hasPrice && (
         <button
           class="link"
-          title="Without a price, the cost limit cannot stop a turn."
+          title={describeUnknownPrice('this model')}
           onClick={() => postAndRefocus({ type: 'act', action: 'setPrice' })}
         >
           Set price

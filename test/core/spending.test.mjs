@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { describeCost } from '../../src/protocol/spending.ts';
 import { call, text } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
-import { wordsIn } from '../support/requests.mjs';
+import { startCli } from '../support/cli.mjs';
+import { asksForSummary, wordsIn } from '../support/requests.mjs';
 
 const ONE_MILLION = {
   input_tokens: 0,
@@ -60,6 +61,70 @@ describe('spending', () => {
       [...turnCosts(agent), describeCost(agent.transcript.spent)],
       ['cost unknown', '$1.50', '$1.50 + unknown'],
     );
+  });
+
+  const UNKNOWN =
+    'Paused at the limit of $10 a turn. The price of scripted-demo is unknown, so it counts toward the cost limit at the dearest known price.';
+  /** $6 at $40 a million. */
+  const usage = { ...ONE_MILLION, output_tokens: 150_000 };
+
+  it("counts a model with no price at the dearest known one, which can be the user's own", async () => {
+    const agent = await startAgent({ files: { a: 'A' }, model: 'scripted-demo', contextTokens: 900_000 });
+    agent.api.respond = {
+      content: [read(agent, 'a')],
+      usage: { ...usage, output_tokens: 90_000, input_tokens: 1 },
+    };
+    assert.deepEqual([(await agent.turn()).message, agent.api.requests.length], [UNKNOWN, 3]);
+    assert.deepEqual(turnCosts(agent), ['cost unknown']);
+    assert.deepEqual(new Set(agent.logged('reply').map(({ costUsd }) => costUsd)), new Set([null]));
+    await agent.conversation.close();
+    agent.settings.prices = { other: { input: 1, output: 200 } };
+    agent.open();
+    assert.deepEqual([(await agent.turn()).message, agent.api.requests.length], [UNKNOWN, 4]);
+  });
+
+  const UNPRICED = {
+    'a sub-agent': () => [
+      [call('delegate', { task: 'Look.' })],
+      { content: [text('Seen.')], usage: { ...usage, output_tokens: 300_000 } },
+    ],
+    'a summary': (agent) => [
+      [read(agent, 'a')],
+      { content: [read(agent, 'a')], usage: { ...usage, input_tokens: 30_000 } },
+      { content: [text('Summary.')], usage },
+    ],
+    'a request that failed': () =>
+      Array(2).fill({ content: [text('Hi.')], usage: { input_tokens: 750_000 }, fault: 'error' }),
+  };
+  for (const [name, stepsOf] of Object.entries(UNPRICED)) {
+    it(`counts ${name} of a model with no price`, async () => {
+      const agent = await startAgent({ files: { a: 'A' }, model: 'scripted-demo', contextTokens: 20_000 });
+      const steps = stepsOf(agent);
+      const { message } = await agent.turn(...steps);
+      assert.deepEqual([message, agent.api.requests.length], [UNKNOWN, steps.length]);
+      assert.equal(agent.api.requests.some(asksForSummary), name === 'a summary');
+    });
+  }
+
+  it('estimates the tokens where a gateway counts none', async () => {
+    const agent = await startAgent({ files: { a: 'A' }, maxCostUsd: 0.02 });
+    agent.api.respond = { content: [read(agent, 'a')], usage: { ...ONE_MILLION, output_tokens: 0 } };
+    assert.match((await agent.turn()).message, /limit of \$0\.02 a turn\. The endpoint counts no tokens/);
+  });
+
+  it('tells a terminal that a model has no price, and stops it at --max-cost', async () => {
+    const { api, greenlight, path } = await startCli();
+    api.script({ content: [call('read_file', { path })], usage });
+    const { code, stderr, events } = await greenlight([
+      '--json',
+      '--model',
+      'scripted-demo',
+      '--max-cost',
+      '5',
+      'Go',
+    ]);
+    assert.deepEqual([code, events().at(-1).status, events().at(-1).costUsd], [1, 'limit', null]);
+    assert.match(stderr, /at the dearest known price\. Give its own with --price/);
   });
 
   it('still counts what a rewind took back, after a reload too', async () => {
