@@ -12,6 +12,7 @@ import {
   type ToolDefinition,
 } from '../protocol/entries';
 import { promptTokensOf } from '../protocol/spending';
+import type { Span } from '../system/text/page';
 
 type Block = Anthropic.ContentBlockParam;
 
@@ -185,4 +186,36 @@ export function seenHashes(log: readonly Entry[]): Map<string, string> {
       .flatMap(contentsOf)
       .flatMap(({ seen }) => (seen ? [[seen.path, seen.hash]] : [])),
   );
+}
+
+export interface SeenPart extends SeenVersion {
+  /** What a read left out of the file's text, with plain endings. Without them, it counts as showing none of it. */
+  gaps?: Span[];
+}
+
+/** What the model has not been shown of the version of a file that it saw last, or no longer has. */
+export function unseenIn(log: readonly Entry[], path: string): Span[] {
+  const entries = intactEntries(log);
+  const calls = entries.flatMap((entry) => (entry.type === 'reply' ? callsIn(entry.content) : []));
+  const tools = new Map(calls.map(({ id, name }) => [id, name]));
+  const all: Span[] = [[0, Infinity]];
+  let [hash, unseen] = ['', all];
+  for (const entry of entries) {
+    const tool = entry.type === 'result' && tools.get(entry.callId);
+    for (const { seen } of contentsOf(entry)) {
+      if (seen?.path !== path) continue;
+      const { gaps = all }: SeenPart = seen;
+      if (tool === 'write_file') unseen = [];
+      else if (tool === 'edit_file') unseen = unseen.length > 0 ? all : [];
+      else unseen = overlapOf(seen.hash === hash ? unseen : all, gaps);
+      hash = seen.hash;
+    }
+  }
+  return unseen;
+}
+
+function overlapOf(some: Span[], others: Span[]): Span[] {
+  return some
+    .flatMap(([start, end]) => others.map(([from, to]): Span => [Math.max(start, from), Math.min(end, to)]))
+    .filter(([start, end]) => start < end);
 }

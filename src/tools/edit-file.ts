@@ -2,6 +2,9 @@ import * as z from 'zod';
 import { seenHashes } from '../agent/history';
 import { ToolError, type PreparedCall, type Tool } from '../agent/tool';
 import { count } from '../protocol/wording';
+import { cellsOf, isNotebook } from '../system/notebook';
+import { editCells, matchesIn } from '../system/notebook-edit';
+import { checkStaysValid } from '../system/notebook-format';
 import { BLANK, type Redactor } from '../system/redactor';
 import { splice, withPlainEndings } from '../system/text/line-endings';
 import { lineAt, occurrences } from '../system/text/lines';
@@ -49,11 +52,16 @@ async function prepareEdit(
     throw new ToolError('Not found', `${message}\nwrite_file creates a file.`);
   }
 
-  const plain = withPlainEndings(original.text);
-  const starts = [...occurrences(plain, oldText)];
+  // A notebook is quoted as read_file shows it, or else as the JSON that search shows.
+  const cells = (isNotebook(place.path) && cellsOf(original.text)) || '';
+  const inCells = matchesIn(cells, oldText);
+  const plain = inCells.length > 0 ? cells : withPlainEndings(original.text);
+  const starts = inCells.length > 0 ? inCells : [...occurrences(plain, oldText)];
   if (starts[0] === undefined) throw new Error(describeMiss(place, plain, oldText, needs.redactor));
   if (starts.length > 1 && !input.replace_all) throw new Error(describeAmbiguity(plain, starts));
-  const { text, replaced } = splice(original.text, { starts, length: oldText.length, plain: newText });
+  const replacement = { starts, length: oldText.length, plain: newText };
+  const { text, replaced } = (inCells.length > 0 ? editCells : splice)(original.text, replacement);
+  await checkStaysValid(needs.files, place.path, original, text);
   const report = `Edited ${replaced > 1 ? `${count(replaced, 'place')}, the first ` : ''}at line ${lineAt(plain, starts[0])}.`;
 
   const isKnown = seenHashes(needs.log.entries).get(place.real) === hashOf(original.bytes);
@@ -63,8 +71,11 @@ async function prepareEdit(
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {
   if (oldText.includes(BLANK))
     return `${BLANK} is a stand-in for the real key. Edit the text around it instead.`;
+  const safe = redactor.redact(plain);
+  const cells = isNotebook(place.path) ? cellsOf(safe) : undefined;
   // Approving an edit is not approving a read.
-  const nearest = isFreeToRead(place) && nearestLines(redactor.redact(plain), oldText);
+  const nearest = isFreeToRead(place) && nearestLines(cells ?? safe, oldText);
+  if (nearest && cells?.includes(oldText)) return "old_text is in no cell's source. Quote that instead.";
   return nearest
     ? `old_text was not found. It must match exactly, whitespace included. The nearest text:\n${nearest}`
     : 'old_text was not found. Read the file, and copy the text exactly.';

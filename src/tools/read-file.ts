@@ -2,6 +2,7 @@ import { existsSync, readFileSync, type Stats } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
+import type { SeenPart } from '../agent/history';
 import { ToolError, type Tool, type ToolResult } from '../agent/tool';
 import type { ResultView } from '../protocol/views';
 import { count } from '../protocol/wording';
@@ -19,7 +20,7 @@ const SMALL_BYTES = 64 * 1024;
 const LONG_LINE = 'Only the first megabyte of this line can be read. search shows the text around a match.';
 
 const NOTEBOOK_NOTE =
-  "[Shown as cells, whose line numbers are not the file's: cite it without one. The file is JSON: search for the exact line before you edit it.]";
+  "[Shown as cells, whose line numbers are not the file's: cite it without one. edit_file takes this text, and a line such as [Cell: code] starts a new cell.]";
 
 const schema = z.strictObject({
   path: z.string().describe('Absolute'),
@@ -65,19 +66,22 @@ async function readWhole(
   const decoded = unsaved?.text ?? (await textOf(files, bytes, place));
   const safe = redactor.redact(decoded);
   const cells = isNotebook(place.path) ? cellsOf(safe) : undefined;
-  if (cells && (input.offset ?? 0) > cells.split('\n').length)
+  if (cells && (input.offset ?? 0) > cells.split('\n').length - 1)
     throw new Error(`offset is past the end. ${NOTEBOOK_NOTE}`);
   const page = pageOf(withPlainEndings(cells ?? safe), input);
   const state =
     unsaved?.text === undefined
       ? '[This is the saved notebook. The editor holds unsaved changes to it.]'
       : '[With unsaved changes, which commands and tests do not see.]';
+  const seen: SeenPart = {
+    path: place.real,
+    hash: hashOf(unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
+    // No page shows a notebook's metadata, or a value that was blanked.
+    gaps: cells || safe !== decoded ? undefined : page.gaps,
+  };
   return {
     text: [page.text, cells && NOTEBOOK_NOTE, unsaved && state].filter(Boolean).join('\n'),
-    seen: {
-      path: place.real,
-      hash: hashOf(unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
-    },
+    seen,
     view: viewOf(place, page),
   };
 }

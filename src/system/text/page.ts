@@ -15,8 +15,13 @@ export interface PageRequest {
   column?: number;
 }
 
+/** From one offset in a text up to another. */
+export type Span = [start: number, end: number];
+
 export interface Page {
   text: string;
+  /** What it does not show of the text, in rising order. */
+  gaps: Span[];
   first: number;
   last: number;
   total: number;
@@ -35,42 +40,53 @@ export function pageOf(plain: string, { offset, limit, column }: PageRequest, wi
   const first = offset || 1;
   const wanted = limit ?? (column ? 1 : DEFAULT_LINES);
   const shown: string[] = [];
+  const gaps: Span[] = [];
   let chars = 0;
+  let [nextStart, shownEnd] = [0, 0];
   let total = (window?.firstLine ?? 1) - 1;
   for (const line of linesOf(plain)) {
+    const lineStart = nextStart;
+    nextStart += line.length + 1;
     total++;
     if (total < first || shown.length >= wanted || chars >= MAX_CHARS) continue;
-    const row = `${total}\t${partOf(line, total, total === first ? column : undefined, window?.hasMore && !plain.includes('\n'))}`;
+    const [start, end] = partOf(line, total, total === first ? column : undefined);
+    let row = `${total}\t${line.slice(start, end)}`;
+    if (end < line.length) {
+      const over = window?.hasMore && !plain.includes('\n') ? 'over ' : '';
+      row += `[… line has ${over}${line.length} characters. Continue with offset ${total}, column ${end + 1}.]`;
+    }
+    if (shownEnd < lineStart + start) gaps.push([shownEnd, lineStart + start]);
+    shownEnd = end < line.length ? lineStart + end : nextStart;
     shown.push(row);
     chars += row.length + 1;
   }
-  if (total === 0) return { text: '[The file is empty.]', first: 1, last: 0, total };
+  if (total === 0) return { text: '[The file is empty.]', gaps, first: 1, last: 0, total };
   if (first > total) throw pastTheEnd(first, total);
+  if (shownEnd < plain.length) gaps.push([shownEnd, plain.length]);
 
   const last = first + shown.length - 1;
   if (window?.hasMore)
     shown.push(`[Continue with offset ${last + 1}. An offset past the end gives the number of lines.]`);
   else if (last < total)
     shown.push(`[${window?.extent ?? `${total} lines in all.`} Continue with offset ${last + 1}.]`);
-  return { text: shown.join('\n'), first, last, total };
+  return { text: shown.join('\n'), gaps, first, last, total };
 }
 
 export function pastTheEnd(offset: number, total: number): Error {
   return new Error(`offset ${offset} is past the end: the file has ${count(total, 'line')}.`);
 }
 
-function partOf(line: string, number: number, column: number | undefined, isCut = false): string {
+function partOf(line: string, number: number, column: number | undefined): Span {
   const start = (column ?? 1) - 1;
   if (start > 0 && start >= line.length) {
     throw new Error(
       `column ${column} is past the end: line ${number} has ${count(line.length, 'character')}.`,
     );
   }
-  let end = start + (column ? LONG_LINE_CHARS : MAX_LINE_CHARS);
-  if (end >= line.length) return line.slice(start);
+  const end = start + (column ? LONG_LINE_CHARS : MAX_LINE_CHARS);
+  if (end >= line.length) return [start, line.length];
   // An emoji is two units long, and must land whole on one page or the next.
-  if ((line.codePointAt(end - 1) ?? 0) > 0xffff) end--;
-  return `${line.slice(start, end)}[… line has ${isCut ? 'over ' : ''}${line.length} characters. Continue with offset ${number}, column ${end + 1}.]`;
+  return [start, (line.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end];
 }
 
 const WINDOW_BYTES = 2 ** 20;
