@@ -1,5 +1,4 @@
 // What makes a turn pause or end before the model is done. `turn` is the turn's entries so far.
-import type { ReplyEntry } from '../model/reply';
 import { callsIn, repliesIn, type Ending, type Entry, type EntryOf, type ToolUse } from '../protocol/entries';
 import { describeUnknownPrice } from '../protocol/spending';
 import { count, messageOf } from '../protocol/wording';
@@ -41,7 +40,7 @@ export function checkLimits(
   underWay: number,
   { maxSteps, maxCostUsd }: { maxSteps: number; maxCostUsd: number },
 ): void {
-  const replies: ReplyEntry[] = repliesIn(turn);
+  const replies = repliesIn(turn);
   const steps = replies.filter(({ isSummary, stopReason }) => !isSummary && stopReason !== 'failed').length;
   if (steps + underWay >= maxSteps)
     throw new LimitReached(`Paused at the limit of ${count(maxSteps, 'step')} a turn.`);

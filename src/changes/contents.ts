@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
 import type { BlobStore } from '../system/blobs';
 import { exactText, MAX_FILE_BYTES, type Files, type Unsaved } from '../system/files';
+import { cellsOf, isNotebook } from '../system/notebook';
 import { contentOf } from '../system/snapshots';
 import { lineByLine, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
@@ -131,6 +132,8 @@ export class Contents {
     const { text, hasConflict } = overwrites
       ? merge(base, earlier, later, lineByLine)
       : merge(base, later, earlier);
+    // Lines that merge can still break a notebook's JSON.
+    if (isNotebook(path) && cellsOf(later) && !cellsOf(text)) return conflict;
     return { content: await this.withText(path, { ...now, mode }, text), hasConflict };
   }
 }

@@ -13,15 +13,12 @@ export interface Reply {
   refusal?: string;
   usage: Usage;
   costUsd: number | null;
-  /** What the cost limit counts in place of `costUsd`, where the price or the tokens are not known. */
   assumedUsd?: number;
   requestId?: string;
 }
 
-export type ReplyEntry = Extract<NewEntry, { type: 'reply' }> & Pick<Reply, 'assumedUsd'>;
-
 /** For display and cost alone, until the caller says that it is kept. */
-export function entryFor(reply: Reply): ReplyEntry {
+export function entryFor(reply: Reply): Extract<NewEntry, { type: 'reply' }> {
   const { model, content, stopReason, usage, costUsd, assumedUsd, requestId } = reply;
   return { type: 'reply', model, content, kept: false, stopReason, usage, costUsd, assumedUsd, requestId };
 }

@@ -121,6 +121,8 @@ export type NewEntry =
       usage: Usage;
       /** Null when the model's price is not known. */
       costUsd: number | null;
+      /** What the cost limit counts in place of `costUsd`, where the price or the tokens are not known. */
+      assumedUsd?: number;
       requestId?: string;
       /** It answers a request for a summary. */
       isSummary?: boolean;

@@ -4,6 +4,7 @@ import { count } from '../protocol/wording';
 import { within } from '../system/async';
 import { exactText, readBytes, writeBytes, type Unsaved } from '../system/files';
 import type { Problem } from '../system/language-servers';
+import { checkStaysValid } from '../system/notebook-format';
 import { BLANK } from '../system/redactor';
 import { diffPreview, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
@@ -145,8 +146,9 @@ async function upToDate(needs: EditNeeds, change: Change): Promise<Change> {
   const now = await openForChange(needs, place);
   if (isSamePlace && now?.text === original?.text) return { ...change, original: now };
   const merged = isSamePlace && now && original && merge(original.text, now.text, change.text);
-  if (merged && !merged.hasConflict) return { ...change, original: now, text: merged.text };
-  throw changedError(place);
+  if (!merged || merged.hasConflict) throw changedError(place);
+  await checkStaysValid(needs.files, place.path, now, merged.text);
+  return { ...change, original: now, text: merged.text };
 }
 
 function changedError({ path }: Place): ToolError {
