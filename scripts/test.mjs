@@ -25,6 +25,8 @@ function runMocha(folder, variables, ...flags) {
     ...variables,
     // Reading them nearly doubles the start of each Node process, and only the tests that install need them.
     NODE_EXTRA_CA_CERTS: undefined,
+    // Go's compiler and linker end before they have garbage worth collecting.
+    GOGC: '400',
     GREENLIGHT_REGISTRY_CERTS: process.env.NODE_EXTRA_CA_CERTS,
   });
 }
