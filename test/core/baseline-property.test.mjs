@@ -148,9 +148,7 @@ describe('a verdict, whatever came before it,', () => {
     const seen = {};
 
     const property = fc.asyncProperty(fc.array(action, { minLength: 6, maxLength: 10 }), async (actions) => {
-      const agent = await startShop({
-        files: { ...MONOREPO, 'a/package.json': '{}', 'b/package.json': '{}' },
-      });
+      const agent = await startShop({ files: MONOREPO });
       commitAll(agent.root);
       const truth = (agent.truth = trackWeakenings(agent));
       const wrong = [];

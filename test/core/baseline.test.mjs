@@ -110,7 +110,7 @@ describe('an open change to a test', () => {
 
 describe('what the user changes', () => {
   it('between turns is no finding, also in a fix that was stopped', async () => {
-    const agent = await startShop({ maxSteps: 1 });
+    const agent = await startShop({ maxSteps: 1, ...DIRECT });
     agent.api.script(agent.runs({ [SOURCE]: ['exports', '// Totals.\nexports'] }));
     await agent.conversation.fix({});
     changeOnDisk(agent, WEAKENED);
@@ -119,7 +119,7 @@ describe('what the user changes', () => {
   });
 
   it('in a dependency is no finding, while what a stopped fix changed there is', async () => {
-    const agent = await startShop({ given: { 'node_modules/rate/index.js': '' }, maxSteps: 2 });
+    const agent = await startShop({ given: { 'node_modules/rate/index.js': '' }, maxSteps: 2, ...DIRECT });
     changeOnDisk(agent, { 'node_modules/rate/index.js': '// By the user.' });
     assert.equal((await agent.fix([agent.runs(FIXED)])).status, 'verified');
     await agent.turn(agent.runs({ 'node_modules/rate/index.js': '// By the agent.' }), agent.runs('echo'));

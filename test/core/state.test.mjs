@@ -8,14 +8,24 @@ import { startCli } from '../support/cli.mjs';
 import { changeOnDisk, describeVerdict, namesIn } from '../support/fixing.mjs';
 import { wordsIn } from '../support/requests.mjs';
 import { until } from '../support/scratch.mjs';
-import { FIXED, inFolder, MONOREPO, RESTORED, SOURCE, startShop, TEST, WEAKENED } from '../support/shop.mjs';
+import {
+  DIRECT,
+  FIXED,
+  inFolder,
+  MONOREPO,
+  RESTORED,
+  SOURCE,
+  startShop,
+  TEST,
+  WEAKENED,
+} from '../support/shop.mjs';
 
 const WRONG_TEST = { ...FIXED, [TEST]: ['75', '76'] };
 const FROM_EARLIER = /^review.*\ntest-changed: .*"multiplies" was changed.*earlier work/;
 
 describe('a weakened test', () => {
   it('is found by a fix that is started again after Stop', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     agent.api.script(agent.runs(WEAKENED), { content: [], fault: 'hang' });
     void agent.conversation.fix({});
     await until(() => agent.api.requests.length === 2);
@@ -24,7 +34,7 @@ describe('a weakened test', () => {
   });
 
   it('is found by a fix that is started again after the step limit', async () => {
-    const agent = await startShop({ maxSteps: 1 });
+    const agent = await startShop({ maxSteps: 1, ...DIRECT });
     agent.api.script(agent.runs(WEAKENED));
     await agent.conversation.fix({});
     assert.equal(agent.conversation.ending.status, 'limit');
@@ -32,7 +42,7 @@ describe('a weakened test', () => {
   });
 
   it('is found by a fix in the next turn, and in a new conversation', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     await agent.turn(agent.edits(TEST, '75', '28'));
     assert.match(describeVerdict(await agent.fix([])), FROM_EARLIER);
     agent.open();
@@ -83,14 +93,14 @@ describe('a verdict', () => {
   });
 
   it('keeps an approved change to a test through a reload', async () => {
-    const agent = await startShop({ given: WRONG_TEST, answer: 'approve' });
+    const agent = await startShop({ given: WRONG_TEST, answer: 'approve', ...DIRECT });
     assert.equal((await agent.fix([agent.edits(TEST, '76', '75')])).status, 'verified');
     await agent.reload();
     assert.equal((await agent.verify()).status, 'verified');
   });
 
   it('does not ask for a test that a rewind took away', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     await agent.fix([agent.runs(FIXED)]);
     await agent.turn(agent.runs({ 'more.test.js': "require('node:test')('more', () => {});" }));
     assert.equal((await agent.fix([])).status, 'verified');
@@ -100,7 +110,7 @@ describe('a verdict', () => {
   });
 
   it('goes stale when a dependency changes', async () => {
-    const agent = await startShop({ given: { 'node_modules/rate/index.js': '' } });
+    const agent = await startShop({ given: { 'node_modules/rate/index.js': '' }, ...DIRECT });
     await agent.fix([agent.runs(FIXED)]);
     await agent.conversation.noticeChanges();
     assert.equal(agent.card().isStale, false);
@@ -111,7 +121,7 @@ describe('a verdict', () => {
 
   for (const conversation of [true, false]) {
     it(`is fresh again when a rewind ${conversation ? 'of both' : 'of the files'} is undone`, async () => {
-      const agent = await startShop();
+      const agent = await startShop(DIRECT);
       await agent.fix([agent.runs(FIXED)]);
       await agent.rewindTo(agent.logged('action')[0], { conversation });
       assert.equal(agent.card()?.isStale, conversation ? undefined : true);
@@ -123,7 +133,7 @@ describe('a verdict', () => {
 
 describe('a fix', () => {
   it('still guards the tests when the answer to it is edited and sent again', async () => {
-    const agent = await startShop({ answer: 'reject' });
+    const agent = await startShop({ answer: 'reject', ...DIRECT });
     assert.equal((await agent.fix(['The test may be wrong.'])).status, 'failing');
     await agent.turn('I see.');
     await agent.rewindTo(agent.logged('user')[0]);
@@ -146,7 +156,7 @@ describe('a fix', () => {
   });
 
   it('guards the tests for one answer after it fails, and not at all if it never began', async () => {
-    const agent = await startShop({ answer: 'reject' });
+    const agent = await startShop({ answer: 'reject', ...DIRECT });
     await agent.conversation.fix({ aim: [{ name: 'no such test' }] });
     await agent.turn(agent.edits(TEST, '75', '28'));
     changeOnDisk(agent, RESTORED);
@@ -170,7 +180,7 @@ describe('a fix', () => {
   });
 
   it('starts as it was asked for when Retry follows a log that could not be written', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     const inTheWay = dirname(agent.conversation.folder);
     writeFileSync(inTheWay, '');
     await agent.conversation.fix({ instructions: 'Use BigInt' });
@@ -196,7 +206,7 @@ describe('a fix', () => {
   });
 
   it('and a check that are asked for twice at once run once', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     agent.api.script(agent.runs(FIXED));
     await Promise.all([agent.conversation.fix({}), agent.conversation.fix({})]);
     assert.equal(agent.logged('action').length, 1);
@@ -227,13 +237,13 @@ describe('a conversation', () => {
   });
 
   it('gives a message that comes during the last allowed step a turn of its own', async () => {
-    const agent = await startShop({ maxSteps: 1 });
+    const agent = await startShop({ maxSteps: 1, ...DIRECT });
     await agent.turn(() => (void agent.conversation.send('And this?'), agent.runs('echo')), 'That too.');
     assert.deepEqual([agent.conversation.ending, agent.api.requests.length], [DONE, 2]);
   });
 
   it('leaves no lock when it finds that another window has gone on', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     await agent.fix([agent.runs(FIXED)]);
     const first = agent.conversation;
     agent.open(first.folder);
@@ -248,7 +258,7 @@ describe('a conversation', () => {
   });
 
   it('tries a snapshot again at the next call, after one has failed', async () => {
-    const agent = await startShop();
+    const agent = await startShop(DIRECT);
     const inTheWay = join(agent.stateFolder, 'snapshots');
     writeFileSync(inTheWay, '');
     await agent.turn(agent.runs({ first: '' }), () => (rmSync(inTheWay), agent.runs({ second: '' })));

@@ -25,11 +25,11 @@ test('takes nothing', () => {
 export const inFolder = (folder, files) =>
   Object.fromEntries(Object.entries(files).map(([name, text]) => [`${folder}/${name}`, text]));
 
-/** Two packages, `a` and `b`, each with the failing test. */
+/** Two packages, `a` and `b`, each with the failing test. They have no test script, which spares the start of npm. */
 export const MONOREPO = {
   'package.json': '{ "workspaces": ["a", "b"] }',
-  ...inFolder('a', SHOP),
-  ...inFolder('b', SHOP),
+  ...inFolder('a', { ...SHOP, 'package.json': '{}' }),
+  ...inFolder('b', { ...SHOP, 'package.json': '{}' }),
 };
 
 export const FIXED = { [SOURCE]: ['+', '*'] };

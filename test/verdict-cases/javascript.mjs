@@ -40,7 +40,9 @@ const withRunner = (script, prelude = '') => ({
   [TEST]: ["const { test } = require('node:test');", prelude],
   'test/other.test.js': `${prelude}\ntest('other', () => {});\n`,
 });
-const JEST = { packages: true, given: withRunner('jest') };
+/** Babel takes half of jest's time, and only coverage needs it here. */
+const NO_BABEL = { 'package.json': manifest('jest', { jest: { transform: {} } }) };
+const JEST = { packages: true, given: { ...withRunner('jest'), ...NO_BABEL } };
 const MOCHA = { packages: true, given: withRunner('mocha', 'const test = it;') };
 const WITH_SCRIPT = { 'package.json': manifest('node --test') };
 const UNLOADABLE = { [SOURCE]: ['function total', "require('./gone');\nfunction total"] };

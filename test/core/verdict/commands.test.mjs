@@ -6,7 +6,7 @@ import { describeVerdict, startFixing } from '../../support/fixing.mjs';
 import { scratchFolder, setEnvironment } from '../../support/scratch.mjs';
 
 const project = (source) => ({
-  'package.json': JSON.stringify({ scripts: { test: 'node --test' } }),
+  'package.json': '{}',
   '.gitignore': 'node_modules\n',
   'node_modules/rate/index.js': 'module.exports = 1;\n',
   'node_modules/other/index.js': 'module.exports = 2;\n',
