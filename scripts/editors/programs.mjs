@@ -63,21 +63,22 @@ function findCodeServer(version) {
   return program;
 }
 
+/** The headless shell comes first: it has no tabs or address bar to draw. */
 export function findChromium() {
   const find = () =>
     process.env.GREENLIGHT_CHROMIUM ??
-    onPath('chromium', 'chromium-browser', 'google-chrome') ??
+    onPath('chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome') ??
     [chromium.executablePath()].find(existsSync);
   if (find()) return find();
 
   const playwright = join(resolvePackage('playwright-core/package.json'), '..', 'cli.js');
   install(
     'Chromium',
-    aptCommands('chromium', 'fonts-dejavu-core', 'procps') ?? [
+    aptCommands('chromium-headless-shell', 'fonts-dejavu-core', 'procps') ?? [
       [process.execPath, [playwright, 'install', '--no-shell', 'chromium']],
     ],
     [
-      'On Debian run:\n  sudo apt-get install chromium',
+      'On Debian run:\n  sudo apt-get install chromium-headless-shell',
       'Or set GREENLIGHT_CHROMIUM to a Chrome or Chromium program.',
     ],
   );

@@ -4,6 +4,14 @@ import { ROOT } from '../../scripts/project.mjs';
 import { StandIn } from '../stand-in/server.mjs';
 import { openWindow } from './window.mjs';
 
+/** They spare the cores what no test looks at. */
+const FRUGAL = {
+  'workbench.reduceMotion': 'on',
+  'editor.cursorBlinking': 'solid',
+  'editor.minimap.enabled': false,
+  'typescript.tsserver.useSyntaxServer': 'never',
+};
+
 /** One editor for all the tests of a `describe`, since one takes seconds to start. */
 export function sharedWindow({ settings, ...options } = {}) {
   const ui = {
@@ -25,8 +33,12 @@ export function sharedWindow({ settings, ...options } = {}) {
     ui.api = await new StandIn().start();
     Object.assign(
       ui,
-      await openWindow({ ...options, settings: { 'greenlight.baseUrl': ui.api.url, ...settings } }),
+      await openWindow({
+        ...options,
+        settings: { ...FRUGAL, 'greenlight.baseUrl': ui.api.url, ...settings },
+      }),
     );
+    await ui.page.emulateMedia({ reducedMotion: 'reduce' });
   });
   afterEach(async function () {
     const { state, title } = this.currentTest;

@@ -1,16 +1,31 @@
 // A clean editor with greenlight.vsix installed, to click through as a user would.
-import { basename } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
 import { _electron } from 'playwright-core';
 import { launchBrowser, startCodeServer } from '../../scripts/editors/code-server.mjs';
 import { createProfile, ISOLATION_FLAGS } from '../../scripts/editors/profile.mjs';
 import { findEditor } from '../../scripts/editors/programs.mjs';
 import { VSIX } from '../../scripts/project.mjs';
 import { MADE_UP_KEY } from '../stand-in/server.mjs';
+import { writeFiles } from './scratch.mjs';
 
 export const VIEWPORT = { width: 1280, height: 860 };
 
 /** Settings that spare the start of the TypeScript server, which takes about 10 seconds of a core. */
 export const NO_LANGUAGE_SERVER = { 'files.associations': { '*.js': 'plaintext' } };
+
+let installedFiles;
+
+/** The editor's own installer runs once, and later profiles get the files that it wrote. */
+function installGreenlight(profile) {
+  const folder = join(profile.folder, 'extensions');
+  if (installedFiles) return writeFiles(folder, installedFiles);
+  profile.install(VSIX);
+  const paths = readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name));
+  installedFiles = Object.fromEntries(paths.map((path) => [relative(folder, path), readFileSync(path)]));
+}
 
 /** `prepare` can change the profile before the editor starts. */
 export async function openWindow({ settings, env, trusted = true, prepare } = {}) {
@@ -18,7 +33,7 @@ export async function openWindow({ settings, env, trusted = true, prepare } = {}
   // A webview takes the focus when it has loaded, which would close a palette opened in the meantime.
   const profile = createProfile(editor, { 'workbench.quickOpen.closeOnFocusLost': false, ...settings });
   prepare?.(profile);
-  profile.install(VSIX);
+  installGreenlight(profile);
   const args = [
     ...profile.args,
     ...(trusted ? ['--disable-workspace-trust'] : []),

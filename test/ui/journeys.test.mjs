@@ -1,16 +1,20 @@
 // A new user's first minutes, in order, in one clean editor.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { VSIX } from '../../scripts/project.mjs';
+import { SAMPLE, VSIX } from '../../scripts/project.mjs';
 import { call, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { violationsIn } from '../support/axe.mjs';
 import { until } from '../support/scratch.mjs';
 import { reach } from '../support/keyboard.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
+import { NO_LANGUAGE_SERVER } from '../support/window.mjs';
+
+const STRICT = 'assert.equal(totalOf([{ cents: 2500, quantity: 2 }]), 5000);';
+const WEAK = 'assert.ok(totalOf([{ cents: 2500, quantity: 2 }]));';
 
 describe('the installed VSIX', () => {
-  const ui = sharedWindow();
+  const ui = sharedWindow({ settings: { ...NO_LANGUAGE_SERVER, 'workbench.editor.useModal': 'off' } });
 
   it('is not activated until it is used, and has a walkthrough', async () => {
     const { page, profile } = ui;
@@ -140,53 +144,180 @@ describe('the installed VSIX', () => {
     assert.match(heard.at(-1), /^Finished\.\s+Noted\s+It is now at src\/cart\.js:1\.$/);
   });
 
-  it('leaves the key in no file of the profile', async () => {
-    // A running editor renames files while they are listed.
-    await ui.quit();
-    const files = readdirSync(ui.profile.folder, { recursive: true, withFileTypes: true }).filter((entry) =>
-      entry.isFile(),
-    );
-    const holding = (part) =>
-      files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes(part));
-    assert.equal(
-      holding('When is shipping free?').some(({ name }) => name === 'log.jsonl'),
-      true,
-    );
-    assert.deepEqual(holding(MADE_UP_KEY), []);
+  describe('with Fix Until Tests Pass', () => {
+    const pathOf = (name) => join(ui.profile.workspace, name);
+    const replaceIn = (name, old, text) =>
+      writeFileSync(pathOf(name), readFileSync(pathOf(name), 'utf8').replace(old, text));
+    const edit = (name, old, text) => [
+      call('edit_file', { path: pathOf(name), old_text: old, new_text: text }),
+    ];
+    const verdict = (name) => ui.panel.getByRole('region', { name: `Verdict: ${name}`, exact: true });
+    const atLine = (line) => ui.page.locator('.statusbar').getByText(`Ln ${line}, Col 1`).waitFor();
+
+    beforeEach(() => cpSync(SAMPLE, ui.profile.workspace, { recursive: true }));
+
+    it('ends "Allow edits for this conversation" when the mode is changed in Settings', async () => {
+      const setMode = async (label) => {
+        await ui.page
+          .locator('.settings-editor select[aria-label="greenlight.mode"]')
+          .selectOption({ label });
+        const shown = ui.panel.getByRole('combobox', { name: 'Mode' }).locator('option:checked');
+        await until(async () => (await shown.textContent()) === label);
+      };
+      await ui.startOver(edit('README.md', '#', '##'), 'One.', edit('README.md', '##', '###'), 'Two.');
+      await ui.command('Preferences: Open User Settings');
+      await ui.page.locator('.settings-editor .settings-header .monaco-editor').click();
+      await ui.page.keyboard.insertText('@id:greenlight.mode');
+      await ui.send('Edit');
+      await ui.button('Allow edits for this conversation').click();
+      await ui.panel.getByText('One.').waitFor();
+      await setMode('Read only');
+      await setMode('Approve each change');
+      await ui.send('Edit again');
+      await ui.button('Reject').click();
+      await ui.panel.getByText('Two.').waitFor();
+      // The tests that follow need this mode.
+      await setMode('Auto-edit');
+      await ui.command('View: Close All Editors');
+    });
+
+    it('goes from the button to a verified card, which goes stale and is verified again', async () => {
+      await ui.startOver(edit('src/shipping.js', '> FREE_FROM', '>= FREE_FROM'), 'Fixed.');
+      await ui.button('Fix Until Tests Pass').click();
+      await verdict('Verified').waitFor();
+      assert.deepEqual(await verdict('Verified').getByRole('link').allTextContents(), [
+        'an order of exactly $50 ships free',
+        'src/shipping.js',
+      ]);
+
+      replaceIn('src/shipping.js', '495', '500');
+      await verdict('Verified, stale').getByRole('button', { name: 'Verify again' }).click();
+      await verdict('Failing').getByRole('link', { name: 'a small order pays for shipping' }).waitFor();
+      assert.equal(ui.api.requests.length, 2);
+    });
+
+    it('goes from the button to a review card that shows the weakened assertion', async () => {
+      await ui.startOver(() => (replaceIn('test/cart.test.js', STRICT, WEAK), 'All the tests pass.'));
+      await ui.button('Fix Until Tests Pass').click();
+      const card = verdict('Needs review');
+      await card.locator('.removed').getByText(STRICT).waitFor();
+      await card.locator('.added').getByText(WEAK).waitFor();
+      await card.getByText('With the original tests').waitFor();
+      await card.getByRole('link', { name: 'cart.test.js:14' }).first().click();
+      await atLine(14);
+      await ui.button('Accept findings').click();
+      await card.getByText('You accepted these findings.').waitFor();
+    });
+
+    it('asks before it changes a test, and lists the change as approved', async () => {
+      await ui.startOver(edit('test/cart.test.js', '}]), 5000', '}]), 5495'), 'The test was wrong.');
+      await ui.send('/fix the limit itself pays');
+      await ui.panel.getByText('decides what the tests check').waitFor();
+      await ui.button('Approve').click();
+      await verdict('Verified').getByText('changed with approval').waitFor();
+    });
+
+    it('opens a failure from the test card, and aims the fix at those that are ticked', async () => {
+      replaceIn('src/shipping.js', '495', '500');
+      await ui.startOver(edit('src/shipping.js', '> FREE_FROM', '>= FREE_FROM'), 'Fixed.');
+      await ui.button('Run the tests').click();
+      const card = ui.panel.getByRole('group', { name: 'Test results' });
+      await card.getByText('2 failed, 2 passed').waitFor();
+      await card.getByRole('link', { name: 'a small order pays for shipping' }).click();
+      await atLine(10);
+      await card.getByRole('checkbox', { name: 'Fix a small order' }).uncheck();
+      await ui.button('Fix 1 test').click();
+      await verdict('Partly fixed').waitFor();
+    });
+
+    it('acts once on a double click of Fix, Verify again, or Rewind and resend', async () => {
+      const isOver = () => ui.panel.locator('.rows[data-busy=false]').waitFor();
+      await ui.startOver('I cannot.', 'One.', 'Two.');
+      await ui.button('Fix Until Tests Pass').dblclick();
+      await verdict('Failing').waitFor();
+      await ui.button('Verify again').dblclick();
+      await verdict('Failing').nth(1).waitFor();
+      await ui.send('First wording');
+      await ui.panel.getByText('One.').waitFor();
+      await ui.panel.getByText('First wording').hover();
+      await ui.button('Edit this message').click();
+      await ui.panel.getByRole('textbox', { name: 'New wording' }).fill('Second wording');
+      await ui.button('Rewind and resend').dblclick();
+      await ui.panel.getByText('Two.').waitFor();
+      await isOver();
+      assert.deepEqual(
+        [
+          await verdict('Failing').count(),
+          await ui.panel.locator('.rewound').count(),
+          ui.api.requests.length,
+        ],
+        [2, 1, 3],
+      );
+      assert.equal(await ui.page.locator('.notification-toast').count(), 0);
+    });
+
+    it('asks for a command where it finds no runner, and remembers it', async () => {
+      for (const name of ['package.json', 'test']) rmSync(pathOf(name), { recursive: true });
+      await ui.startOver();
+      await ui.command('Greenlight: Fix Until Tests Pass');
+      await ui.page.getByPlaceholder('make test').fill('echo typed');
+      await ui.page.keyboard.press('Enter');
+      await verdict('Unverified').getByText('Ran echo typed in shop').waitFor();
+      await ui.startOver();
+      await ui.button('Fix Until Tests Pass').click();
+      await verdict('Unverified').getByText('Ran echo typed in shop').waitFor();
+    });
   });
 
-  it('ships the bundles and their notices within 2 MB, and nothing of the demo or the tests', () => {
-    const extensions = join(ui.profile.folder, 'extensions');
-    const folder = join(
-      extensions,
-      readdirSync(extensions).find((name) => name.startsWith('greenlight.')),
-    );
-    const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
-      entry.isFile(),
-    );
-    const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
-    assert.deepEqual(scripts.map(({ name }) => name).sort(), [
-      'anthropic-ai-sdk.js',
-      'cargo.js',
-      'extension.js',
-      'go.js',
-      'jest-filter.js',
-      'jest-reporter.js',
-      ...['go', 'java', 'javascript', 'python', 'rust'].map((language) => `lezer-${language}.js`),
-      'main.js',
-      'mcp-client.js',
-      'mocha-reporter.js',
-      'node-reporter.js',
-      'preload.js',
-      'vitest-reporter.js',
-      'yaml.js',
-    ]);
-    assert.match(
-      readFileSync(join(folder, 'dist', 'ThirdPartyNotices.txt'), 'utf8'),
-      /@anthropic-ai\/sdk [^]*@vscode\/codicons [^]*preact /,
-    );
-    assert.ok(statSync(VSIX).size <= 2_000_000);
-    for (const { parentPath, name } of scripts)
-      assert.doesNotMatch(readFileSync(join(parentPath, name), 'utf8'), /scripted.demo/i);
+  describe('in the end', () => {
+    it('leaves the key in no file of the profile', async () => {
+      // A running editor renames files while they are listed.
+      await ui.quit();
+      const files = readdirSync(ui.profile.folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+        entry.isFile(),
+      );
+      const holding = (part) =>
+        files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes(part));
+      assert.equal(
+        holding('When is shipping free?').some(({ name }) => name === 'log.jsonl'),
+        true,
+      );
+      assert.deepEqual(holding(MADE_UP_KEY), []);
+    });
+
+    it('ships the bundles and their notices within 2 MB, and nothing of the demo or the tests', () => {
+      const extensions = join(ui.profile.folder, 'extensions');
+      const folder = join(
+        extensions,
+        readdirSync(extensions).find((name) => name.startsWith('greenlight.')),
+      );
+      const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+        entry.isFile(),
+      );
+      const scripts = files.filter(({ name }) => /\.[cm]?[jt]sx?$/.test(name));
+      assert.deepEqual(scripts.map(({ name }) => name).sort(), [
+        'anthropic-ai-sdk.js',
+        'cargo.js',
+        'extension.js',
+        'go.js',
+        'jest-filter.js',
+        'jest-reporter.js',
+        ...['go', 'java', 'javascript', 'python', 'rust'].map((language) => `lezer-${language}.js`),
+        'main.js',
+        'mcp-client.js',
+        'mocha-reporter.js',
+        'node-reporter.js',
+        'preload.js',
+        'vitest-reporter.js',
+        'yaml.js',
+      ]);
+      assert.match(
+        readFileSync(join(folder, 'dist', 'ThirdPartyNotices.txt'), 'utf8'),
+        /@anthropic-ai\/sdk [^]*@vscode\/codicons [^]*preact /,
+      );
+      assert.ok(statSync(VSIX).size <= 2_000_000);
+      for (const { parentPath, name } of scripts)
+        assert.doesNotMatch(readFileSync(join(parentPath, name), 'utf8'), /scripted.demo/i);
+    });
   });
 });

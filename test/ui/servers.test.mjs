@@ -1,7 +1,9 @@
+// What the editor connects to: MCP servers, and the API through a company's network. One window serves both.
 import assert from 'node:assert/strict';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { GATEWAY_HOST, HAS_GATEWAY_HOST, startCompanyNetwork } from '../support/company-network.mjs';
 import { DEPLOY, pidIn, serverToolsIn } from '../support/mcp.mjs';
 import { isRunning } from '../support/processes.mjs';
 import { wordsIn } from '../support/requests.mjs';
@@ -22,11 +24,18 @@ const FILES = {
   '.claude/skills/broken/SKILL.md': 'Steps.',
 };
 
-describe('MCP servers and skills, in the editor', () => {
-  const ui = sharedWindow({
-    env: { ANTHROPIC_API_KEY: MADE_UP_KEY },
-    prepare: ({ workspace }) => writeFiles(workspace, FILES),
+describe("MCP servers, skills and a company's network, in the editor", () => {
+  const [env, settings] = [{ ANTHROPIC_API_KEY: MADE_UP_KEY }, {}];
+  let network;
+  before(async () => {
+    if (!HAS_GATEWAY_HOST) return;
+    network = await startCompanyNetwork(() => ui.api.url);
+    // Together, these two make a system store of the test's own.
+    [env.SSL_CERT_FILE, settings['http.systemCertificatesNode']] = [network.cert, true];
+    Object.assign(settings, { 'greenlight.baseUrl': network.url, 'http.proxy': network.proxyUrl });
   });
+  const ui = sharedWindow({ env, settings, prepare: ({ workspace }) => writeFiles(workspace, FILES) });
+  after(() => network?.close());
   const pathOf = (name) => join(ui.profile.workspace, name);
   const running = (amount) => ui.button(`MCP servers: ${amount} of 1 running`);
   const listed = (text) => ui.page.locator('.quick-input-list-entry', { hasText: text });
@@ -139,5 +148,24 @@ describe('MCP servers and skills, in the editor', () => {
     await page.keyboard.press('Enter');
     await panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
     assert.equal(ui.api.requests.length, 1);
+  });
+
+  if (!HAS_GATEWAY_HOST) return;
+  it("checks the connection through http.proxy with the system's root certificates, and goes round it for http.noProxy", async () => {
+    await ui.startOver([call('ping', {})], 'OK', 'Direct.');
+    network.takeTunnels();
+    await ui.command('Greenlight: Check Connection');
+    await ui.page.locator('.notifications-toasts').getByText('The connection works').waitFor();
+    assert.ok(network.takeTunnels() > 0);
+
+    const path = join(ui.profile.userData, 'User', 'settings.json');
+    writeFileSync(
+      path,
+      JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), 'http.noProxy': [GATEWAY_HOST] }),
+    );
+    await ui.reload();
+    await ui.send('Hello');
+    await ui.panel.getByText('Direct.').waitFor();
+    assert.equal(network.takeTunnels(), 0);
   });
 });
