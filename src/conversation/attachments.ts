@@ -3,9 +3,11 @@ import { existsSync, statSync } from 'node:fs';
 import type { Approvals } from '../agent/approvals';
 import type { PreparedCall, Tool, ToolResult } from '../agent/tool';
 import { linesLabel, MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
-import { mentionsIn } from '../protocol/mentions';
+import type { Chip, Mentioned } from '../protocol/draft';
+import { idOfMention, mentionIdsIn, mentionsIn, promptIdIn, wordsForModel } from '../protocol/mentions';
 import type { Location } from '../protocol/views';
-import { messageOf } from '../protocol/wording';
+import { count, messageOf } from '../protocol/wording';
+import { UNSTOPPABLE } from '../system/async';
 import { describeChanges } from '../system/git-diff';
 import { checkedImage, isImage } from '../system/images';
 import { isSecretsFile, pathsNamed, shortName } from '../system/paths';
@@ -24,10 +26,18 @@ const MAX_CHARS = 100_000;
 /** In base64. Every later request carries them too. */
 const MAX_IMAGE_CHARS = 15_000_000;
 
-interface Wanted extends Pick<Attachment, 'icon' | 'label' | 'location'> {
+/** What comes with a message's words. */
+export interface Extras {
+  focus?: Focus;
+  attachments?: Attachment[];
+  /** The ids of the only mentions to attach. Without it, as for a prompt that shows no chips, all are. */
+  mentions?: string[];
+}
+
+interface Wanted extends Pick<Attachment, 'id' | 'icon' | 'label' | 'location'> {
   /** What the model is told that it is. */
   title: string;
-  read: (signal: AbortSignal) => Promise<Pick<ToolResult, 'text' | 'image' | 'seen'>>;
+  read: (signal: AbortSignal) => Promise<Pick<Attachment, 'text' | 'image' | 'seen' | 'remark'>>;
 }
 
 /** Reads for Greenlight itself, with the model's tools and under the same rules. It never asks. */
@@ -59,13 +69,28 @@ export class Attacher {
     private readonly reader: Reader,
   ) {}
 
+  /** The chips for a text that is being typed. No file that it mentions is read. */
+  async mentionedIn(text: string, focus: Focus | undefined): Promise<Mentioned> {
+    const { prompt, found } = await this.find(wordsForModel(text) ?? '', { focus });
+    const chips: Chip[] = [];
+    if (prompt) {
+      const { id = '', icon, label, location, problem } = await attachmentOf('mention', prompt, UNSTOPPABLE);
+      chips.push({ id, icon, label, location, problem });
+    }
+    for (const { id = '', icon, label, location } of found) {
+      const allowed = location && this.reader.prepare(readFileTool, { path: location.path }, UNSTOPPABLE);
+      chips.push({ id, icon, label, location, problem: await allowed?.then(() => undefined, messageOf) });
+    }
+    const ids = new Set(chips.map(({ id }) => id));
+    const { problem, remark } = focus ? await attachmentOf('editor', this.inEditor(focus), UNSTOPPABLE) : {};
+    return { chips, missing: mentionIdsIn(text).filter((id) => !ids.has(id)), inEditor: { problem, remark } };
+  }
+
   /** Never rejects: what cannot be sent is named, with the reason. */
-  async *attach(text: string, focus: Focus | undefined, signal: AbortSignal): AsyncGenerator<Attachment> {
-    const prompt = await invokedBy(text, this.host, focus);
-    if (prompt) yield await attachmentOf('mention', this.prompt(prompt), signal);
-    const found = [text, prompt?.body ?? '']
-      .flatMap(mentionsIn)
-      .flatMap((spellings) => this.firstOf(spellings) ?? []);
+  async *attach(text: string, extras: Extras, signal: AbortSignal): AsyncGenerator<Attachment> {
+    const { focus } = extras;
+    const { prompt, found } = await this.find(text, extras);
+    if (prompt) yield await attachmentOf('mention', prompt, signal);
     const mentions = [...new Map(found.map((wanted) => [wanted.title, wanted])).values()];
     const inEditor = focus && this.inEditor(focus);
     if (inEditor && !mentions.some(({ label }) => label === inEditor.label))
@@ -82,6 +107,22 @@ export class Attacher {
       imageChars += attachment.image?.base64.length ?? 0;
       yield attachment;
     }
+  }
+
+  private async find(
+    text: string,
+    { focus, mentions }: Extras,
+  ): Promise<{ prompt: Wanted | undefined; found: Wanted[] }> {
+    const isChosen = (id: string): boolean => mentions?.includes(id) ?? true;
+    const promptId = promptIdIn(text);
+    const prompt = promptId && isChosen(promptId) ? await invokedBy(text, this.host, focus) : undefined;
+    const found = new Map<string, Wanted>();
+    for (const spellings of [text, prompt?.body ?? ''].flatMap(mentionsIn)) {
+      const id = idOfMention(spellings);
+      const wanted = isChosen(id) && !found.has(id) && this.firstOf(spellings);
+      if (wanted) found.set(id, { ...wanted, id });
+    }
+    return { prompt: prompt && { ...this.prompt(prompt), id: promptId }, found: [...found.values()] };
   }
 
   /** Undefined for `@` before anything else, such as a name or a package. */
@@ -119,13 +160,10 @@ export class Attacher {
         if (!selected) return { text: '' };
         if (path !== undefined) await this.reader.prepare(readFileTool, { path }, signal);
         const plain = withPlainEndings(this.host.redactor.redact(selected));
-        return {
-          text: pageOf(
-            plain,
-            { offset: line },
-            { firstLine: line ?? 1, hasMore: false, extent: 'The selection is longer.' },
-          ).text,
-        };
+        const window = { firstLine: line ?? 1, hasMore: false, extent: 'The selection is longer.' };
+        const { text, first, last, total } = pageOf(plain, { offset: line }, window);
+        const remark = `Only the first ${count(last - first + 1, 'line')} of the selection can be sent.`;
+        return { text, remark: last < total ? remark : undefined };
       },
     };
   }
@@ -176,9 +214,9 @@ async function attachmentOf(
   signal: AbortSignal,
 ): Promise<Attachment> {
   try {
-    const { text, image, seen } = await read(signal);
-    const key = from === 'editor' ? from : `${from} ${shown.label}`;
-    return { from, key, title, ...shown, text: `[${title}]\n${text}`.trimEnd(), image, seen };
+    const { text, image, seen, remark } = await read(signal);
+    const key = text ? `${from} ${shown.label}` : undefined;
+    return { from, key, title, ...shown, text: `[${title}]\n${text}`.trimEnd(), image, seen, remark };
   } catch (error) {
     const problem = messageOf(error);
     return { from, ...shown, text: `[${title}. Not attached: ${problem}]`, problem };

@@ -7,8 +7,9 @@ import { Permissions } from '../agent/permissions';
 import type { Undoing } from '../changes/review';
 import { previewRewind, rewind, type RewindPreview } from '../changes/rewind';
 import { connect } from '../model/endpoint';
-import type { Attachment } from '../protocol/attachments';
+import type { Attachment, Focus } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
+import type { Mentioned, SentMessage } from '../protocol/draft';
 import { DONE, STOPPED, type Ending, type Entry, type Job, type Note } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
 import { builtInCommandIn } from '../protocol/mentions';
@@ -21,9 +22,9 @@ import { intentToRun, runTestsTool } from '../tools/run-tests';
 import { fixUntilTestsPass } from '../verdict/fix';
 import { Verifier } from '../verdict/verifier';
 import { Agent, firstEntry } from './agent';
+import type { Extras } from './attachments';
 import { ConversationLog } from './conversation-log';
 import type { Host } from './host';
-import type { Extras } from './inbox';
 import { JobQueue, titleOfJob, type QueuedJob } from './job-queue';
 import { rewindNote, undoNote } from './notes';
 import { Reporter } from './reporter';
@@ -110,21 +111,35 @@ export class Conversation {
     return this.queue.isBusy || (this.log.all.length === 0 && !this.unsaved) ? undefined : this.state.ending;
   }
 
+  /** What the user has typed, and the model has not been given yet. */
+  get queued(): SentMessage[] {
+    const jobs = this.queue.waiting.flatMap(({ typed, message }) =>
+      typed ? { ...message, text: typed } : [],
+    );
+    return [...this.agent.inbox.messages, ...jobs];
+  }
+
+  mentionedIn(text: string, focus?: Focus): Promise<Mentioned> {
+    return this.agent.inbox.attacher.mentionedIn(text, focus);
+  }
+
   /** During a turn, the message joins the next request. */
   send(text: string, extras: Extras = {}): Promise<void> {
     if (!text.trim()) return this.queue.idle;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const { name, rest } = builtInCommandIn(text);
-    if (name === 'fix')
-      return this.run({ job: { type: 'fix', request: { instructions: rest } }, typed: text });
+    if (name === 'fix') return this.fix({ instructions: rest }, extras, text);
     if (name === 'compact') return this.compact(rest);
     const unfinished = GO_ON.test(text) && !this.queue.isBusy && this.state.job;
-    if (!unfinished || answersMessages(unfinished)) this.agent.inbox.add(text, extras);
+    const { inbox } = this.agent;
+    if (!unfinished || answersMessages(unfinished) || extras.attachments?.length)
+      inbox.add(inbox.read(text, extras));
     return this.run(unfinished ? { job: unfinished, isResumed: true } : { job: ANSWER });
   }
 
-  fix(request: FixRequest): Promise<void> {
-    return this.run({ job: { type: 'fix', request } });
+  fix(request: FixRequest, extras: Extras = {}, typed?: string): Promise<void> {
+    const message = this.agent.inbox.read(request.instructions ?? '', extras);
+    return this.run({ job: { type: 'fix', request }, typed, message });
   }
 
   runTests(): Promise<void> {
@@ -157,7 +172,7 @@ export class Conversation {
   /** Stops a running turn first. */
   async rewind(request: RewindRequest): Promise<void> {
     const job = { type: 'rewind', request } as const;
-    if (!this.queue.has(job) && this.queue.isBusy) await this.stop();
+    if (!this.queue.has({ job }) && this.queue.isBusy) await this.stop();
     return this.run({ job });
   }
 
@@ -169,8 +184,11 @@ export class Conversation {
 
   /** The instructions of a fix that waits are kept, as a queued message is. */
   stop(): Promise<void> {
-    for (const { job } of this.queue.waiting)
-      if (job.type === 'fix' && job.request.instructions) this.agent.inbox.add(job.request.instructions, {});
+    const { inbox } = this.agent;
+    for (const { message } of this.queue.waiting) {
+      if (message?.text) inbox.add(message);
+      else if (message) inbox.addAttachmentsOf(message);
+    }
     return this.queue.stop();
   }
 
@@ -192,8 +210,9 @@ export class Conversation {
 
   decide(callId: string, { note = '', ...answer }: Answer): void {
     const reason = answer.approved ? undefined : note.trim() || undefined;
-    // A note that comes with an approval is not lost: it becomes a message.
-    if (this.approvals.answer(callId, { ...answer, note: reason }) && answer.approved) void this.send(note);
+    // A note that comes with an approval is not lost: it becomes a message. It has no chips, so nothing is attached.
+    if (this.approvals.answer(callId, { ...answer, note: reason }) && answer.approved)
+      void this.send(note, { mentions: [] });
   }
 
   /** Ends rules that the user has allowed for this conversation. By default, all of them. */
@@ -242,9 +261,12 @@ export class Conversation {
   /** One turn: waits for the jobs before this one, runs it, and logs how it ended. */
   private async run(queued: QueuedJob): Promise<void> {
     const { host, log, queue, verifier, agent } = this;
-    const { job, isResumed } = queued;
-    const signal = this.closer.signal.aborted || queue.has(job) ? undefined : await queue.waitForTurn(queued);
+    const { job, isResumed, message } = queued;
+    const signal =
+      this.closer.signal.aborted || queue.has(queued) ? undefined : await queue.waitForTurn(queued);
     if (!signal) return queue.idle;
+    if (message) await agent.inbox.settle(signal, [message]);
+    const isAttached = message && agent.inbox.addAttachmentsOf(message);
     const unfinished = this.state.job;
     this.unsaved = undefined;
     const converse = async (note?: Note): Promise<Ending> =>
@@ -258,6 +280,7 @@ export class Conversation {
         await this.hideKey();
         if (title)
           log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
+        if (isAttached) await agent.inbox.settle(signal).then(() => agent.inbox.logAll());
         switch (job.type) {
           case 'answer':
             if (this.needsReply()) ending = await runLoop(await agent.loopFor(signal), signal);

@@ -1,22 +1,17 @@
 // The messages that the model has not been given yet.
-import type { Attachment, Focus } from '../protocol/attachments';
+import type { Attachment } from '../protocol/attachments';
+import type { SentMessage } from '../protocol/draft';
 import type { Log } from '../protocol/entries';
 import { within } from '../system/async';
-import type { Attacher } from './attachments';
+import type { Attacher, Extras } from './attachments';
 import { toldIn } from './notes';
 
 /** A message that is taken back is no longer waited for. */
 const RECHECK_MS = 500;
 const AS_BEFORE = '[As attached before.]';
+const FOR_THE_FIX = 'Use this for the fix.';
 
-/** What comes with a message besides its mentions. */
-export interface Extras {
-  focus?: Focus;
-  attachments?: Attachment[];
-}
-
-interface Message {
-  text: string;
+export interface Message extends SentMessage {
   attachments: Attachment[];
   /** Set while its mentions are being read. */
   reading?: Promise<void>;
@@ -27,7 +22,7 @@ export class Inbox {
 
   constructor(
     private readonly log: Log,
-    private readonly attacher: Attacher,
+    readonly attacher: Attacher,
     private readonly closing: AbortSignal,
     private readonly onChange: (texts: string[]) => void,
   ) {}
@@ -43,17 +38,28 @@ export class Inbox {
   }
 
   /** Its mentions are read at once, while their lines are those that the user means. */
-  add(text: string, { focus, attachments = [] }: Extras): void {
-    const message: Message = { text, attachments: [...attachments] };
+  read(text: string, extras: Extras): Message {
+    const { attachments = [], mentions } = extras;
+    const message: Message = { text, attachments: [...attachments], mentions };
     const read = async (): Promise<void> => {
-      for await (const attachment of this.attacher.attach(text, focus, this.closing))
+      for await (const attachment of this.attacher.attach(text, extras, this.closing))
         message.attachments.push(attachment);
     };
     message.reading = read()
       .catch(() => undefined)
       .then(() => (message.reading = undefined));
+    return message;
+  }
+
+  add(message: Message): void {
     this.messages.push(message);
     this.onChange(this.texts);
+  }
+
+  /** For the message that asked for a fix, whose words the fix tells itself. False if nothing came with it. */
+  addAttachmentsOf({ attachments }: Message): boolean {
+    if (attachments.length > 0) this.add({ text: FOR_THE_FIX, attachments });
+    return attachments.length > 0;
   }
 
   /** Gives what came with the message, if there was such a one. */
@@ -65,9 +71,9 @@ export class Inbox {
   }
 
   /** Resolves when every mention is read, or on Stop. */
-  async settle(signal: AbortSignal): Promise<void> {
+  async settle(signal: AbortSignal, messages = this.messages): Promise<void> {
     while (!signal.aborted) {
-      const next = this.messages.find(({ reading }) => reading !== undefined)?.reading;
+      const next = messages.find(({ reading }) => reading !== undefined)?.reading;
       if (!next) return;
       await within(RECHECK_MS, signal, () => next).catch(() => undefined);
     }
@@ -75,7 +81,7 @@ export class Inbox {
 
   logAll(): void {
     for (let message; (message = this.messages[0]);) {
-      const attachments = message.attachments.flatMap((attachment) => this.whatIsNewIn(attachment));
+      const attachments = message.attachments.map((attachment) => this.whatIsNewIn(attachment));
       this.log.append({ type: 'user', text: message.text, attachments: attachments[0] && attachments });
       this.messages.shift();
       this.onChange(this.texts);
@@ -83,9 +89,9 @@ export class Inbox {
   }
 
   /** What the model still has is not paid for again. */
-  private whatIsNewIn(attachment: Attachment): Attachment[] {
-    const { from, key = '', label, title = label, text, image } = attachment;
-    if (image || toldIn(this.log.entries).get(key) !== text) return [attachment];
-    return from === 'editor' ? [] : [{ ...attachment, key: undefined, text: `[${title}] ${AS_BEFORE}` }];
+  private whatIsNewIn(attachment: Attachment): Attachment {
+    const { key = '', label, title = label, text, image } = attachment;
+    if (image || toldIn(this.log.entries).get(key) !== text) return attachment;
+    return { ...attachment, key: undefined, text: `[${title}] ${AS_BEFORE}` };
   }
 }

@@ -1,6 +1,7 @@
 // Gives one job at a time its turn, in the order that they were asked for.
 import type { Job } from '../protocol/entries';
 import { describeFix } from '../verdict/fix';
+import type { Message } from './inbox';
 import type { Reporter } from './reporter';
 
 export interface QueuedJob {
@@ -9,6 +10,8 @@ export interface QueuedJob {
   isResumed?: boolean;
   /** The slash command that asked for it. */
   typed?: string;
+  /** The instructions of a fix, with what came with them. */
+  message?: Message;
 }
 
 export class JobQueue {
@@ -30,7 +33,9 @@ export class JobQueue {
   }
 
   /** Whether the same job runs or waits already, as after a double click. */
-  has(job: Job): boolean {
+  has({ job, message }: QueuedJob): boolean {
+    // A pasted file would be lost with it.
+    if (message?.attachments.some(({ from }) => from === 'paste')) return false;
     const active = [
       ...this.waiting,
       ...(this.running && !this.running.stopper.signal.aborted ? [this.running] : []),

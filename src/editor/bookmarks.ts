@@ -1,9 +1,13 @@
 // What a reload brings back: the open conversations, and what was typed into them and not yet sent.
+import { basename, dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type * as vscode from 'vscode';
+import { joined } from '../protocol/draft';
 import { isLocked } from '../system/lock';
-import type { Chat } from './chat';
+import { draftOf, type Chat } from './chat';
 import { showError } from './notifications';
+import { loadPasted, storePasted } from './pasted-files';
 import type { Session } from './session';
 
 const SIDE_BAR = 'sideBar';
@@ -13,6 +17,9 @@ const LOCK_WAIT_MS = 5_000;
 interface Unsent {
   draft: string;
   queued: string[];
+  /** The ids of the chips that were removed, and of the pasted files, of the draft and the queued messages. */
+  removed?: string[];
+  pasted?: string[];
   /** The id of the log's last entry at the time. */
   after: number;
 }
@@ -35,14 +42,28 @@ export class Bookmarks {
     void this.state.update(SIDE_BAR, id);
   }
 
-  saveUnsent({ conversation, draft: message, answerDraft, transcript }: Chat): void {
-    const { queued, awaiting } = transcript.activity;
-    const note = answerDraft && awaiting.includes(answerDraft.callId) && answerDraft.note;
-    const draft = [note, message].filter(Boolean).join('\n');
-    const after = conversation.entries.at(-1)?.id ?? 0;
-    const unsent: Unsent = { draft: this.session.host.redactor.redact(draft), queued, after };
-    if (draft || queued.length > 0) void this.state.update(keyFor(conversation.id), unsent);
-    else this.forget(conversation.id);
+  saveUnsent({ conversation, draft, answerDraft, transcript }: Chat): void {
+    const { id, folder, entries, queued } = conversation;
+    const { redactor } = this.session.host;
+    const note = answerDraft && transcript.activity.awaiting.includes(answerDraft.callId) && answerDraft.note;
+    const { text, removed, pasted } = [...queued.map(draftOf), draft].reduce(joined);
+    const unsent = {
+      draft: redactor.redact([note, draft.text].filter(Boolean).join('\n')),
+      queued: queued.map((message) => redactor.redact(message.text)),
+      removed,
+      pasted: pasted.map((file) => file.id),
+      after: entries.at(-1)?.id ?? 0,
+    } satisfies Unsent;
+    const stored = this.state.get<Unsent>(keyFor(id))?.pasted ?? [];
+    if (note || text || removed.length + pasted.length > 0) void this.state.update(keyFor(id), unsent);
+    else this.forget(id);
+    if (!isDeepStrictEqual(stored, unsent.pasted)) storePasted(folder, pasted);
+  }
+
+  /** For a conversation that was never stored. Deleting any other takes its pasted files with it. */
+  discard(folder: string): void {
+    this.forget(basename(folder));
+    storePasted(folder, []);
   }
 
   forget(id: string): void {
@@ -67,20 +88,34 @@ export class Bookmarks {
 
   private async reopen(id: string): Promise<Chat> {
     const { folder } = this.session.host.archive.list().find((stored) => stored.id === id) ?? {};
-    if (folder === undefined) return this.withUnsent(this.session.open(), id);
+    if (folder === undefined) {
+      const chat = this.session.open();
+      return this.withUnsent(chat, join(dirname(chat.conversation.folder), basename(id)));
+    }
     for (const end = Date.now() + LOCK_WAIT_MS; isLocked(folder) && Date.now() < end;) await delay(100);
     return (await this.resume(folder).catch(showError)) ?? this.session.open();
   }
 
-  private withUnsent(chat: Chat, id = chat.conversation.id): Chat {
-    const { draft = '', queued = [], after = 0 } = this.state.get<Unsent>(keyFor(id)) ?? {};
+  /** `folder` is that of the conversation that it was typed into. */
+  private withUnsent(chat: Chat, folder = chat.conversation.folder): Chat {
+    const unsent = this.state.get<Unsent>(keyFor(basename(folder)));
+    const { draft = '', queued = [], removed = [], pasted = [], after = 0 } = unsent ?? {};
     // A turn that has time to end logs its queued messages.
-    const logged = chat.conversation.entries.flatMap((entry) =>
-      entry.id > after && entry.type === 'user' ? [entry.text] : [],
-    );
-    chat.draft = [...queued.filter((text) => !logged.includes(text)), draft].filter(Boolean).join('\n');
-    this.forget(id);
+    const logged = chat.conversation.entries
+      .filter((entry) => entry.type === 'user')
+      .filter(({ id }) => id > after);
+    const texts = queued.filter((text) => !logged.some((entry) => entry.text === text));
+    const sent = logged.flatMap(({ attachments = [] }) => attachments.map(({ id }) => id));
+    chat.draft = {
+      text: [...texts, draft].filter(Boolean).join('\n'),
+      removed,
+      pasted: loadPasted(
+        folder,
+        pasted.filter((id) => !sent.includes(id)),
+      ),
+    };
     this.saveUnsent(chat);
+    if (folder !== chat.conversation.folder) this.discard(folder);
     return chat;
   }
 }

@@ -1,15 +1,27 @@
+import { randomUUID } from 'node:crypto';
 import type { RewindPreview } from '../changes/rewind';
 import { pastedFile } from '../conversation/attachments';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
-import { MAX_ATTACHMENTS, type Attachment, type Focus } from '../protocol/attachments';
+import { MAX_ATTACHMENTS } from '../protocol/attachments';
 import type { RewindRequest } from '../protocol/changes';
+import {
+  EMPTY_DRAFT,
+  joined,
+  leftOutOf,
+  type Chip,
+  type Draft,
+  type Pasted,
+  type SentMessage,
+  type Typing,
+} from '../protocol/draft';
 import type { Ending } from '../protocol/entries';
+import { mentionIdsIn } from '../protocol/mentions';
 import type { HostMessage, Mode } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf, type ConversationEvent } from '../protocol/transcript';
 import type { FixRequest, Verdict } from '../protocol/verdict';
 import { asTitle, titleOf } from '../system/log/archive';
-import type { FocusTracker } from './context/focus';
+import { focusAmong, type FocusTracker } from './context/focus';
 import { choose } from './notifications';
 import { askHowToRewind } from './rewind-dialog';
 import { settingOrDefault } from './settings';
@@ -23,16 +35,13 @@ export class Chat {
   transcript = EMPTY_TRANSCRIPT;
   /** Empty until the first message. */
   title = '';
-  draft = '';
-  pasted: Attachment[] = [];
+  draft = EMPTY_DRAFT;
   /** What the user has typed into a card, for an answer by a key or a command. */
   answerDraft: { callId: string; note: string; command?: string } | undefined;
   /** Change it with `changeMode`. */
   chosenMode = settingOrDefault('mode');
 
   private isRewinding = false;
-  /** The selection whose chip the user removed. */
-  private removedFocus: string | undefined;
   private pasting: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -60,53 +69,52 @@ export class Chat {
     return this.conversation.entries.length === 0;
   }
 
-  get focus(): Focus | undefined {
-    return this.removedFocus === this.tracker.key ? undefined : this.tracker.focus;
+  get inEditor(): Chip | undefined {
+    return this.tracker.chip;
   }
 
-  /** With the chips, as the user sees them. */
-  async sendDraft(text: string): Promise<void> {
-    await this.pasting;
-    const attachments = this.pasted;
-    this.setPasted([]);
+  /** With the chips of these ids, and no other. */
+  async sendWithChips(text: string, chips: string[]): Promise<void> {
+    const focus = focusAmong(chips);
+    const attachments = await this.pastedAmong(chips);
     const words = text.trim() ? text : attachments.map(({ label }) => label).join(', ');
-    return this.conversation.send(words, { attachments, focus: this.focus && this.tracker.capture() });
+    const turn = this.conversation.send(words, { attachments, focus, mentions: chips });
+    this.dropPasted(chips);
+    return turn;
   }
 
-  /** What the user has typed by then goes with it. */
-  async carryOutPlan(): Promise<void> {
-    const text = `Carry out the plan. ${this.draft}`.trim();
-    this.onMessage({ type: 'draft', text: (this.draft = '') });
-    return this.sendDraft(text);
-  }
-
-  async paste(name: string, base64: string | undefined): Promise<void> {
+  async paste(id: string, name: string, base64: string | undefined): Promise<void> {
     if (base64 === undefined)
       throw new Error(`${name} is a folder, or too large to attach. Give its path instead.`);
     const added = this.pasting.then(async () => {
-      if (this.pasted.length >= MAX_ATTACHMENTS)
+      if (this.draft.pasted.length >= MAX_ATTACHMENTS)
         throw new Error(`A message holds ${MAX_ATTACHMENTS} files. The others were not attached.`);
       const file = await pastedFile(this.host, name, Buffer.from(base64, 'base64'));
-      this.setPasted([...this.pasted, file]);
+      if (!this.draft.removed.includes(id)) this.setPasted([...this.draft.pasted, { ...file, id }]);
     });
     this.pasting = added.catch(() => undefined);
     return added;
   }
 
-  /** Without an index, that of the editor's file. */
-  removeChip(index: number | undefined): void {
-    if (index !== undefined) return this.setPasted(this.pasted.toSpliced(index, 1));
-    this.removedFocus = this.tracker.key;
-    this.publishFocus();
+  /** Waits for those that are still being read. */
+  async pastedAmong(chips: string[]): Promise<Pasted[]> {
+    await this.pasting;
+    return this.draft.pasted.filter(({ id }) => chips.includes(id));
   }
 
-  setPasted(pasted: Attachment[]): void {
-    this.pasted = pasted;
-    this.onMessage({ type: 'pasted', pasted });
+  dropPasted(chips: string[]): void {
+    const kept = this.draft.pasted.filter(({ id }) => !chips.includes(id));
+    if (kept.length < this.draft.pasted.length) this.setPasted(kept);
+  }
+
+  /** The page that it came from shows it already. */
+  noteTyping({ text, removed }: Typing): void {
+    this.draft = { ...this.draft, text, removed };
+    this.dropPasted(removed);
   }
 
   publishFocus(): void {
-    this.onMessage({ type: 'inEditor', focus: this.focus });
+    this.onMessage({ type: 'inEditor', chip: this.inEditor });
   }
 
   /** Resolves with how the turn ended. */
@@ -123,13 +131,15 @@ export class Chat {
     return conversation.entries.slice(earlier).findLast((entry) => entry.type === 'verdict')?.verdict;
   }
 
-  takeBack(text: string): void {
-    const attachments = this.conversation.takeBack(text);
-    if (attachments) this.addToDraft(text, attachments);
+  /** Into the draft of `heir`, as it was before it was sent. */
+  takeBack(shown: string, heir: Chat = this): void {
+    const message = this.conversation.queued.find(({ text }) => this.host.redactor.redact(text) === shown);
+    this.conversation.takeBack(shown);
+    if (message) heir.addToDraft(draftOf({ ...message, text: shown }));
   }
 
-  /** With `resend`, that takes the place of the message at `to`. */
-  async rewind(to: number, resend?: string): Promise<void> {
+  /** With `resend`, that takes the place of the message at `to`, with the chips of these ids. */
+  async rewind(to: number, resend?: string, chips: string[] = []): Promise<void> {
     const { conversation } = this;
     // A second click must not open a second dialog.
     if (this.isRewinding) return;
@@ -145,10 +155,10 @@ export class Chat {
     }
     if (!request || conversation.ending?.status !== 'done') return;
     const { text, attachments = [] } = preview.point.type === 'user' ? preview.point : {};
-    // Its mentions are read again.
-    if (resend !== undefined)
-      await conversation.send(resend, { attachments: attachments.filter(({ from }) => from !== 'mention') });
-    else if (request.conversation && text !== undefined) this.addToDraft(text, attachments);
+    // Its mentions are read again. The other chips go by their place in the message.
+    const kept = attachments.filter((_, index) => chips.includes(String(index)));
+    if (resend !== undefined) await conversation.send(resend, { attachments: kept, mentions: chips });
+    else if (request.conversation && text !== undefined) this.addToDraft(draftOf({ text, attachments }));
   }
 
   async setMode(mode: Mode): Promise<void> {
@@ -162,19 +172,34 @@ export class Chat {
     this.conversation.revokeRules();
   }
 
-  appendToDraft(text: string): void {
-    this.draft = `${this.draft}${/\S$/.test(this.draft) ? ' ' : ''}${text} `;
-    this.onMessage({ type: 'draft', text: this.draft });
+  /** A chip of these that the user had removed comes back. */
+  addMentions(mentions: string): void {
+    const [{ text, removed }, ids] = [this.draft, mentionIdsIn(mentions)];
+    this.setTyping({
+      text: `${text}${/\S$/.test(text) ? ' ' : ''}${mentions} `,
+      removed: removed.filter((id) => !ids.includes(id)),
+    });
   }
 
-  addToDraft(text: string, attachments: Attachment[] = []): void {
-    this.setPasted([...attachments.filter(({ from }) => from === 'paste'), ...this.pasted]);
-    if (this.draft !== text) this.draft = [text, this.draft].filter(Boolean).join('\n');
-    this.onMessage({ type: 'draft', text: this.draft });
+  /** Puts it before what is there. */
+  addToDraft(earlier: Partial<Draft>): void {
+    const { pasted, ...typing } = joined({ ...EMPTY_DRAFT, ...earlier }, this.draft);
+    this.setPasted(pasted);
+    this.setTyping(typing);
   }
 
   async loadTitle(): Promise<void> {
     this.title = await titleOf(this.conversation.folder);
+  }
+
+  private setTyping(typing: Typing): void {
+    this.noteTyping(typing);
+    this.onMessage({ type: 'draft', ...typing });
+  }
+
+  private setPasted(pasted: Pasted[]): void {
+    this.draft = { ...this.draft, pasted };
+    this.onMessage({ type: 'pasted', pasted });
   }
 
   private publish(event: ConversationEvent): void {
@@ -185,4 +210,11 @@ export class Chat {
       event.type === 'reset' ? { ...event, transcript: tailOf(event.transcript, PAGE_ROWS) } : event,
     );
   }
+}
+
+/** The editor's chip is not in it, since that follows the editor. */
+export function draftOf(message: SentMessage): Draft {
+  const { text, attachments = [] } = message;
+  const pasted = attachments.flatMap((file) => (file.from === 'paste' ? { id: randomUUID(), ...file } : []));
+  return { text, removed: leftOutOf(message), pasted };
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
+import type { Typing } from '../protocol/draft';
 import { builtInCommandIn } from '../protocol/mentions';
 import {
   panelMessage,
@@ -13,6 +14,7 @@ import { messageOf } from '../protocol/wording';
 import { findCited } from '../system/cited';
 import { act } from './actions';
 import type { Chat } from './chat';
+import { focusAmong } from './context/focus';
 import { mentionsOfDropped, suggest, suggestCommands } from './context/suggestions';
 import { showError } from './notifications';
 import { openLocation } from './open-location';
@@ -41,7 +43,7 @@ export class PanelLink {
     extensionUri: vscode.Uri,
     private readonly session: Session,
     private readonly panel: { chat: Chat; tab?: vscode.WebviewPanel },
-    private readonly listener: { onDraft: (draft: string) => void; onNote: () => void; onFocus: () => void },
+    private readonly listener: { onDraft: (typing: Typing) => void; onNote: () => void; onFocus: () => void },
   ) {
     const { webview } = container;
     const assets = vscode.Uri.joinPath(extensionUri, 'dist', 'webview');
@@ -73,8 +75,7 @@ export class PanelLink {
       setup: session.setupOf(chat),
       pending: session.review.pending,
       draft: chat.draft,
-      focus: chat.focus,
-      pasted: chat.pasted,
+      inEditor: chat.inEditor,
     });
   }
 
@@ -91,10 +92,19 @@ export class PanelLink {
       case 'showRows':
         return this.post({ type: 'reset', transcript: tailOf(chat.transcript, message.count) });
       case 'draft':
-        chat.draft = message.text;
-        return listener.onDraft(message.text);
+        chat.noteTyping(message);
+        return listener.onDraft(message);
       case 'send':
-        return this.send(message.text);
+        if (message.mode) {
+          chat.changeMode(message.mode);
+          session.publishSetup();
+        }
+        return this.send(message.text, message.chips);
+      case 'findMentioned': {
+        const { request, text, inEditor = '' } = message;
+        const mentioned = await conversation.mentionedIn(text, focusAmong([inEditor]));
+        return this.post({ type: 'mentioned', request, ...mentioned });
+      }
       case 'server': {
         const server = session.host.servers.all.find(({ definition }) => definition.id === message.id);
         return server && session.host.servers.act(message.action, server);
@@ -102,18 +112,13 @@ export class PanelLink {
       case 'suggest':
         return this.suggest(message.query);
       case 'paste':
-        return chat.paste(message.name, message.base64);
+        return chat
+          .paste(message.id, message.name, message.base64)
+          .finally(() => this.post({ type: 'pasteOver', id: message.id }));
       case 'drop':
-        return chat.appendToDraft(mentionsOfDropped(message.addresses));
-      case 'removeChip':
-        return chat.removeChip(message.index);
+        return chat.addMentions(mentionsOfDropped(message.addresses));
       case 'check':
         return this.post({ type: 'checked', key: message.key, checked: await this.check(message.citation) });
-      case 'carryOut':
-        await chat.setMode(message.mode);
-        session.publishSetup();
-        listener.onDraft('');
-        return chat.carryOutPlan();
       case 'fix':
         return chat.fix(message.request);
       case 'acceptFindings':
@@ -135,7 +140,7 @@ export class PanelLink {
       case 'stopBackground':
         return conversation.stopBackground(message.pid);
       case 'rewind':
-        return chat.rewind(message.to, message.resend);
+        return chat.rewind(message.to, message.resend, message.chips);
       case 'review':
         return vscode.commands.executeCommand(
           REVIEW_COMMANDS[message.action][message.path ? 'file' : 'all'],
@@ -153,14 +158,15 @@ export class PanelLink {
     }
   }
 
-  private async send(text: string): Promise<unknown> {
+  private async send(text: string, chips: string[]): Promise<void> {
     const { panel } = this;
     const { name, rest } = builtInCommandIn(text);
-    if (name === 'fix' || name === 'compact') return panel.chat.conversation.send(text);
-    if (!name) return panel.chat.sendDraft(text);
+    if (!name || name === 'fix' || name === 'compact') return panel.chat.sendWithChips(text, chips);
+    const pasted = await panel.chat.pastedAmong(chips);
+    panel.chat.dropPasted(chips);
     await vscode.commands.executeCommand(SLASH_COMMANDS[name], panel);
-    if (rest) return name === 'new' ? this.send(rest) : panel.chat.addToDraft(rest);
-    return undefined;
+    panel.chat.addToDraft({ pasted, text: name === 'new' ? '' : (rest ?? '') });
+    if (rest && name === 'new') await this.send(rest, chips);
   }
 
   private async suggest(query: string): Promise<void> {

@@ -1,4 +1,5 @@
 // Where conversations show: the side bar, and editor tabs.
+import { isDeepStrictEqual } from 'node:util';
 import * as vscode from 'vscode';
 import type { HostMessage } from '../protocol/messages';
 import { clip, count } from '../protocol/wording';
@@ -122,14 +123,13 @@ export class Panels implements vscode.Disposable {
     return this.adoptTab(vscode.window.createWebviewPanel(TAB, 'Greenlight', column, options), chat);
   }
 
-  /** Like `show`, but the mode and all that was not sent stay with the panel. */
+  /** Like `show`, but the mode, messages that could not be sent and a removed editor's chip stay with the panel. */
   replace(chat: Chat, panel: Panel): Promise<void> {
     const last = panel.chat;
     const { busy, queued } = last.transcript.activity;
-    if (!busy) for (const text of queued.toReversed()) last.takeBack(text);
+    if (!busy) for (const text of queued.toReversed()) last.takeBack(text, chat);
     chat.changeMode(last.chosenMode);
-    [chat.draft, chat.pasted] = [last.draft, last.pasted];
-    if (this.showing(last).length === 1) this.bookmarks.forget(last.conversation.id);
+    chat.addToDraft({ removed: last.draft.removed.filter((id) => id === last.inEditor?.id) });
     return this.show(chat, panel);
   }
 
@@ -137,12 +137,14 @@ export class Panels implements vscode.Disposable {
   async show(chat: Chat, panel: Panel): Promise<void> {
     const last = panel.chat;
     // One that was never stored cannot be gone back to for its draft.
-    if (last.isEmpty && chat.pasted !== last.pasted) chat.addToDraft(last.draft, last.pasted);
+    if (last.isEmpty && this.showing(last).length === 1) chat.addToDraft(last.draft);
     panel.chat = chat;
     if (!panel.tab) this.bookmarks.sideBar = chat.conversation.id;
     this.bookmarks.saveUnsent(chat);
     panel.link?.postSnapshot();
-    if (chat.draft !== last.draft) panel.link?.post({ type: 'draft', text: chat.draft });
+    const { text, removed } = chat.draft;
+    if (text !== last.draft.text || !isDeepStrictEqual(removed, last.draft.removed))
+      panel.link?.post({ type: 'draft', text, removed });
     panel.label();
     this.changes.fire();
     await this.release(last);
@@ -151,6 +153,7 @@ export class Panels implements vscode.Disposable {
   /** Reads a conversation again that has gone on elsewhere. */
   async reopen(last: Chat): Promise<void> {
     const chat = await this.session.resume(last.conversation.folder);
+    chat.addToDraft(last.draft);
     await Promise.all(this.showing(last).map((panel) => this.replace(chat, panel)));
   }
 
@@ -163,14 +166,14 @@ export class Panels implements vscode.Disposable {
   private relay(chat: Chat, message: HostMessage, from?: Panel): void {
     const panels = this.showing(chat);
     for (const panel of panels) if (panel !== from) panel.link?.post(message);
-    if (panels.length === 0 || (message.type !== 'activity' && message.type !== 'draft')) return;
+    if (panels.length === 0 || !['activity', 'draft', 'pasted'].includes(message.type)) return;
     this.bookmarks.saveUnsent(chat);
     for (const panel of panels) panel.label();
   }
 
   private async release(chat: Chat): Promise<void> {
     if (this.showing(chat).length > 0) return;
-    if (chat.isEmpty) this.bookmarks.forget(chat.conversation.id);
+    if (chat.isEmpty) this.bookmarks.discard(chat.conversation.folder);
     await this.session.close(chat);
   }
 
@@ -196,7 +199,7 @@ export class Panels implements vscode.Disposable {
 
   private link(panel: Panel, container: vscode.WebviewView | vscode.WebviewPanel): void {
     const link = (panel.link = new PanelLink(container, this.context.extensionUri, this.session, panel, {
-      onDraft: (text) => this.relay(panel.chat, { type: 'draft', text }, panel),
+      onDraft: (typing) => this.relay(panel.chat, { ...typing, type: 'draft' }, panel),
       onNote: () => this.bookmarks.saveUnsent(panel.chat),
       onFocus: () => this.use(panel),
     }));

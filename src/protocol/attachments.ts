@@ -19,6 +19,8 @@ export interface SeenVersion {
 
 export interface Attachment {
   from: 'mention' | 'editor' | 'paste';
+  /** Of the chip of a mention or a pasted file. */
+  id?: string;
   icon: string;
   label: string;
   /** What the model is told that it is. */
@@ -32,6 +34,8 @@ export interface Attachment {
   location?: Location;
   /** For the user: why the model got only its name. */
   problem?: string;
+  /** For the user: what the model got of a selection, if not all. */
+  remark?: string;
 }
 
 /** What the user is looking at. */
@@ -42,7 +46,6 @@ export interface Focus {
   /** A notebook's cell has no lines of the file. */
   line?: number;
   endLine?: number;
-  isSelection?: boolean;
   selected?: string;
 }
 

@@ -34,8 +34,35 @@ export function mentionsIn(text: string): Location[][] {
     for (let rest = bare ?? ''; PUNCTUATION.test(rest) && spellings.length < 5;)
       spellings.push((rest = rest.replace(PUNCTUATION, '')));
     spellings.push(...(BEFORE_OTHER_SCRIPT.exec(bare ?? '')?.slice(0, 1) ?? []));
-    return [spellings.map(locationIn).filter(({ path }) => /[^.\\/]|[\\/]$/.test(path))];
+    const locations = spellings.map(locationIn).filter(({ path }) => /[^.\\/]|[\\/]$/.test(path));
+    return locations.length > 0 ? [locations] : [];
   });
+}
+
+/** By its barest spelling, so that it stays the same while punctuation is typed after it. */
+export function idOfMention(spellings: Location[]): string {
+  const { path = '', ...lines } = spellings.at(-1) ?? {};
+  return `@${path}${linesLabel(lines)}`;
+}
+
+/** With that of the slash command, if it may call a prompt file. */
+export function mentionIdsIn(text: string): string[] {
+  const ids = mentionsIn(text).map(idOfMention);
+  const command = promptIdIn(text);
+  return [...new Set(command ? [command, ...ids] : ids)];
+}
+
+export function promptIdIn(text: string): string | undefined {
+  const words = wordsForModel(text) ?? '';
+  const { name } = slashCommandIn(words) ?? {};
+  return name === undefined || builtInCommandIn(words).name ? undefined : `/${name}`;
+}
+
+/** What follows `/new` and `/fix`. Undefined for the other built-in commands, which attach nothing. */
+export function wordsForModel(text: string): string | undefined {
+  const { name, rest = '' } = builtInCommandIn(text);
+  if (name === 'new') return wordsForModel(rest);
+  return name === 'fix' ? rest : name ? undefined : text;
 }
 
 function locationIn(spelling: string): Location {

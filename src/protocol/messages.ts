@@ -1,7 +1,7 @@
 // The channel between the extension host and a panel.
 import * as z from 'zod';
-import type { Attachment, Focus } from './attachments';
 import type { Pending } from './changes';
+import type { Chip, Draft, Mentioned, Typing } from './draft';
 import { REMEDY_LABELS, type Remedy } from './entries';
 import { SERVER_ACTIONS, type ServerView } from './mcp';
 import type { Suggestion } from './mentions';
@@ -30,21 +30,25 @@ export type HostMessage =
       transcript: Transcript;
       setup: Setup;
       pending: Pending;
-      draft: string;
-      focus: Focus | undefined;
-      pasted: Attachment[];
+      draft: Draft;
+      inEditor: Chip | undefined;
     }
   | { type: 'pending'; pending: Pending }
   | { type: 'setup'; setup: Setup }
-  | { type: 'draft'; text: string }
-  | { type: 'inEditor'; focus: Focus | undefined }
-  | { type: 'pasted'; pasted: Attachment[] }
+  | ({ type: 'draft' } & Typing)
+  | { type: 'inEditor'; chip: Chip | undefined }
+  | { type: 'pasted'; pasted: Chip[] }
+  /** The file is among the pasted ones by now, or was refused. */
+  | { type: 'pasteOver'; id: string }
+  | ({ type: 'mentioned'; request: number } & Mentioned)
   | { type: 'suggestions'; query: string; suggestions: Suggestion[] }
   | { type: 'checked'; key: string; checked: CitationCheck }
   | { type: 'focus' }
   | ConversationEvent;
 
 const lineNumber = z.int().min(0).optional();
+
+const chipIds = z.array(z.string());
 
 const fixRequest = z.object({
   instructions: z.string().optional(),
@@ -67,12 +71,22 @@ const action = z.enum([
 export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('ready') }),
   z.object({ type: z.literal('showRows'), count: z.int().positive() }),
-  z.object({ type: z.literal('draft'), text: z.string() }),
-  z.object({ type: z.literal('send'), text: z.string() }),
+  z.object({ type: z.literal('draft'), text: z.string(), removed: chipIds }),
+  z.object({
+    type: z.literal('send'),
+    text: z.string(),
+    chips: chipIds,
+    mode: z.enum(['approve', 'edit']).optional(),
+  }),
+  z.object({
+    type: z.literal('findMentioned'),
+    request: z.int(),
+    text: z.string(),
+    inEditor: z.string().optional(),
+  }),
   z.object({ type: z.literal('suggest'), query: z.string() }),
-  z.object({ type: z.literal('paste'), name: z.string(), base64: z.string().optional() }),
+  z.object({ type: z.literal('paste'), id: z.uuid(), name: z.string(), base64: z.string().optional() }),
   z.object({ type: z.literal('drop'), addresses: z.array(z.string()) }),
-  z.object({ type: z.literal('removeChip'), index: z.int().min(0).optional() }),
   z.object({
     type: z.literal('check'),
     key: z.string(),
@@ -83,7 +97,6 @@ export const panelMessage = z.discriminatedUnion('type', [
       furthest: lineNumber,
     }),
   }),
-  z.object({ type: z.literal('carryOut'), mode: z.enum(['approve', 'edit']) }),
   z.object({ type: z.literal('fix'), request: fixRequest }),
   z.object({ type: z.literal('server'), id: z.string(), action: z.enum(SERVER_ACTIONS) }),
   z.object({ type: z.literal('acceptFindings') }),
@@ -99,7 +112,12 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('showProposal') }),
   z.object({ type: z.literal('takeBack'), text: z.string() }),
   z.object({ type: z.literal('stopBackground'), pid: z.int() }),
-  z.object({ type: z.literal('rewind'), to: z.int(), resend: z.string().optional() }),
+  z.object({
+    type: z.literal('rewind'),
+    to: z.int(),
+    resend: z.string().optional(),
+    chips: chipIds.optional(),
+  }),
   z.object({
     type: z.literal('review'),
     action: z.enum(['show', 'keep', 'undo']),

@@ -1,10 +1,12 @@
 // The whole page, and what it shows before there is a conversation or a key.
 import type { JSX } from 'preact';
 import type { Pending } from '../protocol/changes';
+import type { Typing } from '../protocol/draft';
 import type { PanelMessage, Setup } from '../protocol/messages';
 import { PAGE_ROWS, type Transcript } from '../protocol/transcript';
 import { count } from '../protocol/wording';
-import { Composer, type Draft } from './composer/composer';
+import { Composer } from './composer/composer';
+import { useMessageBox, type MessageBox, type ShownDraft } from './composer/message-box';
 import { ActionButton, Icon, postAndRefocus } from './controls';
 import { post } from './host';
 import { endsWithPlan } from './rows/plan';
@@ -18,8 +20,8 @@ interface Props {
   transcript: Transcript;
   setup: Setup;
   pending: Pending;
-  draft: Draft;
-  onDraft: (text: string) => void;
+  draft: ShownDraft;
+  onDraft: (typing: Typing) => void;
 }
 
 /** The button moves out of view or vanishes, so the focus goes to the row that the reader is at. */
@@ -33,6 +35,7 @@ function showEarlier(shown: number): void {
 export function App({ conversation, transcript, setup, pending, draft, onDraft }: Props): JSX.Element {
   const { rows, earlier, activity } = transcript;
   const hasKey = setup.key === 'set';
+  const box = useMessageBox(draft, onDraft);
   return (
     <>
       <Scroller
@@ -41,7 +44,7 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
         awaiting={activity.awaiting.length}
         followAgainOn={rows.findLast((row) => row.kind === 'user' || row.kind === 'rewind')?.key}
       >
-        {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} />}
+        {rows.length === 0 && !activity.busy && hasKey && <Welcome setup={setup} box={box} />}
         {(rows.length > 0 || activity.busy) && <h1 class="unseen">Conversation</h1>}
         {earlier > 0 && (
           <button class="link earlier" onClick={() => showEarlier(rows.length)}>
@@ -49,11 +52,13 @@ export function App({ conversation, transcript, setup, pending, draft, onDraft }
           </button>
         )}
         <Rows transcript={transcript} setup={setup} />
-        {setup.mode === 'read' && setup.trusted && !activity.busy && endsWithPlan(rows) && <CarryOut />}
+        {setup.mode === 'read' && setup.trusted && !activity.busy && endsWithPlan(rows) && (
+          <CarryOut box={box} />
+        )}
         <StatusLine transcript={transcript} />
         {!hasKey && <KeySetup canImport={setup.key === 'importable'} />}
       </Scroller>
-      <Composer setup={setup} busy={activity.busy} draft={draft} onDraft={onDraft} />
+      <Composer setup={setup} busy={activity.busy} box={box} />
       <UsageBar transcript={transcript} hasPrice={setup.hasPrice} />
       <ServerTray servers={setup.servers} />
       <BackgroundCommands commands={activity.background} />
@@ -66,10 +71,9 @@ const QUESTION = 'Explain how this project is laid out';
 const STARTERS: { icon: string; text: string; message: PanelMessage }[] = [
   { icon: 'verified', text: 'Fix Until Tests Pass', message: { type: 'fix', request: {} } },
   { icon: 'beaker', text: 'Run the tests', message: { type: 'act', action: 'runTests' } },
-  { icon: 'book', text: QUESTION, message: { type: 'send', text: QUESTION } },
 ];
 
-function Welcome({ setup }: { setup: Setup }): JSX.Element {
+function Welcome({ setup, box }: { setup: Setup; box: MessageBox }): JSX.Element {
   if (!setup.hasFolder) {
     return (
       <section class="welcome">
@@ -84,13 +88,15 @@ function Welcome({ setup }: { setup: Setup }): JSX.Element {
       <h1>Greenlight</h1>
       <p>Ask about this repo, or have a failing test fixed. Every tool call shows here for you to review.</p>
       {!setup.trusted && <p>This workspace is in Restricted Mode, so Greenlight only reads.</p>}
-      {STARTERS.filter(({ message }) => message.type === 'send' || setup.mode !== 'read').map(
-        ({ icon, text, message }) => (
+      {setup.mode !== 'read' &&
+        STARTERS.map(({ icon, text, message }) => (
           <button class="starter" onClick={() => postAndRefocus(message)}>
             <Icon name={icon} /> {text}
           </button>
-        ),
-      )}
+        ))}
+      <button class="starter" onClick={() => box.send(QUESTION)}>
+        <Icon name="book" /> {QUESTION}
+      </button>
     </section>
   );
 }
@@ -112,8 +118,8 @@ function KeySetup({ canImport }: { canImport: boolean }): JSX.Element {
   );
 }
 
-function CarryOut(): JSX.Element {
-  const carryOut = (mode: 'approve' | 'edit'): void => postAndRefocus({ type: 'carryOut', mode });
+function CarryOut({ box }: { box: MessageBox }): JSX.Element {
+  const carryOut = (mode: 'approve' | 'edit'): void => box.send('Carry out the plan.', mode);
   return (
     <div class="buttons">
       <button class="button" title="Asks before each edit and command" onClick={() => carryOut('approve')}>

@@ -1,10 +1,12 @@
 import { render } from 'preact';
 import { NOTHING_PENDING } from '../protocol/changes';
+import type { Typing } from '../protocol/draft';
 import type { HostMessage, Setup } from '../protocol/messages';
 import { EMPTY_TRANSCRIPT, PAGE_ROWS, reduce, tailOf } from '../protocol/transcript';
 import { announceIn } from './announcement';
 import { App } from './app';
-import type { Draft } from './composer/composer';
+import type { ShownDraft } from './composer/message-box';
+import { receiveMentioned } from './composer/use-chips';
 import { acceptFiles } from './composer/transfer';
 import { focusComposer, ignoreDoubleClicks } from './controls';
 import { memory, post } from './host';
@@ -16,7 +18,7 @@ const announce = announceIn(document.getElementById('announcer') as HTMLElement)
 let transcript = EMPTY_TRANSCRIPT;
 let setup: Setup | undefined;
 let pending = NOTHING_PENDING;
-let draft: Draft = { text: '', pasted: [] };
+let draft: ShownDraft = { text: '', removed: [], pasted: [], reading: [] };
 let isScheduled = false;
 
 function draw(): void {
@@ -35,16 +37,17 @@ function draw(): void {
     );
 }
 
-function changeDraft(text: string): void {
-  draft = { ...draft, text };
-  post({ type: 'draft', text });
+function changeDraft(typing: Typing): void {
+  draft = { ...draft, ...typing };
+  post({ type: 'draft', ...typing });
   draw();
 }
 
 function receive(message: HostMessage): void {
   if (message.type === 'snapshot') {
-    // The draft stays with the place, and a later snapshot can lag behind what is being typed.
-    draft = { text: setup ? draft.text : message.draft, focus: message.focus, pasted: message.pasted };
+    // A later snapshot can lag behind what is being typed. Another conversation's words follow it.
+    const { text, removed } = setup ? draft : message.draft;
+    draft = { ...draft, text, removed, pasted: message.draft.pasted, inEditor: message.inEditor };
     // The place that was being read may be in rows that this page does not have.
     if (!setup && message.transcript.earlier > 0) memory.set('readingAt', undefined);
     ({ transcript, setup, pending } = message);
@@ -54,9 +57,12 @@ function receive(message: HostMessage): void {
   } else if (message.type === 'focus') focusComposer();
   else if (message.type === 'setup') setup = message.setup;
   else if (message.type === 'pending') pending = message.pending;
-  else if (message.type === 'draft') draft = { ...draft, text: message.text };
-  else if (message.type === 'inEditor') draft = { ...draft, focus: message.focus };
+  else if (message.type === 'draft') draft = { ...draft, text: message.text, removed: message.removed };
+  else if (message.type === 'inEditor') draft = { ...draft, inEditor: message.chip };
   else if (message.type === 'pasted') draft = { ...draft, pasted: message.pasted };
+  else if (message.type === 'pasteOver')
+    draft = { ...draft, reading: draft.reading.filter(({ id }) => id !== message.id) };
+  else if (message.type === 'mentioned') return receiveMentioned(message.request, message);
   else if (message.type === 'suggestions') draft = { ...draft, suggestions: message };
   else if (message.type === 'checked') return receiveCheck(message.key, message.checked);
   else transcript = reduce(transcript, message);
@@ -74,6 +80,9 @@ window.addEventListener('message', (event: MessageEvent<HostMessage>) => receive
 const tellFocus = (): void => post({ type: 'focused', hasFocus: document.hasFocus() });
 for (const change of ['focus', 'blur']) window.addEventListener(change, tellFocus);
 tellFocus();
-acceptFiles();
+acceptFiles((chips) => {
+  draft = { ...draft, reading: [...draft.reading, ...chips] };
+  draw();
+});
 ignoreDoubleClicks();
 post({ type: 'ready' });

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { basename, join, sep } from 'node:path';
 import { completed, mentionAt } from '../../src/webview/composer/typing.ts';
+import { leftOutOf } from '../../src/protocol/draft.ts';
 import { mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
 import { diskFiles } from '../../src/system/disk-files.ts';
 import { PathIndex } from '../../src/system/path-index.ts';
@@ -61,6 +62,54 @@ describe('a mention', () => {
   for (const [message, blocks] of Object.entries(CASES))
     it(`in ${JSON.stringify(message)} attaches ${blocks.length}`, async () =>
       assert.deepEqual(await sent(await startAgent({ files: FILES }), message), blocks));
+
+  it('is attached only if its chip went with the message, also from a prompt file', async () => {
+    const prompt = { '.claude/commands/review.md': 'Review by @pixel.png and @src/a.js:3' };
+    const agent = await startAgent({ files: { ...FILES, ...prompt } });
+    const message = '/review @src/, @src/a.js:1? @.env @nothing';
+    const { chips, missing } = await agent.conversation.mentionedIn(message);
+    assert.deepEqual(
+      [chips.map(({ id, problem }) => (problem ? `${id}: ${problem}` : id)), missing],
+      [
+        ['/review', '@src/', '@src/a.js:1', '@.env: .env may hold secrets.', '@pixel.png', '@src/a.js:3'],
+        ['@nothing'],
+      ],
+    );
+    const titles = async (mentions) =>
+      (await sent(agent, message, { mentions })).map((block) => /^\[(.*?)\]/.exec(block)[1]);
+    assert.deepEqual(await titles([]), []);
+    assert.deepEqual(await titles(['@src/a.js:1', '@src/a.js:3']), ['/src/a.js:1']);
+    assert.deepEqual(await titles(['/review', '@src/a.js:3']), [
+      "The user's /review stands for /.claude/commands/review.md",
+      '/src/a.js:3',
+    ]);
+    assert.deepEqual(leftOutOf(agent.logged('user').at(-1)), [
+      '@src/',
+      '@src/a.js:1',
+      '@.env',
+      '@nothing',
+      '@pixel.png',
+    ]);
+  });
+
+  it("stays text in an approval's note, and in a stopped fix that had no chip for it", async () => {
+    const agent = await startAgent({ files: FILES, mode: 'approve' });
+    const write = (name) => [call('write_file', { path: agent.path(name), content: '' })];
+    const turn = agent.turn(write('one'), write('two'));
+    agent.conversation.decide(await agent.awaitedCall(), { approved: true, note: 'Like @src/a.js' });
+    await until(() => agent.api.requests[1]);
+    void agent.conversation.send('/fix @src/a.js:1 @src/a.js:2', { mentions: ['@src/a.js:2'] });
+    await until(() => agent.conversation.queued[0].attachments.length > 0);
+    await Promise.all([agent.conversation.stop(), turn]);
+    const logged = agent.logged('user').slice(1);
+    assert.deepEqual(
+      logged.map(({ text, attachments }) => [text, attachments?.map(({ id }) => id)]),
+      [
+        ['Like @src/a.js', undefined],
+        ['@src/a.js:1 @src/a.js:2', ['@src/a.js:2']],
+      ],
+    );
+  });
 
   it('follows the rules: not outside the workspace, not in a denied folder, and without the key', async () => {
     const outside = join(scratchFolder({ x: 'PRIVATE' }), 'x');
@@ -178,14 +227,18 @@ describe('a mention', () => {
 });
 
 describe('what is open in the editor', () => {
-  it('is named once, and a selection is sent with its lines', async () => {
+  it('is named with each message, and a selection is sent with its lines once', async () => {
     const agent = await startAgent({ files: FILES });
     const open = { label: 'src/a.js', path: agent.path('src/a.js') };
-    assert.deepEqual(await sent(agent, 'One', { focus: open }), ['[Open in the editor: /src/a.js]']);
-    assert.deepEqual(await sent(agent, 'Two', { focus: open }), []);
+    for (const message of ['One', 'Two'])
+      assert.deepEqual(await sent(agent, message, { focus: open }), ['[Open in the editor: /src/a.js]']);
     const focus = { ...open, line: 2, endLine: 3, selected: 'wo\r\nth' };
     assert.deepEqual(await sent(agent, 'Three', { focus }), [
       '[Selected in the editor: /src/a.js:2-3]\n2\two\n3\tth',
+    ]);
+    await sent(agent, '@pixel.png');
+    assert.deepEqual(await sent(agent, 'Rewrite this', { focus }), [
+      '[Selected in the editor: /src/a.js:2-3] [As attached before.]',
     ]);
   });
 
@@ -199,6 +252,7 @@ describe('what is open in the editor', () => {
       focus: { label: 'Untitled-1', line: 5, endLine: 9_004, selected: 'x\n'.repeat(9_000) },
     });
     assert.match(long, /\n1004\tx\n\[The selection is longer\. Continue with offset 1005\.\]$/);
+    assert.match(agent.logged('user')[1].attachments[0].remark, /^Only the first 1,?000 lines/);
   });
 });
 

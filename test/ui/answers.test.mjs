@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { imageSize } from 'image-size';
-import { call, MADE_UP_KEY, resultsIn } from '../stand-in/server.mjs';
+import { call, MADE_UP_KEY, resultsIn, text } from '../stand-in/server.mjs';
+import { pasteImage } from '../support/clipboard.mjs';
 import { lastText, wordsIn } from '../support/requests.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
@@ -13,6 +15,8 @@ function addSecondRoot(profile) {
     'back end/src/cart.js': '// The other cart\n',
     'back end/my docs/认证 notes.md': 'one\nTokens last a day.\n',
     'back end/.env': 'PRIVATE=1',
+    'back end/lib/index.js': 'LIBRARY\n',
+    'back end/.claude/commands/audit.md': 'Audit by @lib/index.js and @shop/README.md',
     'both.code-workspace': JSON.stringify({ folders: [{ path: 'shop' }, { path: 'back end' }] }),
   });
   profile.workspaceFile = join(profile.folder, 'both.code-workspace');
@@ -29,6 +33,21 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await ui.button('Stop').waitFor({ state: 'hidden' });
     return request;
   };
+  const chipsAre = async (names, within = ui.panel.locator('.composer')) => {
+    const shown = () => within.locator('.chip').allTextContents();
+    // A chip has no link until the host has answered.
+    const isSettled = async () => (await within.locator('.chip .codicon-search').count()) === 0;
+    await until(async () => (await isSettled()) && isDeepStrictEqual(await shown(), names), 10_000).catch(
+      async () => assert.deepEqual(await shown(), names),
+    );
+  };
+  /** The titles of what came with the last message, by their last part. */
+  const attachedTo = ({ messages }) =>
+    messages.at(-1).content.flatMap(({ type, text }) => {
+      if (type === 'image') return type;
+      const [, title] = /^\[(?!Today|Project|Skills|Fix the)([^\]\n]*)\]/.exec(text) ?? [];
+      return title?.replace(/.*[\\/]/, '') ?? [];
+    });
   before(() => ui.importKey());
 
   it('completes mentions by keyboard, from either root, and shows what went with the message', async () => {
@@ -90,7 +109,7 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
   });
 
   it('sends the selection, unless its chip is removed', async () => {
-    await ui.startOver('One.', 'Two.');
+    await ui.startOver('One.', 'Two.', 'Three.', 'Four.');
     await ui.openFile(inShop('src/shipping.js'));
     const { keyboard } = ui.page;
     await ui.button('Remove shipping.js').waitFor();
@@ -110,6 +129,21 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
       (await sent(1)).messages.at(-1).content.map(({ text }) => text),
       ['And in general?'],
     );
+
+    await ui.command('View: Focus Active Editor Group');
+    for (const key of ['ControlOrMeta+Home', 'ArrowDown', 'Shift+ArrowDown']) await keyboard.press(key);
+    await chipsAre(['shipping.js:2']);
+    await ui.send('Rewrite this');
+    assert.deepEqual(attachedTo(await sent(2)), ['shipping.js:2']);
+
+    await ui.command('View: Focus Active Editor Group');
+    await keyboard.press('ControlOrMeta+A');
+    await ui.button('Remove shipping.js:1-8').click();
+    await ui.send('/new what is a closure?');
+    const closure = await sent(3);
+    assert.deepEqual([closure.messages.length, lastText(closure)], [1, 'what is a closure?']);
+    assert.doesNotMatch(wordsIn(closure), /shipping|FLAT_RATE/);
+    await chipsAre([]);
   });
 
   it('takes a mention from the menus, from a symbol and from a drop', async () => {
@@ -152,18 +186,92 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await ui.page.mouse.up();
     await ui.page.keyboard.up('Shift');
     await draftIs('@shop/src/shipping.js ');
+    await box().fill('');
     await ui.command('View: Close All Editors');
+    await chipsAre([]);
+  });
+
+  it('sends of pasted code only what shows as a chip, also when it is edited and sent again', async () => {
+    await ui.startOver('One.', 'Two.', 'Three.');
+    await ui.page.evaluate(
+      (code) => navigator.clipboard.writeText(code),
+      "import x from '@lib/index.js';\n@test\n@Override\nclass A {} // @src/shiping.js, @README.md\n",
+    );
+    await box().press('ControlOrMeta+V');
+    await chipsAre(['index.js', 'test', 'README.md']);
+    await ui.panel.getByText('Not found: @src/shiping.js').waitFor();
+    for (const name of ['index.js', 'test']) await ui.button(`Remove ${name}`).click();
+    await box().press('Enter');
+    assert.deepEqual(attachedTo(await sent()), ['README.md']);
+
+    await ui.panel.locator('.user').hover();
+    await ui.button('Edit this message').click();
+    const [editor, wording] = [
+      ui.panel.locator('.editing'),
+      ui.panel.getByRole('textbox', { name: 'New wording' }),
+    ];
+    await chipsAre(['README.md'], editor);
+    await wording.fill(`${await wording.inputValue()} and @shop/package.json?`);
+    await ui.button('Remove README.md').click();
+    await chipsAre(['package.json'], editor);
+    await ui.button('Rewind and resend').click();
+    assert.deepEqual(attachedTo(await sent(1)), ['package.json']);
+
+    // In one tick, so that the host cannot have answered.
+    const shown = await box().evaluate((it) => {
+      const { Event, KeyboardEvent } = it.ownerDocument.defaultView;
+      it.value = '/audit @shop/src/cart.js now';
+      it.dispatchEvent(new Event('input'));
+      const chips = [...it.parentElement.querySelectorAll('.chip')].map((chip) => chip.textContent);
+      it.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter' }));
+      return chips;
+    });
+    assert.deepEqual(shown, ['/audit', 'cart.js']);
+    assert.deepEqual(attachedTo(await sent(2)), ['audit.md', 'cart.js']);
+  });
+
+  it("shows a prompt file's mentions as chips, and gives a queued message back with the chips that it had", async () => {
+    let release;
+    await ui.startOver(
+      { content: [text('Wait.')], hold: new Promise((resolve) => (release = resolve)) },
+      'Audited.',
+    );
+    await ui.send('First');
+    await ui.panel.getByText('Wait.').waitFor();
+    await box().fill('/audit all ');
+    await pasteImage(ui.page, box());
+    await chipsAre(['/audit', 'index.js', 'README.md', 'image.png']);
+    await ui.button('Remove index.js').click();
+    await box().press('Enter');
+    await chipsAre([]);
+    await ui.button('Take back').click();
+    await chipsAre(['/audit', 'README.md', 'image.png']);
+    await box().press('Enter');
+    await ui.button('Take back').waitFor();
+    release();
+    assert.deepEqual(attachedTo(await sent(1)), ['image.png', 'image', 'audit.md', 'README.md']);
+  });
+
+  it('sends the selection, an image and a mention with /fix', async () => {
+    await ui.startOver({ content: [text('Looking.')], fault: 'hang' });
+    await ui.panel.getByRole('combobox', { name: 'Mode' }).selectOption('edit');
+    await ui.openFile(inShop('src/shipping.js'));
+    for (const key of ['ControlOrMeta+Home', 'Shift+ArrowDown']) await ui.page.keyboard.press(key);
+    await box().fill('/fix as in @shop/README.md ');
+    await pasteImage(ui.page, box());
+    await chipsAre(['shipping.js:1', 'README.md', 'image.png']);
+    await box().press('Enter');
+    await ui.panel.getByText('Looking.').waitFor();
+    await ui.button('Stop').click();
+    assert.deepEqual(attachedTo(await sent()), ['image.png', 'image', 'shipping.js:1', 'README.md']);
+    await ui.command('View: Close All Editors');
+    await chipsAre([]);
   });
 
   it('sends a pasted image, scaled to what the API takes', async () => {
     await ui.startOver('A wide strip.');
-    await ui.page.evaluate(`(async () => {
-      const canvas = new OffscreenCanvas(9000, 90);
-      canvas.getContext('2d').fillRect(0, 0, 4000, 90);
-      await navigator.clipboard.write([new ClipboardItem({ 'image/png': await canvas.convertToBlob() })]);
-    })()`);
     await box().fill('What is this?');
-    await box().press('ControlOrMeta+V');
+    await pasteImage(ui.page, box(), 9_000);
     // At once, while it is still being scaled.
     await box().press('Enter');
     const { source } = (await sent()).messages[0].content.find(({ type }) => type === 'image');

@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { appendFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { call, failure, MADE_UP_KEY, resultsIn, text, thinking } from '../stand-in/server.mjs';
+import { pasteImage } from '../support/clipboard.mjs';
 import { withCopiesOfItsTurn } from '../support/logs.mjs';
 import { asksForSummary, extendsRequest } from '../support/requests.mjs';
 import { until } from '../support/scratch.mjs';
 import { sharedWindow } from '../support/shared-window.mjs';
 import { NO_LANGUAGE_SERVER } from '../support/window.mjs';
+
+const DRAFT = 'See @README.md and @src/cart.js ';
 
 describe('conversations, in the editor', () => {
   const ui = sharedWindow({
@@ -21,6 +24,23 @@ describe('conversations, in the editor', () => {
       .filter((name) => name.endsWith('log.jsonl'))
       .map((name) => join(ui.profile.userData, name));
   const logWith = (words) => storedLogs().find((log) => readFileSync(log, 'utf8').includes(words));
+  /** With a chip that stays, one that is removed, and an image. */
+  const writeDraft = async (within = ui.panel) => {
+    await messageBox(within).fill(DRAFT);
+    await ui.button('Remove cart.js', within).click();
+    await pasteImage(ui.page, messageBox(within));
+    await within.locator('.composer .chip img').waitFor();
+  };
+  const hasWholeDraft = async (within = ui.panel, text = DRAFT) => {
+    await until(async () => (await messageBox(within).inputValue()) === text);
+    await within.locator('.composer .chip').getByRole('link', { name: 'README.md' }).waitFor();
+    await until(() => within.locator('.composer .chip img').evaluate((image) => image.naturalWidth === 90));
+    assert.deepEqual(await within.locator('.composer .chip').allTextContents(), ['README.md', 'image.png']);
+  };
+  const draftFiles = () =>
+    readdirSync(ui.profile.userData, { recursive: true }).filter((name) =>
+      /greenlight.*draft$/.test(dirname(name)),
+    );
   before(() => ui.importKey());
 
   it('counts down to a retry, which Stop ends', async () => {
@@ -71,7 +91,7 @@ describe('conversations, in the editor', () => {
     await ui.startOver([thinking('Signed'), text('Writing.'), write], 'In the tab.', [write], 'Written.');
     await ui.send('Write');
     await panel.getByRole('textbox', { name: 'Note for the model' }).fill('half a note');
-    await messageBox().fill('half a message');
+    await writeDraft();
     await ui.command('Greenlight: New Conversation in a Tab');
     await ui.send('Meanwhile', tab);
     await tab.getByText('In the tab.').waitFor();
@@ -80,14 +100,10 @@ describe('conversations, in the editor', () => {
     await ui.reload();
     await panel.getByText('This turn was interrupted.').waitFor();
     await tab.getByText('In the tab.').waitFor();
+    await hasWholeDraft(panel, `half a note\n${DRAFT}`);
     assert.deepEqual(
-      [
-        await messageBox().inputValue(),
-        await messageBox(tab).inputValue(),
-        await ui.button('Approve').count(),
-        api.requests.length,
-      ],
-      ['half a note\nhalf a message', 'half another', 0, 2],
+      [await messageBox(tab).inputValue(), await ui.button('Approve').count(), api.requests.length],
+      ['half another', 0, 2],
     );
     await ui.command('View: Close All Editors');
     await ui.button('Continue').click();
@@ -96,6 +112,16 @@ describe('conversations, in the editor', () => {
     assert.match(resultsIn(api.requests[2])[0].text, /^Not run/);
     await ui.button('Approve').click();
     await panel.getByText('Written.').waitFor();
+
+    api.script('Seen.');
+    await ui.button('Send').click();
+    await panel.getByText('Seen.').waitFor();
+    const blocks = api.requests.at(-1).messages.at(-1).content;
+    assert.deepEqual(
+      blocks.map(({ type, text = type }) => text.split('\n')[0]),
+      ['[image.png]', 'image', `[${pathOf('README.md')}]`, 'half a note'],
+    );
+    assert.deepEqual(draftFiles(), []);
   });
 
   it('gives the approval key to the card in sight, and keeps the draft of a closed tab', async () => {
@@ -110,7 +136,7 @@ describe('conversations, in the editor', () => {
     await ui.button('Approve', tab).waitFor();
     await page.keyboard.press('ControlOrMeta+Alt+Enter');
     await tab.getByText('Wrote the tab.').waitFor();
-    await messageBox(tab).fill('kept');
+    await writeDraft(tab);
     await page.keyboard.press('ControlOrMeta+Alt+Enter');
     await ui.button('Stop').click();
     assert.deepEqual([existsSync(pathOf('tab')), existsSync(pathOf('side'))], [true, false]);
@@ -118,7 +144,7 @@ describe('conversations, in the editor', () => {
     await ui.command('View: Close All Editors');
     await ui.command('Greenlight: History');
     await listed('In a tab').click();
-    await until(async () => (await messageBox().inputValue()) === 'kept');
+    await hasWholeDraft();
   });
 
   it('offers Reopen when the log has grown elsewhere, and gives the unsent messages back in order', async () => {
@@ -132,7 +158,7 @@ describe('conversations, in the editor', () => {
     await until(async () => (await messageBox().inputValue()) === 'first\nsecond');
   });
 
-  it('searches, renames, resumes and deletes a conversation', async () => {
+  it('searches, renames, resumes and deletes a conversation, whose draft stays and goes with it', async () => {
     const { page, panel } = ui;
     const input = page.locator('.quick-input-widget input:visible');
     const press = async (title, name) => {
@@ -142,7 +168,12 @@ describe('conversations, in the editor', () => {
     await ui.startOver('The zebra is striped.');
     await ui.send('Animals');
     await panel.getByText('striped').waitFor();
+    const drafts = draftFiles();
+    await writeDraft();
     await ui.startOver();
+    const isBoxEmpty = async () =>
+      (await messageBox().inputValue()) === '' && (await panel.locator('.chip').count()) === 0;
+    await until(isBoxEmpty);
     const stored = storedLogs().length;
 
     await ui.command('Greenlight: History');
@@ -155,6 +186,8 @@ describe('conversations, in the editor', () => {
     await input.press('Enter');
     await listed('Savanna').click();
     await panel.getByText('striped').waitFor();
+    await hasWholeDraft();
+    assert.equal(draftFiles().length, drafts.length + 1);
 
     await ui.command('Greenlight: History');
     await press('Savanna', 'Delete');
@@ -163,6 +196,7 @@ describe('conversations, in the editor', () => {
     // The list comes back once the conversation is gone.
     await listed('Shared one').waitFor();
     assert.deepEqual([await listed('Savanna').count(), storedLogs().length], [0, stored - 1]);
+    assert.deepEqual([await isBoxEmpty(), draftFiles()], [true, drafts]);
     await ui.dismissList();
   });
 

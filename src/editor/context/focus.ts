@@ -1,7 +1,9 @@
 // The file and the selection that the user is looking at.
 import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as vscode from 'vscode';
-import type { Focus } from '../../protocol/attachments';
+import { linesLabel, type Focus } from '../../protocol/attachments';
+import type { Chip } from '../../protocol/draft';
 import { shortName } from '../../system/paths';
 import { workspaceRoots } from '../editor-files';
 import { isLent, leaveToUser } from '../language/lent-tabs';
@@ -9,12 +11,13 @@ import { isLent, leaveToUser } from '../language/lent-tabs';
 /** More than is ever sent, so that the model is told of the cut. */
 const MAX_SELECTED_CHARS = 100_000;
 const SCHEMES = ['file', 'untitled', 'vscode-notebook-cell'];
+/** The id of the editor's chip: where the selection starts and ends, and the document's address. */
+const CHIP_ID = /^editor (\d+ \d+ \d+ \d+) (.+)$/;
 
 export class FocusTracker implements vscode.Disposable {
   private readonly subscriptions: vscode.Disposable;
   private editor: vscode.TextEditor | undefined;
-  /** Tells one selection from the next, without its text. */
-  key = '';
+  chip: Chip | undefined;
 
   constructor(onChange: () => void) {
     const { window } = vscode;
@@ -27,10 +30,9 @@ export class FocusTracker implements vscode.Disposable {
           window.visibleTextEditors.includes(editor) &&
           SCHEMES.includes(editor.document.uri.scheme),
       );
-      const { document, selection } = this.editor ?? {};
-      const key = JSON.stringify([document?.uri.toString(), selection?.isEmpty || selection]);
-      if (key === this.key) return;
-      this.key = key;
+      const chip = this.editor && chipOf(this.editor);
+      if (isDeepStrictEqual(chip, this.chip)) return;
+      this.chip = chip;
       onChange();
     };
     const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
@@ -45,35 +47,45 @@ export class FocusTracker implements vscode.Disposable {
     update();
   }
 
-  get focus(): Focus | undefined {
-    if (!this.editor) return undefined;
-    const { document, selection } = this.editor;
-    const path = document.isUntitled ? undefined : document.uri.fsPath;
-    const label = path === undefined ? basename(document.fileName) : shortName(path, workspaceRoots());
-    if (selection.isEmpty) return path === undefined ? undefined : { label, path };
-    return {
-      label,
-      path,
-      isSelection: true,
-      ...(document.uri.scheme === 'vscode-notebook-cell' ? {} : lineRangeOf(selection)),
-    };
-  }
-
-  /** With the selected text. */
-  capture(): Focus | undefined {
-    const { focus, editor } = this;
-    if (!focus || !editor) return undefined;
-    const { document, selection } = editor;
-    const end = document.positionAt(document.offsetAt(selection.start) + MAX_SELECTED_CHARS);
-    return {
-      ...focus,
-      selected: document.getText(selection.intersection(new vscode.Range(selection.start, end))),
-    };
-  }
-
   dispose(): void {
     this.subscriptions.dispose();
   }
+}
+
+function chipOf({ document, selections }: vscode.TextEditor): Chip | undefined {
+  const [selection = new vscode.Range(0, 0, 0, 0), ...others] = selections.filter(({ isEmpty }) => !isEmpty);
+  const { isEmpty, start, end } = selection;
+  if (isEmpty && document.isUntitled) return undefined;
+  const focus = focusOn(document, selection);
+  const place = [start.line, start.character, end.line, end.character];
+  return {
+    id: `editor ${place.join(' ')} ${document.uri.toString()}`,
+    icon: isEmpty ? 'file' : 'selection',
+    label: focus.label + linesLabel(focus),
+    remark: others.length > 0 ? `Only this one of ${others.length + 1} selections can be sent.` : undefined,
+  };
+}
+
+export function isEditorChip(id: string): boolean {
+  return CHIP_ID.test(id);
+}
+
+/** What the editor's chip among these stood for, even if the selection has moved on since it showed. */
+export function focusAmong(chips: string[]): Focus | undefined {
+  const [, place = '', address] = CHIP_ID.exec(chips.find(isEditorChip) ?? '') ?? [];
+  const document = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === address);
+  if (!document) return undefined;
+  const range = new vscode.Range(...(place.split(' ').map(Number) as [number, number, number, number]));
+  const end = document.positionAt(document.offsetAt(range.start) + MAX_SELECTED_CHARS);
+  const selected = document.getText(end.isBefore(range.end) ? range.with({ end }) : range);
+  return { ...focusOn(document, range), selected };
+}
+
+function focusOn(document: vscode.TextDocument, range: vscode.Range): Focus {
+  const path = document.isUntitled ? undefined : document.uri.fsPath;
+  const label = path === undefined ? basename(document.fileName) : shortName(path, workspaceRoots());
+  const hasLines = !range.isEmpty && document.uri.scheme !== 'vscode-notebook-cell';
+  return { label, path, ...(hasLines && lineRangeOf(range)) };
 }
 
 /** A selection of whole lines ends at the start of the next. */

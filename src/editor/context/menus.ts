@@ -11,7 +11,7 @@ const MAX_MESSAGE_CHARS = 4_000;
 export function contextCommands(panels: Panels): Record<string, (...args: unknown[]) => Promise<unknown>> {
   const mention = async (text: string): Promise<void> => {
     const panel = await panels.panelFor(undefined);
-    if (text) panel.chat.appendToDraft(text);
+    if (text) panel.chat.addMentions(text);
     await panel.reveal();
   };
   return {

@@ -1,30 +1,37 @@
 // What goes, or went, with a message.
 import type { JSX } from 'preact';
-import { linesLabel, type Attachment, type Focus } from '../../protocol/attachments';
-import { FileLink, Icon, IconButton, postAndRefocus } from '../controls';
+import type { Attachment } from '../../protocol/attachments';
+import { FileLink, Icon, IconButton } from '../controls';
+import type { Chips } from './use-chips';
 
-type Shown = Pick<Attachment, 'icon' | 'label' | 'image' | 'location' | 'problem'>;
+type Shown = Pick<Attachment, 'icon' | 'label' | 'image' | 'location' | 'problem' | 'remark'>;
 
-export function DraftChips({
-  focus,
-  pasted,
-}: {
-  focus: Focus | undefined;
-  pasted: Attachment[];
-}): JSX.Element | null {
-  if (!focus && pasted.length === 0) return null;
+export function DraftChips({ chips: { shown, notFound, remove } }: { chips: Chips }): JSX.Element {
   return (
-    <ul class="chips" aria-label="Goes with the message">
-      {focus && (
-        <Chip
-          chip={{ icon: focus.isSelection ? 'selection' : 'file', label: focus.label + linesLabel(focus) }}
-          onRemove={() => postAndRefocus({ type: 'removeChip' })}
-        />
+    <>
+      {shown.length > 0 && (
+        <ul class="chips" aria-label="Goes with the message">
+          {shown.map((chip) => (
+            <Chip key={chip.id} chip={chip} onRemove={() => remove(chip)} />
+          ))}
+        </ul>
       )}
-      {pasted.map((chip, index) => (
-        <Chip chip={chip} onRemove={() => postAndRefocus({ type: 'removeChip', index })} />
+      <Problems chips={shown} heading="Will not be sent" />
+      {notFound.length > 0 && <small>Not found: {notFound.join(', ')}</small>}
+    </>
+  );
+}
+
+function Problems({ chips, heading }: { chips: Shown[]; heading: string }): JSX.Element {
+  const problems = new Set(
+    chips.flatMap(({ problem, remark }) => (problem ? `${heading}: ${problem}` : (remark ?? []))),
+  );
+  return (
+    <>
+      {[...problems].map((problem) => (
+        <small title={problem}>{problem}</small>
       ))}
-    </ul>
+    </>
   );
 }
 
@@ -36,9 +43,7 @@ export function SentChips({ attachments }: { attachments: Attachment[] }): JSX.E
           <Chip chip={chip} />
         ))}
       </ul>
-      {[...new Set(attachments.map(({ problem }) => problem))].map(
-        (problem) => problem && <small>Not sent: {problem}</small>,
-      )}
+      <Problems chips={attachments} heading="Not sent" />
     </>
   );
 }

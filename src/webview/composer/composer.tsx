@@ -1,12 +1,11 @@
 import type { JSX } from 'preact';
-import type { Attachment, Focus } from '../../protocol/attachments';
 import { MODES, type Mode, type Setup } from '../../protocol/messages';
-import { focusComposer, IconButton, postAndRefocus, TextBox } from '../controls';
+import { IconButton, postAndRefocus, TextBox } from '../controls';
 import { post } from '../host';
 import { ServersButton } from '../trays';
 import { DraftChips } from './chips';
-import { useCompletion, type Suggestions } from './completion';
-import { afterFiles } from './transfer';
+import { useCompletion } from './completion';
+import type { MessageBox } from './message-box';
 
 const MODE_LABELS: Record<Mode, string> = {
   read: 'Read only',
@@ -22,36 +21,23 @@ const MODE_HINTS: Record<Mode, string> = {
   auto: 'Runs any command too. Asks only about secrets, editor and git settings, and paths outside the workspace.',
 };
 
-export interface Draft {
-  text: string;
-  focus?: Focus;
-  pasted: Attachment[];
-  suggestions?: Suggestions;
-}
-
 interface Props {
   setup: Setup;
   busy: boolean;
-  draft: Draft;
-  onDraft: (text: string) => void;
+  box: MessageBox;
 }
 
-export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
-  const { text, focus, pasted } = draft;
-  const canSend = text.trim() !== '' || pasted.length > 0;
-  const send = (): void => {
-    focusComposer();
-    afterFiles(() => post({ type: 'send', text }));
-    onDraft('');
-  };
-  const completion = useCompletion(text, draft.suggestions, send);
+export function Composer({ setup, busy, box }: Props): JSX.Element {
+  const { text, suggestions, chips, canSend, type } = box;
+  const send = (): void => box.send();
+  const completion = useCompletion(text, suggestions, send);
   const stop = (): void => postAndRefocus({ type: 'stop' });
   const model = [setup.model.replace(/^claude-/, ''), setup.effort].filter(Boolean).join(' · ');
 
   return (
     <footer class="composer">
       {completion.list}
-      <DraftChips focus={focus} pasted={pasted} />
+      <DraftChips chips={chips} />
       <TextBox
         {...completion.attributes}
         onCaret={completion.onCaret}
@@ -61,7 +47,7 @@ export function Composer({ setup, busy, draft, onDraft }: Props): JSX.Element {
         label="Message"
         placeholder={busy ? 'Add to the task' : 'Ask, or type @ or /'}
         value={text}
-        onChange={onDraft}
+        onChange={type}
         onSubmit={send}
         onEscape={busy ? stop : undefined}
       />

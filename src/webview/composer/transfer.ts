@@ -1,5 +1,6 @@
 // Files that are pasted into the panel or dropped on it.
 import { MAX_ATTACHMENTS, MAX_IMAGE_BYTES } from '../../protocol/attachments';
+import type { Chip } from '../../protocol/draft';
 import { focusComposer } from '../controls';
 import { post } from '../host';
 
@@ -15,7 +16,8 @@ export function afterFiles(send: () => void): void {
   else send();
 }
 
-export function acceptFiles(): void {
+/** Each file has a chip from the start, since a message can be sent before it is read. */
+export function acceptFiles(onChips: (chips: Chip[]) => void): void {
   // Unless these are prevented, the editor takes the drop, and opens the file.
   for (const name of ['dragenter', 'dragover'] as const)
     document.addEventListener(name, (event) => holdsFiles(event.dataTransfer) && event.preventDefault());
@@ -26,7 +28,7 @@ export function acceptFiles(): void {
     if (addresses.length + files.length === 0) return;
     event.preventDefault();
     if (addresses.length > 0) post({ type: 'drop', addresses });
-    else attach(files);
+    else onChips(attach(files));
     focusComposer();
   });
   document.addEventListener('paste', (event) => {
@@ -34,7 +36,7 @@ export function acceptFiles(): void {
     // An office program adds a picture of the text that was copied.
     if (files.length === 0 || (types.includes('text/html') && types.includes('text/plain'))) return;
     event.preventDefault();
-    attach(Array.from(files));
+    onChips(attach(Array.from(files)));
   });
 }
 
@@ -48,19 +50,22 @@ function addressesIn(transfer: DataTransfer): string[] {
   return list.split(/\r?\n/).filter((line) => line && !/^(#|https?:|data:|blob:)/.test(line));
 }
 
-function attach(files: File[]): void {
+function attach(files: File[]): Chip[] {
+  // One more than fits, so that the host says so.
+  const byId = new Map(files.slice(0, MAX_ATTACHMENTS + 1).map((file) => [crypto.randomUUID(), file]));
   const own = (reading = (reading ?? Promise.resolve()).then(async () => {
-    await postAll(files);
+    await postAll(byId);
     if (reading === own) reading = undefined;
   }));
+  return [...byId].map(([id, { name }]) => ({ id, icon: 'file', label: name }));
 }
 
-async function postAll(files: File[]): Promise<void> {
-  // One more than fits, so that the host says so.
-  for (const file of files.slice(0, MAX_ATTACHMENTS + 1)) {
+async function postAll(files: Map<string, File>): Promise<void> {
+  for (const [id, file] of files) {
     const fitted = await scaledDown(file).catch(() => file);
     post({
       type: 'paste',
+      id,
       name: file.name,
       base64: fitted.size > MAX_BYTES ? undefined : await base64Of(fitted),
     });

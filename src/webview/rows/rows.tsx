@@ -8,8 +8,9 @@ import { ActionButton, FileLink, Fold, Icon } from '../controls';
 import { Markdown } from '../markdown/markdown';
 import { TurnCost } from '../status';
 import { Call } from './call';
-import { Rewound, UserMessage } from './rewind';
+import { Rewound } from './rewind';
 import { OwnRun } from './test-card';
+import { UserMessage } from './user-message';
 import { OutcomeCard } from './verdict-card';
 
 /** These are mended outside the panel, and leave the turn to be taken up. */
