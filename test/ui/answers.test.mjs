@@ -35,7 +35,7 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
   };
   const chipsAre = async (names, within = ui.panel.locator('.composer')) => {
     const shown = () => within.locator('.chip').allTextContents();
-    // A chip has no link until the host has answered.
+    // It has this icon until the host has answered.
     const isSettled = async () => (await within.locator('.chip .codicon-search').count()) === 0;
     await until(async () => (await isSettled()) && isDeepStrictEqual(await shown(), names), 10_000).catch(
       async () => assert.deepEqual(await shown(), names),
@@ -188,7 +188,6 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await draftIs('@shop/src/shipping.js ');
     await box().fill('');
     await ui.command('View: Close All Editors');
-    await chipsAre([]);
   });
 
   it('sends of pasted code only what shows as a chip, also when it is edited and sent again', async () => {
@@ -307,5 +306,13 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     assert.equal(lastText(ui.api.requests[4]), 'Carry out the plan. Only that.');
     assert.deepEqual([await mode.inputValue(), resultsIn(ui.api.requests[5])[0].isError], ['edit', false]);
     assert.match(readFileSync(path, 'utf8'), /= 595/);
+  });
+
+  it('has no chip once every editor is closed, a diff of all changes too', async () => {
+    await ui.button('Show all changes').click();
+    await ui.page.locator('.multiDiffEntry .modified .view-lines').first().click();
+    await chipsAre(['shipping.js']);
+    await ui.command('View: Close All Editors');
+    await chipsAre([]);
   });
 });

@@ -25,10 +25,7 @@ export class FocusTracker implements vscode.Disposable {
       // A panel in a tab is the active editor while the user types in it.
       this.editor = [window.activeTextEditor, this.editor].find(
         (editor) =>
-          editor &&
-          !isLent(editor) &&
-          window.visibleTextEditors.includes(editor) &&
-          SCHEMES.includes(editor.document.uri.scheme),
+          editor && !isLent(editor) && isInSight(editor) && SCHEMES.includes(editor.document.uri.scheme),
       );
       const chip = this.editor && chipOf(this.editor);
       if (isDeepStrictEqual(chip, this.chip)) return;
@@ -39,6 +36,7 @@ export class FocusTracker implements vscode.Disposable {
     this.subscriptions = vscode.Disposable.from(
       window.onDidChangeActiveTextEditor(update),
       window.onDidChangeVisibleTextEditors(update),
+      window.tabGroups.onDidChangeTabs(update),
       window.onDidChangeTextEditorSelection(({ textEditor, kind }) => {
         if (kind === Keyboard || kind === Mouse) leaveToUser(textEditor);
         update();
@@ -50,6 +48,19 @@ export class FocusTracker implements vscode.Disposable {
   dispose(): void {
     this.subscriptions.dispose();
   }
+}
+
+/** The editors of a multi-file diff count as visible long after its tab is closed. */
+function isInSight(editor: vscode.TextEditor): boolean {
+  const { visibleTextEditors, tabGroups } = vscode.window;
+  const shown = tabGroups.all.flatMap(({ activeTab }) => pathsIn(activeTab?.input));
+  return visibleTextEditors.includes(editor) && shown.includes(editor.document.uri.path);
+}
+
+/** Each kind of tab has its own fields for its documents. */
+function pathsIn(input: unknown): string[] {
+  if (input instanceof vscode.Uri) return [input.path];
+  return input && typeof input === 'object' ? Object.values(input).flatMap(pathsIn) : [];
 }
 
 function chipOf({ document, selections }: vscode.TextEditor): Chip | undefined {

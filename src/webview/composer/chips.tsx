@@ -29,7 +29,7 @@ function Problems({ chips, heading }: { chips: Shown[]; heading: string }): JSX.
   return (
     <>
       {[...problems].map((problem) => (
-        <small title={problem}>{problem}</small>
+        <small>{problem}</small>
       ))}
     </>
   );

@@ -39,9 +39,10 @@ export function useChips(
   const { chips, notFound, aboutEditor } = useMentions(text, removed, editor?.id);
   // Two spellings of one file, or a mention of the selected lines, make one chip.
   const mentions = [...new Map(chips.map((chip) => [chip.label, chip])).values()];
+  const remark = [editor?.remark, aboutEditor?.remark].filter(Boolean).join(' ') || undefined;
   const shown = [
     ...(editor && !mentions.some(({ label }) => label === editor.label)
-      ? [{ ...editor, ...aboutEditor }]
+      ? [{ ...editor, ...aboutEditor, remark }]
       : []),
     ...mentions
       .slice(0, 2 * MAX_ATTACHMENTS)
