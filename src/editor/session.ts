@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
+import { cleanUpScratchCopies } from '../changes/copy/scratch-copy';
 import { Review } from '../changes/review';
 import { Timeline } from '../changes/timeline';
 import type { Host } from '../conversation/host';
@@ -53,6 +54,7 @@ export class Session implements vscode.Disposable {
     this.testCommands = new TestCommands(context.workspaceState);
     this.rules = new WorkspaceRules(context.workspaceState);
     this.host = this.createHost(redactor);
+    void cleanUpScratchCopies(this.host.timeline);
     this.paths = new WorkspacePaths(new Searcher(this.host));
     this.review = this.createReview();
     this.review.load().catch(showError);

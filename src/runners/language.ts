@@ -12,6 +12,8 @@ export interface Language {
   scriptsOf?(suite: Suite): Promise<string[]>;
   /** Called for every run of any suite, since a script or a Makefile can start any runner. */
   attach(launch: Launch): Promise<Listener | void>;
+  /** The real paths of dependencies that a scratch copy needs, and that no link leads to. It may name them in `env`. */
+  installedFor?(suite: Suite, env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<string[]>;
   /** Each is matched against a path from the root, with forward slashes. */
   files: Record<'code' | 'test' | 'configuration' | 'manifest', RegExp>;
   /** The names of files that make their folder a project, also below another project. */

@@ -14,7 +14,7 @@ export interface Suite {
   report?: string;
   /** Of the settings that it was found under. */
   settingsHash?: string;
-  /** In a scratch copy, the root that it was copied from. Python environments are tied to that path. */
+  /** In a scratch copy, the root that it was copied from. An editable Python install points there. */
   originalRoot?: string;
 }
 
@@ -33,7 +33,7 @@ export interface Launch {
   readonly tempFolder: string;
   /** Where the build put `injected/`. */
   readonly injectedFolder: string;
-  /** In a scratch copy, installed dependencies are links to the real ones, and must not be changed. */
+  /** Whether it runs in the scratch copy. */
   readonly isCopy: boolean;
   readonly report: (record: ReportRecord) => void;
 }

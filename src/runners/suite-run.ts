@@ -23,6 +23,8 @@ import { listenForJunit } from './junit';
 import type { Launch, Listener, Suite } from './runner';
 
 const POLL_MS = 200;
+/** In a git hook, these lead to the real repo. */
+const REPO_VARIABLES = /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY)$/;
 const EXCERPT_CHARS = 6_000;
 /** A listener gets no more of a line. */
 const MAX_LINE_CHARS = 1_000_000;
@@ -34,6 +36,8 @@ export interface RunOptions {
   redactor: Redactor;
   signal: AbortSignal;
   isCopy: boolean;
+  /** In place of our own. */
+  environmentFor?: (suite: Suite) => NodeJS.ProcessEnv;
   onRecord: (record: ReportRecord) => void;
 }
 
@@ -58,15 +62,36 @@ export async function runSuite(suite: Suite, filter: Filter, options: RunOptions
   const output = new OutputFile(options.outputFolder, 'tests', EXCERPT_CHARS);
   return withTempFolder(async (tempFolder) => {
     // Runners take CI to mean: no watching, no prompts, and no rewriting of snapshots.
-    const env: NodeJS.ProcessEnv = { ...redactor.childEnvironment(), CI: 'true' };
+    const env: NodeJS.ProcessEnv = {
+      ...(options.environmentFor?.(suite) ?? redactor.childEnvironment()),
+      CI: 'true',
+    };
     const { command, rest } = fillPlaceholders(suite.command, filter, env);
-    const request: RunRequest = { ...rest, reportFolder: tempFolder, isCopy };
+    const request: RunRequest = { ...rest, reportFolder: tempFolder };
     env[REQUEST_VARIABLE] = JSON.stringify(request);
     env[STAGE_VARIABLE] = 'runner' satisfies Stage;
     const launch: Launch = { command, env, suite, filter: rest, tempFolder, injectedFolder, isCopy, report };
     const exit = await watch(launch, records, output, options);
     return { suite, filter, exit, records, logPath: output.path, excerpt: output.excerpt() };
   }).finally(() => output.close());
+}
+
+/** For a run of `suites` in a scratch copy: the environment of each, and the dependencies to bring along. */
+export async function needsOfCopy(
+  suites: Suite[],
+  redactor: Redactor,
+  signal: AbortSignal,
+): Promise<{ environments: NodeJS.ProcessEnv[]; installed: string[] }> {
+  const environments: NodeJS.ProcessEnv[] = [];
+  const installed: string[][] = [];
+  for (const suite of suites) {
+    const variables = Object.entries(redactor.childEnvironment());
+    const env = Object.fromEntries(variables.filter(([name]) => !REPO_VARIABLES.test(name)));
+    for (const language of LANGUAGES)
+      installed.push((await language.installedFor?.(suite, env, signal)) ?? []);
+    environments.push(env);
+  }
+  return { environments, installed: installed.flat() };
 }
 
 async function watch(

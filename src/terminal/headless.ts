@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import { version } from '../../package.json';
+import { cleanUpScratchCopies } from '../changes/copy/scratch-copy';
 import { Timeline } from '../changes/timeline';
 import { Conversation } from '../conversation/conversation';
 import type { Host } from '../conversation/host';
@@ -48,6 +49,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
     }
     flags = wanted;
     host = hostFor(flags, injectedFolder);
+    await cleanUpScratchCopies(host.timeline);
     if (flags.list) return await printList(host.archive, flags.json).then(() => 0);
     if (flags.continue || flags.resume !== undefined) stored = findStored(host.archive, flags.resume);
     host.servers = await serversOf(flags['mcp-config'], host, version);

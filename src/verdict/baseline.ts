@@ -1,13 +1,13 @@
 // The baseline: the workspace's files as they are now, without the agent's open changes.
 import { relative, sep } from 'node:path';
 import { isSame } from '../changes/contents';
+import type { Replacements } from '../changes/copy/plan';
 import type { OpenChange } from '../changes/open-changes';
 import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
 import { isBuilt, isLitter } from '../runners/roles';
 import { contains, innermostOf } from '../system/paths';
-import type { Replacements } from '../system/scratch-copy';
 import type { FileSummary, Snapshot } from '../system/snapshots';
 import { withPlainEndings } from '../system/text/line-endings';
 import { runKeyOf } from './test-runs';

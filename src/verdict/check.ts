@@ -1,5 +1,6 @@
 // Gathers the evidence for a verdict, with as few test runs as will do.
 import { basename } from 'node:path';
+import type { Replacements } from '../changes/copy/plan';
 import type { WorkPeriod } from '../changes/ledger';
 import type { Timeline } from '../changes/timeline';
 import type { NewEntry } from '../protocol/entries';
@@ -19,7 +20,7 @@ import {
   type TestScope,
 } from '../runners/test-run';
 import { dependencyTimes } from '../system/file-tree';
-import type { Replacements } from '../system/scratch-copy';
+import { NotPermitted } from '../system/util';
 import { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
 import { Guard } from './guard';
@@ -81,12 +82,19 @@ export async function check(
   const isFromOtherTask =
     !atHand.some(({ key }) => key === baseline.keyAt(0)) &&
     (runs.stored(baseline.keyAt(0)).at(-1)?.task ?? task) !== task;
-  evidence.baseline = await runOfBaseline(baseline, scope, atHand, runs, signal);
+  const runBaselineInCopy = (part: TestScope): Promise<RecordedRun | undefined> =>
+    runs.runInCopy(part, baseline.replacements(), signal, IN_A_COPY).catch((error: unknown) => {
+      signal.throwIfAborted();
+      if (error instanceof NotPermitted) throw error;
+      const message = `The tests could not be run without the changes: ${messageOf(error)}`;
+      return void evidence.findings.push({ kind: 'unchecked', message });
+    });
+  evidence.baseline = await runOfBaseline(baseline, scope, atHand, runs, runBaselineInCopy);
   const { vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
   // A run from another day may have had a service or a variable that is gone now.
   if (vanished.length + newlySkipped.length > 0 && isFromOtherTask) {
-    const inCopy = await runs.runInCopy(scope, baseline.replacements(), signal, IN_A_COPY);
-    evidence.baseline = renewedBy(inCopy, evidence.baseline, run);
+    const inCopy = await runBaselineInCopy(scope);
+    if (inCopy) evidence.baseline = renewedBy(inCopy, evidence.baseline, run);
   }
   if (isStartWhole) evidence.start = start;
   else if (start) evidence.leftAlone = notAimedAtBy(start, evidence.baseline);
@@ -120,7 +128,11 @@ export async function check(
   evidence.unloaded = unloadedFiles(evidence.baseline, inspector);
   evidence.switchedOff = switchedOff(evidence.baseline, run, inspection.edits, inspector);
   evidence.files = inspection.files;
-  evidence.findings = [...inspection.findings, ...aboutPeriods(periods, dependencies, baseline, task)];
+  evidence.findings = [
+    ...inspection.findings,
+    ...aboutPeriods(periods, dependencies, baseline, task),
+    ...evidence.findings,
+  ];
 
   if (meetsAim(evidence)) {
     evidence.unstable = await findUnstableIds(evidence, runs, signal);
@@ -185,7 +197,7 @@ async function runOfBaseline(
   scope: TestScope,
   atHand: RecordedRun[],
   runs: TestRuns,
-  signal: AbortSignal,
+  runInCopy: (scope: TestScope) => Promise<RecordedRun | undefined>,
 ): Promise<TestRun> {
   const key = baseline.keyAt(0);
   const fitting = atHand.find((run) => run.key === key);
@@ -193,7 +205,8 @@ async function runOfBaseline(
   const parts = partsFor(scope, runs.stored(key).reverse());
   const suites = scope.suites.filter((suite) => !parts.some((part) => isSameSuite(part.suite, suite)));
   if (suites.length === 0) return { scope, parts };
-  const inCopy = await runs.runInCopy({ ...scope, suites }, baseline.replacements(), signal, IN_A_COPY);
+  const inCopy = await runInCopy({ ...scope, suites });
+  if (!inCopy) return atHand[0] ?? { scope, parts };
   if (testsOf(inCopy).length > 0) await runs.store(inCopy, key);
   // Some projects run in no copy. The start of the work in hand then tells more than nothing.
   if (testsOf(inCopy).length === 0 && atHand.length > 1) return atHand[0] ?? inCopy;

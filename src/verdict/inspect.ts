@@ -1,10 +1,10 @@
 // Reads the files that differ from the baseline, however they came to.
 import { isSame } from '../changes/contents';
+import type { Replacements } from '../changes/copy/plan';
 import type { Version } from '../protocol/changes';
 import type { ChangedFile, Finding } from '../protocol/verdict';
 import { languageOf } from '../runners';
 import { isBuilt, isCode, testedNameOf } from '../runners/roles';
-import type { Replacements } from '../system/scratch-copy';
 import { isOutput, plainTextOf, type Baseline, type ChangedSinceBaseline } from './baseline';
 import type { Guard } from './guard';
 import { altered, judgeEdit, suspected, type Edit } from './reading/judge-edit';

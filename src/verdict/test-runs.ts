@@ -1,20 +1,32 @@
 // Every test run of a conversation goes through here, and is tied to the files that it ran on.
 import { randomUUID } from 'node:crypto';
-import { realpath, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { extname, join } from 'node:path';
+import type { Replacements } from '../changes/copy/plan';
+import { withScratchCopy, type CopyRequest } from '../changes/copy/scratch-copy';
 import type { Author, Timeline } from '../changes/timeline';
 import type { Log } from '../protocol/entries';
 import type { TestProgress } from '../protocol/events';
 import { withScripts } from '../runners/find-suites';
-import type { ReportRecord } from '../runners/injected/contract';
+import { isNarrowed, type ReportRecord } from '../runners/injected/contract';
 import type { Suite } from '../runners/runner';
+import { needsOfCopy, type RunOptions } from '../runners/suite-run';
 import { addToTally, emptyTally, LastResults, summarizeRun, type Summary } from '../runners/summary';
-import { isSameScope, passesById, runScope, type TestRun, type TestScope } from '../runners/test-run';
+import {
+  failuresOf,
+  idOf,
+  isSameScope,
+  isSameSuite,
+  passesById,
+  runScope,
+  testsOf,
+  type TestRun,
+  type TestScope,
+} from '../runners/test-run';
 import { dependencyTimes, entriesOf } from '../system/file-tree';
-import { readPacked, withTempFolder, writePacked } from '../system/files';
+import { readPacked, writePacked } from '../system/files';
 import { asStored } from '../system/log/log-file';
 import type { Redactor } from '../system/redactor';
-import { copyProject, type Replacements } from '../system/scratch-copy';
 import type { FileSummary } from '../system/snapshots';
 import { compareText } from '../system/util';
 
@@ -54,6 +66,8 @@ export class TestRuns {
   latest: RecordedRun | undefined;
   /** Those since the last command. */
   private recent: RecordedRun[] = [];
+  /** A run that a plain copy has matched without the large files. */
+  private matchedWithoutData: RecordedRun | undefined;
   private readonly lastResults = new LastResults();
   private readonly folder: string;
   private readonly redactor: Redactor;
@@ -83,45 +97,26 @@ export class TestRuns {
     return run;
   }
 
-  /** Runs in a scratch copy with some files replaced. The results name the real paths. */
+  /** Runs in the scratch copy with some files replaced. The results name the real paths. */
   async runInCopy(
     scope: TestScope,
     replacements: Replacements,
     signal: AbortSignal,
     title: string,
   ): Promise<RecordedRun> {
-    const { timeline, permit, log, author } = this.options;
-    const leftOut = [timeline.blobs.stateFolder, timeline.folder];
-    const startedAt = Date.now();
-    const run = await withTempFolder(async (folder) => {
-      const copies: [root: string, copy: string][] = [];
-      this.options.onProgress({ title, tally: emptyTally() });
-      for (const root of new Set(scope.suites.map((suite) => suite.root))) {
-        const scratch = join(await realpath(folder), String(copies.length));
-        copies.push([root, await copyProject(root, scratch, replacements, leftOut, signal)]);
-      }
-      const back = copies.map(([root, copy]): [string, string] => [copy, root]);
-      const copied = moved(scope, copies);
-      // The copy can have other scripts than those that were allowed.
-      const suites = await withScripts(copied.suites);
-      await permit(moved(suites, back), signal);
-      const withOrigins = suites.map((suite, index) => ({
-        ...suite,
-        originalRoot: scope.suites[index]?.root,
-      }));
-      return moved(await this.execute({ ...copied, suites: withOrigins }, true, signal, title), back);
-    }).finally(() => this.options.onProgress(undefined));
-    const { view } = summarizeRun(run, this.redactor);
-    const ms = Date.now() - startedAt;
-    // Its failures are not the workspace's, so its card offers no fix.
-    log.append({
-      type: 'tests',
-      title,
-      view: { ...view, tests: view.tests && { ...view.tests, isCopy: true } },
-      ms,
-    });
-    signal.throwIfAborted();
-    return { ...run, id: '', task: author().task, flaky: [], endedAt: Date.now(), ms };
+    const { latest } = this;
+    const { run, lacksData } = await this.runOnceInCopy(scope, { replacements }, signal, title);
+    if (!lacksData || (latest && latest === this.matchedWithoutData) || !fallsShort(run, latest)) return run;
+    const plain =
+      replacements.size === 0
+        ? { run }
+        : await this.runOnceInCopy(scope, { replacements: new Map() }, signal, 'a plain copy');
+    if (fallsShort(plain.run, latest)) {
+      const request = { replacements, needsData: true };
+      return (await this.runOnceInCopy(scope, request, signal, `${title}, with large files`)).run;
+    }
+    if (latest && isSameScope(scope, latest.scope)) this.matchedWithoutData = latest;
+    return run;
   }
 
   /** The last run of `scope`, if nothing has changed since it began. */
@@ -177,12 +172,55 @@ export class TestRuns {
     );
   }
 
+  private async runOnceInCopy(
+    scope: TestScope,
+    request: Omit<CopyRequest, 'installed'>,
+    signal: AbortSignal,
+    title: string,
+  ): Promise<{ run: RecordedRun; lacksData: boolean }> {
+    const { timeline, permit, log, author, onProgress } = this.options;
+    const startedAt = Date.now();
+    let suites = await withScripts(scope.suites);
+    const attempt = async (): Promise<{ run: TestRun; lacksData: boolean } | undefined> => {
+      // Not inside the copy, which would stay locked while the user decides.
+      await permit(suites, signal);
+      onProgress({ title, tally: emptyTally() });
+      const { installed, environments } = await needsOfCopy(suites, this.redactor, signal);
+      return withScratchCopy(timeline, { ...request, installed }, signal, async (copy) => {
+        const [allowed, copied] = [suites, moved({ ...scope, suites }, copy.into)];
+        copied.suites = await withScripts(copied.suites);
+        suites = moved(copied.suites, copy.outOf);
+        // The copy can have other scripts than those that were allowed.
+        if (!isSameScope({ ...scope, suites }, { ...scope, suites: allowed })) return undefined;
+        copied.suites.forEach((suite, index) => (suite.originalRoot = scope.suites[index]?.root));
+        const environmentFor = (suite: Suite): NodeJS.ProcessEnv =>
+          moved(environments[copied.suites.indexOf(suite)] ?? {}, copy.into);
+        const run = await this.execute(copied, signal, title, environmentFor);
+        return { run: moved(run, copy.outOf), lacksData: copy.lacksData };
+      });
+    };
+    let result;
+    while (!result) result = await attempt().finally(() => onProgress(undefined));
+    const { view } = summarizeRun(result.run, this.redactor);
+    const ms = Date.now() - startedAt;
+    // Its failures are not the workspace's, so its card offers no fix.
+    log.append({
+      type: 'tests',
+      title,
+      view: { ...view, tests: view.tests && { ...view.tests, isCopy: true } },
+      ms,
+    });
+    signal.throwIfAborted();
+    const run = { ...result.run, id: '', task: author().task, flaky: [], endedAt: Date.now(), ms };
+    return { ...result, run };
+  }
+
   private async record(scope: TestScope, signal: AbortSignal, title?: string): Promise<RecordedRun> {
     const { timeline, onProgress } = this.options;
     const [author, startedAt] = [this.options.author(), Date.now()];
     onProgress({ title, tally: emptyTally() });
     const { result, files, isSteady } = await timeline
-      .record(author, { type: 'tests' }, () => this.execute(scope, false, signal, title), signal)
+      .record(author, { type: 'tests' }, () => this.execute(scope, signal, title), signal)
       .finally(() => onProgress(undefined));
     const [fingerprint, key] = files
       ? [timeline.fingerprintOf(files.files), runKeyOf(files.files, timeline)]
@@ -213,11 +251,12 @@ export class TestRuns {
     return run;
   }
 
+  /** With `environmentFor`, the run is one in the scratch copy. */
   private async execute(
     scope: TestScope,
-    isCopy: boolean,
     signal: AbortSignal,
     title?: string,
+    environmentFor?: RunOptions['environmentFor'],
   ): Promise<TestRun> {
     const { options, redactor } = this;
     const tally = emptyTally();
@@ -229,8 +268,8 @@ export class TestRuns {
         options.onProgress({ title, tally: { ...tally } });
       }, PROGRESS_MS);
     };
-    const timeoutSeconds = options.timeoutSeconds();
-    return runScope(scope, { ...options, redactor, timeoutSeconds, isCopy, onRecord, signal }).finally(() =>
+    const own = { timeoutSeconds: options.timeoutSeconds(), isCopy: !!environmentFor, environmentFor };
+    return runScope(scope, { ...options, ...own, redactor, onRecord, signal }).finally(() =>
       clearTimeout(timer),
     );
   }
@@ -245,12 +284,21 @@ function idFor(key = 'unknown'): string {
   return `${key}.${Date.now()}-${randomUUID().slice(0, 8)}`;
 }
 
+/** Whether a run in the copy did worse than the `real` one in the workspace. */
+function fallsShort(run: TestRun, real: TestRun = { ...run, parts: [] }): boolean {
+  const parts = real.parts.filter(({ suite }) => run.scope.suites.some((own) => isSameSuite(own, suite)));
+  const [passes, realPasses] = [passesById(run), passesById({ ...real, parts })];
+  const known = new Set(failuresOf(real).map(idOf));
+  const owed = isNarrowed(run.scope.filter) ? testsOf(run).map(idOf) : [...realPasses.keys()];
+  return (
+    testsOf(run).length === 0 ||
+    failuresOf(run).some((failure) => !known.has(idOf(failure))) ||
+    owed.some((id) => realPasses.get(id) && !passes.get(id))
+  );
+}
+
 /** Paths stand in commands, names and messages too. */
-function moved<Data>(data: Data, moves: [from: string, to: string][]): Data {
-  const move = (text: string): string => {
-    const [from, to] = moves.find(([path]) => text.includes(path)) ?? [];
-    return from === undefined ? text : text.split(from).join(to);
-  };
+function moved<Data>(data: Data, move: (text: string) => string): Data {
   return JSON.parse(JSON.stringify(data), (_name, value: unknown) =>
     typeof value === 'string' ? move(value) : value,
   ) as Data;

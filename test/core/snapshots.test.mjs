@@ -1,19 +1,8 @@
 import assert from 'node:assert/strict';
-import {
-  chmodSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../../scripts/project.mjs';
 import { BlobStore } from '../../src/system/blobs.ts';
 import { Redactor } from '../../src/system/redactor.ts';
-import { copyProject } from '../../src/system/scratch-copy.ts';
 import { changesBetween, SnapshotStore } from '../../src/system/snapshots.ts';
 import { MADE_UP_KEY } from '../stand-in/server.mjs';
 import { scratchFolder, writeFiles } from '../support/scratch.mjs';
@@ -72,45 +61,5 @@ describe('snapshots', () => {
       key: false,
     });
     assert.equal(dependencyFolders.length, 2);
-  });
-});
-
-describe('a scratch copy', () => {
-  it("leads a workspace's own packages into the copy, and writes through no link", async () => {
-    const outside = scratchFolder({ 'a.js': 'outside' });
-    const repo = scratchFolder({
-      'base.json': '{}',
-      'app/lib/index.js': '',
-      'app/node_modules/dep/index.js': '',
-      'app/new.js': '',
-    });
-    const root = join(repo, 'app');
-    mkdirSync(join(root, 'node_modules', '@own'));
-    symlinkSync(join(root, 'lib'), join(root, 'node_modules', '@own', 'lib'), 'junction');
-    symlinkSync(outside, join(root, 'test'), 'junction');
-    const replacements = new Map([
-      [join(root, 'test', 'a.js'), { bytes: Buffer.from('original'), mode: 0o100644 }],
-      [join(root, 'new.js'), undefined],
-    ]);
-
-    run('git', ['init'], { cwd: repo });
-    run('git', ['add', 'base.json'], { cwd: repo });
-    const copy = await copyProject(root, scratchFolder(), replacements, [], signal);
-    assert.equal(run('git', ['show', ':base.json'], { cwd: copy }), '{}');
-    for (const name of ['lib/index.js', '../base.json']) writeFileSync(join(copy, name), 'changed');
-    assert.deepEqual(readdirSync(copy).sort(), ['lib', 'node_modules', 'test']);
-    assert.deepEqual(
-      [
-        join(copy, 'test', 'a.js'),
-        join(outside, 'a.js'),
-        join(root, 'lib', 'index.js'),
-        join(repo, 'base.json'),
-      ].map((path) => readFileSync(path, 'utf8')),
-      ['original', 'outside', '', '{}'],
-    );
-    assert.deepEqual(
-      ['@own/lib', 'dep'].map((name) => realpathSync(join(copy, 'node_modules', name))),
-      [join(copy, 'lib'), join(root, 'node_modules', 'dep')],
-    );
   });
 });

@@ -1,10 +1,11 @@
 // Plays a change against a failing project, and gives the verdict.
 import assert from 'node:assert/strict';
 import { existsSync, rmSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { call } from '../stand-in/server.mjs';
 import { DONE, startAgent } from './agent.mjs';
-import { writeFiles } from './scratch.mjs';
-import { linkPackages } from './toolchains.mjs';
+import { setEnvironment, writeFiles } from './scratch.mjs';
+import { JAVASCRIPT_PACKAGES } from './toolchains.mjs';
 
 /** A change maps each file to its new text, to `null` to delete it, or to `[old, new, old, new…]` to replace. */
 function textsAfter(change, read) {
@@ -43,7 +44,8 @@ export const byEdits = (agent, change) => () =>
 
 export async function startFixing({ files, packages, ...options }) {
   const agent = await startAgent({ files, ...options });
-  if (packages && !existsSync(agent.path('node_modules'))) linkPackages(agent.root);
+  // Linked into each project, they would have to be copied for each.
+  if (packages) setEnvironment({ PATH: join(JAVASCRIPT_PACKAGES, '.bin') + delimiter + process.env.PATH });
   return Object.assign(agent, {
     verdict: () => agent.logged('verdict').at(-1)?.verdict,
     ownRuns: () => agent.logged('tests').map(({ title }) => title),

@@ -9,6 +9,8 @@ const JAVASCRIPT = join(ROOT, 'test', 'toolchains');
 const DEBIAN_SUREFIRE = '/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin';
 
 export const JAVASCRIPT_PACKAGES = join(JAVASCRIPT, 'node_modules');
+/** The `yarn` beside the other programs is Yarn 1. */
+export const YARN_4 = join(JAVASCRIPT_PACKAGES, 'yarn4', 'bin', 'yarn.js');
 /** Where this file exists, Maven can work offline from Debian's packages. */
 export const DEBIAN_MAVEN_SETTINGS = '/etc/maven/settings-debian.xml';
 

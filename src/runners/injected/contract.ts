@@ -22,7 +22,6 @@ export interface Filter {
 
 export interface RunRequest extends Filter {
   reportFolder: string;
-  isCopy: boolean;
 }
 
 export interface TestError {

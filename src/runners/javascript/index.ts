@@ -2,7 +2,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import type { Language, Role } from '../language';
 import { blocksAfter } from '../manifests';
-import { attach, detect, scriptsOf } from './runner';
+import { attach, detect, installedFor, scriptsOf } from './runner';
 
 const SCRIPT_ENDING = /\.[cm]?[jt]sx?$/;
 const TEST_KEYS = ['jest', 'mocha', 'vitest', 'ava', 'tap', 'workspaces'];
@@ -16,6 +16,7 @@ export const javascript: Language = {
   detect,
   scriptsOf,
   attach,
+  installedFor,
   files: {
     code: /\.([cm]?[jt]sx?|vue|svelte)$/i,
     test: /(^|\/)(__(tests?|fixtures|(file_)?snapshots|mocks)__\/|((jest|vitest|mocha)[._-]?setup|setup[._-]?(jest|vitest))\.\w+$)/i,

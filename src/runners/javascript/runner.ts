@@ -1,7 +1,7 @@
 // Finds the test commands of JavaScript projects, and has their runners report through injected/preload.ts.
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, parse, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import which from 'which';
 import * as z from 'zod';
@@ -33,6 +33,9 @@ const EXEC = {
   yarn: 'yarn run',
   bun: 'bun run',
 };
+/** pnpm would install a copy's packages again, and as hard links to those of the real project. */
+const PNPM_IN_COPY = { verify_deps_before_run: 'false', package_import_method: 'clone-or-copy' };
+const PNP_FILES = ['.pnp.cjs', '.pnp.js', '.pnp.data.json'];
 /** What `node --test` finds by itself. */
 const NODE_TEST_FILES = ['test/**/*', '{test,test-*,*[._-]test}'].map(
   (name) => `${name}.{js,cjs,mjs,ts,cts,mts}`,
@@ -179,6 +182,18 @@ function scriptsReached(command: string, { scripts }: Manifest): Map<string, str
   return reached;
 }
 
+/** Yarn's Plug'n'Play names each package by a relative path, most often into a cache outside the project. */
+export async function installedFor({ cwd }: Suite): Promise<string[]> {
+  const mapsIn = (folder: string): string[] => PNP_FILES.map((name) => join(folder, name)).filter(existsSync);
+  const project = [...foldersUpTo(cwd, parse(cwd).root)].find((folder) => mapsIn(folder).length > 0);
+  if (project === undefined) return [];
+  const text = (await Promise.all(mapsIn(project).map(readText))).join('\n');
+  const places = [...text.matchAll(/"packageLocation": ?"([^"]+?\.zip(?=\/)|\.\.\/[^"]*)/g)].map(
+    ([, place = '']) => resolve(project, place.replaceAll("\\'", "'")),
+  );
+  return [...mapsIn(project), ...new Set(places)];
+}
+
 export async function attach(launch: Launch): Promise<void> {
   const { suite, env, injectedFolder, isCopy } = launch;
   // These describe our own process, and would change how the project's Electron or Node behaves.
@@ -188,9 +203,9 @@ export async function attach(launch: Launch): Promise<void> {
   env.NODE_OPTIONS = `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`;
   env[SUITE_FOLDER_VARIABLE] = suite.cwd;
   env.NX_SKIP_NX_CACHE = 'true';
-  // pnpm would find a copy's dependencies out of place, and install them again through the link.
-  if (isCopy && suite.command.includes('pnpm'))
-    env.npm_config_verify_deps_before_run = env.pnpm_config_verify_deps_before_run = 'false';
+  if (isCopy && [suite.command, ...suite.scripts].some((text) => text.includes('pnpm')))
+    for (const [name, value] of Object.entries(PNPM_IN_COPY))
+      env[`npm_config_${name}`] = env[`pnpm_config_${name}`] = value;
   if ([suite.command, ...suite.scripts].some((text) => text.includes('NODE_OPTIONS')))
     await shimNode(launch, preload);
 }

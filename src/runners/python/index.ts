@@ -1,7 +1,7 @@
 // Python: which files are tests, and how tests are written.
 import type { Language } from '../language';
 import { tomlValuesAt, withoutLayout } from '../manifests';
-import { attach, detect } from './runner';
+import { attach, detect, installedFor } from './runner';
 
 const TEST_TABLES = /^tool\.(pytest|tox|hatch\.envs|pdm\.scripts|poe)$/;
 /** A section of `setup.cfg` runs up to the next. */
@@ -14,6 +14,7 @@ const OVERRIDE = /^(run|fail|failureException|assert(Equal|True|False|Is|In|Not|
 export const python: Language = {
   detect,
   attach,
+  installedFor,
   files: {
     code: /\.pyi?$/i,
     test: /(^|\/)((conftest|(site|user)customize)\.\w+|test_[^/]*\.py)$|\.(ambr|pth)$/i,

@@ -4,6 +4,7 @@ import { basename, delimiter, dirname, join, relative, resolve, sep } from 'node
 import { glob } from 'tinyglobby';
 import which from 'which';
 import { readText } from '../../system/files';
+import { repoOf } from '../../system/git';
 import { contains, foldersUpTo } from '../../system/paths';
 import { runProcess } from '../../system/process';
 import { prependPath } from '../../system/shell';
@@ -158,7 +159,7 @@ export async function attach(launch: Launch): Promise<void> {
   // So that a project's code is found without having been installed.
   if (DETECTED_COMMAND.test(suite.command))
     env.GREENLIGHT_SOURCE_FOLDERS = [suite.cwd, join(suite.cwd, 'src')].join(delimiter);
-  if (isCopy) await shareEnvironment(launch);
+  if (isCopy) importFromCopy(launch);
   if (isWindows) return;
   // A script that sets PYTHONPATH drops our folder, so launchers that add it back go first on PATH.
   if (!(await textBehind(suite)).includes('PYTHONPATH')) return;
@@ -166,25 +167,38 @@ export async function attach(launch: Launch): Promise<void> {
   env.GREENLIGHT_PYTHONPATH = injected;
 }
 
-/** Has a scratch copy use the original's environment as it is, but import its own code. */
-async function shareEnvironment({ suite, env }: Launch): Promise<void> {
+/** The copy has no interpreter of its own, and an editable install in the machine's one points at the real code. */
+function importFromCopy({ suite: { root, originalRoot }, env }: Launch): void {
   Object.assign(env, { UV_NO_SYNC: '1', POETRY_VIRTUALENVS_CREATE: 'false' });
-  const { root, originalRoot } = suite;
   if (originalRoot === undefined) return;
-  Object.assign(env, { GREENLIGHT_ORIGINAL_ROOT: originalRoot, GREENLIGHT_COPY_ROOT: root });
-  if (!/\bpoetry\b/.test(await textBehind(suite))) return;
-  // Poetry names an environment after the path of its project.
-  let printed = '';
-  const { code } = await runProcess({
-    command: 'poetry env info --path',
-    cwd: join(originalRoot, relative(root, suite.cwd)),
-    env: { ...env, POETRY_VIRTUALENVS_CREATE: undefined },
-    timeoutMs: POETRY_TIMEOUT_MS,
-    signal: new AbortController().signal,
-    onStdout: (text) => (printed += text),
-    onStderr: () => undefined,
-  });
-  if (code === 0) env.VIRTUAL_ENV = printed.trim();
+  const original = repoOf(originalRoot) ?? originalRoot;
+  env.GREENLIGHT_ORIGINAL_ROOT = original;
+  env.GREENLIGHT_COPY_ROOT = join(root, relative(originalRoot, original));
+}
+
+/** The virtual environment that is active, or Poetry's. */
+export async function installedFor(
+  suite: Suite,
+  env: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const text = await textBehind(suite);
+  if (!has(suite.cwd, ...MANIFESTS) && !/\b(py|pip\b|poetry\b)/.test(text)) return [];
+  if (/\bpoetry\b/.test(text)) {
+    // Poetry names an environment after the path of its project, so it would not find it from the copy.
+    let printed = '';
+    const { code } = await runProcess({
+      command: 'poetry env info --path',
+      cwd: suite.cwd,
+      env,
+      timeoutMs: POETRY_TIMEOUT_MS,
+      signal,
+      onStdout: (piece) => (printed += piece),
+      onStderr: () => undefined,
+    });
+    if (code === 0) env.VIRTUAL_ENV = printed.trim();
+  }
+  return env.VIRTUAL_ENV && has(env.VIRTUAL_ENV, 'pyvenv.cfg') ? [resolve(env.VIRTUAL_ENV)] : [];
 }
 
 /** The command, with the text of the scripts and the Makefile that it starts. */

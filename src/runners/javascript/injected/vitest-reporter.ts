@@ -29,19 +29,10 @@ interface Config {
   snapshotOptions?: { updateSnapshot: string };
   coverage?: { thresholds?: object };
 }
-interface Vite {
-  config: { server: { fs: { strict: boolean } } };
-}
 type Files = string[] | Record<string, string[]>;
 interface Vitest {
   config: Config;
-  /** Vite's server is `server` before version 3. */
-  projects: {
-    config: Config;
-    vite?: Vite;
-    server?: Vite;
-    globTestFiles: (...args: unknown[]) => Promise<Files>;
-  }[];
+  projects: { config: Config; globTestFiles: (...args: unknown[]) => Promise<Files> }[];
   cache?: { results?: { writeToCache: () => unknown } };
   state: { idMap: Map<string, Task>; getFiles(): Task[] };
 }
@@ -59,12 +50,9 @@ export = class Reporter {
   onInit(vitest: Vitest): void {
     this.state = vitest.state;
     for (const { config } of [vitest, ...vitest.projects]) configure(config);
-    // The cache is in node_modules, which a scratch copy shares with the project.
+    // The cache is in node_modules, which a run of ours should leave as it is.
     if (vitest.cache?.results) vitest.cache.results.writeToCache = () => undefined;
     for (const project of vitest.projects) {
-      const vite = project.vite ?? project.server;
-      // A copy's dependencies lie outside the folders that Vite agrees to serve.
-      if (request.isCopy && vite) vite.config.server.fs.strict = false;
       const glob = project.globTestFiles.bind(project);
       project.globTestFiles = async (...args) => {
         const files = requestedOf(await glob(...args));

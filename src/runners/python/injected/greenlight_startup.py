@@ -37,14 +37,25 @@ def add_pytest_plugin(config: ModuleType) -> None:
     setattr(config, "default_plugins", (*config.default_plugins, "greenlight_pytest"))
 
 
-def import_from_copy(original: str, copy: str) -> None:
+def in_copy(path: str) -> str:
     """An editable install points at the original project."""
-    for index, entry in enumerate(sys.path):
-        real = os.path.realpath(entry)
-        if os.path.normcase(real + os.sep).startswith(os.path.normcase(original + os.sep)):
-            moved = copy + real[len(original) :]
-            if not is_installed(real + os.sep) and os.path.exists(moved):
-                sys.path[index] = moved
+    original, real = os.environ["GREENLIGHT_ORIGINAL_ROOT"], os.path.realpath(path)
+    if not os.path.normcase(real + os.sep).startswith(os.path.normcase(original + os.sep)):
+        return path
+    moved = os.environ["GREENLIGHT_COPY_ROOT"] + real[len(original) :]
+    return moved if os.path.exists(moved) else path
+
+
+class CopyFinder:
+    """Some editable installs leave sys.path alone, and add a finder."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: list[str] | None = None, target: object = None) -> ModuleSpec | None:
+        finders = [finder for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if hasattr(finder, "find_spec")]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        if spec and spec.has_location and not is_installed(spec.origin) and in_copy(spec.origin) != spec.origin:
+            return spec_from_file_location(name, in_copy(spec.origin))
+        return spec
 
 
 def listen_to_unittest(_: ModuleType) -> None:
@@ -78,8 +89,11 @@ ignore_project_bytecode()
 # A .pth file may have imported it already.
 if "unittest" in sys.modules:
     listen_to_unittest(sys.modules["unittest"])
-sys.meta_path.insert(0, RunnerFinder)  # type: ignore[arg-type]
 if "GREENLIGHT_ORIGINAL_ROOT" in os.environ:
-    import_from_copy(os.environ["GREENLIGHT_ORIGINAL_ROOT"], os.environ["GREENLIGHT_COPY_ROOT"])
+    from importlib.util import spec_from_file_location
+
+    sys.path[:] = map(in_copy, sys.path)
+    sys.meta_path.insert(0, CopyFinder)  # type: ignore[arg-type]
+sys.meta_path.insert(0, RunnerFinder)  # type: ignore[arg-type]
 # Last, so that they hide nothing.
 sys.path.extend(filter(None, os.environ.get("GREENLIGHT_SOURCE_FOLDERS", "").split(os.pathsep)))

@@ -1,0 +1,64 @@
+// Real paths and their places in the scratch copy, also where they stand in text.
+import { isUtf8 } from 'node:buffer';
+import { join, parse, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { isSecretsFile } from '../../system/paths';
+
+export type Move = [from: string, to: string];
+
+/** Launchers, and what an editable install leaves. */
+const HOLDS_PATHS = /[\\/](\.?bin[\\/][^\\/]+|__editable__[^\\/]+|[^\\/]+\.(pth|egg-link))$/;
+
+/** The whole path is kept, so a relative path that leaves the project means the same in the copy. */
+export function placeIn(copy: string, real: string): string {
+  if (sep === '/') return real === '/' ? copy : copy + real;
+  return join(
+    copy,
+    real.replace(/^[a-z]:/i, (drive) => drive.charAt(0).toUpperCase()),
+  );
+}
+
+/** Replaces real paths with those of the copy. A path that only begins or ends alike is left as it is. */
+export function intoCopy(moves: Move[]): (text: string) => string {
+  return replacer(moves, '(?<![\\p{L}\\p{N}_.~-])', '(?![\\p{L}\\p{N}_-]|\\.\\w)');
+}
+
+export function outOfCopy(copy: string, sources: string[]): (text: string) => string {
+  const disks = new Set(sources.map((source) => parse(source).root));
+  return replacer([...disks].map((disk) => [join(placeIn(copy, disk), sep), disk]));
+}
+
+/** Gives what a file must hold in the copy, or undefined where that is its own bytes. */
+export function fileMover(moves: Move[]): (path: string, bytes: Buffer) => Buffer | undefined {
+  const spellings = [...spellingsOf(moves).keys()];
+  // In most files, a text as short as `/app` is a route or part of an import.
+  const distinct = moves.filter(([from]) => from.lastIndexOf(sep) > 0);
+  const [moveAll, moveDistinct] = [intoCopy(moves), intoCopy(distinct)];
+  return (path, bytes) => {
+    if (!spellings.some((spelling) => bytes.includes(spelling)) || bytes.includes(0)) return undefined;
+    const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
+    const move = HOLDS_PATHS.test(path) || isSecretsFile(path) ? moveAll : moveDistinct;
+    return Buffer.from(move(bytes.toString(encoding)), encoding);
+  };
+}
+
+function replacer(moves: Move[], before = '', after = ''): (text: string) => string {
+  if (moves.length === 0) return (text) => text;
+  const spellings = spellingsOf(moves);
+  const longestFirst = [...spellings.keys()].sort((a, b) => b.length - a.length);
+  const literals = longestFirst.map((spelling) => spelling.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  const pattern = new RegExp(`${before}(?:${literals.join('|')})${after}`, 'gu');
+  return (text) => text.replace(pattern, (found) => spellings.get(found) ?? found);
+}
+
+/** Where two ways spell a path alike, the later and plainer one holds. */
+function spellingsOf(moves: Move[]): Map<string, string> {
+  const ways: ((path: string) => string)[] = [
+    (path) => pathToFileURL(path).pathname,
+    (path) => JSON.stringify(path).slice(1, -1),
+    (path) => path.replaceAll(sep, '/'),
+    (path) => path.replace(/^[A-Z]:/, (drive) => drive.toLowerCase()),
+    (path) => path,
+  ];
+  return new Map(ways.flatMap((spell) => moves.map(([from, to]): Move => [spell(from), spell(to)])));
+}
