@@ -47,6 +47,7 @@ describe('an experiment', () => {
     const outside = scratchFolder({
       'data/rows': 'real',
       one: 'real',
+      'linked-secret': 'PASSWORD=made-up',
       'linked/package.json': '{}',
       'modules/dep/index.js': '',
     });
@@ -99,6 +100,7 @@ describe('an experiment', () => {
     link(join(outside, 'data', 'new'), path('node_modules/dangling'));
     link(join(outside, 'linked'), path('node_modules/linked'));
     link(join(outside, 'modules'), path('app/node_modules'));
+    link(join(outside, 'linked-secret'), path('.env.local'));
     fs.linkSync(join(outside, 'one'), path('twin'));
     commitAll(root);
     setEnvironment({ STORE: path('c.db'), REAL_ROOT: Buffer.from(root).toString('hex') });
@@ -127,7 +129,7 @@ describe('an experiment', () => {
     const differs = (tree, index) =>
       Object.keys({ ...tree, ...after[index] }).filter((name) => tree[name] !== after[index][name]);
     assert.deepEqual(before.flatMap(differs), []);
-    assert.deepEqual(named(agent.stateFolder, '.env'), []);
+    assert.deepEqual([named(agent.stateFolder, '.env'), named(agent.stateFolder, 'linked-secret')], [[], []]);
   });
 
   it('leaves out large data that a plain run does not need', async () => {

@@ -13,6 +13,8 @@ import { BLOCK_BYTES, statOf, type Item, type Plan, type Replacements } from './
 /** A larger file is not searched for real paths. */
 const MAX_TEXT_BYTES = 4 * 2 ** 20;
 const OWNER_RIGHTS = 0o700;
+/** Asking for a new file spares Node from emptying it, which makes some disks write at once. */
+const CLONE = fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL;
 const FOLDER = 'folder';
 
 export interface CopyRecord {
@@ -31,7 +33,7 @@ export class CopyFiles {
     private readonly moves: Move[],
   ) {}
 
-  async update({ items }: Plan, signal: AbortSignal): Promise<void> {
+  async update({ items, linkedSecrets }: Plan, signal: AbortSignal): Promise<void> {
     const { stamps } = this.record;
     const pace = pacer(signal);
     const wanted = new Map([...items].map(([path, item]) => [placeIn(this.place, path), item]));
@@ -50,7 +52,7 @@ export class CopyFiles {
       if (stats && !(stats.isDirectory() && item.type === 'folder')) await remove(path);
       await this.put(path, item, startedAt);
       const made = statOf(path, fs.lstatSync);
-      if (made && mayStay(item)) stamps.set(path, [original, stampOf(made)]);
+      if (made && mayStay(item, linkedSecrets)) stamps.set(path, [original, stampOf(made)]);
     }
   }
 
@@ -123,7 +125,7 @@ export class CopyFiles {
     const isSmall = stats.size <= MAX_TEXT_BYTES;
     const moved = isSmall ? this.moverFor(source)(from, fs.readFileSync(from)) : undefined;
     if (moved) fs.writeFileSync(path, moved, { mode: stats.mode });
-    else if (isSmall) fs.copyFileSync(from, path, fs.constants.COPYFILE_FICLONE);
+    else if (isSmall) fs.copyFileSync(from, path, CLONE);
     else await cloneLarge(from, path);
     // Build tools compare times. What is put back must be newer than a build that was kept, and a source than its output.
     const isNew = this.record.hasBuilds && use !== 'dependency';
@@ -149,7 +151,8 @@ async function cloneLarge(from: string, to: string): Promise<void> {
     (await runProcess({ ...clone, ...quiet, signal: UNSTOPPABLE })).code === 0
   )
     return;
-  await fs.promises.copyFile(from, to, fs.constants.COPYFILE_FICLONE);
+  await remove(to);
+  await fs.promises.copyFile(from, to, CLONE);
 }
 
 /** Follows no link, and gets past a folder that a test has made read-only. */
@@ -180,12 +183,13 @@ async function sizeOfBuild(folder: string, pace: () => Promise<void> | undefined
   return bytes;
 }
 
-/** A file that has only just changed can change again with the same stamp. */
-function mayStay(item: Item): boolean {
+/** No secret may, and no file that changed so lately that it can change again with the same stamp. */
+function mayStay(item: Item, linkedSecrets: Set<string>): boolean {
   if (item.type !== 'file') return true;
   const { ctimeMs } = item.stats;
   const tickMs = ctimeMs % 1000 === 0 ? SETTLING_MS : CLOCK_LAG_MS;
-  return !isSecretsFile(item.from) && Math.abs(Date.now() - ctimeMs) > tickMs;
+  const isSecret = isSecretsFile(item.from) || linkedSecrets.has(item.from);
+  return !isSecret && Math.abs(Date.now() - ctimeMs) > tickMs;
 }
 
 function originOf(item: Item): string {

@@ -1,6 +1,6 @@
 // Real paths and their places in the scratch copy, also where they stand in text.
 import { isUtf8 } from 'node:buffer';
-import { join, parse, sep } from 'node:path';
+import { join, parse, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isSecretsFile } from '../../system/paths';
 
@@ -12,10 +12,8 @@ const HOLDS_PATHS = /[\\/](\.?bin[\\/][^\\/]+|__editable__[^\\/]+|[^\\/]+\.(pth|
 /** The whole path is kept, so a relative path that leaves the project means the same in the copy. */
 export function placeIn(copy: string, real: string): string {
   if (sep === '/') return real === '/' ? copy : copy + real;
-  return join(
-    copy,
-    real.replace(/^[a-z]:/i, (drive) => drive.charAt(0).toUpperCase()),
-  );
+  const { root } = parse(real);
+  return resolve(copy, root.replace(/[\\/:]/g, '').toUpperCase(), real.slice(root.length));
 }
 
 /** Replaces real paths with those of the copy. A path that only begins or ends alike is left as it is. */

@@ -4,8 +4,10 @@ import { basename, dirname, isAbsolute, join, parse, resolve, sep } from 'node:p
 import { pacer } from '../../system/async';
 import { entriesOf, isCache, listTree, type TreeFile } from '../../system/file-tree';
 import { readText } from '../../system/files';
-import { contains, foldersUpTo, resolveLinks } from '../../system/paths';
+import { contains, foldersUpTo, isSecretsFile, resolveLinks } from '../../system/paths';
 
+/** For the copies of all workspaces together. */
+export const MAX_BYTES = 10 * 2 ** 30;
 /** A file takes this much of a disk, however small it is. */
 export const BLOCK_BYTES = 4096;
 /** A link can lead to a whole disk. */
@@ -48,9 +50,11 @@ export class Plan {
   readonly newLinks = new Map<string, Item>();
   /** The folders that are copied whole. */
   readonly sources = new Set<string>();
-  bytes = 0;
+  /** The files that a link with the name of a secrets file leads to. */
+  readonly linkedSecrets = new Set<string>();
   lacksData = false;
 
+  private bytes = 0;
   private readonly data: [string, Item & { type: 'file' }][] = [];
   /** What links lead to, until it has been looked at. */
   private readonly targets: { path: string; use: Use }[] = [];
@@ -111,7 +115,7 @@ export class Plan {
     const { projects, leftOut } = this.options;
     if (this.items.get(path)?.type === 'file' || this.covers(path)) return;
     if (projects.some((root) => contains(path, root)) || leftOut.some((own) => contains(own, path))) return;
-    if (use === 'dependency') await this.addPackagesAbove(path);
+    await this.addPackagesAbove(path);
     if (this.covers(path)) return;
     // A package that is linked for development is a project, with builds and data of its own.
     if (use === 'dependency' && fs.existsSync(join(path, 'package.json'))) await this.addProject(path);
@@ -155,6 +159,7 @@ export class Plan {
     const isRelative = !isAbsolute(text);
     const target = await resolveLinks(isRelative ? dirname(path) + sep + text : text).catch(() => undefined);
     if (target === undefined) return undefined;
+    if (isSecretsFile(path)) this.linkedSecrets.add(target);
     const stats = statOf(target);
     const isFolder = stats?.isDirectory() ?? false;
     // An interpreter finds its libraries by its own place, and a device or a socket is no file to copy.
@@ -187,7 +192,8 @@ export class Plan {
 
   /** Settings and builds are small, and data sets and databases are large. */
   private addSmallestData(): void {
-    const limit = this.bytes + this.options.maxDataBytes;
+    // The rest of the room is for what the tests build.
+    const limit = Math.min(this.bytes + this.options.maxDataBytes, MAX_BYTES * 0.9);
     for (const [path, file] of this.data.sort(([, a], [, b]) => a.stats.size - b.stats.size)) {
       if (this.items.has(path)) continue;
       if (this.bytes + file.stats.size > limit) return void (this.lacksData = true);
@@ -197,10 +203,14 @@ export class Plan {
 
   private add(path: string, item: Item): void {
     const parent = dirname(path);
-    if (parent === path || this.items.has(path)) return;
-    if (!this.items.has(parent)) this.add(parent, { type: 'folder', mode: FOLDER_MODE });
+    if (path === '/' || this.items.has(path)) return;
+    if (parent !== path && !this.items.has(parent)) this.add(parent, { type: 'folder', mode: FOLDER_MODE });
     this.items.set(path, item);
     this.bytes += Math.max(item.type === 'file' ? item.stats.size : 0, BLOCK_BYTES);
+    if (this.bytes > MAX_BYTES)
+      throw new Error(
+        `A copy of the project and its dependencies would take over ${MAX_BYTES / 2 ** 30} GB.`,
+      );
   }
 
   private covers(path: string): boolean {

@@ -12,10 +12,8 @@ import { hashOf, unlessMissing } from '../../system/util';
 import type { Timeline } from '../timeline';
 import { CopyFiles, remove, type CopyRecord } from './files';
 import { intoCopy, outOfCopy, placeIn, type Move } from './paths';
-import { Plan, statOf, type Replacements } from './plan';
+import { MAX_BYTES, Plan, statOf, type Replacements } from './plan';
 
-/** For the copies of all workspaces together. */
-const MAX_BYTES = 10 * 2 ** 30;
 const MAX_UNUSED_MS = 14 * 24 * 3_600_000;
 /** How much ignored data a copy gets at first, and once a run has needed more. */
 const SMALL_DATA_BYTES = 32 * 2 ** 20;
@@ -110,10 +108,6 @@ async function useCopy<Result>(
     const leftOut = await Promise.all([timeline.blobs.stateFolder, timeline.folder, place].map(resolveLinks));
     const maxDataBytes = hasData ? LARGE_DATA_BYTES : SMALL_DATA_BYTES;
     const plan = await Plan.make({ projects, installed, replacements, leftOut, maxDataBytes, signal });
-    if (plan.bytes > MAX_BYTES)
-      throw new Error(
-        `A copy of the project and its dependencies would take over ${MAX_BYTES / 2 ** 30} GB.`,
-      );
     await files.update(plan, signal).catch((error: unknown) => {
       // Half a copy must not keep a disk full.
       isWorthKeeping = signal.aborted;

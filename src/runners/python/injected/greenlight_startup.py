@@ -46,16 +46,25 @@ def in_copy(path: str) -> str:
     return moved if os.path.exists(moved) else path
 
 
-class CopyFinder:
+def find_in_copy(finder: object) -> None:
     """Some editable installs leave sys.path alone, and add a finder."""
+    find = getattr(finder, "find_spec")
 
-    @classmethod
-    def find_spec(cls, name: str, path: list[str] | None = None, target: object = None) -> ModuleSpec | None:
-        finders = [finder for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if hasattr(finder, "find_spec")]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if spec and spec.has_location and not is_installed(spec.origin) and in_copy(spec.origin) != spec.origin:
+    def find_spec(name: str, *rest: object, **named: object) -> ModuleSpec | None:
+        spec = find(name, *rest, **named)
+        if spec and spec.has_location and in_copy(spec.origin) != spec.origin:
             return spec_from_file_location(name, in_copy(spec.origin))
         return spec
+
+    setattr(finder, "find_spec", find_spec)
+
+
+def import_from_copy() -> None:
+    sys.path[:] = map(in_copy, sys.path)
+    for finder in sys.meta_path:
+        if not finder.__module__.startswith("_frozen_importlib"):
+            with suppress(AttributeError):
+                find_in_copy(finder)
 
 
 def listen_to_unittest(_: ModuleType) -> None:
@@ -90,10 +99,11 @@ ignore_project_bytecode()
 if "unittest" in sys.modules:
     listen_to_unittest(sys.modules["unittest"])
 if "GREENLIGHT_ORIGINAL_ROOT" in os.environ:
+    # Only here, so that no other run pays for them.
+    from contextlib import suppress
     from importlib.util import spec_from_file_location
 
-    sys.path[:] = map(in_copy, sys.path)
-    sys.meta_path.insert(0, CopyFinder)  # type: ignore[arg-type]
+    import_from_copy()
 sys.meta_path.insert(0, RunnerFinder)  # type: ignore[arg-type]
 # Last, so that they hide nothing.
 sys.path.extend(filter(None, os.environ.get("GREENLIGHT_SOURCE_FOLDERS", "").split(os.pathsep)))
