@@ -37,14 +37,34 @@ def add_pytest_plugin(config: ModuleType) -> None:
     setattr(config, "default_plugins", (*config.default_plugins, "greenlight_pytest"))
 
 
-def import_from_copy(original: str, copy: str) -> None:
+def in_copy(path: str) -> str:
     """An editable install points at the original project."""
-    for index, entry in enumerate(sys.path):
-        real = os.path.realpath(entry)
-        if os.path.normcase(real + os.sep).startswith(os.path.normcase(original + os.sep)):
-            moved = copy + real[len(original) :]
-            if not is_installed(real + os.sep) and os.path.exists(moved):
-                sys.path[index] = moved
+    original, real = os.environ["GREENLIGHT_ORIGINAL_ROOT"], os.path.realpath(path)
+    if not os.path.normcase(real + os.sep).startswith(os.path.normcase(original + os.sep)):
+        return path
+    moved = os.environ["GREENLIGHT_COPY_ROOT"] + real[len(original) :]
+    return moved if os.path.exists(moved) else path
+
+
+def find_in_copy(finder: object) -> None:
+    """Some editable installs leave sys.path alone, and add a finder."""
+    find = getattr(finder, "find_spec")
+
+    def find_spec(name: str, *rest: object, **named: object) -> ModuleSpec | None:
+        spec = find(name, *rest, **named)
+        if spec and spec.has_location and in_copy(spec.origin) != spec.origin:
+            return spec_from_file_location(name, in_copy(spec.origin))
+        return spec
+
+    setattr(finder, "find_spec", find_spec)
+
+
+def import_from_copy() -> None:
+    sys.path[:] = map(in_copy, sys.path)
+    for finder in sys.meta_path:
+        if not finder.__module__.startswith("_frozen_importlib"):
+            with suppress(AttributeError):
+                find_in_copy(finder)
 
 
 def listen_to_unittest(_: ModuleType) -> None:
@@ -78,8 +98,12 @@ ignore_project_bytecode()
 # A .pth file may have imported it already.
 if "unittest" in sys.modules:
     listen_to_unittest(sys.modules["unittest"])
-sys.meta_path.insert(0, RunnerFinder)  # type: ignore[arg-type]
 if "GREENLIGHT_ORIGINAL_ROOT" in os.environ:
-    import_from_copy(os.environ["GREENLIGHT_ORIGINAL_ROOT"], os.environ["GREENLIGHT_COPY_ROOT"])
+    # Only here, so that no other run pays for them.
+    from contextlib import suppress
+    from importlib.util import spec_from_file_location
+
+    import_from_copy()
+sys.meta_path.insert(0, RunnerFinder)  # type: ignore[arg-type]
 # Last, so that they hide nothing.
 sys.path.extend(filter(None, os.environ.get("GREENLIGHT_SOURCE_FOLDERS", "").split(os.pathsep)))
