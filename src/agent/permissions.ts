@@ -126,8 +126,5 @@ function cautionFor(access: Access, place: Place): string | undefined {
       ? `${place.path} is outside the workspace.${secrets}`
       : `${place.path} leads through a link to ${place.real}, outside the workspace.${secrets}`;
   }
-  if (place.isSecret) return `${place.label} may hold secrets.`;
-  if ((access === 'edit' || access === 'server') && place.isConfiguration)
-    return `${place.label} configures git or the editor, and can run code.`;
-  return undefined;
+  return place.isSecret ? `${place.label} may hold secrets.` : undefined;
 }

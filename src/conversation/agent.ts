@@ -9,6 +9,7 @@ import { definitionOf } from '../agent/tool';
 import { connect } from '../model/endpoint';
 import { Model } from '../model/model';
 import { LOG_VERSION, turnOf, type Log, type NewEntry, type Note } from '../protocol/entries';
+import { redactOutputIn } from '../system/output-file';
 import { Searcher } from '../system/searcher';
 import type { Workspace } from '../system/workspace';
 import { TOOLS, type ToolNeeds } from '../tools';
@@ -58,6 +59,7 @@ export class Agent {
   constructor(private readonly options: AgentOptions) {
     const { host, log, workspace, approvals, verifier, reporter, closing } = options;
     const { files, redactor, language } = host;
+    redactor.onNewSecrets(() => redactOutputIn(workspace.outputFolder, redactor), closing);
     const searcher = new Searcher(host, () => foldersIn(host.settings().deny));
     const notes = (this.notes = new Notes(log, redactor));
     this.reader = new Reader({ workspace, files, searcher, redactor, language }, approvals);

@@ -23,7 +23,14 @@ export class Reporter {
 
   /** For an ending that the log will not hold. */
   ending(ending: Ending): void {
-    const entry = { ...ending, type: 'end', id: --this.unlogged, at: new Date().toISOString() } as const;
+    const message = ending.message && this.host.redactor.redact(ending.message);
+    const entry = {
+      ...ending,
+      message,
+      type: 'end',
+      id: --this.unlogged,
+      at: new Date().toISOString(),
+    } as const;
     this.host.onEvent({ type: 'entry', entry });
   }
 

@@ -153,6 +153,8 @@ export class McpServer {
     const { user, version } = this.host;
     // The last process may still hold a port or a lock.
     await Promise.all([this.ended, this.earlier()]);
+    // It can print a secret before any turn has begun.
+    await this.host.redactor.learn(this.host, signal);
     const [launch, { McpConnection }] = await Promise.all([this.launch(), loadClient()]);
     signal.throwIfAborted();
     if (!launch) return void this.stop('needsInput');
@@ -183,7 +185,9 @@ export class McpServer {
   }
 
   private takeUp(tools: Listed[]): void {
-    const json = this.clean(JSON.stringify(tools));
+    const json = JSON.stringify(tools, (_name, part: unknown) =>
+      typeof part === 'string' ? this.clean(part) : part,
+    );
     this.tools = offersOf(this.prefix, JSON.parse(json) as Listed[]);
     for (const sentence of this.tools.leftOut) this.log(sentence);
     this.toolsSaved = this.toolsSaved

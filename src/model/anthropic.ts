@@ -75,7 +75,10 @@ export async function streamReply(
     if (error instanceof Sdk.APIConnectionTimeoutError && performance.now() - startedAt > timeout * 0.9)
       failure.silentSeconds = options.idleTimeout;
   }
-  const reply = builder.hasStarted || builder.isComplete ? { ...builder.reply(), requestId } : undefined;
+  const reply =
+    builder.hasStarted || builder.isComplete
+      ? { ...withoutSecretThinking(builder.reply(), redactor), requestId }
+      : undefined;
   return { reply, failure: builder.isComplete ? undefined : failure, requestId, firstEventMs };
 }
 
@@ -110,6 +113,18 @@ function withoutKeys({ onDelta }: RequestOptions, redactor: Redactor): (delta: D
       open = { block: delta.block, ...redactor.stream((text) => onDelta?.({ ...delta, text })) };
     open.push(delta.text);
   };
+}
+
+/** Blanking a secret in thinking would break its signature, and those of the blocks after it. */
+function withoutSecretThinking<Built extends Pick<Reply, 'content'>>(
+  reply: Built,
+  redactor: Redactor,
+): Built {
+  const holdsSecret = reply.content.some(
+    (block) => block.type === 'thinking' && redactor.redact(block.thinking) !== block.thinking,
+  );
+  if (!holdsSecret) return reply;
+  return { ...reply, content: reply.content.filter(({ type }) => !type.endsWith('thinking')) };
 }
 
 /** The SDK is loaded on first use, to keep the start quick. */

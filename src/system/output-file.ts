@@ -1,11 +1,26 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
+import { entriesOf } from './file-tree';
 import { MAX_FILE_BYTES } from './files';
+import type { Redactor } from './redactor';
 
 /** Leaves room for the tail, so that read_file can always open the file. */
 const SAVED_BYTES = MAX_FILE_BYTES - 1024 * 1024;
+
+/** For output that was saved before a secret was known. A command that still runs goes on at its file's new end. */
+export function redactOutputIn(folder: string, redactor: Redactor): void {
+  for (const { name } of entriesOf(folder)) {
+    try {
+      const text = readFileSync(join(folder, name), 'utf8');
+      const safe = redactor.redact(text);
+      if (safe !== text) writeFileSync(join(folder, name), safe);
+    } catch {
+      // It was deleted, or the disk is full and has kept only its start.
+    }
+  }
+}
 
 /** A command's output: in a file for paging, with only its two ends in memory. */
 export class OutputFile {
@@ -25,7 +40,7 @@ export class OutputFile {
   ) {
     this.path = join(folder, `${kind}-${randomUUID().slice(0, 8)}.log`);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    this.descriptor = openSync(this.path, 'wx', 0o600);
+    this.descriptor = openSync(this.path, 'ax', 0o600);
   }
 
   write(printed: string): void {

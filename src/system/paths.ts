@@ -3,19 +3,31 @@ import { readlink, realpath } from 'node:fs/promises';
 import path, { join, relative, type PlatformPath } from 'node:path';
 import { codeOf, unlessMissing } from './util';
 
-const SECRET_NAMES =
-  /^(\.env(\..+)?|.+\.env|\.envrc|\.npmrc|\.pypirc|[._]netrc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p12|pfx|ppk|jks|keystore))$/i;
-const TEMPLATE_NAMES = /(^|\.)(example|sample|template|dist)(\.|$)/i;
-const CONFIGURATION_NAMES = /^(\.git|\.vscode|\.devcontainer(\.json)?|\.mcp\.json|.+\.code-workspace)$/i;
+const DATA = String.raw`(ya?ml|jsonc?|toml|ini|properties|txt|xml|conf|cfg|csv)`;
+/** How a path ends. Source code is never among them, whatever its name. */
+const SECRETS_FILES = String.raw`\.env([._-][^/]+)? \.envrc \.dev\.vars(\.[^/]+)? \.npmrc \.pypirc [._]netrc
+  \.git-credentials [\w-]*id_(rsa|dsa|ecdsa|ed25519)[\w-]* \.pgpass pgpass\.conf \.my(login)?\.cnf \.htpasswd \.s3cfg
+  \.boto \.dockercfg \.vault[-_](token|pass(word)?)(\.txt)? \.terraformrc \.authinfo \.databrickscfg \.\w+_history
+  (?<!templates/)([^/]*[._-])?(secrets?|credentials)(\.[\w-]+)?\.${DATA} \.(secrets?|credentials) kubeconfig
+  client_secret[^/]*\.json service[-_]?account[^/]*\.json [^/]*firebase-adminsdk[^/]*\.json local\.settings\.json
+  secrets/([^/]*(password|token|key|secret)|(?!requirements)[^/]+\.txt) \d-[\da-f]{8}/secrets/.+
+  \.(ssh|gnupg|secrets|password-store)(/.+)? \.aws/(credentials|config|(sso|cli)/.+) \.kube/(config[^/]*|cache/.+)
+  \.azure/[^/]*(token|principal)[^/]* \.docker/config\.json \.(gem|cargo)/credentials \.m2/settings[^/]*\.xml
+  \.gradle/gradle\.properties \.config/(gcloud|gh|glab-cli|hub|op|rclone|doctl|sops|github-copilot)(/.+)?
+  (\.?composer|\.codex|opencode|containers)/auth\.json \.claude\.json \.gemini/oauth_creds\.json huggingface/token
+  Library/Keychains/.+ \.local/share/keyrings/.+`;
+const SECRETS_FILE = new RegExp(`/(${SECRETS_FILES.split(/\s+/).join('|')})$`, 'i');
+const SECRETS_EXTENSION =
+  /[^/]\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|kubeconfig|tfvars(\.json)?|tfstate(\.backup)?)$/i;
+const TEMPLATE_NAMES = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
 
+/** Some are known by their folder, so give the whole path. */
 export function isSecretsFile(file: string): boolean {
-  const name = path.basename(file);
-  return SECRET_NAMES.test(name) && !TEMPLATE_NAMES.test(name);
-}
-
-/** Whether a path, relative to its root, belongs to git or can run code or change settings on opening. */
-export function isConfiguration(relative: string): boolean {
-  return relative.split(path.sep).some((part) => CONFIGURATION_NAMES.test(part));
+  const spelled = `/${file.replaceAll('\\', '/')}`;
+  return (
+    (SECRETS_EXTENSION.test(spelled) || SECRETS_FILE.test(spelled)) &&
+    !TEMPLATE_NAMES.test(path.basename(file))
+  );
 }
 
 /** Whether `target` is `folder` or lies below it. */

@@ -95,7 +95,7 @@ async function secretShownBy(
   const named = args
     .filter((arg) => subcommand === 'blame' || /^(?!--|:[!^(]).*:/s.test(arg))
     .map((arg) => arg.replace(/.*:/s, ''))
-    .find(isSecretsFile);
+    .find((name) => isSecretsFile(resolve(cwd, name)));
   if (named || subcommand === 'blame') return named;
   // Nothing tells which file a bare blob came from.
   for (const hash of args.filter((arg) => /^[\da-f]{4,}/i.test(arg) && !arg.includes(':')))
@@ -111,7 +111,8 @@ async function secretShownBy(
     askGit(cwd, [...listing, ...args.filter((arg) => !SHAPES_OUTPUT.test(arg))], copy),
   );
   const names = text.split('\0').slice(0, -1);
-  return names.find((name) => isSecretsFile(name.trim())) ?? (code === undefined ? null : undefined);
+  const isSecret = (name: string): boolean => isSecretsFile(resolve(repoOf(cwd) ?? cwd, name.trim()));
+  return names.find(isSecret) ?? (code === undefined ? null : undefined);
 }
 
 /** Given a path outside the repo, `git diff` compares any two files. */

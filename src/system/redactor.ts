@@ -1,44 +1,105 @@
+// Blanks secrets out of text: Greenlight's own credentials, and those of the workspace and the environment.
+import { stripVTControlCharacters } from 'node:util';
+import { UNSTOPPABLE } from './async';
+import { SecretFinder } from './secrets/finder';
+import { Matcher } from './secrets/matcher';
+
+/** For a credential that Greenlight itself was given. */
 export const BLANK = '[API key hidden by Greenlight]';
+export const SECRET_BLANK = '[secret hidden by Greenlight]';
 
 // Gateways accept placeholders such as "none". Blanking those would garble ordinary code.
-const SHORTEST_SECRET = 8;
+const SHORTEST_KEY = 8;
+const RECHECK_MS = 100;
 
-/** Blanks API keys out of text. It remembers a replaced key, which may still be valid. */
+/** A blank that `text` holds more often than `before` does. Written to a file, it would take a secret's place. */
+export function addedBlank(text: string, before = ''): string | undefined {
+  return [BLANK, SECRET_BLANK].find((blank) => text.split(blank).length > before.split(blank).length);
+}
+
 export class Redactor {
-  private readonly secrets = new Set<string>();
+  /** A replaced key is remembered, since it may still be valid. */
+  private readonly keys = new Set<string>();
+  private secrets: string[] = [];
+  private built: Matcher | undefined;
+  private readonly listeners = new Set<() => void>();
+  private readonly finder = new SecretFinder((secrets) => {
+    this.secrets = secrets;
+    this.built = undefined;
+    for (const listener of this.listeners) listener();
+  });
 
-  add(secret: string): void {
-    // In JSON, its quotes and backslashes are escaped.
-    if (secret.length >= SHORTEST_SECRET) this.secrets.add(JSON.stringify(secret).slice(1, -1)).add(secret);
+  /** For a credential of Greenlight's own. Unlike other secrets, it is also kept from child processes. */
+  add(key: string): void {
+    if (key.length < SHORTEST_KEY || this.keys.has(key)) return;
+    this.keys.add(asInJson(key)).add(key);
+    this.built = undefined;
+  }
+
+  /** From then on, the secrets of the environment and of these roots are blanked too. */
+  learn(
+    workspace: { roots: () => readonly string[]; isTrusted?: () => boolean },
+    signal = UNSTOPPABLE,
+  ): Promise<void> {
+    const gitEnvironment = workspace.isTrusted?.() ? this.childEnvironment() : undefined;
+    return this.finder.start(workspace.roots(), signal, gitEnvironment);
+  }
+
+  /** Until `signal` aborts, calls `listener` when text that was blanked earlier may hold a secret after all. */
+  onNewSecrets(listener: () => void, signal: AbortSignal): void {
+    this.listeners.add(listener);
+    signal.addEventListener('abort', () => this.listeners.delete(listener));
+  }
+
+  /** Takes in what has changed in the secrets files. Only `everywhere` looks at each folder for new ones. */
+  catchUp(where: 'nearby' | 'everywhere'): void {
+    if (where === 'nearby') this.finder.checkNearby();
+    else this.finder.checkEverywhere();
   }
 
   redact(text: string): string {
-    for (const secret of this.secrets) text = text.replaceAll(secret, BLANK);
-    return text;
+    let [safe, from] = ['', 0];
+    for (const { start, end, value } of this.matcher.matchesIn(text)) {
+      safe += text.slice(from, start) + (this.keys.has(value) ? BLANK : SECRET_BLANK);
+      from = end;
+    }
+    return safe + text.slice(from);
   }
 
+  /** Whether they hold a credential of Greenlight's own. */
   isIn(bytes: Buffer): boolean {
-    return [...this.secrets].some((secret) => bytes.includes(secret));
+    return [...this.keys].some((key) => bytes.includes(key));
   }
 
-  /** For text that another program has cut, perhaps in the middle of a key. */
+  /** For text that another program has cut, perhaps in the middle of a secret. */
   redactCut(cut: string): string {
     const text = this.redact(cut);
-    return text.slice(0, text.length - this.partialSecretLength(text));
+    return text.slice(0, this.matcher.unfinishedAt(text));
   }
 
-  /** For text that arrives in pieces. The end of a piece is held back while it could be the start of a key. */
+  /**
+   * For text that arrives in pieces. The end of a piece is held back while it could be the start of a secret.
+   * Colours are taken out, since one can begin in the middle of a secret.
+   */
   stream(write: (text: string) => void): { push: (piece: string) => void; end: () => void } {
-    let held = '';
+    let [held, checkedAt] = ['', 0];
     return {
       push: (piece: string): void => {
-        const text = this.redact(held + piece);
-        const safeLength = text.length - this.partialSecretLength(text);
+        if (Date.now() - checkedAt > RECHECK_MS) {
+          this.catchUp('nearby');
+          checkedAt = Date.now();
+        }
+        const text = stripVTControlCharacters(held + piece);
+        const unfinished = this.matcher.unfinishedAt(text);
+        const across = this.matcher.matchesIn(text).find(({ end }) => end > unfinished);
+        const safeLength = Math.min(unfinished, across?.start ?? Infinity);
         held = text.slice(safeLength);
-        if (safeLength > 0) write(text.slice(0, safeLength));
+        if (safeLength > 0) write(this.redact(text.slice(0, safeLength)));
       },
       end: (): void => {
-        if (held) write(held);
+        // The process that has printed this may have written a secrets file too.
+        this.catchUp('everywhere');
+        if (held) write(this.redact(held));
       },
     };
   }
@@ -46,17 +107,39 @@ export class Redactor {
   /** The environment for a child process: ours, less every Anthropic credential. */
   childEnvironment(): NodeJS.ProcessEnv {
     const isSafe = ([name, value = '']: [string, string | undefined]): boolean =>
-      !/^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)$/i.test(name) && this.redact(value) === value;
+      !/^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)$/i.test(name) && !this.isIn(Buffer.from(value));
     return Object.fromEntries(Object.entries(process.env).filter(isSafe));
   }
 
-  private partialSecretLength(text: string): number {
-    let longest = 0;
-    for (const secret of this.secrets) {
-      for (let length = secret.length - 1; length > longest; length--) {
-        if (text.endsWith(secret.slice(0, length))) longest = length;
-      }
-    }
-    return longest;
+  private get matcher(): Matcher {
+    return (this.built ??= new Matcher([...new Set([...this.keys, ...this.secrets].flatMap(spellingsOf))]));
   }
+}
+
+/** As programs print a value: in JSON, also twice over, in a quoted string, in an address, and in base64. */
+function spellingsOf(given: string): string[] {
+  const value = given.toWellFormed();
+  const encoded = encodeURIComponent(value);
+  const strict = encoded.replace(/[!'()*]/g, (mark) => `%${Buffer.from(mark).toString('hex').toUpperCase()}`);
+  const bytes = Buffer.from(value);
+  // Inside longer base64, as in a Basic header, the groups of three bytes can start at any of these.
+  const base64 = [0, 1, 2].map((from) =>
+    bytes.toString('base64', from, bytes.length - ((bytes.length - from) % 3)),
+  );
+  return [
+    given,
+    asInJson(value),
+    asInJson(asInJson(value)),
+    value.replace(/\\/g, '\\\\'),
+    value.replace(/[\\']/g, '\\$&'),
+    encoded,
+    strict,
+    strict.replaceAll('%2F', '/'),
+    new URLSearchParams({ '': value }).toString().slice(1),
+    ...base64.filter(({ length }) => length >= 12),
+  ];
+}
+
+function asInJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
 }

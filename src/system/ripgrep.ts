@@ -47,14 +47,16 @@ export async function ripgrep(
   const cwd = isFolder ? (exclusions.root ?? query.path) : path.dirname(query.path);
   const target = `.${path.sep}${path.relative(cwd, query.path)}`;
   const nameAt = target.length + Number(!target.endsWith(path.sep));
-  const isWanted = isFolder ? fileFilter(query.glob) : (): boolean => true;
+  const fitsGlob = globFilter(query.glob);
+  const isWanted = (file: string): boolean =>
+    !isFolder || (!isSecretsFile(cwd + file.slice(1)) && fitsGlob(file.slice(nameAt)));
   const enough = new AbortController();
   let errors = '';
   let isBinary = false;
   const take = (record: string): void => {
     const hit = query.pattern === undefined ? { file: record } : parseHit(record, cwd);
     isBinary ||= !hit && !isFolder && record.includes('binary file matches');
-    if (enough.signal.aborted || !hit || !isWanted(hit.file.slice(nameAt))) return;
+    if (enough.signal.aborted || !hit || !isWanted(hit.file)) return;
     if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
   };
 
@@ -91,7 +93,7 @@ function flagsFor(query: Query, { excludes, isIgnored }: Exclusions): string[] {
   // Inside a repo, it would bring in the ignore files of another repo above it.
   if (!repoOf(query.path)) flags.push('--no-require-git');
   flags.push(...excludes.map((glob) => `--glob=!/${glob}`), ...(isIgnored ? ['--no-ignore'] : []));
-  // Only a shortcut: fileFilter decides. Ripgrep's own --glob would bring ignored files back.
+  // Only a shortcut: globFilter decides. Ripgrep's own --glob would bring ignored files back.
   const name = query.glob?.split('/').at(-1) ?? '';
   if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? ''))
     flags.push(`--type-add=wanted:${name}`, '--type=wanted');
@@ -115,11 +117,10 @@ function flagsFor(query: Query, { excludes, isIgnored }: Exclusions): string[] {
   ];
 }
 
-function fileFilter(glob: string | undefined): (relative: string) => boolean {
+function globFilter(glob: string | undefined): (relative: string) => boolean {
   const options = { dot: true, basename: !glob?.includes('/'), windows: path.sep === '\\' };
   // Parentheses are in folder names more often than they are meant as groups.
-  const matchesGlob = glob ? picomatch(glob.replace(/[()]/g, '\\$&'), options) : (): boolean => true;
-  return (relative) => !isSecretsFile(relative) && matchesGlob(relative);
+  return glob ? picomatch(glob.replace(/[()]/g, '\\$&'), options) : (): boolean => true;
 }
 
 /** Bounds the memory that one minified line can take. */

@@ -19,6 +19,8 @@ export interface CommandLine {
   commands: SimpleCommand[];
   /** The files of its redirections, and what its loops go through. */
   otherWords: string[];
+  /** The files that its redirections write. */
+  redirectedTo: string[];
   /** Nothing but words, joined by `&&`, `||`, `;`, `|` or line breaks. Only such a line can be allowed by a rule. */
   isPlain: boolean;
 }
@@ -31,20 +33,23 @@ const SHARED_SYNTAX = /^[\w ./:=+|;&'"*~^-]*$/;
 export function parseCommandLine(line: string, isBash = true): CommandLine {
   const commands: SimpleCommand[] = [];
   const otherWords: string[] = [];
+  const redirectedTo: string[] = [];
   let isPlain = !HIDDEN_CHARACTER.test(line.replaceAll('\t', ''));
   let isParsed = isBash || SHARED_SYNTAX.test(line);
   const visit = (node: SyntaxNode): void => {
     if (node.type === 'Script' && node.errors?.length) isParsed = false;
     if (node.type === 'Command') commands.push(simpleCommandOf(node));
     if (node.type === 'Redirect' && node.target) otherWords.push(node.target.value);
+    if (node.type === 'Redirect' && node.target && node.operator.includes('>'))
+      redirectedTo.push(node.target.value);
     if (node.type === 'For') otherWords.push(...(node.wordlist ?? []).map(({ value }) => value));
     isPlain &&= isPlainNode(node);
     forEachChild(node, visit);
   };
   visit(parse(line));
   return isParsed
-    ? { commands, otherWords, isPlain }
-    : { commands: roughCommandsOf(line), otherWords, isPlain: false };
+    ? { commands, otherWords, redirectedTo, isPlain }
+    : { commands: roughCommandsOf(line), otherWords, redirectedTo, isPlain: false };
 }
 
 export interface PlacedWord {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import { contains, innermostOf, isConfiguration, isFullPath, isSecretsFile, resolveLinks } from './paths';
+import { contains, innermostOf, isFullPath, isSecretsFile, resolveLinks } from './paths';
 
 /** A path from the model, with all that permissions need to know about it. */
 export interface Place {
@@ -13,7 +13,6 @@ export interface Place {
   /** Short, for people. */
   label: string;
   isSecret: boolean;
-  isConfiguration: boolean;
   /** It is there for the model to read: this conversation's own output, or part of a skill. */
   isProvided: boolean;
 }
@@ -55,7 +54,6 @@ export class Workspace {
           ? absolute
           : path.join(roots.length > 1 || !spelledFrom ? path.basename(root) : '', spelledFrom),
       isSecret,
-      isConfiguration: isConfiguration(relative) || isConfiguration(spelledFrom),
       isProvided:
         (root === undefined && contains(await resolveLinks(this.outputFolder), real)) ||
         (!isSecret && this.skillFolders.some((folder) => contains(folder, real))),

@@ -13,6 +13,7 @@ import type { Diff } from '../protocol/views';
 import { titleOf, type Archive, type Stored } from '../system/log/archive';
 import { exported, type ExportFormat } from '../system/log/export';
 import { readLog } from '../system/log/log-file';
+import type { Redactor } from '../system/redactor';
 
 interface Outcome extends Ending {
   conversation: string;
@@ -185,9 +186,9 @@ export function findStored(archive: Archive, id: string | undefined): Stored {
   throw new Error(`This folder has no conversation ${which}.`);
 }
 
-export async function printList(archive: Archive, asJson: boolean): Promise<void> {
+export async function printList(archive: Archive, asJson: boolean, redactor: Redactor): Promise<void> {
   for (const { id, folder, updatedAt } of archive.list()) {
-    const [updated, title] = [new Date(updatedAt).toISOString(), await titleOf(folder)];
+    const [updated, title] = [new Date(updatedAt).toISOString(), redactor.redact(await titleOf(folder))];
     printLine(
       process.stdout,
       asJson ? JSON.stringify({ type: 'conversation', id, updated, title }) : `${id}  ${updated}  ${title}`,
@@ -195,8 +196,8 @@ export async function printList(archive: Archive, asJson: boolean): Promise<void
   }
 }
 
-export function printExport({ id, folder }: Stored, format: ExportFormat): void {
-  const text = exported(format, id, readLog(folder).entries);
+export function printExport({ id, folder }: Stored, format: ExportFormat, redactor: Redactor): void {
+  const text = exported(format, id, readLog(folder).entries, redactor);
   if (format === 'jsonl') process.stdout.write(text);
   else printLine(process.stdout, text, '');
 }

@@ -4,7 +4,8 @@ import { count } from '../protocol/wording';
 import { within } from '../system/async';
 import { exactText, readBytes, writeBytes, type Unsaved } from '../system/files';
 import type { Problem } from '../system/language-servers';
-import { BLANK } from '../system/redactor';
+import { addedBlank } from '../system/redactor';
+import { cautionIfSelfRunning } from '../system/self-running';
 import { diffPreview, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
 import { isFreeToRead, type Place } from '../system/workspace';
@@ -70,9 +71,10 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   const { place, original, text } = change;
   const { redactor } = needs;
   const before = original?.text ?? '';
-  if (text.split(BLANK).length > before.split(BLANK).length) {
+  const blank = addedBlank(text, before);
+  if (blank) {
     throw new Error(
-      `Nothing was written: ${BLANK} is a stand-in for the real key. Use edit_file on the text around it.`,
+      `Nothing was written: ${blank} is a stand-in for the real key. Use edit_file on the text around it.`,
     );
   }
   const bytes = await encodeExactly(needs, change);
@@ -82,6 +84,7 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   const caution = isGuarded
     ? `${place.label} decides what the tests check, so a change to it changes the baseline.`
     : undefined;
+  const selfRunning = await cautionIfSelfRunning([place], redactor.childEnvironment());
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
     const errors = original ? await errorsIn(needs, place, signal) : [];
@@ -113,7 +116,14 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
     };
   };
   const remark = original?.unsaved && 'This also saves your unsaved typing in the file, without formatting.';
-  return { subject: place.label, place, preview: { ...preview, remark }, proposal, caution, run };
+  return {
+    subject: place.label,
+    place,
+    preview: { ...preview, remark },
+    proposal,
+    caution: [selfRunning, caution].filter(Boolean).join(' '),
+    run,
+  };
 }
 
 /** The same change to the file as it is now. The user may have gone on typing, but not in the same lines. */

@@ -8,6 +8,8 @@ import type { McpServer } from '../mcp/server';
 import { clip, count } from '../protocol/wording';
 import { OutputFile } from '../system/output-file';
 import { isFullPath } from '../system/paths';
+import { addedBlank } from '../system/redactor';
+import { cautionIfSelfRunning } from '../system/self-running';
 import type { Place } from '../system/workspace';
 import type { EditNeeds } from './needs';
 
@@ -28,6 +30,11 @@ export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeed
     icon: 'plug',
     verb: 'Call',
     async prepare(input, needs) {
+      const blank = !isReadOnly && addedBlank(JSON.stringify(input));
+      if (blank)
+        throw new Error(`${blank} is a stand-in, and must not take the real value's place. Leave it out.`);
+      const { searcher, redactor } = needs;
+      const places = await placesIn(input, needs);
       const call = (signal: AbortSignal): Promise<ToolResult> =>
         server.call(offer, input, signal).then(
           (result) => resultOf(result, server, needs),
@@ -45,7 +52,11 @@ export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeed
       );
       return {
         subject: clip([title, ...values].join(' ').replace(/\s+/g, ' '), 200),
-        place: await guardedPlaceIn(input, isReadOnly, needs),
+        // A server is there to reach outside the workspace, so that alone needs no guard.
+        place:
+          places.find(({ real, path }) => searcher.isForbidden(real) || searcher.isForbidden(path)) ??
+          places.find(({ isSecret }) => isSecret),
+        caution: isReadOnly ? undefined : await cautionIfSelfRunning(places, redactor.childEnvironment()),
         preview: { type: 'input', title, json: JSON.stringify(input, null, 2) },
         // `readOnlyHint` skips the snapshots, but never the approval.
         run: (signal) =>
@@ -55,12 +66,7 @@ export function toolFor(server: McpServer, offer: McpTool): Tool<object, McpNeed
   };
 }
 
-/** The path in an input that most needs a guard. A server is there to reach outside the workspace, so that alone needs none. */
-async function guardedPlaceIn(
-  input: object,
-  isReadOnly: boolean,
-  { workspace, searcher }: McpNeeds,
-): Promise<Place | undefined> {
+async function placesIn(input: object, { workspace }: McpNeeds): Promise<Place[]> {
   const [root = ''] = workspace.roots();
   const paths = Object.entries(input)
     .flatMap(([name, value]) => (NAMES_PATHS.test(name) ? (value as unknown) : []))
@@ -68,16 +74,13 @@ async function guardedPlaceIn(
   const places = await Promise.all(
     paths.map((path) => workspace.locate(isFullPath(path) ? path : join(root, path)).catch(() => undefined)),
   );
-  return (
-    places.find((place) => place && (searcher.isForbidden(place.real) || searcher.isForbidden(place.path))) ??
-    places.find((place) => place?.isSecret) ??
-    places.find((place) => place?.isConfiguration && place.root !== undefined && !isReadOnly)
-  );
+  return places.filter((place) => place !== undefined);
 }
 
 function resultOf(result: CallResult, server: McpServer, { workspace, redactor }: McpNeeds): ToolResult {
   const { isError } = result;
   const { words, image } = readResult(result);
+  redactor.catchUp('everywhere');
   const text = redactor.redact(server.secrets.redact(words)).trim() || '[No output.]';
   const view = isError
     ? ({ outcome: 'Failed', tone: 'bad' } as const)

@@ -10,11 +10,19 @@ import {
 } from '../../protocol/entries';
 import { describeCost, describeTokens, spendingOf } from '../../protocol/spending';
 import { describeUnjudged, STATUS_LABELS } from '../../protocol/verdict';
+import type { Redactor } from '../redactor';
+import { asExported } from './log-file';
 
 export const EXPORT_FORMATS = ['md', 'jsonl'] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
-export function exported(format: ExportFormat, id: string, all: readonly Entry[]): string {
+export function exported(
+  format: ExportFormat,
+  id: string,
+  stored: readonly Entry[],
+  redactor: Redactor,
+): string {
+  const all = stored.map((entry) => asExported(entry, redactor));
   if (format === 'jsonl') return all.map((entry) => `${JSON.stringify(entry)}\n`).join('');
   const standing = new Set(standingEntries(all));
   const calls = new Map(

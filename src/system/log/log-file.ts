@@ -35,17 +35,43 @@ function isFact(entry: NewEntry): boolean {
   return entry.type === 'nested' ? isFact(entry.entry) : FACTS.includes(entry.type);
 }
 
+/** Fields that hold no text of anyone's. A secret that happens to be part of one must not damage it. */
+const STRUCTURE =
+  /^(type|id|at|callId|parent|by|status|kind|key|model|stopReason|system|tools|serverTools|signature|data|image|hash|heads|fingerprint|attempt)$/;
+/** Undo and the verdict go by these. */
+const PATHS = /^(paths?|file|folders?|cwd|root|logPath)$/;
+
 /** Every string passes through here on its way to the model, the panel and the disk. */
-function lineOf(value: unknown, redactor: Redactor): string {
+function lineOf(value: unknown, redactor: Redactor, keepsPaths = true): string {
+  const blanked = (part: unknown, isInput: boolean): unknown => {
+    if (typeof part === 'string') return redactor.redact(part);
+    if (typeof part !== 'object' || part === null) return part;
+    if (Array.isArray(part)) return part.map((item) => blanked(item, isInput));
+    const isTool = 'input' in part || 'input_schema' in part;
+    const isKept = (name: string): boolean =>
+      STRUCTURE.test(name) ||
+      (keepsPaths && PATHS.test(name)) ||
+      (isTool && /^(name|input_schema)$/.test(name));
+    // The fields of a call's input can have any name.
+    const fields = Object.entries(part).map(([name, field]: [string, unknown]) =>
+      !isInput && isKept(name) ? [name, field] : [name, blanked(field, isInput || name === 'input')],
+    );
+    return Object.fromEntries(fields);
+  };
   // The API rejects half an emoji, which any cut can leave behind.
-  return JSON.stringify(value, (_name, part: unknown) =>
-    typeof part === 'string' ? redactor.redact(part).toWellFormed() : part,
+  return JSON.stringify(blanked(value, false), (_name, part: unknown) =>
+    typeof part === 'string' ? part.toWellFormed() : part,
   );
 }
 
 /** For comparing with what a log holds. */
 export function asStored<Value>(value: Value, redactor: Redactor): Value {
   return JSON.parse(lineOf(value, redactor)) as Value;
+}
+
+/** A log can be older than what is known of the secrets. */
+export function asExported(entry: Entry, redactor: Redactor): Entry {
+  return JSON.parse(lineOf(entry, redactor, false)) as Entry;
 }
 
 /**
@@ -77,6 +103,7 @@ export class LogFile implements Log {
   }
 
   append<Added extends NewEntry>(added: Added): Added & Entry {
+    this.redactor.catchUp('nearby');
     const line = lineOf(
       { id: (this.all.at(-1)?.id ?? 0) + 1, at: new Date().toISOString(), ...added },
       this.redactor,

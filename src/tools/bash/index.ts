@@ -7,10 +7,13 @@ import { clip } from '../../protocol/wording';
 import { withIndexCopy } from '../../system/git';
 import { isSecretsFile } from '../../system/paths';
 import { judgeGit, withInertGit, type GitContext } from '../../system/read-only-git';
+import { addedBlank } from '../../system/redactor';
+import { cautionIfSelfRunning } from '../../system/self-running';
 import { findShell, parseCommandLine, type CommandLine, type SimpleCommand } from '../../system/shell';
 import type { ReadNeeds, RecordChanges } from '../needs';
 import { statExisting } from '../read-file';
 import { ShellRun, type Background, type ShellCommand } from './shell-run';
+import { filesWrittenBy } from './written-files';
 
 const DEFAULT_TIMEOUT_S = 120;
 /** Windows takes no longer command line. */
@@ -55,6 +58,7 @@ export const bashTool: Tool<Input, ShellNeeds> = {
     const where = { cwd: place.path, env: redactor.childEnvironment(), workspace };
     const mayUseGit = needs.mayUseGit() && place.root !== undefined && !background;
     const { readOnly, secret } = await inspect(line, where, mayUseGit);
+    const selfRunning = await cautionForWrites(line, where, needs.mayUseGit());
     const unvouched = line.commands.filter((part) => !readOnly.includes(part));
 
     const toRun: ShellCommand = {
@@ -80,7 +84,7 @@ export const bashTool: Tool<Input, ShellNeeds> = {
       subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
       place,
       preview: { type: 'shell', command, cwd: place.path, isBackground: background },
-      caution: secret && `${secret} may hold secrets.`,
+      caution: secret ? `${secret} may hold secrets.` : selfRunning,
       commands: {
         all: line.commands.map(({ words }) => words),
         needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,
@@ -94,6 +98,11 @@ function refuseUnrunnable(command: string): void {
   if (!command.trim()) throw new Error('command is empty.');
   if (command.includes('\0'))
     throw new Error('A command cannot hold a NUL character. Write it as an escape.');
+  const blank = addedBlank(command);
+  if (blank)
+    throw new Error(
+      `${blank} is a stand-in. Have the command take the real value from its variable or file.`,
+    );
   if (command.length > MAX_COMMAND_CHARS)
     throw new Error(`The command is over ${MAX_COMMAND_CHARS} characters. Write it to a file, and run that.`);
 }
@@ -117,14 +126,25 @@ async function inspect(
   return { readOnly, secret: secret ?? secretAmong(otherWords, folders) };
 }
 
+async function cautionForWrites(
+  line: CommandLine,
+  { cwd, env, workspace }: GitContext,
+  mayUseGit: boolean,
+): Promise<string | undefined> {
+  const files = filesWrittenBy(line, cwd);
+  const places = await Promise.all(files.map((file) => workspace.locate(file).catch(() => [])));
+  return cautionIfSelfRunning(places.flat(), mayUseGit ? env : undefined);
+}
+
 /** `process.env` has the form of a secrets file, so a doubtful name must also exist in one of `folders`. */
 function secretAmong(words: string[], folders: string[]): string | undefined {
   return words
     .filter((word) => !word.startsWith('--exclude'))
     .map((word) => word.replace(/^--?[\w-]+=|^@|\*$/g, ''))
-    .filter(isSecretsFile)
-    .find(
-      (path) => /^[~$]|(^|\/)\.env/.test(path) || folders.some((folder) => existsSync(resolve(folder, path))),
+    .find((word) =>
+      folders
+        .map((folder) => resolve(folder, word))
+        .some((path) => isSecretsFile(path) && (/^[~$]|(^|\/)\.env/.test(word) || existsSync(path))),
     );
 }
 

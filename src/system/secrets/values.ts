@@ -1,0 +1,122 @@
+// Which values of a secrets file or a variable are secrets. Blanking one that is not would garble ordinary code.
+import { unescape } from 'node:querystring';
+
+export const SHORTEST_SECRET = 6;
+/** From this length on, a generated value is no part of ordinary code, wherever else it stands. */
+const TOKEN_CHARS = 20;
+
+/** These three match a name as `wordsOf` gives it. */
+const SECRET_NAME =
+  /(pass(word|wd|phrase)s?|secrets?|tokens?|\b(pass|pwd?|credentials?)|(api|access|private|master|signing|encryption) ?keys?)\b/;
+/** `SORT_KEY` is such a name too, so its value must be more than words. */
+const DOUBTFUL_NAME = /\b(keys?|auth|authorization|pat|pin|salt|pepper|cookie|signature)\b/;
+const ABOUT_A_SECRET =
+  /^pwd$|\b(public|publishable)\b|\b(file|path|dir|url|uri|endpoint|host|domain|name|user|username|email|type|mode|method|provider|backend|algorithm|header|prefix|ttl|timeout|expiry|expires|expiration|lifetime|in|ms|seconds|minutes|length|limit|env|var|version|pattern|regex)$/;
+
+const STOCK_VALUE =
+  /^(pass(word|w0rd)?|secret|postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|minio(admin)?|elastic(search)?|wordpress|keycloak|grafana|database|admin(istrator)?|root|test(ing)?|development|production|localhost|default|example|(en|dis)abled|required|optional|undefined|placeholder|redacted)?(123\d*)?$/i;
+const PLACEHOLDER =
+  /^(your|insert|enter)[-_ ]|(change|replace)[-_ ]?(me|this|it)|[-_ ]here$|xxxx|\*{3}|\.{3}/i;
+/** As in `${A}`, `$A`, `%A%`, `{{ a }}` and `<a>`, or the start of a list or a table. */
+const REFERENCE = /\$\{.*\}|^\$(\(|[A-Z_]+$)|^%.+%$|^<.*>$|^[[{](["'\s{[]|$)/;
+const PATH = /^(~|\.{1,2}|[A-Za-z]:)[\\/]|^\/([a-z]+|Users|Library)\/|^[\w./-]+\.(pem|key|json|txt|ya?ml)$/;
+const QUANTITY = /^\d{1,7}[a-z]{0,7}$|^\d+(\.\d+)+$/;
+
+const ADDRESS = /\b[a-z][a-z\d+]{1,20}:\/\/[^\s"'`]+/gi;
+const PASSWORD_IN_ADDRESS = /:\/\/[^\s/:@]*:([^\s/]+)@/g;
+/** One reading for dotenv, JSON, YAML, TOML, ini and HCL, broken ones too. Pairs inside a value are found as well. */
+const PAIR =
+  /(?<![\w.-])([\w.-]+)["']?[ \t]*[=:][ \t]*(?:[|>][+-]?\s+)?(?=(?:"((?:[^"\\]|\\.){0,9999})"|'((?:[^']|''){0,9999})'|`([^`]{0,9999})`|(.{0,999})))/g;
+/** As `.netrc`, XML and `.pgpass` have them. */
+const OTHER_PASSWORD =
+  /(?<=^[^#\n]{0,200}\bpassword[ \t]+)[^\s=:]\S*|(?<=<password>)[^<\n]+|(?<=^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:).+/gim;
+const PUBLIC_BLOCK = /-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY)-----[\w\s+/=\\]*/g;
+
+export function secretsInFile(text: string): string[] {
+  const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '');
+  const passwords = (plain.match(OTHER_PASSWORD) ?? []).flatMap((value) => ifSecret('password', value));
+  return [...secretsInPairs(plain), ...passwords, ...generatedWordsIn(plain)];
+}
+
+/** Any variable can hold an address or a connection string with a password in it. */
+export function secretsInVariable(name: string, value: string): string[] {
+  const words = wordsOf(name);
+  const isNamedSo = /\b(dsn|webhook)\b/.test(words) || (isSecretName(words) && !/\bsock\b/.test(words));
+  return isNamedSo ? [...ifSecret(name, value), ...secretsInFile(value)] : secretsInPairs(value);
+}
+
+export function isToken(value: string): boolean {
+  return value.length >= TOKEN_CHARS && looksGenerated(value);
+}
+
+function secretsInPairs(text: string): string[] {
+  const passwords = [...text.matchAll(PASSWORD_IN_ADDRESS)].flatMap(([, password = '']) =>
+    [password, unescape(password)].flatMap((value) => ifSecret('password', value)),
+  );
+  const named = [...text.matchAll(PAIR)].flatMap(([, name = '', double, single, backtick, bare = '']) => {
+    const quoted = double ?? single ?? backtick;
+    // Formats differ in their escapes and in where a bare value ends, so each reading counts.
+    const readings =
+      quoted === undefined
+        ? [bare.replace(/\s+[#;].*/, ''), bare.replace(/[\s#;&,"'].*/, '')]
+        : [quoted, withoutEscapes(quoted), quoted.replaceAll("''", "'")];
+    return [...new Set(readings)].flatMap((value) => ifSecret(name, value));
+  });
+  return [...passwords, ...named];
+}
+
+/** Line by line, so that a text keeps its line numbers when they are blanked. */
+function ifSecret(name: string, value: string): string[] {
+  const words = wordsOf(name);
+  if (!isSecretName(words)) return [];
+  return value
+    .split('\n')
+    .map((line) => line.trim().replace(/^(Bearer|Basic|token) /i, ''))
+    .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || /\d|^\S{20}/.test(line)));
+}
+
+function isSecretName(words: string): boolean {
+  return (SECRET_NAME.test(words) || DOUBTFUL_NAME.test(words)) && !ABOUT_A_SECRET.test(words);
+}
+
+function isOrdinary(value: string): boolean {
+  if (value.length < SHORTEST_SECRET || new Set(value).size < 4 || /^-----|:\/\//.test(value)) return true;
+  if (REFERENCE.test(value) || PATH.test(value)) return true;
+  const isShortWord = /^[a-z]{0,7}$/i.test(value);
+  return (
+    !isToken(value) && (isShortWord || [STOCK_VALUE, PLACEHOLDER, QUANTITY].some((it) => it.test(value)))
+  );
+}
+
+/** Whatever their name, or with none: the body of a key, a token in a list or a comment, the end of a webhook. */
+function generatedWordsIn(text: string): string[] {
+  const apart = withoutEscapes(text).replace(ADDRESS, (address) => address.replaceAll('/', ' '));
+  // What stands before `=` is a name, unless that is the padding of base64.
+  const words = apart.match(/(?<![\w+/~-])[\w+/~-]{10,}(?![\w+/~-]|=[^=\s"'])/g) ?? [];
+  return words.filter((word) => looksGenerated(word) && !isOrdinary(word));
+}
+
+/** People write words and numbers. A generator changes between cases and digits every few characters. */
+function looksGenerated(value: string): boolean {
+  return (value.match(/[\da-f-]{32,}|[a-z\d]{8,}/gi) ?? []).some((run) => {
+    const parts = run.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
+    const isChoppy = run.length < 3 * parts.length && (/\d/.test(run) || run.length >= 16);
+    return new Set(run).size >= 6 && (isChoppy || run.length >= 32 || /[A-Z\d]{20}|[a-z\d]{24}/.test(run));
+  });
+}
+
+function withoutEscapes(text: string): string {
+  return text.replace(/\\(u[\da-fA-F]{4}|[nrt"'\\/$])/g, (_all, escape: string) => {
+    if (escape.length > 1) return String.fromCharCode(parseInt(escape.slice(1), 16));
+    return { n: '\n', r: '\n', t: '\t' }[escape] ?? escape;
+  });
+}
+
+/** `db password` for `DB_PASSWORD`, `dbPassword` and `db.password2`. */
+function wordsOf(name: string): string {
+  return name
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .replace(/[^a-z]+/g, ' ')
+    .trim();
+}

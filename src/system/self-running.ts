@@ -1,0 +1,104 @@
+// The files that something runs with nobody asking it to: git, CI, a shell, the editor or an agent.
+import { homedir } from 'node:os';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { entriesOf } from './file-tree';
+import { askGit, repoOf } from './git';
+import { contains, resolveLinks } from './paths';
+import type { Place } from './workspace';
+
+const HOOK = 'is a git hook, or configures git';
+
+/** By what the user is told. A name counts at any depth, and a folder with all that is in it. */
+const NAMES = {
+  [HOOK]: String.raw`\.git \.gitconfig \.config/git \.husky(rc[^/]*)? husky\.config\.\w+ \.git[-_]?hooks \.hooks
+    \.?lefthook(-local)?\.\w+ \.lefthook(-local)? \.pre-commit-config\.ya?ml prek\.toml \.overcommit\.yml
+    \.?simple-git-hooks\.\w+ \.lintstagedrc[^/]* lint-staged\.config\.\w+
+    (pre-(commit|merge-commit|push|rebase)|(prepare-)?commit-msg|post-(commit|checkout|merge|rewrite))(\.(sh|ps1))?$`,
+  'tells CI what to run': String.raw`\.(github|gitea|forgejo)(/(workflows|actions)|$) [^/]*\.gitlab-ci\.ya?ml
+    \.gitlab/ci \.circleci \.buildkite \.semaphore \.teamcity \.woodpecker \.azure-pipelines jenkinsfile
+    \.(travis|drone|cirrus|woodpecker)\.ya?ml \.?(azure-pipelines[^/]*|bitbucket-pipelines|appveyor|cloudbuild|buildspec)\.ya?ml`,
+  'runs when a shell or a session starts': String.raw`\.(ba|z|k|mk|c|tc|xon)?shrc(\.\w+)? \.bash_(profile|login|logout|aliases)
+    \.[zx]?(profile|login|logout) \.zshenv \.envrc ([^/]*_)?profile\.ps1 \.config/(fish|nushell|autostart|systemd)
+    Library/LaunchAgents Start.Menu/Programs/Startup`,
+  'configures the editor or an agent': String.raw`\.vscode \.devcontainer(\.json)? [^/]+\.code-workspace \.idea \.zed
+    (Code[^/]*|VSCodium|Cursor|code-server)/User/\w+\.json \.mcp\.json \.claude(\.json)? \.github/hooks
+    \.(cursor|codex|gemini|qwen|copilot|windsurf|continue|cline|roo|kiro|amazonq|opencode)
+    opencode\.jsonc? \.aider\.conf\.yml claude_desktop_config\.json`,
+};
+const KINDS = Object.entries(NAMES).map(
+  ([kind, names]) => [kind, new RegExp(`(^|/)(${names.split(/\s+/).join('|')})(/|$)`, 'i')] as const,
+);
+
+interface Source {
+  path: string;
+  kind: string;
+}
+
+/** Why writing to `places` asks in every mode, if it does. Without `gitEnvironment`, git is not asked. */
+export async function cautionIfSelfRunning(
+  places: Place[],
+  gitEnvironment: NodeJS.ProcessEnv | undefined,
+): Promise<string | undefined> {
+  const known = new Map<string, Source[]>();
+  for (const place of places) {
+    const { real, root, label } = place;
+    let kind = await kindByName(place);
+    for (const folder of [root, repoOf(real), root && repoOf(root), homedir()]) {
+      if (kind || !folder) continue;
+      if (!known.has(folder)) known.set(folder, await sourcesFor(folder, gitEnvironment));
+      kind = known.get(folder)?.find(({ path }) => holds(path, real) && !holds(path, root ?? folder))?.kind;
+    }
+    if (kind) return `${label} ${kind}, so what is written there can run by itself.`;
+  }
+  return undefined;
+}
+
+async function kindByName({ path, real, root }: Place): Promise<string | undefined> {
+  const bases = root === undefined ? [] : [root, await resolveLinks(root)];
+  // The folders above the workspace say nothing about it.
+  const nameOf = (target: string): string => {
+    const base = bases.find((folder) => contains(folder, target));
+    return base === undefined ? target : relative(dirname(base), target);
+  };
+  return kindOf(nameOf(path)) ?? kindOf(nameOf(real));
+}
+
+function kindOf(name: string): string | undefined {
+  return KINDS.find(([, names]) => names.test(name.replaceAll(sep, '/')))?.[0];
+}
+
+/** Where the self-running files of `folder` really are, whatever the name: hooks, and what links lead to. */
+async function sourcesFor(folder: string, env: NodeJS.ProcessEnv | undefined): Promise<Source[]> {
+  const hooks = repoOf(folder) === folder ? await hookFoldersOf(folder, env) : [];
+  const sources = [...namedIn(folder), ...hooks.map((path) => ({ path, kind: HOOK }))];
+  const links = sources.flatMap(({ path, kind }) =>
+    entriesOf(path).flatMap((entry) =>
+      entry.isSymbolicLink() ? { path: join(path, entry.name), kind } : [],
+    ),
+  );
+  return Promise.all(
+    [...sources, ...links].map(async ({ path, kind }) => ({
+      path: await resolveLinks(path).catch(() => path),
+      kind,
+    })),
+  );
+}
+
+function namedIn(folder: string): Source[] {
+  return entriesOf(folder).flatMap(({ name }) => {
+    const inner = name === '.github' ? join(name, 'workflows') : name;
+    const kind = kindOf(inner);
+    return kind ? { path: join(folder, inner), kind } : [];
+  });
+}
+
+async function hookFoldersOf(repo: string, env: NodeJS.ProcessEnv | undefined): Promise<string[]> {
+  const answer = env && (await askGit(repo, ['config', '-z', '--path', '--get-all', 'core.hooksPath'], env));
+  const configured = answer?.text.split('\0').filter(Boolean) ?? [];
+  return [join('.git', 'hooks'), ...configured].map((folder) => resolve(repo, folder));
+}
+
+/** Most disks take no notice of letter case. */
+function holds(folder: string, path: string): boolean {
+  return contains(folder.toLowerCase(), path.toLowerCase());
+}
