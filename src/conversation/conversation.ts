@@ -256,6 +256,7 @@ export class Conversation {
         const title =
           isResumed && JSON.stringify(this.state.job) === JSON.stringify(job) ? undefined : titleOfJob(job);
         await this.hideKey();
+        await host.redactor.learn(host);
         if (title)
           log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
         switch (job.type) {

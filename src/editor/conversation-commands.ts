@@ -33,7 +33,7 @@ export function conversationCommands(session: Session, panels: Panels): Record<s
     openInEditor: ({ chat }) => void panels.openTab(chat),
     showHistory: (panel) => history.show(panel),
     reopenConversation: ({ chat }) => panels.reopen(chat),
-    exportConversation: ({ chat }) => exportConversation(chat.conversation),
+    exportConversation: ({ chat }) => exportConversation(chat.conversation, session),
     // With none at work in sight, the user means whatever is.
     stop: ({ chat }) =>
       chat.transcript.activity.busy

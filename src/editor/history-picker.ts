@@ -46,7 +46,7 @@ export class HistoryPicker {
 
     const { listed, button, value } = await this.pick(all, query);
     if (!listed) return;
-    if (button === BUTTONS.export) return exportStored(listed);
+    if (button === BUTTONS.export) return exportStored(listed, this.session);
     if (button === BUTTONS.rename) await this.rename(listed);
     else if (button === BUTTONS.delete) await this.delete(listed);
     else return this.resume(listed, button === BUTTONS.tab ? undefined : panel);
@@ -149,11 +149,14 @@ const FORMATS: (vscode.QuickPickItem & { format: ExportFormat })[] = [
   { format: 'jsonl', label: 'JSONL', description: 'the whole log, for programs' },
 ];
 
-function exportStored({ id, folder }: Stored): Promise<void> {
-  return exportConversation({ id, entries: readLog(folder).entries });
+function exportStored({ id, folder }: Stored, session: Session): Promise<void> {
+  return exportConversation({ id, entries: readLog(folder).entries }, session);
 }
 
-export async function exportConversation(from: { id: string; entries: readonly Entry[] }): Promise<void> {
+export async function exportConversation(
+  from: { id: string; entries: readonly Entry[] },
+  { host }: Session,
+): Promise<void> {
   const { window, workspace, Uri } = vscode;
   if (from.entries.length === 0) return void window.showInformationMessage('There is nothing to export yet.');
   const picked = await window.showQuickPick(FORMATS, { title: 'Export the conversation' });
@@ -165,6 +168,7 @@ export async function exportConversation(from: { id: string; entries: readonly E
     filters: { [label]: [format] },
   });
   if (!target) return;
-  await workspace.fs.writeFile(target, Buffer.from(exported(format, from.id, from.entries)));
+  await host.redactor.learn(host);
+  await workspace.fs.writeFile(target, Buffer.from(exported(format, from.id, from.entries, host.redactor)));
   await vscode.commands.executeCommand('vscode.open', target);
 }

@@ -48,7 +48,8 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
     }
     flags = wanted;
     host = hostFor(flags, injectedFolder);
-    if (flags.list) return await printList(host.archive, flags.json).then(() => 0);
+    await host.redactor.learn(host);
+    if (flags.list) return await printList(host.archive, flags.json, host.redactor).then(() => 0);
     if (flags.continue || flags.resume !== undefined) stored = findStored(host.archive, flags.resume);
     host.servers = await serversOf(flags['mcp-config'], host, version);
     const needsPrompt = !flags.fix && !flags.exportAs && !flags['accept-findings'];
@@ -63,7 +64,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
   const printer = flags.json ? jsonPrinter(flags.fix) : textPrinter();
   try {
     if (!stored || !flags.exportAs) return await converse(flags, host, printer, stored);
-    printExport(stored, flags.exportAs);
+    printExport(stored, flags.exportAs, host.redactor);
     return 0;
   } catch (error) {
     const nothing = { conversation: stored?.id ?? '', text: '', costUsd: 0 };
