@@ -60,6 +60,8 @@ export class Agent {
     const { host, log, workspace, approvals, verifier, reporter, closing } = options;
     const { files, redactor, language } = host;
     redactor.onNewSecrets(() => redactOutputIn(workspace.outputFolder, redactor), closing);
+    // Each turn waits for this too. But a mention is read, and an undo is noted, before one begins.
+    redactor.learn(host, closing).catch(() => undefined);
     const searcher = new Searcher(host, () => foldersIn(host.settings().deny));
     const notes = (this.notes = new Notes(log, redactor));
     this.reader = new Reader({ workspace, files, searcher, redactor, language }, approvals);

@@ -1,6 +1,6 @@
 // Blanks secrets out of text: Greenlight's own credentials, and those of the workspace and the environment.
 import { stripVTControlCharacters } from 'node:util';
-import { UNSTOPPABLE } from './async';
+import { oneAtATime, UNSTOPPABLE } from './async';
 import { SecretFinder } from './secrets/finder';
 import { Matcher } from './secrets/matcher';
 
@@ -22,6 +22,7 @@ export class Redactor {
   private readonly keys = new Set<string>();
   private secrets: string[] = [];
   private built: Matcher | undefined;
+  private readonly inTurn = oneAtATime();
   private readonly listeners = new Set<() => void>();
   private readonly finder = new SecretFinder((secrets) => {
     this.secrets = secrets;
@@ -42,7 +43,7 @@ export class Redactor {
     signal = UNSTOPPABLE,
   ): Promise<void> {
     const gitEnvironment = workspace.isTrusted?.() ? this.childEnvironment() : undefined;
-    return this.finder.start(workspace.roots(), signal, gitEnvironment);
+    return this.inTurn(() => this.finder.start(workspace.roots(), signal, gitEnvironment));
   }
 
   /** Until `signal` aborts, calls `listener` when text that was blanked earlier may hold a secret after all. */

@@ -237,6 +237,8 @@ describe('secrets', () => {
       JWT_SECRET: 'changethis',
       OTHER_SECRET: '${JWT_SECRET}',
       ACCESS_TOKEN_EXPIRES: '15minutes',
+      TOKEN_ISSUER: 'storefront',
+      AUTH_REGION: 'us-east-1',
       MAX_TOKENS: '128000',
       SORT_KEY: 'created_at',
       MODEL: 'claude-sonnet-4-5-20250929',
@@ -261,7 +263,8 @@ describe('secrets', () => {
       '.env':
         'A_SECRET="ash \\"elm\\" 4\\\\oak"\nCONN=Server=db;Password=kite-91-reed;Pool=5\nURL=amqp://u:p%40ss-yew-77@h',
       '.env.wide': Buffer.from('\uFEFFPASSWORD=wide-crow-12\r\n', 'utf16le'),
-      'secrets.yml': 'token: >-\n  folded-hare-3\n',
+      'secrets.yml': 'token: >-\n  folded-hare-3\nmail:\n  admin: nested-vole-5\n',
+      'secrets/db_password.txt': 'lone-tern-moor\n',
       '.netrc': 'machine h login me password netrc-ibis-6',
       '.pgpass': 'h:5432:db:me:pg-stoat-28',
       'credentials.json': JSON.stringify({
@@ -278,6 +281,8 @@ describe('secrets', () => {
       'kite-91-reed',
       'p@ss-yew-77',
       'wide-crow-12',
+      'nested-vole-5',
+      'lone-tern-moor',
       'folded-hare-3',
       'netrc-ibis-6',
       'pg-stoat-28',

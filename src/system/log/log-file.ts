@@ -37,7 +37,7 @@ function isFact(entry: NewEntry): boolean {
 
 /** Fields that hold no text of anyone's. A secret that happens to be part of one must not damage it. */
 const STRUCTURE =
-  /^(type|id|at|callId|parent|by|status|kind|key|model|stopReason|system|tools|serverTools|signature|data|image|hash|heads|fingerprint|attempt)$/;
+  /^(type|id|at|callId|parent|by|status|kind|change|from|remedy|icon|key|model|stopReason|system|tools|serverTools|signature|data|image|hash|heads|fingerprint|attempt)$/;
 /** Undo and the verdict go by these. */
 const PATHS = /^(paths?|file|folders?|cwd|root|logPath)$/;
 

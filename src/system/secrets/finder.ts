@@ -1,7 +1,7 @@
 // Finds the secrets of the workspace and the environment, and keeps up with them without reading all again.
 import { existsSync, readFileSync, statSync, type Stats } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import which from 'which';
 import { pacer } from '../async';
@@ -80,7 +80,7 @@ export class SecretFinder {
     try {
       const bytes = readFileSync(file);
       const text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes);
-      return text.includes('\0') ? [] : secretsInFile(text);
+      return text.includes('\0') ? [] : secretsInFile(basename(file, '.txt'), text);
     } catch {
       // What is closed to us is closed to commands too.
       return [];

@@ -7,6 +7,8 @@ const CUT_BEFORE = /(\.{3}|…(\]\n)?|\d chars\])$/;
 const MARK_CHARS = 16;
 /** A text this long may have been cut at either end, with no mark. */
 const LONG_TEXT_CHARS = 400;
+/** As in `...dbOptions` and `sk_test_...`. */
+const ORDINARY_PIECE = /^([A-Z]{1,11}|[A-Za-z][a-z]{0,10}([A-Z][a-z]{3,8})?|.{0,15}[-_])$/;
 /** Each character takes this many bits of a hash, so the oldest falls out of 30 as the next comes in. */
 const BITS = 30 / SHORTEST_SECRET;
 
@@ -89,7 +91,7 @@ function endAt(text: string, end: number, value: string): Match | undefined {
   return isTelling(text, match) ? match : undefined;
 }
 
-/** Whether a piece of a value gives it away. `...options` and `sk_test_...` are ordinary text. */
+/** Whether a piece of a value gives it away. */
 function isTelling(text: string, { start, end, value }: Match): boolean {
   if (end - start < SHORTEST_SECRET) return false;
   const piece = text.slice(start, end);
@@ -97,5 +99,5 @@ function isTelling(text: string, { start, end, value }: Match): boolean {
   const isCut = value.startsWith(piece)
     ? CUT_AFTER.test(text.slice(end, end + MARK_CHARS)) || (isLong && end === text.length)
     : CUT_BEFORE.test(text.slice(Math.max(start - MARK_CHARS, 0), start)) || (isLong && start === 0);
-  return isToken(piece) || (isCut && !/^[a-z]{0,11}$|^.{0,15}[-_]$/i.test(piece));
+  return isToken(piece) || (isCut && !ORDINARY_PIECE.test(piece));
 }

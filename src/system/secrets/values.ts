@@ -5,14 +5,20 @@ export const SHORTEST_SECRET = 6;
 /** From this length on, a generated value is no part of ordinary code, wherever else it stands. */
 const TOKEN_CHARS = 20;
 
-/** These three match a name as `wordsOf` gives it. */
-const SECRET_NAME =
-  /(pass(word|wd|phrase)s?|secrets?|tokens?|\b(pass|pwd?|credentials?)|(api|access|private|master|signing|encryption) ?keys?)\b/;
-/** `SORT_KEY` is such a name too, so its value must be more than words. */
-const DOUBTFUL_NAME = /\b(keys?|auth|authorization|pat|pin|salt|pepper|cookie|signature)\b/;
+/** These match a name as `wordsOf` gives it. */
+const SECRET_WORD = String.raw`(pass(word|wd|phrase)s?|secrets?|tokens?|\b(pass|pwd?|psk|credentials?)|(api|access|private|secret|master|signing|encryption) ?keys?)`;
+const SECRET_NAME = new RegExp(
+  `${SECRET_WORD}( (prod|production|staging|dev|test|live|old|new|base|value))?$`,
+);
+/** `SORT_KEY` and `TOKEN_ISSUER` are such names too, so their values must look the part. */
+const DOUBTFUL_NAME = new RegExp(
+  String.raw`${SECRET_WORD}\b|\b(keys?|auth|authorization|pat|pin|salt|pepper|cookie|signature)$`,
+);
 const ABOUT_A_SECRET =
-  /^pwd$|\b(public|publishable)\b|\b(file|path|dir|url|uri|endpoint|host|domain|name|user|username|email|type|mode|method|provider|backend|algorithm|header|prefix|ttl|timeout|expiry|expires|expiration|lifetime|in|ms|seconds|minutes|length|limit|env|var|version|pattern|regex)$/;
+  /^pwd$|\b(public|publishable)\b|\b(file|path|dir|url|uri|endpoint|host|domain|region|project|name|namespace|user|username|email|type|kind|mode|method|provider|backend|algorithm|header|prefix|ttl|timeout|expiry|expires|expiration|length|limit|env|var|version|pattern|regex)$/;
 
+/** One long word, or one with a digit, that is no host or file. */
+const LIKE_A_SECRET = /^(?=.*\d|.{14})[^\s/]{8,}(?<!\.[a-z]+)$/;
 const STOCK_VALUE =
   /^(pass(word|w0rd)?|secret|postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|minio(admin)?|elastic(search)?|wordpress|keycloak|grafana|database|admin(istrator)?|root|test(ing)?|development|production|localhost|default|example|(en|dis)abled|required|optional|undefined|placeholder|redacted)?(123\d*)?$/i;
 const PLACEHOLDER =
@@ -20,45 +26,59 @@ const PLACEHOLDER =
 /** As in `${A}`, `$A`, `%A%`, `{{ a }}` and `<a>`, or the start of a list or a table. */
 const REFERENCE = /\$\{.*\}|^\$(\(|[A-Z_]+$)|^%.+%$|^<.*>$|^[[{](["'\s{[]|$)/;
 const PATH = /^(~|\.{1,2}|[A-Za-z]:)[\\/]|^\/([a-z]+|Users|Library)\/|^[\w./-]+\.(pem|key|json|txt|ya?ml)$/;
-const QUANTITY = /^\d{1,7}[a-z]{0,7}$|^\d+(\.\d+)+$/;
+const QUANTITY = /^\d{1,7} ?(m?s|[mhd]|(sec|min|hour|day|week)[a-z]*)?$|^\d+(\.\d+)+$/;
 
 const ADDRESS = /\b[a-z][a-z\d+]{1,20}:\/\/[^\s"'`]+/gi;
-const PASSWORD_IN_ADDRESS = /:\/\/[^\s/:@]*:([^\s/]+)@/g;
+const PASSWORD_IN_ADDRESS = /:\/\/[^\s/:@]*:([^\s/]{1,300})@/g;
 /** One reading for dotenv, JSON, YAML, TOML, ini and HCL, broken ones too. Pairs inside a value are found as well. */
 const PAIR =
-  /(?<![\w.-])([\w.-]+)["']?[ \t]*[=:][ \t]*(?:[|>][+-]?\s+)?(?=(?:"((?:[^"\\]|\\.){0,9999})"|'((?:[^']|''){0,9999})'|`([^`]{0,9999})`|(.{0,999})))/g;
+  /(?<![\w.*-])([\w.-]+)(?:["']?[ \t]*=|["'][ \t]*:|:(?=\s))[ \t]*(?:[|>][+-]?\s+)?(?=(?:"((?:[^"\\]|\\.){0,9999})"|'((?:[^']|''){0,9999})'|`([^`]{0,9999})`|(.{0,300})))/g;
 /** As `.netrc`, XML and `.pgpass` have them. */
 const OTHER_PASSWORD =
-  /(?<=^[^#\n]{0,200}\bpassword[ \t]+)[^\s=:]\S*|(?<=<password>)[^<\n]+|(?<=^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:).+/gim;
+  /(?:^[ \t]{0,9}|^machine .{0,200} |^default .{0,200} )password[ \t]+([^\s=:]\S*)|<password>([^<\n]+)|^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(.+)/gim;
 const PUBLIC_BLOCK = /-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY)-----[\w\s+/=\\]*/g;
 
-export function secretsInFile(text: string): string[] {
-  const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '');
-  const passwords = (plain.match(OTHER_PASSWORD) ?? []).flatMap((value) => ifSecret('password', value));
-  return [...secretsInPairs(plain), ...passwords, ...generatedWordsIn(plain)];
+/** The file's `name` counts toward each name in it, since all that `secrets.yaml` holds is suspect. */
+export function secretsInFile(name: string, text: string): string[] {
+  const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '').trim();
+  const passwords = [...plain.matchAll(OTHER_PASSWORD)].flatMap((match) =>
+    ifSecret('password', match.slice(1).join('')),
+  );
+  const isOneValue = !/\n|[=:]./.test(plain);
+  return [
+    ...(isOneValue ? ifSecret(name, plain) : secretsInPairs(plain, name)),
+    ...passwords,
+    ...generatedWordsIn(plain),
+  ];
 }
 
 /** Any variable can hold an address or a connection string with a password in it. */
 export function secretsInVariable(name: string, value: string): string[] {
   const words = wordsOf(name);
-  const isNamedSo = /\b(dsn|webhook)\b/.test(words) || (isSecretName(words) && !/\bsock\b/.test(words));
-  return isNamedSo ? [...ifSecret(name, value), ...secretsInFile(value)] : secretsInPairs(value);
+  const mayHoldToken = /\b(dsn|webhook|key)\b/.test(words) || isSecretName(words);
+  return [
+    ...ifSecret(name, value),
+    ...secretsInPairs(value),
+    ...(mayHoldToken ? generatedWordsIn(value) : []),
+  ];
 }
 
 export function isToken(value: string): boolean {
   return value.length >= TOKEN_CHARS && looksGenerated(value);
 }
 
-function secretsInPairs(text: string): string[] {
+function secretsInPairs(text: string, fileName = ''): string[] {
   const passwords = [...text.matchAll(PASSWORD_IN_ADDRESS)].flatMap(([, password = '']) =>
     [password, unescape(password)].flatMap((value) => ifSecret('password', value)),
   );
-  const named = [...text.matchAll(PAIR)].flatMap(([, name = '', double, single, backtick, bare = '']) => {
+  const named = [...text.matchAll(PAIR)].flatMap(([, own, double, single, backtick, bare = '']) => {
+    const name = `${fileName} ${own}`;
+    if (!isSecretName(wordsOf(name))) return [];
     const quoted = double ?? single ?? backtick;
     // Formats differ in their escapes and in where a bare value ends, so each reading counts.
     const readings =
       quoted === undefined
-        ? [bare.replace(/\s+[#;].*/, ''), bare.replace(/[\s#;&,"'].*/, '')]
+        ? [bare.replace(/\s[#;].*/, ''), bare.replace(/([#;&,"']|\s\w+=).*/, '')]
         : [quoted, withoutEscapes(quoted), quoted.replaceAll("''", "'")];
     return [...new Set(readings)].flatMap((value) => ifSecret(name, value));
   });
@@ -72,11 +92,11 @@ function ifSecret(name: string, value: string): string[] {
   return value
     .split('\n')
     .map((line) => line.trim().replace(/^(Bearer|Basic|token) /i, ''))
-    .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || /\d|^\S{20}/.test(line)));
+    .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || LIKE_A_SECRET.test(line)));
 }
 
 function isSecretName(words: string): boolean {
-  return (SECRET_NAME.test(words) || DOUBTFUL_NAME.test(words)) && !ABOUT_A_SECRET.test(words);
+  return DOUBTFUL_NAME.test(words) && !ABOUT_A_SECRET.test(words);
 }
 
 function isOrdinary(value: string): boolean {
