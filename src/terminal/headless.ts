@@ -48,7 +48,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
     }
     flags = wanted;
     host = hostFor(flags, injectedFolder);
-    await host.redactor.learn(host);
+    if (flags.list || flags.exportAs) await host.redactor.learn(host);
     if (flags.list) return await printList(host.archive, flags.json, host.redactor).then(() => 0);
     if (flags.continue || flags.resume !== undefined) stored = findStored(host.archive, flags.resume);
     host.servers = await serversOf(flags['mcp-config'], host, version);
