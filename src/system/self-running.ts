@@ -6,11 +6,13 @@ import { askGit, repoOf } from './git';
 import { contains, resolveLinks } from './paths';
 import type { Place } from './workspace';
 
-const HOOK = 'is a git hook, or configures git';
+const HOOK = 'is part of a git hook';
 
 /** By what the user is told. A name counts at any depth, and a folder with all that is in it. */
 const NAMES = {
-  [HOOK]: String.raw`\.git \.gitconfig \.config/git \.husky(rc[^/]*)? husky\.config\.\w+ \.git[-_]?hooks \.hooks
+  'configures git or the editor': String.raw`\.git \.gitconfig \.config/git \.vscode \.devcontainer(\.json)? \.mcp\.json
+    [^/]+\.code-workspace \.idea \.zed (Code[^/]*|VSCodium|Cursor|code-server)/User/\w+\.json`,
+  [HOOK]: String.raw`\.husky(rc[^/]*)? husky\.config\.\w+ \.git[-_]?hooks \.hooks
     \.?lefthook(-local)?\.\w+ \.lefthook(-local)? \.pre-commit-config\.ya?ml prek\.toml \.overcommit\.yml
     \.?simple-git-hooks\.\w+ \.lintstagedrc[^/]* lint-staged\.config\.\w+
     (pre-(commit|merge-commit|push|rebase)|(prepare-)?commit-msg|post-(commit|checkout|merge|rewrite))(\.(sh|ps1))?$`,
@@ -20,8 +22,7 @@ const NAMES = {
   'runs when a shell or a session starts': String.raw`\.(ba|z|k|mk|c|tc|xon)?shrc(\.\w+)? \.bash_(profile|login|logout|aliases)
     \.[zx]?(profile|login|logout) \.zshenv \.envrc ([^/]*_)?profile\.ps1 \.config/(fish|nushell|autostart|systemd)
     Library/LaunchAgents Start.Menu/Programs/Startup`,
-  'configures the editor or an agent': String.raw`\.vscode \.devcontainer(\.json)? [^/]+\.code-workspace \.idea \.zed
-    (Code[^/]*|VSCodium|Cursor|code-server)/User/\w+\.json \.mcp\.json \.claude(\.json)? \.github/hooks
+  'configures a coding agent': String.raw`\.claude(\.json)? \.github/hooks
     \.(cursor|codex|gemini|qwen|copilot|windsurf|continue|cline|roo|kiro|amazonq|opencode)
     opencode\.jsonc? \.aider\.conf\.yml claude_desktop_config\.json`,
 };

@@ -16,7 +16,10 @@ describe('the Markdown export', () => {
       forged,
     );
 
-    const blocks = new MarkdownIt().parse(exported('md', 'id', agent.conversation.entries), {});
+    const blocks = new MarkdownIt().parse(
+      exported('md', 'id', agent.conversation.entries, agent.host.redactor),
+      {},
+    );
     const [first, second, third] = agent.logged('decision');
     assert.deepEqual(
       blocks.flatMap(({ type, content }) =>

@@ -68,7 +68,7 @@ describe('delegate', () => {
     assert.equal(agent.transcript.spent.requests, 8);
     assert.deepEqual(transcriptOf(agent.conversation.entries).rows, agent.transcript.rows);
     assert.match(
-      exported('md', 'id', agent.conversation.entries),
+      exported('md', 'id', agent.conversation.entries, agent.host.redactor),
       /### Sub-agent `toolu_2` · Result of `read_file`.*\n\n```text\n1\tthe contents of b/,
     );
     assert.ok(agent.events.every(({ delta }) => !delta || 'Done.'.includes(delta.text)));
