@@ -16,6 +16,7 @@ import { WriteOvertaken } from '../system/whole-writes';
 import { CommandRecord } from './command-record';
 import { blobIds } from './commits';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
+import { removeScratchCopy } from './copy/scratch-copy';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
 import { claim } from './other-writers';
@@ -224,13 +225,15 @@ export class Timeline {
   }
 
   /** The conversation has been deleted. `reviews` are the files of all workspaces' reviews, whose copies stay. */
-  forget(conversationId: string, reviews: string[]): Promise<void> {
-    return this.alone(() =>
+  async forget(conversationId: string, reviews: string[]): Promise<void> {
+    await this.alone(() =>
       this.ledgerFiles.whileLocked(async () => {
         await removeRunsOf(conversationId, this.folder);
         await sweepCopies(this.blobs, this.folder, reviews);
       }),
     );
+    // It can hold files that the workspace no longer has.
+    await removeScratchCopy(this);
   }
 
   /** The editor is about to save this file, so all that has changed in it until now is not that save's doing. */
