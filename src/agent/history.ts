@@ -188,11 +188,6 @@ export function seenHashes(log: readonly Entry[]): Map<string, string> {
   );
 }
 
-export interface SeenPart extends SeenVersion {
-  /** What a read left out of the file's text, with plain endings. Without them, it counts as showing none of it. */
-  gaps?: Span[];
-}
-
 /** What the model has not been shown of the version of a file that it saw last, or no longer has. */
 export function unseenIn(log: readonly Entry[], path: string): Span[] {
   const entries = intactEntries(log);
@@ -200,11 +195,13 @@ export function unseenIn(log: readonly Entry[], path: string): Span[] {
   const tools = new Map(calls.map(({ id, name }) => [id, name]));
   const all: Span[] = [[0, Infinity]];
   let [hash, unseen] = ['', all];
-  for (const entry of entries) {
+  const lastReply = entries.findLastIndex(({ type }) => type === 'reply');
+  for (const [index, entry] of entries.entries()) {
     const tool = entry.type === 'result' && tools.get(entry.callId);
     for (const { seen } of contentsOf(entry)) {
       if (seen?.path !== path) continue;
-      const { gaps = all }: SeenPart = seen;
+      // The model has not yet seen the result of a read in the same reply.
+      const gaps = (index < lastReply && seen.gaps) || all;
       if (tool === 'write_file') unseen = [];
       else if (tool === 'edit_file') unseen = unseen.length > 0 ? all : [];
       else unseen = overlapOf(seen.hash === hash ? unseen : all, gaps);

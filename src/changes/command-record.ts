@@ -1,11 +1,12 @@
-// One command or test run, from the snapshot before it to the checkpoint that says what it changed.
-import { dirname, resolve } from 'node:path';
+// One command or test run, from the snapshot before it to the checkpoint that says what it changed. The time
+// between two calls is recorded alike while a background command runs.
+import { dirname, parse, resolve } from 'node:path';
 import type { Checkpoint, FileStep, Version } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
 import { clip } from '../protocol/wording';
 import { isByProduct } from '../runners/roles';
 import { headsOf } from '../system/git';
-import { contains, isSecretsFile, realPathOf } from '../system/paths';
+import { contains, foldersUpTo, isSecretsFile, realPathOf } from '../system/paths';
 import type { Snapshot } from '../system/snapshots';
 import { isChange, onDisk, type Contents } from './contents';
 import type { OpenChanges } from './open-changes';
@@ -16,7 +17,7 @@ const MAX_TITLE_CHARS = 60;
 const MAX_UNCOVERED = 8;
 
 export interface CommandStart {
-  type: 'command' | 'tests';
+  type: 'command' | 'tests' | 'background';
   /** The folder and the whole log of its conversation. */
   conversation: string;
   entries: readonly Entry[];
@@ -42,7 +43,9 @@ export class CommandRecord {
   ) {
     const { type, entries, before } = start;
     const calls = entries.flatMap((entry) => (entry.type === 'call' && !entry.isOwn ? entry : []));
-    const { title, preview } = (type === 'command' && calls.at(-1)) || {};
+    const isMeant = ({ preview }: (typeof calls)[number]): boolean =>
+      type === 'command' || (type === 'background' && preview?.type === 'shell' && !!preview.isBackground);
+    const { title, preview } = calls.findLast(isMeant) ?? {};
     this.during = title ? clip(title.subject, MAX_TITLE_CHARS) : 'the tests';
     this.named =
       preview?.type === 'shell'
@@ -50,32 +53,36 @@ export class CommandRecord {
             resolve(realPathOf(preview.cwd), word.replace(/^["']|["']$/g, '')),
           )
         : [];
-    const edits = entries.flatMap((entry) =>
-      entry.type === 'checkpoint' && entry.isEdit ? entry.steps.slice(-1) : [],
-    );
-    this.edited = new Map(
-      [...new Set(before && edits.map(({ path }) => path))].map((path) => [path, this.look(path)]),
-    );
+    this.edited = new Map([...(before ? editedIn(entries) : [])].map((path) => [path, this.look(path)]));
   }
 
   /** Reads its changes from the snapshot after it. `departed` is as in `stepsBetween`. */
   compare(after: Snapshot, departed: Set<number>): void {
-    const [{ before, changedByUser }, { edited }] = [this.start, this];
+    const [{ before, changedByUser, entries }, { edited }] = [this.start, this];
     if (!before) return;
     const isAgents = (path: string): boolean => !changedByUser.some((users) => contains(users, path));
     const { steps, uncovered } = stepsBetween(before, after, departed);
-    this.uncovered = uncovered.filter((path) => !edited.has(path) && isAgents(path)).slice(0, MAX_UNCOVERED);
+    const editedByNow = editedIn(entries);
+    this.uncovered = uncovered
+      .filter((path) => !editedByNow.has(path) && isAgents(path))
+      .slice(0, MAX_UNCOVERED);
     this.steps = [
       ...steps.filter(({ path }) => !edited.has(path)),
       ...[...edited].map(([path, was]) => ({ path, before: was, after: this.look(path) })).filter(isChange),
     ].filter(({ path }) => isAgents(path));
   }
 
-  /** Leaves out what other conversations did meanwhile. */
+  /** Leaves out what other conversations did meanwhile. Between calls, also the edits, and the user's own checkouts. */
   async keepOwn(open: OpenChanges): Promise<void> {
     const { type, conversation, before } = this.start;
     const command = { type, conversation, named: new Set(this.named), startedAt: before?.at ?? 0 };
-    this.steps = await ownSteps(this.steps, command, open, this.contents);
+    const byGit =
+      type === 'background' && this.steps.length > 0 ? await open.checkedOutSince(command.startedAt) : [];
+    const users = new Set(
+      byGit.flatMap((paths) => [...paths].flatMap((it) => [...foldersUpTo(it, parse(it).root)])),
+    );
+    const found = this.steps.filter(({ path }) => !users.has(path));
+    this.steps = await ownSteps(found, command, open, this.contents);
   }
 
   /** Undefined if there is nothing to say. */
@@ -110,4 +117,11 @@ export class CommandRecord {
   private look(path: string): Version | undefined {
     return this.contents.keepIfPossible(path, onDisk(path));
   }
+}
+
+function editedIn(entries: readonly Entry[]): Set<string> {
+  const edits = entries.flatMap((entry) =>
+    entry.type === 'checkpoint' && entry.isEdit ? entry.steps.slice(-1) : [],
+  );
+  return new Set(edits.map(({ path }) => path));
 }

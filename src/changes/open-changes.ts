@@ -325,7 +325,7 @@ export class OpenChanges {
   }
 
   /** The files that the user's own pulls and checkouts have changed. */
-  private async checkedOutSince(time: number): Promise<Set<string>[]> {
+  async checkedOutSince(time: number): Promise<Set<string>[]> {
     const changed: Set<string>[] = [];
     for (const repo of this.repos)
       for (const { at, action, from, to } of await this.movesOf(repo))

@@ -13,7 +13,7 @@ const REMEMBERED_MS = 60_000;
 interface Command {
   /** Its conversation's folder. */
   conversation: string;
-  type: 'command' | 'tests';
+  type: 'command' | 'tests' | 'background';
   /** The paths that its words may stand for. */
   named: Set<string>;
   /** When the snapshot before it was begun. */
@@ -23,7 +23,8 @@ interface Command {
 /** Tells the commands that run now, or are about to, whose these changes are. */
 export function claim(open: OpenChanges, conversation: string | undefined, steps: FileStep[]): void {
   const at = Date.now();
-  const oldestNeeded = Math.min(at, ...runningIn(open).map(({ since }) => since)) - REMEMBERED_MS;
+  const busy = watchesIn(open).filter(({ running, hasBackground }) => running ?? hasBackground);
+  const oldestNeeded = Math.min(at, ...busy.map(({ since }) => since)) - REMEMBERED_MS;
   for (const [path, root] of open.rootRecords) {
     const added = steps
       .filter((step) => contains(path, step.path))
@@ -44,10 +45,10 @@ export async function ownSteps(
 ): Promise<FileStep[]> {
   const all = open.rootRecords.flatMap(([, root]) => root.claims ?? []);
   const claims = groupBy(
-    all.filter((it) => it.conversation !== conversation && it.at >= startedAt),
+    all.filter((it) => (type === 'background' || it.conversation !== conversation) && it.at >= startedAt),
     ({ path }) => path,
   );
-  const running = runningIn(open).filter((watch) => watch.conversation !== conversation);
+  const running = watchesIn(open).filter((watch) => watch.running && watch.conversation !== conversation);
   // Tests seldom write, so a command is the likelier writer.
   const rivals = running.filter((watch) => watch.running === 'command' || type === 'tests');
   const own: FileStep[] = [];
@@ -65,14 +66,15 @@ export async function ownSteps(
     }
     const changedAt = (rivals.length > 0 && statExactly(path)?.ctimeMs) || Infinity;
     const rival = rivals.find(({ since }) => changedAt >= since - CLOCK_LAG_MS);
-    if (isSame(before, after) || (type === 'tests' && rival?.running === 'command')) continue;
+    if (isSame(before, after) || (type !== 'command' && rival?.running === 'command')) continue;
     isShared = (isShared || rival !== undefined) && !named.has(path);
     own.push({ path, before, after, isShared: isShared || undefined });
   }
-  if (running.length > 0) claim(open, conversation, own);
+  if (running.length > 0 || watchesIn(open).some(({ hasBackground }) => hasBackground))
+    claim(open, conversation, own);
   return own;
 }
 
-function runningIn(open: OpenChanges): Watch[] {
-  return open.rootRecords.flatMap(([, { watches }]) => watches.filter(({ running }) => running));
+function watchesIn(open: OpenChanges): Watch[] {
+  return open.rootRecords.flatMap(([, { watches }]) => watches);
 }

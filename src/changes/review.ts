@@ -171,7 +171,8 @@ export class Review {
   }
 
   /** Takes the same choices as `keep`, and changes no file. */
-  previewUndo(path?: string, hunk?: Hunk): Promise<UndoPreview> {
+  async previewUndo(path?: string, hunk?: Hunk): Promise<UndoPreview> {
+    await this.options.timeline.catchUpOnBackground();
     return this.change(async () => {
       await this.dropCommitted();
       const [{ plan, typedIn }, roots] = [
@@ -192,8 +193,9 @@ export class Review {
   }
 
   /** Takes the same choices as `keep`. Gives sentences on what it has left as it is. */
-  undo(path?: string, hunk?: Hunk): Promise<string[]> {
+  async undo(path?: string, hunk?: Hunk): Promise<string[]> {
     const { timeline, onUndo } = this.options;
+    await timeline.catchUpOnBackground();
     return this.change(async () => {
       const { plan, files } = await this.planUndo(path, hunk);
       const earlier = this.undos;

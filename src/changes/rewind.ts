@@ -129,6 +129,7 @@ async function prepare(
     point?.type !== 'rewind'
   )
     throw new Error('That point is no longer in the conversation.');
+  await timeline.catchUpOnBackground();
   // Files have one history, so it takes in what a rewind has since dropped from the conversation.
   const later = log.all.filter((entry) => entry.type === 'checkpoint').filter(({ id }) => id >= to);
   const checkpoints = [...(point.type === 'rewind' ? attemptsAt(point, log.all) : []), ...later];

@@ -13,7 +13,7 @@ import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
 import { changesBetween, SnapshotStore, type FileSummary, type Snapshot } from '../system/snapshots';
 import { hashOf } from '../system/util';
 import { WriteOvertaken } from '../system/whole-writes';
-import { CommandRecord } from './command-record';
+import { CommandRecord, type CommandStart } from './command-record';
 import { blobIds } from './commits';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { removeScratchCopy } from './copy/scratch-copy';
@@ -63,6 +63,12 @@ interface Taken {
   problem?: string;
 }
 
+interface Recording {
+  author: Author;
+  command: CommandRecord;
+  byUser: string[];
+}
+
 export interface TimelineOptions {
   roots: () => readonly string[];
   files: Files;
@@ -87,6 +93,8 @@ export class Timeline {
   private readonly departed = new Set<number>();
   /** For each command that runs, the paths that the user has changed in the editor since it began. */
   private readonly changedByUser = new Set<string[]>();
+  /** For each conversation with a background command, the record of the time since its last call. */
+  private readonly betweenCalls = new Map<string, Recording>();
   private written: Ledger['written'] = {};
   /** The editor reports a write of ours as a save. */
   private editing: string | undefined;
@@ -130,24 +138,18 @@ export class Timeline {
         before = await this.alone(() => this.take(signal, start));
       const { problem } = before;
       if (problem) await this.withOpenChanges((open) => start(open, problem));
-      const heads = await headsOf(before.files?.roots ?? [], this.childEnvironment());
-      const { folder: conversation, log } = author;
-      const command = new CommandRecord(
-        {
-          type: cause.type,
-          conversation,
-          entries: log.all,
-          before: before.files,
-          heads,
-          changedByUser: byUser,
-        },
-        this.contents,
-      );
+      const hasBackground =
+        this.betweenCalls.has(author.id) || (cause.type === 'command' && cause.isBackground);
+      await this.alone(() => this.endBetweenCalls(author.id, before));
+      const command = await this.begin(cause.type, author, before.files, byUser);
       let files: Snapshot | undefined;
       // Also after Stop, or what was written would pass for the user's.
-      const result = await action().finally(async () => {
-        files = await this.alone(() => this.finish(command, author, cause, before));
-      });
+      const result = await action().finally(() =>
+        this.alone(async () => {
+          files = await this.finish(command, author, cause, before);
+          if (hasBackground) await this.startBetweenCalls(author, files);
+        }),
+      );
       const isSteady = !problem && before.files && files ? this.isSameWork(before.files, files) : undefined;
       return { result, files, isSteady };
     } finally {
@@ -164,9 +166,21 @@ export class Timeline {
   /** Nothing of that conversation runs any more, so whatever changes from now on is the user's. */
   release(authorId: string): Promise<void> {
     return this.alone(async () => {
-      if (!this.watches.has(authorId)) return;
-      await this.take(UNSTOPPABLE, (open) => this.watches.end(open, authorId));
+      if (!this.watches.has(authorId) && !this.betweenCalls.has(authorId)) return;
+      const taken = await this.take(UNSTOPPABLE, (open) => this.watches.end(open, authorId));
       this.watches.unlock(authorId);
+      await this.endBetweenCalls(authorId, taken);
+    });
+  }
+
+  /** Logs what background commands have changed since the last call. An undo must know of that. */
+  catchUpOnBackground(): Promise<void> {
+    return this.alone(async () => {
+      const taken = this.betweenCalls.size > 0 ? await this.take(UNSTOPPABLE) : {};
+      for (const { author } of [...this.betweenCalls.values()]) {
+        await this.endBetweenCalls(author.id, taken);
+        await this.startBetweenCalls(author, taken.files);
+      }
     });
   }
 
@@ -177,7 +191,10 @@ export class Timeline {
     if (!author || !existsSync(author.folder)) return;
     const { roots } = this.ledgerFiles.peek(await this.realRoots());
     const watches = Object.values(roots).flatMap((root) => root.watches);
-    if (!this.watches.has(author.id) && watches.some((it) => it.running && it.conversation === author.folder))
+    if (
+      !this.watches.has(author.id) &&
+      watches.some((it) => (it.running ?? it.hasBackground) && it.conversation === author.folder)
+    )
       await this.look();
     const file = join(author.folder, INTERRUPTED_FILE);
     const steps = readPacked<FileStep[]>(file);
@@ -305,6 +322,38 @@ export class Timeline {
       (state.isIgnored && isLitter(state.name)) ||
       (written?.isByProduct === true && written.hash === state.version)
     );
+  }
+
+  private async begin(
+    type: CommandStart['type'],
+    { folder: conversation, log }: Author,
+    before: Snapshot | undefined,
+    changedByUser: string[],
+  ): Promise<CommandRecord> {
+    const heads = await headsOf(before?.roots ?? [], this.childEnvironment());
+    return new CommandRecord(
+      { type, conversation, entries: log.all, before, heads, changedByUser },
+      this.contents,
+    );
+  }
+
+  private async startBetweenCalls(author: Author, files: Snapshot | undefined): Promise<void> {
+    const byUser: string[] = [];
+    this.changedByUser.add(byUser);
+    const command = await this.begin('background', author, files, byUser);
+    this.betweenCalls.set(author.id, { author, command, byUser });
+  }
+
+  private async endBetweenCalls(authorId: string, { files, problem }: Taken): Promise<void> {
+    const recording = this.betweenCalls.get(authorId);
+    if (!recording) return;
+    const { author, command, byUser } = recording;
+    this.betweenCalls.delete(authorId);
+    this.changedByUser.delete(byUser);
+    if (files) command.compare(files, this.departed);
+    if (!problem) await this.change((open) => command.keepOwn(open));
+    const checkpoint = await command.checkpoint(problem, this.childEnvironment());
+    if (checkpoint) this.publish(checkpoint, author);
   }
 
   /** Logs what a command has changed. Gives the files, unless there is a problem. */

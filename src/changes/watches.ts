@@ -141,7 +141,7 @@ export class Watches {
           });
       }
       await open.addUnaccounted(watch, changes);
-      if (isAbandoned && watch.running) await this.leaveForConversation(watch, changes);
+      if (isAbandoned && !wasIdle) await this.leaveForConversation(watch, changes);
       if (!from && !wasIdle)
         root.periods.push({
           task: watch.task,

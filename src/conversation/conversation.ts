@@ -297,6 +297,7 @@ export class Conversation {
         await this.hideKey();
         await host.redactor.learn(host);
         await host.timeline.recover(this.author());
+        await host.timeline.catchUpOnBackground();
         if (title)
           log.append({ type: 'action', text: title, fix: job.type === 'fix' ? job.request : undefined });
         if (isAttached) await agent.inbox.settle(signal).then(() => agent.inbox.logAll());

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { isRule } from '../agent/rules';
 import { MAX_IDLE_SECONDS } from '../model/anthropic';
 import { EFFORTS } from '../model/catalog';
+import { NO_UNDO } from '../protocol/entries';
 import { MODES } from '../protocol/messages';
 import { RemediableError } from '../system/util';
 import { TOOLS } from '../tools';
@@ -20,7 +21,7 @@ const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
     .default('');
 
 const TOOL_NAMES = TOOLS.map(({ name }) => name);
-const RULE_FORMS = `a tool's name (${TOOL_NAMES.join(', ')}), mcp__SERVER or mcp__SERVER__TOOL, bash: and the plain words that a command starts with, or read: and an absolute folder`;
+const RULE_FORMS = `a tool's name (${TOOL_NAMES.join(', ')}), mcp__SERVER or mcp__SERVER__TOOL, bash: and the plain words that a command starts with, read: and an absolute folder, or ${NO_UNDO}`;
 
 const rules = z
   .array(

@@ -15,6 +15,8 @@ export interface Image {
 export interface SeenVersion {
   path: string;
   hash: string;
+  /** What a read left out of the file's text, with plain endings. Without them, it counts as showing none of it. */
+  gaps?: [start: number, end: number][];
 }
 
 export interface Attachment {

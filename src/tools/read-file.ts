@@ -2,8 +2,8 @@ import { existsSync, readFileSync, type Stats } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';
-import type { SeenPart } from '../agent/history';
 import { ToolError, type Tool, type ToolResult } from '../agent/tool';
+import type { SeenVersion } from '../protocol/attachments';
 import type { ResultView } from '../protocol/views';
 import { count } from '../protocol/wording';
 import { MAX_FILE_BYTES, type Files } from '../system/files';
@@ -73,7 +73,7 @@ async function readWhole(
     unsaved?.text === undefined
       ? '[This is the saved notebook. The editor holds unsaved changes to it.]'
       : '[With unsaved changes, which commands and tests do not see.]';
-  const seen: SeenPart = {
+  const seen: SeenVersion = {
     path: place.real,
     hash: hashOf(unsaved ? await files.encode(decoded, place.path, bytes) : bytes),
     // No page shows a notebook's metadata, or a value that was blanked.

@@ -101,7 +101,9 @@ export class Verifier {
   /** Between turns, what changes is the user's, unless a background command still runs. */
   async stopWatching(): Promise<void> {
     const { timeline, author, backgroundCommands } = this.options;
-    if (backgroundCommands().length === 0) await timeline.release(author().id);
+    await (backgroundCommands().length === 0
+      ? timeline.release(author().id)
+      : timeline.catchUpOnBackground());
   }
 
   /** Runs the whole of `scope`, and compares it with the baseline. */

@@ -1,18 +1,18 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { BLANK } from '../../src/system/redactor.ts';
 import { failure, MADE_UP_KEY as KEY } from '../stand-in/server.mjs';
 import { assertError, DONE, startAgent } from '../support/agent.mjs';
 import { setEnvironment } from '../support/scratch.mjs';
+import { storedIn } from '../support/trees.mjs';
 
-/** Also a part of it, which a cut could leave. */
+/** Also a part of it, which a cut could leave. Only the private copies for undo may hold it. */
 function assertKeyIsNowhere(agent) {
-  const stored = readdirSync(agent.stateFolder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'utf8'));
+  rmSync(join(agent.conversation.folder, 'secrets'), { recursive: true, force: true });
+  const stored = storedIn(agent.stateFolder);
   const everything = [
-    ...stored,
+    stored,
     JSON.stringify(agent.events),
     ...agent.api.received.map(({ body }) => body),
   ].join();

@@ -6,7 +6,7 @@ import { call } from '../stand-in/server.mjs';
 import { assertError, DONE, startReviewing, twinOf } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
 import { until, writeFiles } from '../support/scratch.mjs';
-import { commitAll, treeOf } from '../support/trees.mjs';
+import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const LINES = 'one\ntwo\nthree\nfour\nfive\n';
 const IGNORING = { '.gitignore': 'out\n*.db\n.env*\n' };
@@ -88,6 +88,23 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       fs.rmSync(join(agent.stateFolder, 'snapshots', hash.slice(0, 2), hash.slice(2)));
       assert.match(await goBack(agent), /a\.gz stays/);
       assert.deepEqual(namesIn(agent), ['a.gz']);
+    });
+
+    it('covers what a background command does later, but not the edits or a checkout meanwhile', async () => {
+      const agent = await startReviewing({ ...IGNORING, a: LINES, notes: 'mine', 'out/a': 'results' });
+      commitAll(agent.root);
+      git(agent.root, 'checkout', '-qb', 'other');
+      writeFiles(agent.root, { 'theirs/new': '' });
+      commitAll(agent.root);
+      git(agent.root, 'checkout', '-q', '-');
+      const later = 'rm -r notes ou*; echo six >> a; touch done; sleep 600';
+      await agent.bash(`tar czf r.tgz ou*; ${WAITS}; ${later}`, { background: true });
+      await edit(agent, 'two', '2');
+      git(agent.root, 'checkout', '-q', 'other');
+      writeFiles(agent.root, { go: '' });
+      await until(() => fs.existsSync(agent.path('done')));
+      assert.match(await goBack(agent), /r\.tgz.* stay.* the only copy of out.a/);
+      assert.deepEqual([agent.read('a'), agent.read('notes'), agent.read('theirs/new')], [LINES, 'mine', '']);
     });
 
     it('follows a file that the user has renamed, and changed some more', async () => {

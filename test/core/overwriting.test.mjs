@@ -42,6 +42,13 @@ describe('write_file on a file that exists', () => {
     });
   }
 
+  it('is refused in the same reply as the read', async () => {
+    const agent = await start('old');
+    const path = agent.path('a');
+    await agent.turn([call('read_file', { path }), call('write_file', { path, content: 'new' })], 'Done.');
+    assert.deepEqual([agent.logged('result').at(-1).isError, agent.read('a')], [true, 'old']);
+  });
+
   const ALLOWED = {
     'every page, in any order': [LONG, pages(4_001, 1, 2_001, 1_001, 3_001)],
     'a long line in two parts': [
