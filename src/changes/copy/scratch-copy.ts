@@ -9,7 +9,6 @@ import { repoOf } from '../../system/git';
 import { tryLock } from '../../system/lock';
 import { contains, foldersUpTo, resolveLinks } from '../../system/paths';
 import { hashOf, unlessMissing } from '../../system/util';
-import type { Timeline } from '../timeline';
 import { CopyFiles, remove, type CopyRecord } from './files';
 import { intoCopy, outOfCopy, placeIn, type Move } from './paths';
 import { MAX_BYTES, Plan, statOf, type Replacements } from './plan';
@@ -23,6 +22,13 @@ const TEMPORARY_PREFIX = 'greenlight-copy-';
 
 /** In a workspace's folder: the copy or a link to it, its stamps, and its size, which is there only between runs. */
 const [FILES, RECORD, SIZE] = ['files', 'record', 'size'];
+
+/** The workspace, and the folders that hold Greenlight's own files. */
+interface CopyOwner {
+  folder: string;
+  blobs: { stateFolder: string };
+  realRoots(): Promise<string[]>;
+}
 
 export interface CopyRequest {
   replacements: Replacements;
@@ -48,26 +54,26 @@ interface StoredRecord extends Omit<CopyRecord, 'stamps'> {
 
 /** Brings the copy up to date, and gives it to `work` alone. */
 export async function withScratchCopy<Result>(
-  timeline: Timeline,
+  owner: CopyOwner,
   request: CopyRequest,
   signal: AbortSignal,
   work: (copy: ScratchCopy) => Promise<Result>,
 ): Promise<Result> {
-  const projects = await projectsOf(timeline);
-  const folder = folderFor(timeline, projects);
+  const projects = await projectsOf(owner);
+  const folder = folderFor(owner, projects);
   let unlock: (() => void) | undefined;
   while (!(unlock = await lock(folder))) await delay(LOCK_POLL_MS, undefined, { signal });
   try {
-    return await useCopy(folder, projects, timeline, request, signal, work);
+    return await useCopy(folder, projects, owner, request, signal, work);
   } finally {
     unlock();
-    await cleanUpScratchCopies(timeline);
+    await cleanUpScratchCopies(owner);
   }
 }
 
 /** Removes each copy that a crash has left, then those that are old or too much. It never rejects. */
-export async function cleanUpScratchCopies(timeline: Timeline): Promise<void> {
-  const parent = join(timeline.folder, 'copies');
+export async function cleanUpScratchCopies(owner: CopyOwner): Promise<void> {
+  const parent = join(owner.folder, 'copies');
   const usedAt = (folder: string): number => statOf(join(folder, SIZE))?.mtimeMs ?? 0;
   const folders = entriesOf(parent).map(({ name }) => join(parent, name));
   let total = 0;
@@ -80,14 +86,14 @@ export async function cleanUpScratchCopies(timeline: Timeline): Promise<void> {
 }
 
 /** One that is in use stays. */
-export async function removeScratchCopy(timeline: Timeline): Promise<void> {
-  await removeUnlessInUse(folderFor(timeline, await projectsOf(timeline)));
+export async function removeScratchCopy(owner: CopyOwner): Promise<void> {
+  await removeUnlessInUse(folderFor(owner, await projectsOf(owner)));
 }
 
 async function useCopy<Result>(
   folder: string,
   projects: string[],
-  timeline: Timeline,
+  owner: CopyOwner,
   { replacements, installed, needsData }: CopyRequest,
   signal: AbortSignal,
   work: (copy: ScratchCopy) => Promise<Result>,
@@ -105,7 +111,7 @@ async function useCopy<Result>(
   let isWorthKeeping = true;
   try {
     if (!isKnown) await files.tidy();
-    const leftOut = await Promise.all([timeline.blobs.stateFolder, timeline.folder, place].map(resolveLinks));
+    const leftOut = await Promise.all([owner.blobs.stateFolder, owner.folder, place].map(resolveLinks));
     const maxDataBytes = hasData ? LARGE_DATA_BYTES : SMALL_DATA_BYTES;
     const plan = await Plan.make({ projects, installed, replacements, leftOut, maxDataBytes, signal });
     await files.update(plan, signal).catch((error: unknown) => {
@@ -130,8 +136,8 @@ async function useCopy<Result>(
 }
 
 /** A package that is opened alone still needs the rest of its repo. A repo of dotfiles is not that. */
-async function projectsOf(timeline: Timeline): Promise<string[]> {
-  const projects = (await timeline.realRoots()).map((root) => {
+async function projectsOf(owner: CopyOwner): Promise<string[]> {
+  const projects = (await owner.realRoots()).map((root) => {
     const repo = repoOf(root);
     return repo === undefined || contains(repo, homedir()) ? root : repo;
   });
@@ -149,8 +155,8 @@ async function otherSpellings(projects: string[], place: string): Promise<Move[]
   return [];
 }
 
-function folderFor(timeline: Timeline, projects: string[]): string {
-  return join(timeline.folder, 'copies', hashOf(projects.join('\0')).slice(0, 12));
+function folderFor(owner: CopyOwner, projects: string[]): string {
+  return join(owner.folder, 'copies', hashOf(projects.join('\0')).slice(0, 12));
 }
 
 /**
