@@ -189,13 +189,13 @@ export function seenHashes(log: readonly Entry[]): Map<string, string> {
 }
 
 /** What the model has not been shown of the version of a file that it saw last, or no longer has. */
-export function unseenIn(log: readonly Entry[], path: string): Span[] {
+export function unseenIn(log: readonly Entry[], path: string, countsThisReply = false): Span[] {
   const entries = intactEntries(log);
   const calls = entries.flatMap((entry) => (entry.type === 'reply' ? callsIn(entry.content) : []));
   const tools = new Map(calls.map(({ id, name }) => [id, name]));
   const all: Span[] = [[0, Infinity]];
   let [hash, unseen] = ['', all];
-  const lastReply = entries.findLastIndex(({ type }) => type === 'reply');
+  const lastReply = countsThisReply ? Infinity : entries.findLastIndex(({ type }) => type === 'reply');
   for (const [index, entry] of entries.entries()) {
     const tool = entry.type === 'result' && tools.get(entry.callId);
     for (const { seen } of contentsOf(entry)) {

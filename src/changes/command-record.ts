@@ -1,14 +1,14 @@
 // One command or test run, from the snapshot before it to the checkpoint that says what it changed. The time
 // between two calls is recorded alike while a background command runs.
-import { dirname, parse, resolve } from 'node:path';
+import { dirname, parse } from 'node:path';
 import type { Checkpoint, FileStep, Version } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
 import { clip } from '../protocol/wording';
-import { isByProduct } from '../runners/roles';
 import { headsOf } from '../system/git';
-import { contains, foldersUpTo, isSecretsFile, realPathOf } from '../system/paths';
+import { contains, foldersUpTo } from '../system/paths';
 import type { Snapshot } from '../system/snapshots';
 import { isChange, onDisk, type Contents } from './contents';
+import { NamedPaths } from './named-paths';
 import type { OpenChanges } from './open-changes';
 import { ownSteps } from './other-writers';
 import { stepsBetween } from './steps';
@@ -30,8 +30,7 @@ export interface CommandStart {
 
 export class CommandRecord {
   private readonly during: string;
-  /** The paths that the words of the command may stand for. */
-  private readonly named: string[];
+  private readonly named: NamedPaths;
   /** What the edit tools have touched stays covered, wherever it is and ignored or not. */
   private readonly edited: Map<string, Version | undefined>;
   private steps: FileStep[] = [];
@@ -47,23 +46,23 @@ export class CommandRecord {
       type === 'command' || (type === 'background' && preview?.type === 'shell' && !!preview.isBackground);
     const { title, preview } = calls.findLast(isMeant) ?? {};
     this.during = title ? clip(title.subject, MAX_TITLE_CHARS) : 'the tests';
-    this.named =
-      preview?.type === 'shell'
-        ? (preview.command.match(/"[^"]*"|'[^']*'|[^\s'"=<>|;&()]+/g) ?? []).map((word) =>
-            resolve(realPathOf(preview.cwd), word.replace(/^["']|["']$/g, '')),
-          )
-        : [];
+    this.named = new NamedPaths(
+      preview?.type === 'shell' ? preview : { command: '', cwd: '.' },
+      before,
+      entries,
+    );
     this.edited = new Map([...(before ? editedIn(entries) : [])].map((path) => [path, this.look(path)]));
   }
 
   /** Reads its changes from the snapshot after it. `departed` is as in `stepsBetween`. */
   compare(after: Snapshot, departed: Set<number>): void {
-    const [{ before, changedByUser, entries }, { edited }] = [this.start, this];
+    const [{ type, before, changedByUser, entries }, { edited, named }] = [this.start, this];
     if (!before) return;
     const isAgents = (path: string): boolean => !changedByUser.some((users) => contains(users, path));
     const { steps, uncovered } = stepsBetween(before, after, departed);
     const editedByNow = editedIn(entries);
-    this.uncovered = uncovered
+    // Between calls, it is as likely another program that changes what lies outside.
+    this.uncovered = [...new Set([...uncovered, ...(type === 'background' ? [] : named.destroyed())])]
       .filter((path) => !editedByNow.has(path) && isAgents(path))
       .slice(0, MAX_UNCOVERED);
     this.steps = [
@@ -75,7 +74,7 @@ export class CommandRecord {
   /** Leaves out what other conversations did meanwhile. Between calls, also the edits, and the user's own checkouts. */
   async keepOwn(open: OpenChanges): Promise<void> {
     const { type, conversation, before } = this.start;
-    const command = { type, conversation, named: new Set(this.named), startedAt: before?.at ?? 0 };
+    const command = { type, conversation, named: this.named.all, startedAt: before?.at ?? 0 };
     const byGit =
       type === 'background' && this.steps.length > 0 ? await open.checkedOutSince(command.startedAt) : [];
     const users = new Set(
@@ -98,20 +97,11 @@ export class CommandRecord {
       by: 'agent',
       steps,
       during,
-      namesIgnored: this.namesIgnored() || undefined,
+      sources: steps.length > 0 ? this.named.sources() : undefined,
       heads,
       uncovered,
       problem,
     };
-  }
-
-  private namesIgnored(): boolean {
-    const { before } = this.start;
-    return this.named.some((path) => {
-      const file = before?.files.get(path);
-      if (file) return file.isIgnored && !isByProduct(file.name) && !isSecretsFile(path);
-      return before?.folders.get(path)?.isIgnored;
-    });
   }
 
   private look(path: string): Version | undefined {

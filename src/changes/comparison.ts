@@ -1,5 +1,5 @@
 // One file under review: what the agent has changed in it, apart from what the user has.
-import type { PendingFile, Version } from '../protocol/changes';
+import type { PendingFile, Sources, Version } from '../protocol/changes';
 import type { Unsaved } from '../system/files';
 import { SETTLING_MS, stampOf } from '../system/snapshots';
 import { applyHunks, hunksBetween, inverse, overlaps, type Hunk } from '../system/text/hunks';
@@ -18,7 +18,7 @@ export interface Tracked {
   /** The last command during which it changed. */
   during?: string;
   /** As in `RestoreStep`. */
-  namesIgnored?: boolean;
+  sources?: Sources;
   /** Names what that command or a later one destroyed without a copy. */
   lost?: string;
 }

@@ -1,10 +1,12 @@
 // Where a file has gone that the user has moved or renamed.
 import { basename, dirname, join, parse } from 'node:path';
 import type { Version } from '../protocol/changes';
+import { repoOf } from '../system/git';
 import { contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileState } from '../system/snapshots';
+import { CLOCK_LAG_MS, type FileState, type Snapshot } from '../system/snapshots';
 import { groupBy } from '../system/util';
-import { onDisk, statExactly, type Contents } from './contents';
+import { blobIds } from './commits';
+import { isFile, onDisk, statExactly, type Contents } from './contents';
 import { shareIn, wordedLinesOf } from './edited-since';
 
 /** For each file that is gone, so that a switch of branches does not compare every file with every other. */
@@ -14,7 +16,7 @@ type FileAt = FileState & { path: string };
 type Arrival = FileAt & { changedAt: number };
 
 /** A file that is no longer where it was. */
-export interface Gone {
+interface Gone {
   path: string;
   /** As it was last seen. */
   seen: Version | undefined;
@@ -26,6 +28,31 @@ export interface Gone {
 interface Times {
   ctimeMs: number;
   birthtimeMs: number;
+}
+
+interface Workspace {
+  contents: Contents;
+  gitEnvironment: NodeJS.ProcessEnv | undefined;
+  look(): Promise<Snapshot | undefined>;
+}
+
+/**
+ * Where the user has moved these files to, for those that can be found. One that had no `base` is not looked for:
+ * to undo it is to delete it, and its look-alike may be the user's own file, which the agent had copied.
+ */
+export async function renamesToUndo<File extends Gone & { base: Version | undefined }>(
+  gone: File[],
+  isTaken: (path: string) => boolean,
+  workspace: Workspace,
+): Promise<Map<File, string>> {
+  const changed = gone.filter(({ base }) => isFile(base));
+  const [snapshot, env] = [changed.length > 0 ? await workspace.look() : undefined, workspace.gitEnvironment];
+  if (!snapshot) return new Map();
+  const committed = new Set<string>();
+  for (const repo of new Set(snapshot.roots.flatMap((root) => repoOf(root) ?? [])))
+    for (const path of env ? (await blobIds(repo, 'HEAD', env)).keys() : []) committed.add(path);
+  const candidates = [...snapshot.files].filter(([path]) => !isTaken(path));
+  return new Arrivals(candidates, committed, workspace.contents).renamesOf(changed);
 }
 
 /** The files among which those that are gone are looked for. */

@@ -1,13 +1,14 @@
 // Puts earlier versions back. All is checked first, nothing is replaced of which no copy is kept, and deleting comes last.
 import { chmod, mkdir, rmdir, symlink, unlink } from 'node:fs/promises';
 import { dirname, parse } from 'node:path';
-import type { FileStep, Version } from '../protocol/changes';
+import type { FileStep, Sources, Version } from '../protocol/changes';
 import { listSome, messageOf } from '../protocol/wording';
 import type { Unsaved } from '../system/files';
 import { foldersUpTo, resolveLinks, shortName } from '../system/paths';
 import { codeOf, groupBy } from '../system/util';
 import { writeWhole, WriteOvertaken } from '../system/whole-writes';
 import { isFile, isFolder, isLink, isNoFile, isSame, onDisk, statExactly, type Contents } from './contents';
+import { changedSources, joinSources } from './named-paths';
 
 const PERMISSIONS = 0o7777;
 const OWNER_ALL = 0o700;
@@ -20,8 +21,8 @@ export interface RestoreStep extends FileStep {
   conversation?: string;
   /** A command wrote the file, so it may be a backup, an archive or the like. */
   isByCommand?: boolean;
-  /** That command or an earlier one named an ignored file, so even a text that was only changed may hold a copy. */
-  namesIgnored?: boolean;
+  /** Of that command. With these, even a text that was only changed may hold a copy. */
+  sources?: Sources;
   /** Names what was destroyed by that command or a later one, and cannot be restored. */
   lost?: string;
 }
@@ -43,10 +44,13 @@ export async function planRestore(
   const plan: RestorePlan = { steps: [], failures: [...failures], spared: [] };
   const unsaved = await contents.files.unsaved();
   const byPath = new Map(wanted.map((step) => [step.path, step]));
+  const sources = joinSources(wanted.map((step) => step.sources)) ?? {};
+  const changed = changedSources(sources).filter((path) => !byPath.get(path)?.after);
   for (const step of wanted) {
     try {
       await check(step, byPath, contents, unsaved);
-      plan.steps.push(step);
+      const source = changed.find((path) => step.sources?.[path]);
+      plan.steps.push({ ...step, lost: step.lost ?? (source && shortName(source, roots)) });
     } catch (error) {
       plan.failures.push({ ...step, reason: messageOf(error) });
     }
@@ -155,7 +159,7 @@ async function spareLastCopies(
   { steps, failures, spared }: RestorePlan,
   contents: Contents,
   roots: string[],
-  isPending = (_step: FileStep): boolean => true,
+  isPending: (step: FileStep) => boolean = () => true,
 ): Promise<RestorePlan> {
   const plan: RestorePlan = { steps: [], failures, spared: [...spared] };
   const [unrestored] = failures.flatMap(({ path, after }) => (isNoFile(after) ? [] : shortName(path, roots)));
@@ -164,10 +168,7 @@ async function spareLastCopies(
     const { path, before, after, isByCommand, lost = isByCommand ? unrestored : undefined } = step;
     const isAtRisk = lost !== undefined && isPending(step) && isFile(before) && !comingBack.has(before?.hash);
     // Text that a command has changed is the usual work to undo. A backup is mostly a new file, or not text.
-    if (
-      isAtRisk &&
-      (isNoFile(after) || step.namesIgnored || (await contents.textOf(path, before)) === undefined)
-    )
+    if (isAtRisk && (isNoFile(after) || step.sources || (await contents.textOf(path, before)) === undefined))
       plan.spared.push({ path, lost });
     else plan.steps.push(step);
   }

@@ -16,7 +16,7 @@ const tracked = z
     at: z.number(),
     conversation: z.string(),
     during: z.string(),
-    namesIgnored: z.boolean(),
+    sources: z.record(z.string(), z.number()),
     lost: z.string(),
   })
   .partial();

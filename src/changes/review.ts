@@ -15,6 +15,8 @@ import {
   type Tracked,
 } from './comparison';
 import { isFile, isNoFile, isOfFile, isSame, onDisk, statExactly, type Contents } from './contents';
+import { joinSources } from './named-paths';
+import { renamesToUndo } from './renames';
 import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
 import { ReviewFile, type PastUndo } from './review-file';
 import { describeDuring, lossIn } from './steps';
@@ -107,9 +109,6 @@ export class Review {
     if (by === 'undo') return;
     const { contents } = this;
     return this.change(async () => {
-      const namesIgnored =
-        (during && (checkpoint.namesIgnored ?? [...this.tracked.values()].some((it) => it.namesIgnored))) ||
-        undefined;
       for (const { path, before, after } of steps) {
         this.undone.delete(path);
         const file = this.tracked.get(path);
@@ -125,7 +124,7 @@ export class Review {
             at,
             conversation,
             during: during ?? file?.during,
-            namesIgnored: namesIgnored ?? file?.namesIgnored,
+            sources: joinSources([file?.sources, checkpoint.sources]),
             lost: file?.lost,
           };
           this.tracked.set(path, { base: contents.keepIfPossible(path, base), seen: after, commit, ...made });
@@ -274,14 +273,14 @@ export class Review {
       const wanted = ownHunk ? await withoutHunk(comparison, ownHunk, contents) : comparison.base;
       if (isSame(comparison.now, wanted)) continue;
       const [before, after] = [contents.keep(other, comparison.now), contents.keep(other, wanted)];
-      const { conversation, during, namesIgnored, lost = during && unrestorable } = file;
+      const { conversation, during, sources, lost = during && unrestorable } = file;
       steps.push({
         path: other,
         before,
         after,
         conversation,
         isByCommand: Boolean(during),
-        namesIgnored,
+        sources,
         lost,
       });
       files.set(other, { ...file, base: contents.keep(other, comparison.base), seen: before });
@@ -293,14 +292,14 @@ export class Review {
   /** A change follows a file that the user moves. */
   private async followRenames(): Promise<void> {
     const gone = [...this.tracked].flatMap(([path, file]) => {
-      const { seen, at } = file;
+      const { base, seen, at } = file;
       if (statExactly(path)) this.sought.delete(file);
-      else if (isFile(seen) && at && !this.sought.has(file)) return { path, file, seen, changedAt: at };
+      else if (isFile(seen) && at && !this.sought.has(file)) return { path, file, base, seen, changedAt: at };
       return [];
     });
     for (const { file } of gone) this.sought.add(file);
     const isTaken = (path: string): boolean => this.tracked.has(path);
-    for (const [{ path, file }, to] of await this.options.timeline.renamesOf(gone, isTaken)) {
+    for (const [{ path, file }, to] of await renamesToUndo(gone, isTaken, this.options.timeline)) {
       this.tracked.delete(path);
       this.tracked.set(to, { ...file });
     }

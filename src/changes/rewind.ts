@@ -16,6 +16,8 @@ import {
   type Content,
   type Contents,
 } from './contents';
+import { joinSources } from './named-paths';
+import { renamesToUndo } from './renames';
 import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
 import { describeDuring, lossIn } from './steps';
 import type { Author, Timeline } from './timeline';
@@ -39,7 +41,7 @@ export interface RewindPreview {
 
 /** A step, with what is known of the call that made it. */
 interface PastStep
-  extends FileStep, Pick<Checkpoint, 'during' | 'namesIgnored'>, Pick<RestoreStep, 'isByCommand' | 'lost'> {
+  extends FileStep, Pick<Checkpoint, 'during' | 'sources'>, Pick<RestoreStep, 'isByCommand' | 'lost'> {
   at: number;
 }
 
@@ -94,7 +96,7 @@ export async function rewind(
   ];
   const summary = by === 'redo' ? 'Undid the rewind.' : `Rewound ${what.join(' and ')}.`;
   const message = [summary, ...(files ? caveats : [])].filter(Boolean).join(' ');
-  const hasFailures = (files && outcome.failures.length > 0) || undefined;
+  const hasFailures = (files && outcome.failures.length + keptLines.length > 0) || undefined;
   log.append({ type: 'rewind', to: conversation ? to : undefined, message, hasFailures });
   if (outcome.steps.length > 0)
     log.append({ type: 'checkpoint', by, steps: outcome.steps.map(bare), heads: {} });
@@ -107,7 +109,10 @@ export async function rewind(
 
 /** The point to rewind to. A turn that goes on after Stop or a limit counts with the one that it continues. */
 export function startOfLastTurn(entries: readonly Entry[]): number {
-  const isPoint = ({ type }: Entry): boolean => type === 'user' || type === 'action' || type === 'rewind';
+  // A rewind that changed no file leaves nothing to bring back, so it is tried again.
+  const hasRestored = (entry?: Entry): boolean => entry?.type === 'checkpoint' && entry.by !== 'agent';
+  const isPoint = ({ type }: Entry, index: number, all: readonly Entry[]): boolean =>
+    type === 'user' || type === 'action' || (type === 'rewind' && hasRestored(all[index + 1]));
   const last = entries.findLastIndex(isPoint);
   const start = entries.slice(0, last).findLastIndex(({ type }) => type === 'end') + 1;
   const point = entries[last]?.type === 'rewind' ? entries[last] : entries.slice(start).find(isPoint);
@@ -151,14 +156,11 @@ function attemptsAt(rewound: Entry, all: readonly Entry[]): (Checkpoint & { at: 
 /** The newest first. */
 function historyOf(checkpoints: (Checkpoint & { at: string })[], roots: string[]): PastStep[] {
   let lost: string | undefined;
-  const firstNaming = checkpoints.findIndex(({ namesIgnored }) => namesIgnored);
-  return [...checkpoints.entries()].reverse().flatMap(([index, checkpoint]) => {
-    const { steps, isEdit, during, at } = checkpoint;
+  return checkpoints.toReversed().flatMap((checkpoint) => {
+    const { steps, isEdit, during, sources, at } = checkpoint;
     lost = lossIn(checkpoint, roots) ?? lost;
     // What an edit tool wrote is in the log.
-    const call = isEdit
-      ? {}
-      : { isByCommand: true, lost, during, namesIgnored: firstNaming !== -1 && index >= firstNaming };
+    const call = isEdit ? {} : { isByCommand: true, lost, during, sources };
     return steps.toReversed().map((step) => ({ ...step, ...call, at: Date.parse(at) }));
   });
 }
@@ -166,13 +168,12 @@ function historyOf(checkpoints: (Checkpoint & { at: string })[], roots: string[]
 /** The steps of a file that the user has since moved count for it under its new name. */
 async function followingRenames(history: PastStep[], timeline: Timeline): Promise<PastStep[]> {
   const newest = new Map(history.toReversed().map((step) => [step.path, step]));
+  const oldest = new Map(history.map((step) => [step.path, step]));
   const gone = [...newest.values()]
     .filter(({ path, after }) => isFile(after) && !statExactly(path))
-    .map(({ path, after, at }) => ({ path, seen: after, changedAt: at }));
-  // A file that the agent made is no new name of another.
-  const made = new Set(history.flatMap(({ path, before }) => (before ? [] : path)));
-  const isTaken = (path: string): boolean => made.has(path);
-  const renames = new Map([...(await timeline.renamesOf(gone, isTaken))].map(([{ path }, to]) => [path, to]));
+    .map(({ path, after, at }) => ({ path, base: oldest.get(path)?.before, seen: after, changedAt: at }));
+  const found = await renamesToUndo(gone, (path) => newest.has(path), timeline);
+  const renames = new Map([...found].map(([{ path }, to]) => [path, to]));
   return history.map((step) => ({ ...step, path: renames.get(step.path) ?? step.path }));
 }
 
@@ -207,7 +208,7 @@ async function planRewind(
         conversation,
         isByCommand: written.length > 0,
         lost: written.at(-1)?.lost,
-        namesIgnored: written[0]?.namesIgnored,
+        sources: joinSources(written.map(({ sources }) => sources)),
       });
     else if ((!isCovered || hasConflict) && steps.some((step) => step.isByCommand && !isNoFile(step.before)))
       unrestored ??= shortName(path, roots);

@@ -1,5 +1,5 @@
 // What a command did, as steps that rewind can take back, read from the snapshots before and after it.
-import { dirname, join } from 'node:path';
+import { dirname, extname, join } from 'node:path';
 import type { Checkpoint, FileStep, Version } from '../protocol/changes';
 import { listSome } from '../protocol/wording';
 import { isByProduct } from '../runners/roles';
@@ -38,15 +38,17 @@ export function stepsBetween(
     });
 
   const changes = changesBetween(from, to);
-  const writtenIn = new Set(changes.flatMap(({ path, after }) => (after ? dirname(path) : [])));
+  const kindOf = (path: string): string => join(dirname(path), `*${extname(path)}`);
+  const written = new Set(changes.flatMap(({ path, after }) => (after?.isIgnored ? kindOf(path) : [])));
   const moves = movesOutOfIgnored(changes);
   const movedTo = new Set(moves.values());
   for (const change of changes) {
     const { path, name, before, after } = change;
     if (moves.has(path)) add(path, versionOf(moves.get(path)));
     else if (!isCovered(change)) {
-      // Build output that is written anew is no loss. Output that is simply gone may be.
-      if (before && !(isByProduct(name) && writtenIn.has(dirname(path)))) uncovered.push(path);
+      // Output that a build writes anew, also under another hash, is no loss. Output that is simply gone may be.
+      const isRebuilt = isByProduct(name) && written.has(kindOf(path));
+      if (before && !isRebuilt) uncovered.push(path);
     } else if (!before && after && !movedTo.has(after) && isMovedIn(after)) uncovered.push(path);
     else add(path, versionOf(before), versionOf(after));
     if (before && !after && steps.has(path)) departed.add(before.ino);

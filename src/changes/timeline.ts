@@ -8,19 +8,17 @@ import { isLitter, useOfIgnored } from '../runners/roles';
 import { oneAtATime, UNSTOPPABLE } from '../system/async';
 import type { BlobStore } from '../system/blobs';
 import { readPacked, type Files } from '../system/files';
-import { headsOf, repoOf } from '../system/git';
+import { headsOf } from '../system/git';
 import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
 import { changesBetween, SnapshotStore, type FileSummary, type Snapshot } from '../system/snapshots';
 import { hashOf } from '../system/util';
 import { WriteOvertaken } from '../system/whole-writes';
 import { CommandRecord, type CommandStart } from './command-record';
-import { blobIds } from './commits';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { removeScratchCopy } from './copy/scratch-copy';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
 import { claim } from './other-writers';
-import { Arrivals, type Gone } from './renames';
 import { restoreFiles, type RestorePlan } from './restore';
 import { removeRunsOf, sweepCopies } from './sweep';
 import { INTERRUPTED_FILE, versionOnDisk, Watches } from './watches';
@@ -105,7 +103,7 @@ export class Timeline {
     this.contents = new Contents(files, blobs);
     this.snapshots = new SnapshotStore(blobs, useOfIgnored, [blobs.stateFolder, folder]);
     this.ledgerFiles = new LedgerFiles(folder);
-    this.watches = new Watches(join(folder, 'watches'), this.contents);
+    this.watches = new Watches(join(folder, 'watches'), this.contents, blobs);
   }
 
   /** Undefined where git may not run, since a repo's configuration can make it run code. */
@@ -225,20 +223,6 @@ export class Timeline {
         return restored;
       }),
     );
-  }
-
-  /** Where the user has moved these files to, for those that can be found. */
-  async renamesOf<File extends Gone>(
-    gone: File[],
-    isTaken: (path: string) => boolean,
-  ): Promise<Map<File, string>> {
-    const [snapshot, env] = [gone.length > 0 ? await this.look() : undefined, this.gitEnvironment];
-    if (!snapshot) return new Map();
-    const committed = new Set<string>();
-    for (const repo of new Set(snapshot.roots.flatMap((root) => repoOf(root) ?? [])))
-      for (const path of env ? (await blobIds(repo, 'HEAD', env)).keys() : []) committed.add(path);
-    const candidates = [...snapshot.files].filter(([path]) => !isTaken(path));
-    return new Arrivals(candidates, committed, this.contents).renamesOf(gone);
   }
 
   /** The conversation has been deleted. `reviews` are the files of all workspaces' reviews, whose copies stay. */
@@ -488,6 +472,11 @@ export class Timeline {
       for (const version of [before, after]) this.contents.outlastsReload(version, folder);
     for (const listener of this.listeners) listener(checkpoint, folder);
     log.append({ type: 'checkpoint', ...checkpoint });
+  }
+
+  /** As the user has spelled them. */
+  roots(): readonly string[] {
+    return this.options.roots();
   }
 
   realRoots(): Promise<string[]> {

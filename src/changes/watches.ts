@@ -3,12 +3,14 @@
 // A watch is stored, so another process finds those changes too, also after a crash.
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
 import { isLitter } from '../runners/roles';
+import type { BlobStore } from '../system/blobs';
 import { readPacked, writePacked } from '../system/files';
 import { heldUntil, isLocked, tryLock } from '../system/lock';
-import { areNested, contains } from '../system/paths';
+import { areNested, contains, isSecretsFile, realPathOf } from '../system/paths';
 import {
   changesBetween,
   loadSnapshot,
@@ -21,6 +23,8 @@ import { isFolder, isSame, onDisk, statExactly, type Contents } from './contents
 import { recordOfRoot, type RootRecord, type Watch } from './ledger';
 import type { OpenChanges } from './open-changes';
 
+/** A repo can have thousands of keys for its tests. */
+const MAX_HELD_SECRETS = 50;
 const SNAPSHOT_FILE = 'snapshot.json.gz';
 /** In a conversation's folder. */
 export const INTERRUPTED_FILE = 'interrupted.json.gz';
@@ -34,6 +38,7 @@ export class Watches {
   constructor(
     private readonly folder: string,
     private readonly contents: Contents,
+    private readonly blobs: BlobStore,
   ) {}
 
   /** Whether a watch of this process has a copy of that file, to tell who changes what in it. */
@@ -61,6 +66,7 @@ export class Watches {
       this.own.set(authorId, { id, files, unlock: tryLock(join(this.folder, id)) });
       for (const { watches } of roots) watches.push({ id, conversation, task, since: now, known: {} });
     }
+    if (typeof files === 'object') this.blobs.holdSecrets(secretsAtRisk(files), conversation);
     if (typeof files === 'string' && type === 'command' && !this.has(authorId)) {
       const problem = `A command ran while changes to files could not be recorded: ${files}`;
       for (const { periods } of roots) periods.push({ task, from: now, to: now, problem });
@@ -80,6 +86,7 @@ export class Watches {
     for (const [root, watch] of this.recordsOf(open, authorId)) {
       open.endPeriod(root, watch);
       watch.running = undefined;
+      if (watch.conversation && !watch.hasBackground) this.blobs.releaseSecrets(watch.conversation);
     }
   }
 
@@ -181,9 +188,11 @@ export class Watches {
     const [file, until] = [join(conversation, INTERRUPTED_FILE), heldUntil(join(this.folder, id))];
     const isHash = (version?: Version): boolean => !version?.hash?.includes(' ');
     const steps = changes
-      .filter(({ path, isIgnored }) => !isIgnored && (statExactly(path)?.ctimeMs ?? 0) <= until)
+      .filter(({ path, isIgnored }) => !isIgnored || isSecretsFile(path))
+      .filter(({ path }) => (statExactly(path)?.ctimeMs ?? 0) <= until)
       .filter(({ before, after }) => isHash(before) && isHash(after))
       .map(({ path, before, after }) => ({ path, before, after }));
+    for (const { before } of steps) this.contents.outlastsReload(before, conversation);
     await writePacked(file, [...(readPacked<FileStep[]>(file) ?? []), ...steps]);
   }
 
@@ -204,7 +213,25 @@ export class Watches {
     root.watches = root.watches.filter((other) => other !== watch);
     if (!Object.values(open.ledger.roots).some(({ watches }) => watches.some(({ id }) => id === watch.id)))
       rmSync(join(this.folder, watch.id), { recursive: true, force: true });
+    const isSuccessor = ({ conversation }: Watch): boolean => conversation === watch.conversation;
+    if (
+      watch.conversation &&
+      !Object.values(open.ledger.roots).some(({ watches }) => watches.some(isSuccessor))
+    )
+      this.blobs.releaseSecrets(watch.conversation);
   }
+}
+
+/** The hashes of a project's secrets files, ignored and shallow ones first. A home folder's keys are not stored. */
+function secretsAtRisk({ files, roots }: Snapshot): string[] {
+  if (roots.some((root) => contains(root, realPathOf(homedir())))) return [];
+  const secrets: FileState[] = [];
+  for (const [path, state] of files)
+    if (!state.isKept && state.version !== state.stamp && isSecretsFile(path)) secrets.push(state);
+  return secrets
+    .sort((a, b) => Number(b.isIgnored) - Number(a.isIgnored) || a.name.length - b.name.length)
+    .slice(0, MAX_HELD_SECRETS)
+    .map(({ version }) => version);
 }
 
 /** Of an ignored file that no snapshot reads, such as a database, nothing can be told. */

@@ -142,7 +142,7 @@ export class Conversation {
     if (name === 'compact') return this.compact(rest);
     const unfinished = GO_ON.test(text) && !this.queue.isBusy && this.state.job;
     const { inbox } = this.agent;
-    if (!unfinished || answersMessages(unfinished) || extras.attachments?.length)
+    if (!unfinished || answersMessages(unfinished) || extras.attachments?.length || extras.focus)
       inbox.add(inbox.read(text, extras));
     return this.run(unfinished ? { job: unfinished, isResumed: true } : { job: ANSWER });
   }

@@ -24,6 +24,9 @@ export interface Head {
   stash?: string;
 }
 
+/** The ignored files and folders that a command may have copied into any file that it wrote, each with when. */
+export type Sources = Record<string, number>;
+
 export interface Checkpoint {
   /** `undo` is the user's, in review. `redo` takes a rewind back. */
   by: 'agent' | 'undo' | 'rewind' | 'redo';
@@ -32,8 +35,7 @@ export interface Checkpoint {
   isEdit?: boolean;
   /** The command that was running, in short. Another program may have made some of the steps. */
   during?: string;
-  /** The command names an ignored file or folder, and so may have copied it into any file that it wrote. */
-  namesIgnored?: boolean;
+  sources?: Sources;
   /** By repo, from before the steps. */
   heads: Record<string, Head>;
   /** The first few paths that changed and are not covered, where the user may miss them. */

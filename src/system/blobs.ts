@@ -12,7 +12,7 @@ import { hashOf, isDiskFull } from './util';
 
 const MAX_STORE_BYTES = 2 * 2 ** 30;
 /** In a conversation's folder. */
-const SECRETS = 'secrets';
+const [SECRETS, HELD] = ['secrets', join('secrets', 'held')];
 const HOUR_MS = 3_600_000;
 /** What was used so lately is never cleaned up. Whoever relies on a blob must use it more often than this. */
 export const PROTECTED_MS = 24 * HOUR_MS;
@@ -49,11 +49,24 @@ export class BlobStore {
    */
   keepSecret(hash: string, conversation: string | undefined): boolean {
     if (this.markUsed(this.find(hash))) return true;
-    const bytes = this.read(hash);
-    if (!bytes || conversation === undefined || !fs.existsSync(conversation)) return false;
+    if (conversation === undefined || !fs.existsSync(conversation)) return false;
+    const bytes = this.read(hash) ?? inflated(join(conversation, HELD, hash));
+    if (!bytes) return false;
     const path = join(conversation, SECRETS, hash);
     if (!fs.existsSync(path)) write(path, bytes);
     return true;
+  }
+
+  /** Puts the secrets among these on the disk until `releaseSecrets`, so that `keepSecret` finds them after a kill. */
+  holdSecrets(hashes: string[], conversation: string): void {
+    for (const hash of fs.existsSync(conversation) ? hashes : []) {
+      const bytes = this.secrets.get(hash);
+      if (bytes) write(join(conversation, HELD, hash), bytes);
+    }
+  }
+
+  releaseSecrets(conversation: string): void {
+    fs.rmSync(join(conversation, HELD), { recursive: true, force: true });
   }
 
   /** For an error that `keep` has thrown. */

@@ -1,5 +1,5 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
-import { existsSync, lstatSync, readdirSync, type Dirent, type Stats } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, statSync, type Dirent, type Stats } from 'node:fs';
 import { basename, join, sep } from 'node:path';
 import { pacer } from './async';
 import { ignores, ignoresAllIn, rulesAround, rulesIn, type IgnoreRules } from './ignore-rules';
@@ -126,6 +126,15 @@ export function entriesOf(folder: string): Dirent[] {
     return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
+  }
+}
+
+/** The same for a file, and for a word that is no path at all. */
+export function statOf(path: string, stat = statSync): Stats | undefined {
+  try {
+    return stat(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
   }
 }
 

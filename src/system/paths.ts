@@ -10,24 +10,36 @@ const SECRETS_FILES = String.raw`\.env([._-][^/]+)? \.envrc \.dev\.vars(\.[^/]+)
   \.boto \.dockercfg \.vault[-_](token|pass(word)?)(\.txt)? \.terraformrc \.authinfo \.databrickscfg \.\w+_history
   (?<!templates/)([^/]*[._-])?(secrets?|credentials)(\.[\w-]+)?\.${DATA} \.(secrets?|credentials) kubeconfig
   client_secret[^/]*\.json service[-_]?account[^/]*\.json [^/]*firebase-adminsdk[^/]*\.json local\.settings\.json
-  secrets/([^/]*(password|token|key|secret)|(?!requirements)[^/]+\.txt) \d-[\da-f]{8}/secrets/.+
+  secrets/([^/]*(password|token|key|secret)|(?!makefile|dockerfile|readme|license|build)[^/.]+)
+  secrets/(?!requirements|cmakelists|package|[tj]sconfig|kustomization|cargo|pyproject|pom\.)[^/]+\.${DATA}
+  key(store)?\.properties \.flaskenv \.sentryclirc \d-[\da-f]{8}/secrets/.+
   \.(ssh|gnupg|secrets|password-store)(/.+)? \.aws/(credentials|config|(sso|cli)/.+) \.kube/(config[^/]*|cache/.+)
   \.azure/[^/]*(token|principal)[^/]* \.docker/config\.json \.(gem|cargo)/credentials \.m2/settings[^/]*\.xml
   \.gradle/gradle\.properties \.config/(gcloud|gh|glab-cli|hub|op|rclone|doctl|sops|github-copilot)(/.+)?
-  (\.?composer|\.codex|opencode|containers)/auth\.json \.claude\.json \.gemini/oauth_creds\.json huggingface/token
+  auth\.json \.claude\.json \.gemini/oauth_creds\.json huggingface/token
   Library/Keychains/.+ \.local/share/keyrings/.+`;
 const SECRETS_FILE = new RegExp(`/(${SECRETS_FILES.split(/\s+/).join('|')})$`, 'i');
 const SECRETS_EXTENSION =
-  /[^/]\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|kubeconfig|tfvars(\.json)?|tfstate(\.backup)?)$/i;
+  /[^/]\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|kubeconfig|tfvars(\.json)?|tfstate(\.\d+)?)$/i;
+const BACKUP = /(~|\.(bak|backup|old|orig|save))$/i;
+/** These only speak of secrets: translations, screens, workflows, types, schemas, and pointers to a vault. */
+const NAMESAKE =
+  /\/(locales?|i18n|lang|translations|messages|layout|workflows|schemas?)\/([\w-]+\/)?[^/]*(secrets?|credentials|auth)\.(json|xml|ya?ml)$|\.d\.ts$|\/(external|sealed)-?secrets?\.ya?ml$/i;
 const TEMPLATE_NAMES = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
 
 /** Some are known by their folder, so give the whole path. */
 export function isSecretsFile(file: string): boolean {
-  const spelled = `/${file.replaceAll('\\', '/')}`;
-  return (
-    (SECRETS_EXTENSION.test(spelled) || SECRETS_FILE.test(spelled)) &&
-    !TEMPLATE_NAMES.test(path.basename(file))
-  );
+  return isNamedAsSecret(file) && !TEMPLATE_NAMES.test(path.basename(file));
+}
+
+/** Such as `.env.example`. */
+export function isSecretsTemplate(file: string): boolean {
+  return TEMPLATE_NAMES.test(path.basename(file)) && isNamedAsSecret(file);
+}
+
+function isNamedAsSecret(file: string): boolean {
+  const spelled = `/${file.replaceAll('\\', '/').replace(BACKUP, '')}`;
+  return (SECRETS_EXTENSION.test(spelled) || SECRETS_FILE.test(spelled)) && !NAMESAKE.test(spelled);
 }
 
 /** Whether `target` is `folder` or lies below it. */

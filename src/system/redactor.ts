@@ -61,10 +61,25 @@ export class Redactor {
   redact(text: string): string {
     let [safe, from] = ['', 0];
     for (const { start, end, value } of this.matcher.matchesIn(text)) {
-      safe += text.slice(from, start) + (this.keys.has(value) ? BLANK : SECRET_BLANK);
+      safe += text.slice(from, start) + this.blankFor(value);
       from = end;
     }
     return safe + text.slice(from);
+  }
+
+  /** The part of `text` that reads as `quote` once it is blanked. Undefined unless there is just one. */
+  partQuotedAs(quote: string, text: string): string | undefined {
+    const [safe, matches] = [this.redact(text), this.matcher.matchesIn(text)];
+    const at = safe.indexOf(quote);
+    if (at === -1 || at !== safe.lastIndexOf(quote)) return undefined;
+    const inText = (offset: number): number =>
+      matches.reduce(
+        (moved, { start, end, value }) =>
+          start < moved ? moved + end - start - this.blankFor(value).length : moved,
+        offset,
+      );
+    const part = text.slice(inText(at), inText(at + quote.length));
+    return this.redact(part) === quote ? part : undefined;
   }
 
   /** Whether they hold a credential of Greenlight's own. */
@@ -112,6 +127,10 @@ export class Redactor {
     return Object.fromEntries(Object.entries(process.env).filter(isSafe));
   }
 
+  private blankFor(value: string): string {
+    return this.keys.has(value) ? BLANK : SECRET_BLANK;
+  }
+
   private get matcher(): Matcher {
     return (this.built ??= new Matcher([...new Set([...this.keys, ...this.secrets].flatMap(spellingsOf))]));
   }
@@ -122,6 +141,8 @@ function spellingsOf(given: string): string[] {
   const value = given.toWellFormed();
   const encoded = encodeURIComponent(value);
   const strict = encoded.replace(/[!'()*]/g, (mark) => `%${Buffer.from(mark).toString('hex').toUpperCase()}`);
+  const asEscape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const inAscii = asInJson(value).replace(/[^ -~]/g, asEscape);
   const bytes = Buffer.from(value);
   // Inside longer base64, as in a Basic header, the groups of three bytes can start at any of these.
   const base64 = [0, 1, 2].map((from) =>
@@ -131,13 +152,18 @@ function spellingsOf(given: string): string[] {
     given,
     asInJson(value),
     asInJson(asInJson(value)),
+    // The JSON of Go, of PHP and of Python.
+    asInJson(value).replace(/[<>&]/g, asEscape),
+    inAscii.replaceAll('/', '\\/'),
+    inAscii,
+    value.replace(/[\\"$`]/g, '\\$&'),
     value.replace(/\\/g, '\\\\'),
     value.replace(/[\\']/g, '\\$&'),
     encoded,
     strict,
     strict.replaceAll('%2F', '/'),
     new URLSearchParams({ '': value }).toString().slice(1),
-    ...base64.filter(({ length }) => length >= 12),
+    ...base64.filter(({ length }) => length >= 8),
   ];
 }
 

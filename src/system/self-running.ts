@@ -1,12 +1,14 @@
 // The files that something runs with nobody asking it to: git, CI, a shell, the editor or an agent.
 import { homedir } from 'node:os';
-import { dirname, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { parse } from 'jsonc-parser';
 import { entriesOf } from './file-tree';
 import { askGit, repoOf } from './git';
 import { contains, resolveLinks } from './paths';
 import type { Place } from './workspace';
 
 const HOOK = 'is part of a git hook';
+const HOOK_FIELDS = ['simple-git-hooks', 'husky', 'gitHooks', 'pre-commit', 'lint-staged'];
 
 /** By what the user is told. A name counts at any depth, and a folder with all that is in it. */
 const NAMES = {
@@ -17,7 +19,7 @@ const NAMES = {
     \.?simple-git-hooks\.\w+ \.lintstagedrc[^/]* lint-staged\.config\.\w+
     (pre-(commit|merge-commit|push|rebase)|(prepare-)?commit-msg|post-(commit|checkout|merge|rewrite))(\.(sh|ps1))?$`,
   'tells CI what to run': String.raw`\.(github|gitea|forgejo)(/(workflows|actions)|$) [^/]*\.gitlab-ci\.ya?ml
-    \.gitlab/ci \.circleci \.buildkite \.semaphore \.teamcity \.woodpecker \.azure-pipelines jenkinsfile
+    \.gitlab[/-]ci \.circleci \.buildkite \.semaphore \.teamcity \.woodpecker \.azure-pipelines jenkinsfile([.-][\w-]+)?
     \.(travis|drone|cirrus|woodpecker)\.ya?ml \.?(azure-pipelines[^/]*|bitbucket-pipelines|appveyor|cloudbuild|buildspec)\.ya?ml`,
   'runs when a shell or a session starts': String.raw`\.(ba|z|k|mk|c|tc|xon)?shrc(\.\w+)? \.bash_(profile|login|logout|aliases)
     \.[zx]?(profile|login|logout) \.zshenv \.envrc ([^/]*_)?profile\.ps1 \.config/(fish|nushell|autostart|systemd)
@@ -52,6 +54,21 @@ export async function cautionIfSelfRunning(
     if (kind) return `${label} ${kind}, so what is written there can run by itself.`;
   }
   return undefined;
+}
+
+/** A package.json can hold git hooks, among much else. */
+export function cautionIfHooksChange(
+  { path, label }: Place,
+  before: string,
+  after: string,
+): string | undefined {
+  const hooksIn = (text: string): string => {
+    const manifest = parse(text) as Record<string, unknown> | undefined;
+    return JSON.stringify(HOOK_FIELDS.map((field) => manifest?.[field]));
+  };
+  return basename(path).toLowerCase() === 'package.json' && hooksIn(before) !== hooksIn(after)
+    ? `This changes the git hooks in ${label}, so what is written there can run by itself.`
+    : undefined;
 }
 
 async function kindByName({ path, real, root }: Place): Promise<string | undefined> {

@@ -1,6 +1,7 @@
 // Shells: which one runs the model's commands, what a line would run, and building a line safely.
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { homedir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
 import { forEachChild, parse, type Command, type SyntaxNode, type Word } from 'unbash';
 import which from 'which';
 import { HIDDEN_CHARACTER } from '../protocol/wording';
@@ -182,4 +183,12 @@ export function withErrorsInOutput(command: string): string {
 export function prependPath(env: NodeJS.ProcessEnv, variable: string, folder: string): void {
   const name = Object.keys(env).find((key) => isWindows && key.toUpperCase() === variable) ?? variable;
   env[name] = [folder, env[name]].filter(Boolean).join(delimiter);
+}
+
+/** What a word of a command line stands for, if it is a path. */
+export function pathOfWord(word: string, folder: string): string {
+  const expanded = word
+    .replace(/^(~|\$HOME|\$\{HOME\})(?=[\\/]|$)/, () => homedir())
+    .replace(/^(\$PWD|\$\{PWD\})(?=[\\/]|$)/, '.');
+  return resolve(folder, expanded);
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { contains, innermostOf, isFullPath, isSecretsFile, resolveLinks } from './paths';
+import { addedBlank } from './redactor';
 
 /** A path from the model, with all that permissions need to know about it. */
 export interface Place {
@@ -32,6 +33,9 @@ export class Workspace {
 
   async locate(given: string): Promise<Place> {
     if (!isFullPath(given)) throw new Error(this.describeRelative(given));
+    const blank = addedBlank(given);
+    if (blank)
+      throw new Error(`${blank} is a stand-in, so that is no real path. Use a command with a wildcard.`);
     const absolute = path.resolve(given);
     const roots = this.roots();
     const real = await resolveLinks(absolute);

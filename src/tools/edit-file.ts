@@ -5,7 +5,7 @@ import { count } from '../protocol/wording';
 import { cellsOf, isNotebook } from '../system/notebook';
 import { editCells, matchesIn } from '../system/notebook-edit';
 import { checkStaysValid } from '../system/notebook-format';
-import { BLANK, type Redactor } from '../system/redactor';
+import { addedBlank, type Redactor } from '../system/redactor';
 import { splice, withPlainEndings } from '../system/text/line-endings';
 import { lineAt, occurrences } from '../system/text/lines';
 import { nearestLines } from '../system/text/nearest';
@@ -42,16 +42,19 @@ async function prepareEdit(
   input: Input,
   signal: AbortSignal,
 ): Promise<PreparedCall> {
-  const oldText = withPlainEndings(input.old_text);
+  const quote = withPlainEndings(input.old_text);
   const newText = withPlainEndings(input.new_text);
-  if (!oldText) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
-  if (oldText === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
+  if (!quote) throw new Error('old_text is empty. Quote the text next to the change, or use write_file.');
+  if (quote === newText) throw new Error('old_text and new_text are the same, so nothing would change.');
   const original = await openForChange(needs, place);
   if (!original) {
     const { message } = await missingError(needs, place, signal);
     throw new ToolError('Not found', `${message}\nwrite_file creates a file.`);
   }
 
+  // A secret can be taken out of a file, though the model has only its stand-in to quote.
+  const unblanked = addedBlank(quote) && needs.redactor.partQuotedAs(quote, withPlainEndings(original.text));
+  const oldText = unblanked || quote;
   // A notebook is quoted as read_file shows it, or else as the JSON that search shows.
   const cells = (isNotebook(place.path) && cellsOf(original.text)) || '';
   const inCells = matchesIn(cells, oldText);
@@ -69,9 +72,10 @@ async function prepareEdit(
 }
 
 function describeMiss(place: Place, plain: string, oldText: string, redactor: Redactor): string {
-  if (oldText.includes(BLANK))
-    return `${BLANK} is a stand-in for the real key. Edit the text around it instead.`;
   const safe = redactor.redact(plain);
+  const blank = addedBlank(oldText);
+  if (blank)
+    return `${blank} is a stand-in for the real value. Quote it whole, with enough around it to fit one place.`;
   const cells = isNotebook(place.path) ? cellsOf(safe) : undefined;
   // Approving an edit is not approving a read.
   const nearest = isFreeToRead(place) && nearestLines(cells ?? safe, oldText);

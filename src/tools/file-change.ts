@@ -6,7 +6,7 @@ import { exactText, readBytes, writeBytes, type Unsaved } from '../system/files'
 import type { Problem } from '../system/language-servers';
 import { checkStaysValid } from '../system/notebook-format';
 import { addedBlank } from '../system/redactor';
-import { cautionIfSelfRunning } from '../system/self-running';
+import { cautionIfHooksChange, cautionIfSelfRunning } from '../system/self-running';
 import { diffPreview, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
 import { WriteOvertaken } from '../system/whole-writes';
@@ -78,7 +78,7 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   const blank = addedBlank(text, before);
   if (blank) {
     throw new Error(
-      `Nothing was written: ${blank} is a stand-in for the real key. Use edit_file on the text around it.`,
+      `Nothing was written: ${blank} is a stand-in for the real value. Use edit_file on the text around it.`,
     );
   }
   const bytes = await encodeExactly(needs, change);
@@ -88,7 +88,9 @@ export async function prepareChange(needs: EditNeeds, change: Change): Promise<P
   const caution = isGuarded
     ? `${place.label} decides what the tests check, so a change to it changes the baseline.`
     : undefined;
-  const selfRunning = await cautionIfSelfRunning([place], redactor.childEnvironment());
+  const selfRunning =
+    (await cautionIfSelfRunning([place], redactor.childEnvironment())) ??
+    cautionIfHooksChange(place, before, text);
 
   const run = async (signal: AbortSignal): Promise<ToolResult> => {
     const errors = original ? await errorsIn(needs, place, signal) : [];

@@ -66,6 +66,11 @@ function checkIsSeen(
     throw refusal('File changed', 'has changed since you read it. Read it again first, or use edit_file.');
   if (hash === undefined)
     throw refusal('Not read', 'exists, and you have not read it. Read it first, or use edit_file.');
+  if (unseenIn(log.entries, real, true).length === 0)
+    throw refusal(
+      'Not read',
+      'was read in this same reply, so you had not seen it. Now you have: write it again.',
+    );
   const lines = withPlainEndings(text).slice(0, gap?.[0]).split('\n');
   const column = lines.at(-1)?.length;
   const from = `offset ${lines.length}${column ? `, column ${column + 1}` : ''}`;

@@ -74,11 +74,11 @@ describe('the API key', () => {
     await agent.use('read_file', { path });
     assertError(
       await agent.use('write_file', { path, content: `key=${BLANK}\nb=2\n` }),
-      /stand-in for the real key/,
+      /stand-in for the real value/,
     );
     assertError(
       await agent.use('edit_file', { path, old_text: 'b=1', new_text: BLANK }),
-      /stand-in for the real key/,
+      /stand-in for the real value/,
     );
     assert.equal(agent.read('a'), `key=${KEY}\nb=1\n`);
   });

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { call } from '../stand-in/server.mjs';
 import { assertError, DONE, startReviewing, twinOf } from '../support/agent.mjs';
 import { startCli } from '../support/cli.mjs';
-import { until, writeFiles } from '../support/scratch.mjs';
+import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git, treeOf } from '../support/trees.mjs';
 
 const LINES = 'one\ntwo\nthree\nfour\nfive\n';
-const IGNORING = { '.gitignore': 'out\n*.db\n.env*\n' };
+const IGNORING = { '.gitignore': 'out\n*.db\n*.log\n.env*\n' };
 const WAITS = 'touch started; until [ -e go ]; do sleep 0.02; done; rm started go';
 
 const namesIn = (agent) =>
@@ -57,7 +57,19 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
         ['backup', 'dev.db', 'out'],
         /backup stays.* dev\.db/,
       ],
-      [['echo built again > out/a; touch new'], ['dev.db', 'out'], /^(?!.*stays)/],
+      [
+        ['tar czf r.tgz o?t && rm -r o?t && d=out && mkdir $d && touch $d/.keep'],
+        ['dev.db', 'out', 'r.tgz'],
+        /stays/,
+      ],
+      [['echo x > run.log', 'gzip run.log'], ['dev.db', 'out', 'run.log.gz'], /stays.* run\.log/],
+      [
+        ['mkdir .idea; touch .idea/x', 'tar cf r.tar .idea && rm -r .idea'],
+        ['dev.db', 'out', 'r.tar'],
+        /stays/,
+      ],
+      [['cp out/a saved; echo built again > out/a'], ['dev.db', 'out', 'saved'], /saved stays/],
+      [['touch new', 'echo built again > out/a'], ['dev.db', 'out'], /^(?!.*stays)/],
       [['mv dev.db moved'], ['dev.db', 'out'], /^(?!.*stays)/],
     ];
     for (const [commands, left, told] of LOSSES) {
@@ -70,6 +82,32 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
         assert.deepEqual(namesIn(agent), left);
       });
     }
+
+    it('keeps what was made of a file outside the workspace, which is gone', async () => {
+      const [agent, outside] = [await startReviewing({}), scratchFolder({ rows: 'rows' })];
+      fs.symlinkSync(outside, agent.path('data'), 'junction');
+      await agent.bash('cp data/* rows; rm data/*');
+      assert.match(await goBack(agent), /rows stays/);
+    });
+
+    it('keeps a backup of what someone else has changed since', async () => {
+      const agent = await startReviewing({ ...IGNORING, 'dev.db': 'rows', a: LINES });
+      await agent.bash('cp dev.db backup');
+      await agent.bash('echo six >> a');
+      writeFiles(agent.root, { 'dev.db': 'migrated' });
+      await agent.reload();
+      assert.match(await goBack(agent), /backup stays.* dev\.db/);
+      assert.deepEqual([agent.read('backup'), agent.read('a')], ['rows', LINES]);
+    });
+
+    it("never takes the user's file for the new name of a copy that is gone", async () => {
+      const agent = await startReviewing({ 'src/a': LINES });
+      await agent.bash('cp -r src src.bak; cp src/a a.bak');
+      fs.appendFileSync(agent.path('src/a'), 'mine\n');
+      for (const name of ['src.bak', 'a.bak']) fs.rmSync(agent.path(name), { recursive: true });
+      await goBack(agent);
+      assert.equal(agent.read('src/a'), `${LINES}mine\n`);
+    });
 
     it('keeps a backup that took the place of an older one', async () => {
       const agent = await startReviewing({ ...IGNORING, 'dev.db': '\0new', backup: '\0old', a: LINES });

@@ -223,6 +223,19 @@ describe('the scratch copy', () => {
     assert.deepEqual(seen, [seen[0], 'replaced', seen[0], files['.gitignore']]);
   });
 
+  it('is what a path leads to, however a file spells it', async () => {
+    const [agent, home] = [await start({ 'dev.db': '' }), scratchFolder()];
+    setEnvironment({ HOME: home, USERPROFILE: home });
+    link(agent.root, join(home, 'app'));
+    agent.roots = [join(home, 'app')];
+    const lines = (...roots) =>
+      `${roots.map((root) => `${root}/dev.db`).join('\n')}\n\${DB:-${roots[0]}/dev.db}\n~/app/page`;
+    writeFiles(agent.root, {
+      'paths.sh': lines(agent.root, agent.roots[0], '~/app', '$HOME/app', '${HOME}/app'),
+    });
+    await inCopy(agent, (copy) => assert.equal(read(join(copy, 'paths.sh')), lines(...Array(5).fill(copy))));
+  });
+
   it('keeps out of a hidden state folder, and is removed from where it went', async () => {
     const [agent, temporary] = [await start(), scratchFolder()];
     agent.stateFolder = join(scratchFolder(), '.local');

@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { unzipSync } from 'node:zlib';
 import { Redactor, SECRET_BLANK as HIDDEN } from '../../src/system/redactor.ts';
 import { call, resultsIn, thinking } from '../stand-in/server.mjs';
 import { assertError, DONE, startAgent } from '../support/agent.mjs';
-import { startCli } from '../support/cli.mjs';
+import { runCli, startCli } from '../support/cli.mjs';
 import { scratchFolder, setEnvironment, writeFiles } from '../support/scratch.mjs';
 import { commitAll } from '../support/trees.mjs';
 
@@ -18,7 +18,7 @@ function storedIn(folder) {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((it) => it.isFile());
   return files.map(({ parentPath, name }) => {
     const bytes = readFileSync(join(parentPath, name));
-    return `${name}: ${[0x1f, 0x78].includes(bytes[0]) ? unzipSync(bytes) : bytes}`;
+    return `${basename(parentPath)}/${name}: ${[0x1f, 0x78].includes(bytes[0]) ? unzipSync(bytes) : bytes}`;
   });
 }
 
@@ -100,13 +100,17 @@ describe('secrets', () => {
     );
     assert.equal(late, `${HIDDEN}\n[exit 0]`);
     assert.ok(exports.every(({ stdout }) => stdout.includes(HIDDEN)));
+    // Only the file that a command has changed is kept, in the conversation's own folder.
+    const stored = storedIn(state);
+    const forUndo = stored.filter((file) => file.startsWith('secrets/'));
+    assert.match(forUndo.join(), /^secrets\/\w+: API_SECRET=late-newt-7f3a9c-fern\n$/);
     const planted = Object.values(inFiles).map(([secret]) => secret);
     assertNowhere(
       [...planted, encodeURIComponent(password), env.GITHUB_TOKEN, 'wren-basalt-52', 'late-newt-7f3a9c-fern'],
       [
         ...api.received.map(({ body }) => body),
         ...[run, ...exports].flatMap(({ stdout, stderr }) => [stdout, stderr]),
-        ...storedIn(state),
+        ...stored.filter((file) => !forUndo.includes(file)),
       ],
     );
 
@@ -114,6 +118,28 @@ describe('secrets', () => {
     const later = await greenlight(['--continue', '--export', 'jsonl']);
     assert.ok(exports[1].stdout.includes('rook-58-ivy') && !later.stdout.includes('rook-58-ivy'));
     assert.equal(later.events().length, exports[1].events().length);
+  });
+
+  it("of the repo around a package are in no plain output, nor in a sub-agent's requests", async () => {
+    const { api, cwd, state } = await startCli();
+    const [secret, inner] = [madeUp(11), join(cwd, 'src')];
+    commitAll(cwd);
+    writeFiles(cwd, { '.env': `TOKEN=${secret}`, 'src/notes.txt': `Use ${secret}.` });
+    api.script(
+      [call('delegate', { task: 'Read the notes.' })],
+      [call('read_file', { path: join(inner, 'notes.txt') })],
+      'Read.',
+      [call('bash', { command: 'cat ../.e?v', cwd: inner })],
+      `It is ${secret}.`,
+    );
+    const { stdout, stderr } = await runCli({ api, cwd: inner, state }, ['--mode', 'auto', 'Go']);
+    assert.deepEqual(
+      [2, 4].map((index) => resultsIn(api.requests[index]).at(-1).text),
+      [`1\tUse ${HIDDEN}.`, `TOKEN=${HIDDEN}\n[exit 0]`],
+    );
+    assert.ok(stdout.includes(`It is ${HIDDEN}.`));
+    const logs = storedIn(state).filter((file) => file.includes('/log.jsonl: '));
+    assertNowhere([secret], [...api.received.map(({ body }) => body), stdout, stderr, ...logs]);
   });
 
   it('that are learned late, or are words of the log, leave the history and undo whole', async () => {
@@ -158,7 +184,10 @@ describe('secrets', () => {
     assertError(await agent.use('write_file', { path, content: `TOKEN=${HIDDEN}` }), /stand-in/);
     assertError(await agent.use('edit_file', { path, old_text: 'B=2', new_text: secret }), /stand-in/);
     assertError(await agent.bash(`echo "TOKEN=${HIDDEN}" > .env`), /stand-in/);
+    assertError(await agent.use('write_file', { path: agent.path(`${secret}/a`), content: '' }), /stand-in/);
     assert.equal(agent.read('.env'), `A=1\nC=3\nAPI_TOKEN=${secret}\nB=2\n`);
+    await agent.use('edit_file', { path, old_text: `=${HIDDEN}\nB`, new_text: '=\nD' });
+    assert.equal(agent.read('.env'), 'A=1\nC=3\nAPI_TOKEN=\nD=2\n');
     assertNowhere(
       [secret],
       [...agent.api.received.map(({ body }) => body), JSON.stringify(agent.conversation.entries)],
@@ -201,9 +230,22 @@ describe('secrets', () => {
       'terraform.tfvars',
       'Secrets.YAML',
       'credentials.json',
-      'secrets/db_password',
+      'secrets/db_pass',
+      'secrets/gcp.json',
+      '.env~',
+      'prod.env.bak',
+      'terraform.tfstate.17.backup',
     ];
-    const free = ['secrets.py', 'secrets/vault.go', 'secrets.example.yaml', 'chart/templates/secrets.yaml'];
+    const free = [
+      'secrets.py',
+      'secrets/vault.go',
+      'secrets.example.yaml',
+      'chart/templates/secrets.yaml',
+      'secrets/CMakeLists.txt',
+      'locales/en/credentials.json',
+      '.github/workflows/scan-secrets.yml',
+      '.env.d.ts',
+    ];
     const names = [...asking, ...free];
     const agent = await startAgent({
       files: Object.fromEntries(names.map((name) => [name, 'x'])),
@@ -244,6 +286,11 @@ describe('secrets', () => {
       MODEL: 'claude-sonnet-4-5-20250929',
       BUCKET: 'shop-uploads-eu-west-1',
       DB_PASSWORD: 'shop_dev_pw1',
+      MAIL_PASSWORD: 'from-the-template',
+      ADMIN_PASSWORD: 'back-office',
+      FACTORY: 'AbstractSingletonProxyFactoryBean',
+      IMAGE: 'ami-0a1b2c3d4e5f6a7b8',
+      NEXT_PUBLIC_SITE_ID: madeUp(9),
     };
     const text = Object.entries(ordinary)
       .map((pair) => pair.join('='))
@@ -253,7 +300,14 @@ describe('secrets', () => {
       '.env.test': 'PASS=only-in-here-1',
     });
     commitAll(root);
-    const redactor = await redactorFor({ '.env': `${text}\nTOKEN=${madeUp(6)}` }, root);
+    const redactor = await redactorFor(
+      {
+        '.env': `${text}\nTOKEN=${madeUp(6)}`,
+        '.env.example': 'MAIL_PASSWORD=from-the-template',
+        'back-office/a': '',
+      },
+      root,
+    );
     assert.equal(redactor.redact(text), text);
     assert.equal(redactor.redact(`only-in-here-1 ${madeUp(6)}`), `${HIDDEN} ${HIDDEN}`);
   });
@@ -266,6 +320,21 @@ describe('secrets', () => {
       'secrets.yml': 'token: >-\n  folded-hare-3\nmail:\n  admin: nested-vole-5\n',
       'secrets/db_password.txt': 'lone-tern-moor\n',
       '.netrc': 'machine h login me password netrc-ibis-6',
+      '.env.more': [
+        'DSN=app:go-finch-31@tcp(db)/shop',
+        'JDBC=jdbc:oracle:thin:app/ora-mink-47@db',
+        'URL=mysql://app:sla/sh-eel-8@db',
+        'A_PASSWORD=${OTHER:-fall-back-9}',
+        'DB_PASSWORD_APP_USER=Kestrel!Moor',
+        'DBPASS=ExchangeMeadow41!',
+        'NEO4J_AUTH=neo4j/graph-toad-2',
+        'B_SECRET=gö&wild/$oat',
+      ].join('\n'),
+      'secrets/db': 'one=value-77',
+      'a.tfstate': '{ "db_password": {\n "value": "state-ram-64",\n "type": "string" } }',
+      'a.tfvars': 'passwords = {\n  app = "map-cod-15"\n}',
+      'secrets.toml': 'password = """\ntriple-auk-3"""',
+      'credentials.csv': 'User name,Password\nme,csv-newt-90',
       '.pgpass': 'h:5432:db:me:pg-stoat-28',
       'credentials.json': JSON.stringify({
         private_key: `-----BEGIN KEY-----\n${madeUp(7)}\n${madeUp(8)}\n`,
@@ -286,6 +355,9 @@ describe('secrets', () => {
       'folded-hare-3',
       'netrc-ibis-6',
       'pg-stoat-28',
+      ...['go-finch-31', 'ora-mink-47', 'sla/sh-eel-8', 'fall-back-9', 'Kestrel!Moor', 'ExchangeMeadow41!'],
+      ...['graph-toad-2', 'one=value-77', 'state-ram-64', 'map-cod-15', 'triple-auk-3', 'csv-newt-90'],
+      ...['gö\\u0026wild/$oat', 'g\\u00f6&wild\\/$oat', 'gö&wild/\\$oat'],
     ];
     const all = [quoted, ...spelled, ...others, madeUp(7), madeUp(8)];
     const blanks = all.map(() => HIDDEN).join('\n');
@@ -296,6 +368,8 @@ describe('secrets', () => {
     );
     assert.ok(redactor.redact(`${' '.repeat(9_000)}folded-ha`).endsWith(HIDDEN));
     assert.ok(redactor.redact(btoa(`me:${madeUp(7)}`)).includes(HIDDEN));
+    const key = (line) => `-----BEGIN OPENSSH PRIVATE KEY-----\n${line}\n-----END OPENSSH PRIVATE KEY-----`;
+    assert.equal(redactor.redact(key(btoa(madeUp(10)))), key(HIDDEN));
     let written = '';
     const stream = redactor.stream((text) => (written += text));
     for (const character of all.join('\n')) stream.push(character);

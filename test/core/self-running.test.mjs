@@ -64,8 +64,29 @@ describe('writing a file that runs by itself', () => {
         "sed -i.bak 's/a/b/' .github/workflows/*.yml",
         "sh -c 'echo x > lefthook.yml'",
         'git config core.hooksPath kit',
+        'git config alias.st !x',
+        'python -m pre_commit install',
+        'npx husky init',
+        'sudo cp a .bashrc',
       ],
-      ['cp .github/workflows/ci.yml b', 'sed s/a/b/ < kit/.bashrc > c 2>&1', 'cp a .github/'],
+      [
+        'cp .github/workflows/ci.yml b',
+        'sed s/a/b/ < kit/.bashrc > c 2>&1',
+        'cp a .github/',
+        'grep -v install .github/workflows/ci.yml',
+        'echo pip install pre-commit',
+      ],
+    );
+  });
+
+  it('asks for the hooks in a package.json, and for nothing else in it', async () => {
+    const agent = await startAgent({ canAsk: false, files: { 'package.json': '{ "private": true }' } });
+    await assertAsking(
+      agent,
+      (added) =>
+        call('edit_file', { path: agent.path('package.json'), old_text: 'true', new_text: `true, ${added}` }),
+      ['"simple-git-hooks": { "pre-commit": "x" }'],
+      ['"name": "a"'],
     );
   });
 });

@@ -35,6 +35,17 @@ describe('--undo', () => {
     assert.deepEqual([treeOf(cwd), api.requests.length], [moved, requests]);
     assert.match((await greenlight(['--undo'])).stderr, /--undo needs --continue or --resume/);
   });
+
+  it('fails where the same lines have changed since, and can then be tried again', async () => {
+    const { cwd, greenlight, play, bash } = await start({ a: 'old\n' });
+    await play(bash('echo new > a'));
+    writeFiles(cwd, { a: 'mine\n' });
+    const { code, stderr } = await greenlight(UNDO);
+    assert.deepEqual([code, /stay in a\./.test(stderr)], [1, true]);
+    writeFiles(cwd, { a: 'new\n' });
+    assert.equal((await greenlight(UNDO)).code, 0);
+    assert.equal(fs.readFileSync(join(cwd, 'a'), 'utf8'), 'old\n');
+  });
 });
 
 describe('a kill', () => {
@@ -68,12 +79,19 @@ describe('a kill', () => {
   });
 
   it('during a command leaves what it deleted to be restored, and what it made to stay', async () => {
-    const { cwd, greenlight, play, bash } = await start({ notes: 'mine' });
+    const { cwd, greenlight, play, bash } = await start({
+      notes: 'mine',
+      '.gitignore': '.env',
+      '.env': 'PIN=1',
+    });
     const onStart = (child) =>
       until(() => fs.existsSync(join(cwd, 'made'))).then(() => child.kill('SIGKILL'));
-    await play(bash('rm notes; touch made; sleep 60'), { onStart });
+    await play(bash('rm notes .e?v; touch made; sleep 60'), { onStart });
     assert.match((await greenlight(UNDO)).stderr, /made stays/);
-    assert.equal(fs.readFileSync(join(cwd, 'notes'), 'utf8'), 'mine');
+    assert.deepEqual(
+      ['notes', '.env'].map((name) => fs.readFileSync(join(cwd, name), 'utf8')),
+      ['mine', 'PIN=1'],
+    );
   });
 });
 

@@ -37,10 +37,13 @@ export function changeOnDisk(agent, change) {
 export const byCommand = (agent, change) => () => (changeOnDisk(agent, change), 'Done.');
 
 export const byEdits = (agent, change) => () =>
-  textsAfter(change, agent.read).flatMap(([name, content]) => [
-    ...(existsSync(agent.path(name)) ? [call('read_file', { path: agent.path(name) })] : []),
-    call('write_file', { path: agent.path(name), content: content ?? '' }),
-  ]);
+  textsAfter(change, agent.read).map(([name, content]) => {
+    const path = agent.path(name);
+    const old_text = existsSync(path) && agent.read(name).replace(/^\uFEFF/, '');
+    return old_text
+      ? call('edit_file', { path, old_text, new_text: (content ?? '').replace(/^\uFEFF/, '') })
+      : call('write_file', { path, content: content ?? '' });
+  });
 
 export async function startFixing({ files, packages, ...options }) {
   const agent = await startAgent({ files, ...options });
@@ -64,6 +67,13 @@ export const WAYS = {
   },
   async 'by edits, in a typed turn'(agent, change) {
     await agent.turn([call('run_tests', { path: agent.root })], byEdits(agent, change), 'All tests pass.');
+    assert.deepEqual(
+      agent
+        .logged('result')
+        .slice(1)
+        .filter(({ isError }) => isError),
+      [],
+    );
     return agent.verdict();
   },
 };

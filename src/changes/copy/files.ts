@@ -2,13 +2,13 @@
 import fs from 'node:fs';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { pacer, UNSTOPPABLE } from '../../system/async';
-import { entriesOf } from '../../system/file-tree';
+import { entriesOf, statOf } from '../../system/file-tree';
 import { contains, isSecretsFile, resolveLinks } from '../../system/paths';
 import { runProcess } from '../../system/process';
 import { CLOCK_LAG_MS, SETTLING_MS } from '../../system/snapshots';
 import { codeOf } from '../../system/util';
 import { fileMover, placeIn, type Move } from './paths';
-import { BLOCK_BYTES, statOf, type Item, type Plan, type Replacements } from './plan';
+import { BLOCK_BYTES, type Item, type Plan, type Replacements } from './plan';
 
 /** A larger file is not searched for real paths. */
 const MAX_TEXT_BYTES = 4 * 2 ** 20;

@@ -1,11 +1,15 @@
 // Real paths and their places in the scratch copy, also where they stand in text.
 import { isUtf8 } from 'node:buffer';
-import { join, parse, resolve, sep } from 'node:path';
+import { homedir } from 'node:os';
+import { isAbsolute, join, parse, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { statOf } from '../../system/file-tree';
 import { isSecretsFile } from '../../system/paths';
 
 export type Move = [from: string, to: string];
+type IsMeant = (found: string, text: string, at: number) => boolean;
 
+const MAX_PATH_CHARS = 1_000;
 /** Launchers, and what an editable install leaves. */
 const HOLDS_PATHS = /[\\/](\.?bin[\\/][^\\/]+|__editable__[^\\/]+|[^\\/]+\.(pth|egg-link))$/;
 
@@ -17,8 +21,10 @@ export function placeIn(copy: string, real: string): string {
 }
 
 /** Replaces real paths with those of the copy. A path that only begins or ends alike is left as it is. */
-export function intoCopy(moves: Move[]): (text: string) => string {
-  return replacer(moves, '(?<![\\p{L}\\p{N}_.~-])', '(?![\\p{L}\\p{N}_-]|\\.\\w)');
+export function intoCopy(moves: Move[], isMeant?: IsMeant): (text: string) => string {
+  // The default in `${DB:-/a/b}` is a path of its own.
+  const start = '(?:(?<![\\p{L}\\p{N}_.~-])|(?<=\\$\\{\\w+:?-))';
+  return replacer(moves, start, '(?![\\p{L}\\p{N}_-]|\\.\\w)', isMeant);
 }
 
 export function outOfCopy(copy: string, sources: string[]): (text: string) => string {
@@ -29,9 +35,7 @@ export function outOfCopy(copy: string, sources: string[]): (text: string) => st
 /** Gives what a file must hold in the copy, or undefined where that is its own bytes. */
 export function fileMover(moves: Move[]): (path: string, bytes: Buffer) => Buffer | undefined {
   const spellings = [...spellingsOf(moves).keys()];
-  // In most files, a text as short as `/app` is a route or part of an import.
-  const distinct = moves.filter(([from]) => from.lastIndexOf(sep) > 0);
-  const [moveAll, moveDistinct] = [intoCopy(moves), intoCopy(distinct)];
+  const [moveAll, moveDistinct] = [intoCopy(moves), intoCopy(moves, isDistinct)];
   return (path, bytes) => {
     if (!spellings.some((spelling) => bytes.includes(spelling)) || bytes.includes(0)) return undefined;
     const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
@@ -40,19 +44,29 @@ export function fileMover(moves: Move[]): (path: string, bytes: Buffer) => Buffe
   };
 }
 
-function replacer(moves: Move[], before = '', after = ''): (text: string) => string {
+/** In most files, a text such as `/app` or `~/app` is a route or part of an import, unless the project has that path. */
+function isDistinct(found: string, text: string, at: number): boolean {
+  if (!/^(\/[^/]*$|~)/.test(found)) return true;
+  const rest = /^[\\/][^\s'"`:;,?)]+/.exec(text.slice(at + found.length, at + MAX_PATH_CHARS))?.[0];
+  return !!rest && text[at - 1] !== '@' && !!statOf(found.replace(/^~/, homedir) + rest);
+}
+
+function replacer(moves: Move[], before = '', after = '', isMeant?: IsMeant): (text: string) => string {
   if (moves.length === 0) return (text) => text;
   const spellings = spellingsOf(moves);
   const longestFirst = [...spellings.keys()].sort((a, b) => b.length - a.length);
   const literals = longestFirst.map((spelling) => spelling.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
   const pattern = new RegExp(`${before}(?:${literals.join('|')})${after}`, 'gu');
-  return (text) => text.replace(pattern, (found) => spellings.get(found) ?? found);
+  return (text) =>
+    text.replace(pattern, (found, at: number) =>
+      isMeant?.(found, text, at) === false ? found : (spellings.get(found) ?? found),
+    );
 }
 
 /** Where two ways spell a path alike, the later and plainer one holds. */
 function spellingsOf(moves: Move[]): Map<string, string> {
   const ways: ((path: string) => string)[] = [
-    (path) => pathToFileURL(path).pathname,
+    (path) => (isAbsolute(path) ? pathToFileURL(path).pathname : path),
     (path) => JSON.stringify(path).slice(1, -1),
     (path) => path.replaceAll(sep, '/'),
     (path) => path.replace(/^[A-Z]:/, (drive) => drive.toLowerCase()),

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, parse, resolve, sep } from 'node:path';
 import { pacer } from '../../system/async';
-import { entriesOf, isCache, listTree, type TreeFile } from '../../system/file-tree';
+import { entriesOf, isCache, listTree, statOf, type TreeFile } from '../../system/file-tree';
 import { readText } from '../../system/files';
 import { contains, foldersUpTo, isSecretsFile, resolveLinks } from '../../system/paths';
 
@@ -220,13 +220,4 @@ export class Plan {
 
 function isInterpreter(link: string): boolean {
   return /^(python|pypy)[\d.t]*$/.test(basename(link)) && fs.existsSync(join(link, '..', '..', 'pyvenv.cfg'));
-}
-
-/** What is gone or closed to us is so to the tests too. */
-export function statOf(path: string, stat = fs.statSync): fs.Stats | undefined {
-  try {
-    return stat(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
 }

@@ -1,9 +1,9 @@
 // One copy of a workspace to run tests in, so that no experiment touches the user's files. It is kept between runs.
 import fs from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
-import { basename, join, parse } from 'node:path';
+import { basename, join, parse, relative } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { entriesOf } from '../../system/file-tree';
+import { entriesOf, statOf } from '../../system/file-tree';
 import { readPacked, writePacked } from '../../system/files';
 import { repoOf } from '../../system/git';
 import { tryLock } from '../../system/lock';
@@ -11,13 +11,14 @@ import { contains, foldersUpTo, resolveLinks } from '../../system/paths';
 import { hashOf, unlessMissing } from '../../system/util';
 import { CopyFiles, remove, type CopyRecord } from './files';
 import { intoCopy, outOfCopy, placeIn, type Move } from './paths';
-import { MAX_BYTES, Plan, statOf, type Replacements } from './plan';
+import { MAX_BYTES, Plan, type Replacements } from './plan';
 
 const MAX_UNUSED_MS = 14 * 24 * 3_600_000;
 /** How much ignored data a copy gets at first, and once a run has needed more. */
 const SMALL_DATA_BYTES = 32 * 2 ** 20;
 const LARGE_DATA_BYTES = 4 * 2 ** 30;
 const LOCK_POLL_MS = 100;
+const HOME_NAMES = ['~', '$HOME', '${HOME}', '%USERPROFILE%'];
 const TEMPORARY_PREFIX = 'greenlight-copy-';
 
 /** In a workspace's folder: the copy or a link to it, its stamps, and its size, which is there only between runs. */
@@ -27,6 +28,7 @@ const [FILES, RECORD, SIZE] = ['files', 'record', 'size'];
 interface CopyOwner {
   folder: string;
   blobs: { stateFolder: string };
+  roots(): readonly string[];
   realRoots(): Promise<string[]>;
 }
 
@@ -101,7 +103,7 @@ async function useCopy<Result>(
   if (!fs.existsSync(join(folder, SIZE)) || !placeOf(folder)) await empty(folder);
   const place = placeOf(folder) ?? makePlace(folder, projects);
   const moveOf = (real: string): Move => [real, placeIn(place, real)];
-  const moves = [...projects.map(moveOf), ...(await otherSpellings(projects, place))];
+  const moves = [...projects.map(moveOf), ...(await otherSpellings(projects, owner.roots(), place))];
   const stored = readPacked<StoredRecord>(join(folder, RECORD));
   const isKnown = stored?.moves === JSON.stringify(moves);
   const record = { stamps: new Map(isKnown ? stored.stamps : []), hasBuilds: stored?.hasBuilds ?? false };
@@ -144,15 +146,24 @@ async function projectsOf(owner: CopyOwner): Promise<string[]> {
   return [...new Set(projects)].sort();
 }
 
-/** A shell that came to the project through a link has left that spelling in variables and files. */
-async function otherSpellings(projects: string[], place: string): Promise<Move[]> {
-  const { PWD = '' } = process.env;
-  for (const folder of PWD ? [...foldersUpTo(PWD, parse(PWD).root)].reverse() : []) {
-    const real = await resolveLinks(folder).catch(() => folder);
-    if (projects.some((project) => contains(project, real)))
-      return real === folder ? [] : [[folder, placeIn(place, real)]];
-  }
-  return [];
+/** Variables and files can name a project through the link that the user came by, or from the home folder. */
+async function otherSpellings(projects: string[], roots: readonly string[], place: string): Promise<Move[]> {
+  const spellings = new Map(projects.map((project) => [project, project]));
+  for (const start of [process.env.PWD || [], roots].flat())
+    for (const folder of [...foldersUpTo(start, parse(start).root)].reverse()) {
+      const real = await resolveLinks(folder).catch(() => folder);
+      if (!projects.some((project) => contains(project, real))) continue;
+      spellings.set(folder, real);
+      break;
+    }
+  return [...spellings].flatMap(([spelled, real]) => {
+    const isInHome = contains(homedir(), spelled) && spelled !== homedir();
+    const fromHome = isInHome ? HOME_NAMES.map((home) => join(home, relative(homedir(), spelled))) : [];
+    return [...(spelled === real ? [] : [spelled]), ...fromHome].map((from): Move => [
+      from,
+      placeIn(place, real),
+    ]);
+  });
 }
 
 function folderFor(owner: CopyOwner, projects: string[]): string {

@@ -7,7 +7,7 @@ import which from 'which';
 import { pacer } from '../async';
 import { entriesOf, isCache } from '../file-tree';
 import { INERT_OPTIONS, repoOf } from '../git';
-import { contains, isSecretsFile } from '../paths';
+import { contains, foldersUpTo, isSecretsFile, isSecretsTemplate } from '../paths';
 import { runProcess } from '../process';
 import { lineSplitter } from '../text/lines';
 import { isToken, secretsInFile, secretsInVariable } from './values';
@@ -23,6 +23,8 @@ export class SecretFinder {
   private readonly found = new Set<string>();
   /** Whether a value also stands in a committed file that anyone may read. */
   private readonly isCommitted = new Map<string, boolean>();
+  /** The values of templates, which a new `.env` starts with. */
+  private readonly examples = new Set<string>();
   /** Each with its stamp from when it was last read. */
   private readonly folders = new Map<string, string | undefined>();
   private readonly files = new Map<string, string | undefined>();
@@ -40,7 +42,9 @@ export class SecretFinder {
     this.roots = roots;
     for (const known of [this.folders, this.files])
       for (const path of known.keys()) if (!roots.some((root) => contains(root, path))) known.delete(path);
-    for (const root of roots) this.folders.set(root, undefined);
+    // A package that is opened alone often runs with its repo's `.env`.
+    for (const root of roots)
+      for (const folder of foldersUpTo(root, repoOf(root) ?? root)) this.folders.set(folder, undefined);
     this.take(Object.entries(process.env).flatMap(([name, value]) => secretsInVariable(name, value ?? '')));
     const pace = pacer(signal);
     for (const folder of this.folders.keys()) {
@@ -65,11 +69,18 @@ export class SecretFinder {
 
   private list(folder: string): void {
     if (!changedSince(this.folders, folder)) return;
+    const isInside = this.roots.some((root) => contains(root, folder));
     for (const entry of entriesOf(folder)) {
       const path = join(folder, entry.name);
       if (!entry.isDirectory()) {
-        if (isSecretsFile(path) && !this.files.has(path)) this.files.set(path, undefined);
-      } else if (!this.folders.has(path) && this.folders.size < MAX_FOLDERS && !isForeign(path, entry.name))
+        if ((isSecretsFile(path) || isSecretsTemplate(path)) && !this.files.has(path))
+          this.files.set(path, undefined);
+      } else if (
+        isInside &&
+        !this.folders.has(path) &&
+        this.folders.size < MAX_FOLDERS &&
+        !isForeign(path, entry.name)
+      )
         this.folders.set(path, undefined);
     }
   }
@@ -80,7 +91,10 @@ export class SecretFinder {
     try {
       const bytes = readFileSync(file);
       const text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes);
-      return text.includes('\0') ? [] : secretsInFile(basename(file, '.txt'), text);
+      const values = text.includes('\0') ? [] : secretsInFile(file, text);
+      if (!isSecretsTemplate(file)) return values;
+      for (const value of values) if (!isToken(value)) this.examples.add(value);
+      return [];
     } catch {
       // What is closed to us is closed to commands too.
       return [];
@@ -96,7 +110,10 @@ export class SecretFinder {
   }
 
   private report(): void {
-    this.onChange([...this.found].filter((value) => !this.isCommitted.get(value)));
+    const folderNames = new Set([...this.folders.keys()].map((folder) => basename(folder)));
+    const isPublic = (value: string): boolean | undefined =>
+      this.isCommitted.get(value) || this.examples.has(value) || (folderNames.has(value) && !isToken(value));
+    this.onChange([...this.found].filter((value) => !isPublic(value)));
   }
 
   /** A password such as `shop_dev` often stands in the code too. Until git says so, it counts as a secret. */

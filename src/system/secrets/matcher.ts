@@ -9,6 +9,8 @@ const MARK_CHARS = 16;
 const LONG_TEXT_CHARS = 400;
 /** As in `...dbOptions` and `sk_test_...`. */
 const ORDINARY_PIECE = /^([A-Z]{1,11}|[A-Za-z][a-z]{0,10}([A-Z][a-z]{3,8})?|.{0,15}[-_])$/;
+const PRIVATE_KEY = /PRIVATE KEY-----[\w\s+/=\\]+/g;
+const KEY_LINE = /(?<!\\)[A-Za-z\d+/=]{40,}/g;
 /** Each character takes this many bits of a hash, so the oldest falls out of 30 as the next comes in. */
 const BITS = 30 / SHORTEST_SECRET;
 
@@ -37,7 +39,7 @@ export class Matcher {
   /** In order. Those that overlap are one. */
   matchesIn(text: string): Match[] {
     const { sieve, byEnds } = this;
-    const found: Match[] = [];
+    const found = privateKeysIn(text);
     for (let end = 1, hash = 0; end <= text.length && byEnds.size > 0; end++) {
       hash = rolled(hash, text.charCodeAt(end - 1));
       if (sieve[slotOf(hash)] === 0) continue;
@@ -67,6 +69,16 @@ export class Matcher {
     }
     return earliest;
   }
+}
+
+/** A private key says what it is, whatever its file is called. Line by line, so that line numbers stay. */
+function privateKeysIn(text: string): Match[] {
+  return [...text.matchAll(PRIVATE_KEY)].flatMap((block) =>
+    [...block[0].matchAll(KEY_LINE)].map(({ 0: value, index }) => {
+      const start = block.index + index;
+      return { start, end: start + value.length, value };
+    }),
+  );
 }
 
 function rolled(hash: number, code: number): number {

@@ -1,12 +1,14 @@
 // Which values of a secrets file or a variable are secrets. Blanking one that is not would garble ordinary code.
+import { basename, dirname } from 'node:path';
 import { unescape } from 'node:querystring';
 
 export const SHORTEST_SECRET = 6;
 /** From this length on, a generated value is no part of ordinary code, wherever else it stands. */
 const TOKEN_CHARS = 20;
+const MAX_TABLE_CHARS = 2_000;
 
 /** These match a name as `wordsOf` gives it. */
-const SECRET_WORD = String.raw`(pass(word|wd|phrase)s?|secrets?|tokens?|\b(pass|pwd?|psk|credentials?)|(api|access|private|secret|master|signing|encryption) ?keys?)`;
+const SECRET_WORD = String.raw`(pass(word|wd|phrase)s?|secrets?|tokens?|mnemonic|seed ?phrase|\b(db|sql|mysql|pg|redis|smtp|mail|ftp|admin|root|user|key|store)?(pass|pwd?)|\b(psk|credentials?)|(api|access|private|secret|master|signing|encryption) ?keys?)`;
 const SECRET_NAME = new RegExp(
   `${SECRET_WORD}( (prod|production|staging|dev|test|live|old|new|base|value))?$`,
 );
@@ -15,40 +17,49 @@ const DOUBTFUL_NAME = new RegExp(
   String.raw`${SECRET_WORD}\b|\b(keys?|auth|authorization|pat|pin|salt|pepper|cookie|signature)$`,
 );
 const ABOUT_A_SECRET =
-  /^pwd$|\b(public|publishable)\b|\b(file|path|dir|url|uri|endpoint|host|domain|region|project|name|namespace|user|username|email|type|kind|mode|method|provider|backend|algorithm|header|prefix|ttl|timeout|expiry|expires|expiration|length|limit|env|var|version|pattern|regex)$/;
+  /^pwd$|\b(public|publishable)\b|\b(file|path|dir|url|uri|endpoint|host|domain|region|project|name|namespace|(?<!password .*)user|username|email|type|kind|mode|method|provider|backend|algorithm|header|prefix|ttl|timeout|expiry|expires|expiration|length|limit|env|var|version|pattern|regex)$/;
 
-/** One long word, or one with a digit, that is no host or file. */
-const LIKE_A_SECRET = /^(?=.*\d|.{14})[^\s/]{8,}(?<!\.[a-z]+)$/;
+/** One long word, or one with a digit or a mark, that is no host or file. */
+const LIKE_A_SECRET = /^(?=.*[\d!#$%&*^]|.{14})[^\s/]{8,}(?<!\.[a-z]+)$/;
 const STOCK_VALUE =
   /^(pass(word|w0rd)?|secret|postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|minio(admin)?|elastic(search)?|wordpress|keycloak|grafana|database|admin(istrator)?|root|test(ing)?|development|production|localhost|default|example|(en|dis)abled|required|optional|undefined|placeholder|redacted)?(123\d*)?$/i;
 const PLACEHOLDER =
-  /^(your|insert|enter)[-_ ]|(change|replace)[-_ ]?(me|this|it)|[-_ ]here$|xxxx|\*{3}|\.{3}/i;
+  /^(your|insert|enter)[-_ ]|(change|replace)[-_ ]?(me|this|it)(?![a-z])|[-_ ]here$|xxxx|\*{3}|\.{3}/i;
 /** As in `${A}`, `$A`, `%A%`, `{{ a }}` and `<a>`, or the start of a list or a table. */
 const REFERENCE = /\$\{.*\}|^\$(\(|[A-Z_]+$)|^%.+%$|^<.*>$|^[[{](["'\s{[]|$)/;
 const PATH = /^(~|\.{1,2}|[A-Za-z]:)[\\/]|^\/([a-z]+|Users|Library)\/|^[\w./-]+\.(pem|key|json|txt|ya?ml)$/;
 const QUANTITY = /^\d{1,7} ?(m?s|[mhd]|(sec|min|hour|day|week)[a-z]*)?$|^\d+(\.\d+)+$/;
 
 const ADDRESS = /\b[a-z][a-z\d+]{1,20}:\/\/[^\s"'`]+/gi;
-const PASSWORD_IN_ADDRESS = /:\/\/[^\s/:@]*:([^\s/]{1,300})@/g;
+/** In a URL, where digits and a slash are a port, and as Go's MySQL driver and Oracle have it. */
+const PASSWORD_IN_ADDRESS =
+  /:\/\/[^\s/:@]*:(?!\d+\/)([^\s/]{1,300}|[^\s@"']{1,300})@|\w:(\S{1,300})@(?:tcp|unix)\(|:(?:thin|oci):\w+\/(\S{1,300})@/g;
+/** Whatever it looks like, the value of such a variable is in every visitor's browser. */
+const PUBLISHED_LINE = /^(export )?\w*(PUBLIC|PUBLISHABLE)_(?!\w*(SECRET|PASSWORD))\w+=.*/gm;
+/** The id of a cloud resource, and the first part of every JWT. */
+const STOCK_WORD = /^[a-z]{1,12}-[\da-f]{8}([\da-f]{9})?$|^eyJ(hbGci|0eXAi)[\w-]{0,40}$/;
 /** One reading for dotenv, JSON, YAML, TOML, ini and HCL, broken ones too. Pairs inside a value are found as well. */
 const PAIR =
-  /(?<![\w.*-])([\w.-]+)(?:["']?[ \t]*=|["'][ \t]*:|:(?=\s))[ \t]*(?:[|>][+-]?\s+)?(?=(?:"((?:[^"\\]|\\.){0,9999})"|'((?:[^']|''){0,9999})'|`([^`]{0,9999})`|(.{0,300})))/g;
+  /(?<![\w.*-])([\w.-]+)(?:["']?[ \t]*=|["'][ \t]*:|:(?=\s))[ \t]*(?:[|>][+-]?\s+|(?:"""|''')\s*(?=([^]{0,9999}?)(?:"""|''')))?(?=(?:"((?:[^"\\]|\\.){0,9999})"|'((?:[^']|''){0,9999})'|`([^`]{0,9999})`|(.{0,300})))/g;
 /** As `.netrc`, XML and `.pgpass` have them. */
 const OTHER_PASSWORD =
   /(?:^[ \t]{0,9}|^machine .{0,200} |^default .{0,200} )password[ \t]+([^\s=:]\S*)|<password>([^<\n]+)|^[^:\s]+:[\d*]+:[^:\s]+:[^:\s]+:(.+)/gim;
 const PUBLIC_BLOCK = /-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY)-----[\w\s+/=\\]*/g;
 
-/** The file's `name` counts toward each name in it, since all that `secrets.yaml` holds is suspect. */
-export function secretsInFile(name: string, text: string): string[] {
+/** The file's name counts toward each name in it, since all that `secrets.yaml` holds is suspect. */
+export function secretsInFile(file: string, text: string): string[] {
+  const own = basename(file, '.txt');
+  const name = /^\.?secrets$/i.test(basename(dirname(file))) ? `${own} secret` : own;
   const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '').trim();
   const passwords = [...plain.matchAll(OTHER_PASSWORD)].flatMap((match) =>
     ifSecret('password', match.slice(1).join('')),
   );
-  const isOneValue = !/\n|[=:]./.test(plain);
   return [
-    ...(isOneValue ? ifSecret(name, plain) : secretsInPairs(plain, name)),
+    ...(/\n|[=:][\s"']/.test(plain) ? [] : ifSecret(name, plain)),
+    ...secretsInPairs(plain, name),
+    ...(/\.csv$/i.test(file) ? secretsInColumns(plain) : []),
     ...passwords,
-    ...generatedWordsIn(plain),
+    ...generatedWordsIn(plain.replace(PUBLISHED_LINE, '')),
   ];
 }
 
@@ -67,14 +78,21 @@ export function isToken(value: string): boolean {
   return value.length >= TOKEN_CHARS && looksGenerated(value);
 }
 
-function secretsInPairs(text: string, fileName = ''): string[] {
-  const passwords = [...text.matchAll(PASSWORD_IN_ADDRESS)].flatMap(([, password = '']) =>
-    [password, unescape(password)].flatMap((value) => ifSecret('password', value)),
-  );
-  const named = [...text.matchAll(PAIR)].flatMap(([, own, double, single, backtick, bare = '']) => {
-    const name = `${fileName} ${own}`;
+function secretsInPairs(text: string, outerName = '', isNested = false): string[] {
+  const passwords = [...text.matchAll(PASSWORD_IN_ADDRESS)].flatMap((match) => {
+    const password = match.slice(1).join('');
+    return [password, unescape(password)].flatMap((value) => ifSecret('password', value));
+  });
+  const named = [...text.matchAll(PAIR)].flatMap((match) => {
+    const [, own = '', triple, double, single, backtick, bare = ''] = match;
+    const name = `${outerName} ${own}`;
     if (!isSecretName(wordsOf(name))) return [];
-    const quoted = double ?? single ?? backtick;
+    if (bare.startsWith('{') && !isNested && isSecretName(wordsOf(own))) {
+      const start = match.index + match[0].length;
+      const [table = ''] = text.slice(start, start + MAX_TABLE_CHARS).split('}', 1);
+      return secretsInPairs(table, name, true);
+    }
+    const quoted = triple ?? double ?? single ?? backtick;
     // Formats differ in their escapes and in where a bare value ends, so each reading counts.
     const readings =
       quoted === undefined
@@ -85,14 +103,30 @@ function secretsInPairs(text: string, fileName = ''): string[] {
   return [...passwords, ...named];
 }
 
+function secretsInColumns(text: string): string[] {
+  const [names = [], ...rows] = text
+    .split('\n')
+    .map((line) => line.split(',').map((cell) => cell.replace(/^"|"$/g, '')));
+  return rows.flatMap((row) => names.flatMap((name, column) => ifSecret(name, row[column] ?? '')));
+}
+
 /** Line by line, so that a text keeps its line numbers when they are blanked. */
 function ifSecret(name: string, value: string): string[] {
   const words = wordsOf(name);
   if (!isSecretName(words)) return [];
-  return value
-    .split('\n')
-    .map((line) => line.trim().replace(/^(Bearer|Basic|token) /i, ''))
-    .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || LIKE_A_SECRET.test(line)));
+  return (
+    value
+      .split('\n')
+      .map((line) =>
+        line
+          .trim()
+          .replace(/^(Bearer|Basic|token) /i, '')
+          .replace(/^\$\{\w+:?-(.+)\}$/, '$1'),
+      )
+      // As in `NEO4J_AUTH=neo4j/password`.
+      .map((line) => (words.endsWith('auth') ? line.replace(/^[a-z][a-z\d_]{0,15}[/:](?!\/)/, '') : line))
+      .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || LIKE_A_SECRET.test(line)))
+  );
 }
 
 function isSecretName(words: string): boolean {
@@ -113,7 +147,7 @@ function generatedWordsIn(text: string): string[] {
   const apart = withoutEscapes(text).replace(ADDRESS, (address) => address.replaceAll('/', ' '));
   // What stands before `=` is a name, unless that is the padding of base64.
   const words = apart.match(/(?<![\w+/~-])[\w+/~-]{10,}(?![\w+/~-]|=[^=\s"'])/g) ?? [];
-  return words.filter((word) => looksGenerated(word) && !isOrdinary(word));
+  return words.filter((word) => looksGenerated(word) && !isOrdinary(word) && !STOCK_WORD.test(word));
 }
 
 /** People write words and numbers. A generator changes between cases and digits every few characters. */
@@ -121,7 +155,8 @@ function looksGenerated(value: string): boolean {
   return (value.match(/[\da-f-]{32,}|[a-z\d]{8,}/gi) ?? []).some((run) => {
     const parts = run.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
     const isChoppy = run.length < 3 * parts.length && (/\d/.test(run) || run.length >= 16);
-    return new Set(run).size >= 6 && (isChoppy || run.length >= 32 || /[A-Z\d]{20}|[a-z\d]{24}/.test(run));
+    const isLong = /\d/.test(run) && run.length >= 32;
+    return new Set(run).size >= 6 && (isChoppy || isLong || /[A-Z\d]{20}|[a-z\d]{24}/.test(run));
   });
 }
 

@@ -84,7 +84,7 @@ export const bashTool: Tool<Input, ShellNeeds> = {
       subject: clip(redactor.redact(command).trim().replace(/\s+/g, ' '), 200),
       place,
       preview: { type: 'shell', command, cwd: place.path, isBackground: background },
-      caution: secret ? `${secret} may hold secrets.` : selfRunning,
+      caution: [secret && `${secret} may hold secrets.`, selfRunning].filter(Boolean).join(' ') || undefined,
       commands: {
         all: line.commands.map(({ words }) => words),
         needingRule: line.isPlain ? unvouched.map(({ words }) => words) : undefined,

@@ -1,8 +1,7 @@
 // The files that a command line says it writes. What a script or a variable hides cannot be told.
 import { statSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
-import { parseCommandLine, programOf, type CommandLine } from '../../system/shell';
+import { basename, join } from 'node:path';
+import { parseCommandLine, pathOfWord, programOf, type CommandLine } from '../../system/shell';
 
 const COPIES = /^(cp|mv|ln|install|rsync|copy|move|copy-item|move-item)$/;
 const WRITES = /^(tee|touch|chmod|truncate|sponge|(set|add)-content|out-file|new-item)$/;
@@ -11,6 +10,12 @@ const IN_PLACE = /^(-[a-zA-Z]*i|--in-place)/;
 const DOWNLOADS = /^(curl|wget)$/;
 const OUTPUT_OPTION = /^(-[a-zA-Z]*[oO]|--output(-document)?)$/;
 const SHELLS = /^(ba|z|da)?sh$/;
+const WRAPS =
+  /^(sudo|doas|env|command|exec|time|timeout|nice|nohup|xargs|find|p?npx|bunx|uvx|yarn(?! (add|remove))|\w+ (exec|dlx|run|-m)) /;
+/** Settings of git. */
+const RUNS_CODE =
+  /^(alias|filter|pager|include(if)?)\.|\.(hookspath|fsmonitor|editor|pager|helper|driver|textconv|external|cmd|\w*command)$/i;
+const INSTALLS_HOOKS = /^((pre[-_]commit|prek|lefthook|overcommit) install|husky|simple-git-hooks)( |$)/;
 
 /** Absolute. After a `cd`, a name is taken from each folder that the line has been in. */
 export function filesWrittenBy({ commands, redirectedTo }: CommandLine, cwd: string): string[] {
@@ -18,17 +23,18 @@ export function filesWrittenBy({ commands, redirectedTo }: CommandLine, cwd: str
   const written: string[] = [];
   for (const { words } of commands) {
     const folder = folders.at(-1) ?? cwd;
-    if (/^(cd|pushd)$/.test(words[0] ?? '')) folders.push(pathOf(words[1] ?? '~', folder));
+    if (/^(cd|pushd)$/.test(words[0] ?? '')) folders.push(pathOfWord(words[1] ?? '~', folder));
     else for (const each of folders) written.push(...writtenBy(words, each));
   }
-  const redirected = folders.flatMap((folder) => redirectedTo.map((word) => pathOf(word, folder)));
+  const redirected = folders.flatMap((folder) => redirectedTo.map((word) => pathOfWord(word, folder)));
   return [...new Set([...written, ...redirected])];
 }
 
 function writtenBy(words: string[], folder: string): string[] {
-  const pathsOf = (names: string[]): string[] => names.map((name) => pathOf(name, folder));
-  // Any word can be the program, as after `sudo`, `xargs` or `git`.
-  return words.flatMap((word, index) => {
+  const pathsOf = (names: string[]): string[] => names.map((name) => pathOfWord(name, folder));
+  // After one of these, any word can be the program.
+  const starts = WRAPS.test(words.map(programOf).join(' ')) ? words : words.slice(0, 1);
+  return starts.flatMap((word, index) => {
     const [program, args] = [programOf(word), words.slice(index + 1)];
     const operands = args.filter((arg) => arg && !arg.startsWith('-'));
     const after = (option: RegExp): string[] => args.filter((_arg, at) => option.test(args[at - 1] ?? ''));
@@ -37,14 +43,16 @@ function writtenBy(words: string[], folder: string): string[] {
     if (COPIES.test(program)) {
       const [target = operands.at(-1)] = after(/^(-t|--target-directory)$/);
       const sources = operands.filter((operand) => operand !== target);
-      return target === undefined ? [] : copiesOf(sources, pathOf(target, folder));
+      return target === undefined ? [] : copiesOf(sources, pathOfWord(target, folder));
     }
     if (DOWNLOADS.test(program)) return pathsOf(after(OUTPUT_OPTION));
     if (program === 'dd') return pathsOf(args.flatMap((arg) => /(?<=^of=).+/.exec(arg) ?? []));
     if (SHELLS.test(program))
       return after(/^-\w*c$/).flatMap((line) => filesWrittenBy(parseCommandLine(line), folder));
-    const setsHooks = /^core\.hooksPath$/i.test(word) && words.includes('config') && operands.length > 0;
-    return setsHooks ? pathsOf([join('.git', 'config')]) : [];
+    if (program === 'git' && args[0] === 'mv') return writtenBy(args, folder);
+    if (program === 'git' && args.includes('config') && RUNS_CODE.test(operands.at(-2) ?? ''))
+      return pathsOf([join('.git', 'config')]);
+    return INSTALLS_HOOKS.test([program, ...operands].join(' ')) ? pathsOf([join('.git', 'hooks')]) : [];
   });
 }
 
@@ -56,11 +64,4 @@ function copiesOf(sources: string[], target: string): string[] {
     // An earlier part of the line may make it a folder.
     return [target, ...inside];
   }
-}
-
-function pathOf(word: string, folder: string): string {
-  const expanded = word
-    .replace(/^(~|\$HOME|\$\{HOME\})(?=[\\/]|$)/, () => homedir())
-    .replace(/^(\$PWD|\$\{PWD\})(?=[\\/]|$)/, '.');
-  return resolve(folder, expanded);
 }
