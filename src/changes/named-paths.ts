@@ -14,7 +14,6 @@ const TEMPORARY = [tmpdir(), '/tmp'].map(realPathOf);
 
 export class NamedPaths {
   readonly all = new Set<string>();
-  private readonly startedAt = Date.now();
   /** The files and folders among them that git ignores, and of which no copy is kept. */
   private readonly ignored: string[] = [];
   /** What they lead to that no snapshot lists: in a cache, behind a link, outside. A folder has no stamp. */
@@ -50,7 +49,7 @@ export class NamedPaths {
     const inherited = this.entries.map((entry) =>
       entry.type === 'checkpoint' && entry.sources && entry.steps.some(isNamed) ? entry.sources : undefined,
     );
-    return joinSources([...inherited, ...this.ignored.map((path) => ({ [path]: this.startedAt }))]);
+    return joinSources([...inherited, ...this.ignored.map((path) => ({ [path]: this.before?.at ?? 0 }))]);
   }
 
   private add(named: string): void {
