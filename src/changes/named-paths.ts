@@ -1,23 +1,34 @@
 // The paths that the words of a command may stand for. Snapshots show what changed, and these what it was made from.
 import { lstatSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import picomatch from 'picomatch';
 import type { Sources } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
+import { isByProduct } from '../runners/roles';
 import { entriesOf, statOf } from '../system/file-tree';
-import { contains, isSecretsFile, realPathOf } from '../system/paths';
+import { contains, isSecretsFile, realPathOf, shortName } from '../system/paths';
 import { pathOfWord } from '../system/shell';
 import { stampOf, type Snapshot } from '../system/snapshots';
 
-const WORD = /"[^"]*"|'[^']*'|[^\s'"=<>|;&()]+/g;
+const WORD = /(?:"[^"]*"|'[^']*'|\$\([^()]*\)(?=\/)|[^\s'"=<>|;&()])+/g;
+const QUOTED = /"([^"]*)"|'([^']*)'/g;
+const COPIES =
+  /(^|[\s;&|(])((cp|mv|rsync|dd|tar|7z|[bg]?zip2?|xz|zstd|copy-item|move-item|compress-archive)\s|cat\s[^;&|>]*[^2]>)/i;
+/** Of the files in a named folder. */
+const MAX_SOURCES = 100;
+/** Past this many files, a source counts as changed. */
+const MAX_LOOKED_AT = 100_000;
 const TEMPORARY = [tmpdir(), '/tmp'].map(realPathOf);
 
 export class NamedPaths {
   readonly all = new Set<string>();
-  /** The files and folders among them that git ignores, and of which no copy is kept. */
-  private readonly ignored: string[] = [];
-  /** What they lead to that no snapshot lists: in a cache, behind a link, outside. A folder has no stamp. */
-  private readonly unlisted = new Map<string, string | undefined>();
+  /** What they lead to, of which no copy is kept. */
+  private readonly uncopied: string[] = [];
+  /** Those of them that lie outside the workspace, where no snapshot looks. A folder has no stamp. */
+  private readonly outside = new Map<string, string | undefined>();
+  /** Any command may save a database somewhere. Builds, logs and caches are saved only by one that says so. */
+  private readonly isCopying: boolean;
 
   /** Call it before the command runs. */
   constructor(
@@ -26,64 +37,73 @@ export class NamedPaths {
     /** The whole log of its conversation. */
     private readonly entries: readonly Entry[],
   ) {
-    const words = (command.match(WORD) ?? []).map((word) => word.replace(/^["']|["']$/g, ''));
-    const folders = [realPathOf(cwd)];
+    this.isCopying = COPIES.test(command);
+    const words = command.match(WORD) ?? [];
+    const start = realPathOf(cwd);
+    let folder = start;
     for (const [index, word] of words.entries()) {
-      if (words[index - 1] === 'cd') folders.push(pathOfWord(word, folders.at(-1) ?? cwd));
-      else
-        for (const folder of new Set([folders[0], folders.at(-1)])) this.add(pathOfWord(word, folder ?? cwd));
+      const [bare, isPattern] = [word.replace(QUOTED, '$1$2'), /[*?]/.test(word.replace(QUOTED, ''))];
+      const paths = [start, folder].map((from) => pathOfWord(bare, from));
+      if (words[index - 1] === 'cd') folder = pathOfWord(bare, folder);
+      else for (const path of isPattern ? paths.flatMap(matchesOf) : paths) this.all.add(path);
     }
+    if (before) for (const path of this.all) this.sortOut(path, before);
   }
 
-  /** Of what no snapshot lists, all that has been removed or rewritten since. */
+  /** Of what lies outside, all that has been removed or rewritten since. */
   destroyed(): string[] {
-    return [...this.unlisted].flatMap(([path, stamp]) => {
+    return [...this.outside].flatMap(([path, stamp]) => {
       const stats = statOf(path);
       return !stats || (stamp && stamp !== stampOf(stats)) ? path : [];
     });
   }
 
-  /** The ignored files that the command may have copied, also by way of what earlier commands made of them. */
+  /** What the command may have copied, also by way of what earlier commands made of it. */
   sources(): Sources | undefined {
-    const isNamed = ({ path }: { path: string }): boolean => [...this.all].some((it) => contains(it, path));
+    const isNamed = ({ path }: { path: string }): boolean =>
+      this.all.has(path) || (this.isCopying && [...this.all].some((it) => contains(it, path)));
     const inherited = this.entries.map((entry) =>
       entry.type === 'checkpoint' && entry.sources && entry.steps.some(isNamed) ? entry.sources : undefined,
     );
-    return joinSources([...inherited, ...this.ignored.map((path) => ({ [path]: this.before?.at ?? 0 }))]);
+    return joinSources([
+      ...inherited,
+      Object.fromEntries(this.uncopied.map((path) => [path, this.before?.at ?? 0])),
+    ]);
   }
 
-  private add(named: string): void {
-    if (this.all.has(named)) return;
-    this.all.add(named);
-    if (!this.before) return;
-    const { files, folders, roots } = this.before;
-    const isPattern = /[*?]/.test(named);
-    const spelled = isPattern ? dirname(named) : named;
-    const stats = statOf(spelled);
-    if (!stats) return;
-    const path = realPathOf(spelled);
+  private sortOut(named: string, { files, folders, roots }: Snapshot): void {
+    const stats = statOf(named);
+    if (!stats?.isFile() && !stats?.isDirectory()) return;
+    const path = realPathOf(named);
+    const isIn = (places: string[]): boolean => places.some((place) => contains(place, path));
+    const isData = (file: string, name: string): boolean => !isByProduct(name) && !isSecretsFile(file);
     const listed = files.get(path) ?? folders.get(path);
-    if (listed?.isIgnored && !isSecretsFile(path)) this.ignored.push(path);
-    const isIn = (places: string[]): boolean => places.some((folder) => contains(folder, path));
-    const isTemporary = isIn(TEMPORARY) && !isIn(roots);
-    // The agent's own notes are no loss.
-    if (listed || (isTemporary && stats.birthtimeMs > Date.parse(this.entries[0]?.at ?? ''))) return;
-    if (stats.isFile()) this.unlisted.set(path, stampOf(stats));
-    if (!stats.isDirectory()) return;
-    this.unlisted.set(path, undefined);
-    // A folder above the workspace is busy with other things.
-    if (isPattern || !roots.some((root) => contains(path, root)))
-      for (const entry of entriesOf(path))
-        if (!entry.isSymbolicLink()) this.unlisted.set(join(path, entry.name), undefined);
+    if (listed?.isIgnored) {
+      const name = shortName(path, roots).replaceAll('\\', '/') + (stats.isFile() ? '' : '/');
+      if (isData(path, name) || (this.isCopying && !isSecretsFile(path))) this.uncopied.push(path);
+    } else if (listed) {
+      for (const [file, { name, isIgnored }] of this.isCopying && stats.isDirectory() ? files : [])
+        if (isIgnored && this.uncopied.length < MAX_SOURCES && contains(path, file) && isData(file, name))
+          this.uncopied.push(file);
+    } else if (isIn(roots)) {
+      if (this.isCopying) this.uncopied.push(path);
+    } else {
+      // The agent's own notes are no loss, and a folder above the workspace is busy with other things.
+      const isNote = isIn(TEMPORARY) && stats.birthtimeMs > Date.parse(this.entries[0]?.at ?? '');
+      if (isNote || TEMPORARY.includes(path) || roots.some((root) => contains(path, root))) return;
+      this.outside.set(path, stats.isFile() ? stampOf(stats) : undefined);
+      if (this.isCopying) this.uncopied.push(path);
+    }
   }
 }
 
 /** Those that are gone, or hold something else by now. Whoever did that, a copy of one may be the last. */
 export function changedSources(sources: Sources): string[] {
+  let looked = 0;
   const hasChanged = (path: string, at: number): boolean => {
     const stats = statOf(path, lstatSync);
     // `at` is cut to whole milliseconds.
-    if (!stats || stats.ctimeMs >= at + 1) return true;
+    if (!stats || stats.ctimeMs >= at + 1 || ++looked > MAX_LOOKED_AT) return true;
     return stats.isDirectory() && entriesOf(path).some(({ name }) => hasChanged(join(path, name), at));
   };
   return Object.entries(sources).flatMap(([path, at]) => (hasChanged(path, at) ? path : []));
@@ -93,4 +113,13 @@ export function changedSources(sources: Sources): string[] {
 export function joinSources(all: (Sources | undefined)[]): Sources | undefined {
   const latestFirst = all.flatMap((sources) => Object.entries(sources ?? {})).sort(([, a], [, b]) => b - a);
   return latestFirst.length > 0 ? Object.fromEntries(latestFirst) : undefined;
+}
+
+/** What the shell makes of `*` and `?`. */
+function matchesOf(pattern: string): string[] {
+  if (!/[*?]/.test(pattern) || pattern === dirname(pattern)) return [pattern];
+  const fits = picomatch(basename(pattern));
+  return matchesOf(dirname(pattern)).flatMap((folder) =>
+    entriesOf(folder).flatMap(({ name }) => (fits(name) ? join(folder, name) : [])),
+  );
 }

@@ -21,7 +21,7 @@ export interface RestoreStep extends FileStep {
   conversation?: string;
   /** A command wrote the file, so it may be a backup, an archive or the like. */
   isByCommand?: boolean;
-  /** Of that command. With these, even a text that was only changed may hold a copy. */
+  /** Of that command. If one is lost, even a text that was only changed may hold its copy. */
   sources?: Sources;
   /** Names what was destroyed by that command or a later one, and cannot be restored. */
   lost?: string;
@@ -50,7 +50,7 @@ export async function planRestore(
     try {
       await check(step, byPath, contents, unsaved);
       const source = changed.find((path) => step.sources?.[path]);
-      plan.steps.push({ ...step, lost: step.lost ?? (source && shortName(source, roots)) });
+      plan.steps.push(source ? { ...step, lost: shortName(source, roots) } : { ...step, sources: undefined });
     } catch (error) {
       plan.failures.push({ ...step, reason: messageOf(error) });
     }

@@ -24,7 +24,7 @@ export interface Head {
   stash?: string;
 }
 
-/** The ignored files and folders that a command may have copied into any file that it wrote, each with when. */
+/** What a command may have copied into any file that it wrote, and of which no copy is kept. Each with when. */
 export type Sources = Record<string, number>;
 
 export interface Checkpoint {

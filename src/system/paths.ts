@@ -10,21 +10,23 @@ const SECRETS_FILES = String.raw`\.env([._-][^/]+)? \.envrc \.dev\.vars(\.[^/]+)
   \.boto \.dockercfg \.vault[-_](token|pass(word)?)(\.txt)? \.terraformrc \.authinfo \.databrickscfg \.\w+_history
   (?<!templates/)([^/]*[._-])?(secrets?|credentials)(\.[\w-]+)?\.${DATA} \.(secrets?|credentials) kubeconfig
   client_secret[^/]*\.json service[-_]?account[^/]*\.json [^/]*firebase-adminsdk[^/]*\.json local\.settings\.json
-  secrets/([^/]*(password|token|key|secret)|(?!makefile|dockerfile|readme|license|build)[^/.]+)
+  secrets/[^/]*(password|token|key|secret)
   secrets/(?!requirements|cmakelists|package|[tj]sconfig|kustomization|cargo|pyproject|pom\.)[^/]+\.${DATA}
   key(store)?\.properties \.flaskenv \.sentryclirc \d-[\da-f]{8}/secrets/.+
   \.(ssh|gnupg|secrets|password-store)(/.+)? \.aws/(credentials|config|(sso|cli)/.+) \.kube/(config[^/]*|cache/.+)
   \.azure/[^/]*(token|principal)[^/]* \.docker/config\.json \.(gem|cargo)/credentials \.m2/settings[^/]*\.xml
   \.gradle/gradle\.properties \.config/(gcloud|gh|glab-cli|hub|op|rclone|doctl|sops|github-copilot)(/.+)?
-  auth\.json \.claude\.json \.gemini/oauth_creds\.json huggingface/token
+  (\.?composer|\.codex|opencode|containers)/auth\.json \.claude\.json \.gemini/oauth_creds\.json huggingface/token
   Library/Keychains/.+ \.local/share/keyrings/.+`;
 const SECRETS_FILE = new RegExp(`/(${SECRETS_FILES.split(/\s+/).join('|')})$`, 'i');
 const SECRETS_EXTENSION =
   /[^/]\.(env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|kubeconfig|tfvars(\.json)?|tfstate(\.\d+)?)$/i;
 const BACKUP = /(~|\.(bak|backup|old|orig|save))$/i;
-/** These only speak of secrets: translations, screens, workflows, types, schemas, and pointers to a vault. */
+/** These only speak of secrets: translations, screens, workflows, types, and pointers to a vault. */
 const NAMESAKE =
-  /\/(locales?|i18n|lang|translations|messages|layout|workflows|schemas?)\/([\w-]+\/)?[^/]*(secrets?|credentials|auth)\.(json|xml|ya?ml)$|\.d\.ts$|\/(external|sealed)-?secrets?\.ya?ml$/i;
+  /\/(locales?|i18n|translations|lang|messages)\/[a-z]{2}([-_]\w+)?\/[^/]+\.json$|\/(res\/layout|\.github\/workflows)\/[^/]+\.(xml|ya?ml)$|\.d\.ts$|\/(external|sealed)-?secrets?\.ya?ml$/i;
+/** As Docker has them, a file to a value. */
+const LONE_SECRET = /\/secrets\/(?!makefile|dockerfile|readme|license|build)[^/.]+$/i;
 const TEMPLATE_NAMES = /(^|[._-])(example|sample|template|dist)(\.|$)/i;
 
 /** Some are known by their folder, so give the whole path. */
@@ -39,6 +41,8 @@ export function isSecretsTemplate(file: string): boolean {
 
 function isNamedAsSecret(file: string): boolean {
   const spelled = `/${file.replaceAll('\\', '/').replace(BACKUP, '')}`;
+  if (LONE_SECRET.test(spelled) && !isFolder(file)) return true;
+  if (spelled.endsWith('/auth.json') && existsSync(join(file, '..', 'composer.json'))) return true;
   return (SECRETS_EXTENSION.test(spelled) || SECRETS_FILE.test(spelled)) && !NAMESAKE.test(spelled);
 }
 
@@ -120,6 +124,10 @@ export function isPlainFile(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+function isFolder(path: string): boolean {
+  return existsSync(path) && !isPlainFile(path);
 }
 
 /** Whether one of two folders holds the other. */

@@ -50,7 +50,7 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       [
         ['tar czf r.tgz out && rm -r out'],
         ['dev.db', 'r.tgz'],
-        /r\.tgz stays, since it may hold the only copy of out.a/,
+        /r\.tgz stays, since it may hold the only copy of out/,
       ],
       [
         ['cp dev.db backup', 'echo migrated > dev.db', 'touch later'],
@@ -100,6 +100,29 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       assert.deepEqual([agent.read('backup'), agent.read('a')], ['rows', LINES]);
     });
 
+    for (const command of ['tar cf b.tar app/*.db', 'tar cf b.tar app'])
+      it(`keeps what ${command} made, once the user has deleted the database`, async () => {
+        const agent = await startReviewing({ ...IGNORING, 'app/dev.db': 'rows' });
+        await agent.bash(command);
+        fs.rmSync(agent.path('app/dev.db'));
+        assert.match(await goBack(agent), /b\.tar stays/);
+      });
+
+    it('takes back all of a command that only mentions a build, a log or a cache', async () => {
+      const agent = await startReviewing({
+        ...IGNORING,
+        'out/a': '',
+        'a.log': '',
+        '__pycache__/a': '',
+        a: LINES,
+      });
+      await agent.bash(
+        'touch new; echo six >> a; tail a.log; echo again | tee a.log out/a; ls out; rm -r __pycache__',
+      );
+      assert.doesNotMatch(await goBack(agent), /stay/);
+      assert.deepEqual([namesIn(agent), agent.read('a')], [['a', 'a.log', 'out'], LINES]);
+    });
+
     it("never takes the user's file for the new name of a copy that is gone", async () => {
       const agent = await startReviewing({ 'src/a': LINES });
       await agent.bash('cp -r src src.bak; cp src/a a.bak');
@@ -111,7 +134,7 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
 
     it('keeps a backup that took the place of an older one', async () => {
       const agent = await startReviewing({ ...IGNORING, 'dev.db': '\0new', backup: '\0old', a: LINES });
-      await agent.bash('cp *.db backup; echo six >> a; for db in *.db; do echo migrated > $db; done');
+      await agent.bash('n=dev; cp $n.db backup; echo six >> a; echo migrated > $n.db');
       await goBack(agent);
       assert.deepEqual([agent.read('backup'), agent.read('a')], ['\0new', LINES]);
       await agent.bash('cat dev.db >> a; rm dev.db');
@@ -135,13 +158,13 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       writeFiles(agent.root, { 'theirs/new': '' });
       commitAll(agent.root);
       git(agent.root, 'checkout', '-q', '-');
-      const later = 'rm -r notes ou*; echo six >> a; touch done; sleep 600';
-      await agent.bash(`tar czf r.tgz ou*; ${WAITS}; ${later}`, { background: true });
+      const later = 'rm -r notes ou${EMPTY}t; echo six >> a; touch done; sleep 600';
+      await agent.bash(`tar czf r.tgz ou$(echo t); ${WAITS}; ${later}`, { background: true });
       await edit(agent, 'two', '2');
       git(agent.root, 'checkout', '-q', 'other');
       writeFiles(agent.root, { go: '' });
       await until(() => fs.existsSync(agent.path('done')));
-      assert.match(await goBack(agent), /r\.tgz.* stay.* the only copy of out.a/);
+      assert.match(await goBack(agent), /r\.tgz.* stay.* the only copy of out/);
       assert.deepEqual([agent.read('a'), agent.read('notes'), agent.read('theirs/new')], [LINES, 'mine', '']);
     });
 
@@ -270,7 +293,7 @@ describe('two conversations', () => {
     const other = await twinOf(agent);
     await during(agent, `echo six >> a; touch own; ${WAITS}`, async () => {
       await edit(other, 'two', '2');
-      await other.bash('touch named; touch unn"a"med');
+      await other.bash('touch named; touch unna${EMPTY}med');
     });
     assert.match(await agent.rewindAll(), /may not be this conversation's stay in unnamed\./);
     assert.deepEqual(

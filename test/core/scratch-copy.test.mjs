@@ -229,11 +229,11 @@ describe('the scratch copy', () => {
     link(agent.root, join(home, 'app'));
     agent.roots = [join(home, 'app')];
     const lines = (...roots) =>
-      `${roots.map((root) => `${root}/dev.db`).join('\n')}\n\${DB:-${roots[0]}/dev.db}\n~/app/page`;
+      `${roots.map((root) => `${root}/dev.db`).join('\n')}\n\${DB:-${roots[0]}/dev.db}\nimport '~/app/page'\nROOT=${roots[2]}`;
     writeFiles(agent.root, {
-      'paths.sh': lines(agent.root, agent.roots[0], '~/app', '$HOME/app', '${HOME}/app'),
+      'paths.txt': lines(agent.root, agent.roots[0], '~/app', '$HOME/app', '${HOME}/app'),
     });
-    await inCopy(agent, (copy) => assert.equal(read(join(copy, 'paths.sh')), lines(...Array(5).fill(copy))));
+    await inCopy(agent, (copy) => assert.equal(read(join(copy, 'paths.txt')), lines(...Array(5).fill(copy))));
   });
 
   it('keeps out of a hidden state folder, and is removed from where it went', async () => {

@@ -233,6 +233,7 @@ describe('secrets', () => {
       'secrets/db_pass',
       'secrets/gcp.json',
       '.env~',
+      'messages/config/secrets.yml',
       'prod.env.bak',
       'terraform.tfstate.17.backup',
     ];
@@ -245,6 +246,7 @@ describe('secrets', () => {
       'locales/en/credentials.json',
       '.github/workflows/scan-secrets.yml',
       '.env.d.ts',
+      'fixtures/auth.json',
     ];
     const names = [...asking, ...free];
     const agent = await startAgent({
@@ -290,6 +292,7 @@ describe('secrets', () => {
       ADMIN_PASSWORD: 'back-office',
       FACTORY: 'AbstractSingletonProxyFactoryBean',
       IMAGE: 'ami-0a1b2c3d4e5f6a7b8',
+      ENCODING: 'base64url',
       NEXT_PUBLIC_SITE_ID: madeUp(9),
     };
     const text = Object.entries(ordinary)
@@ -305,6 +308,7 @@ describe('secrets', () => {
         '.env': `${text}\nTOKEN=${madeUp(6)}`,
         '.env.example': 'MAIL_PASSWORD=from-the-template',
         'back-office/a': '',
+        'src/secrets/config.json': '{ "encoding": "base64url" }',
       },
       root,
     );
@@ -368,7 +372,8 @@ describe('secrets', () => {
     );
     assert.ok(redactor.redact(`${' '.repeat(9_000)}folded-ha`).endsWith(HIDDEN));
     assert.ok(redactor.redact(btoa(`me:${madeUp(7)}`)).includes(HIDDEN));
-    const key = (line) => `-----BEGIN OPENSSH PRIVATE KEY-----\n${line}\n-----END OPENSSH PRIVATE KEY-----`;
+    const key = (line) =>
+      `-----BEGIN OPENSSH PRIVATE KEY-----\nk:2:${line}\n-----END OPENSSH PRIVATE KEY-----\n${btoa(madeUp(12))}`;
     assert.equal(redactor.redact(key(btoa(madeUp(10)))), key(HIDDEN));
     let written = '';
     const stream = redactor.stream((text) => (written += text));

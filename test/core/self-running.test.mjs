@@ -66,7 +66,8 @@ describe('writing a file that runs by itself', () => {
         'git config core.hooksPath kit',
         'git config alias.st !x',
         'python -m pre_commit install',
-        'npx husky init',
+        'pnpm husky init',
+        'git -C . mv a .husky/pre-commit',
         'sudo cp a .bashrc',
       ],
       [
@@ -75,6 +76,7 @@ describe('writing a file that runs by itself', () => {
         'cp a .github/',
         'grep -v install .github/workflows/ci.yml',
         'echo pip install pre-commit',
+        'find . -name husky',
       ],
     );
   });

@@ -1,6 +1,5 @@
 // Real paths and their places in the scratch copy, also where they stand in text.
 import { isUtf8 } from 'node:buffer';
-import { homedir } from 'node:os';
 import { isAbsolute, join, parse, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { statOf } from '../../system/file-tree';
@@ -10,8 +9,9 @@ export type Move = [from: string, to: string];
 type IsMeant = (found: string, text: string, at: number) => boolean;
 
 const MAX_PATH_CHARS = 1_000;
-/** Launchers, and what an editable install leaves. */
-const HOLDS_PATHS = /[\\/](\.?bin[\\/][^\\/]+|__editable__[^\\/]+|[^\\/]+\.(pth|egg-link))$/;
+const IN_IMPORT = /@$|\b(from|import|require|mock)[ (]*["']$/;
+/** Scripts, launchers, and what an editable install leaves. */
+const HOLDS_PATHS = /[\\/](\.?bin[\\/][^\\/]+|__editable__[^\\/]+|[^\\/]+\.(sh|pth|egg-link))$/;
 
 /** The whole path is kept, so a relative path that leaves the project means the same in the copy. */
 export function placeIn(copy: string, real: string): string {
@@ -44,11 +44,12 @@ export function fileMover(moves: Move[]): (path: string, bytes: Buffer) => Buffe
   };
 }
 
-/** In most files, a text such as `/app` or `~/app` is a route or part of an import, unless the project has that path. */
+/** `~/app` can be an import, and `/app` a route too, unless it goes on to something that the project has. */
 function isDistinct(found: string, text: string, at: number): boolean {
-  if (!/^(\/[^/]*$|~)/.test(found)) return true;
-  const rest = /^[\\/][^\s'"`:;,?)]+/.exec(text.slice(at + found.length, at + MAX_PATH_CHARS))?.[0];
-  return !!rest && text[at - 1] !== '@' && !!statOf(found.replace(/^~/, homedir) + rest);
+  if (IN_IMPORT.test(text.slice(Math.max(at - 12, 0), at)) && /^(\/[^/]*$|~)/.test(found)) return false;
+  if (!/^\/[^/]*$/.test(found)) return true;
+  const rest = /^\/[^\s'"`:;,?)/]+/.exec(text.slice(at + found.length, at + MAX_PATH_CHARS))?.[0];
+  return rest !== undefined && statOf(found + rest) !== undefined;
 }
 
 function replacer(moves: Move[], before = '', after = '', isMeant?: IsMeant): (text: string) => string {

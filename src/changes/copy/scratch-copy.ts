@@ -18,7 +18,7 @@ const MAX_UNUSED_MS = 14 * 24 * 3_600_000;
 const SMALL_DATA_BYTES = 32 * 2 ** 20;
 const LARGE_DATA_BYTES = 4 * 2 ** 30;
 const LOCK_POLL_MS = 100;
-const HOME_NAMES = ['~', '$HOME', '${HOME}', '%USERPROFILE%'];
+const HOME_NAMES = ['~', '$HOME', '${HOME}', '"$HOME"', '"${HOME}"', '%USERPROFILE%'];
 const TEMPORARY_PREFIX = 'greenlight-copy-';
 
 /** In a workspace's folder: the copy or a link to it, its stamps, and its size, which is there only between runs. */

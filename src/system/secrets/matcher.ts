@@ -9,7 +9,7 @@ const MARK_CHARS = 16;
 const LONG_TEXT_CHARS = 400;
 /** As in `...dbOptions` and `sk_test_...`. */
 const ORDINARY_PIECE = /^([A-Z]{1,11}|[A-Za-z][a-z]{0,10}([A-Z][a-z]{3,8})?|.{0,15}[-_])$/;
-const PRIVATE_KEY = /PRIVATE KEY-----[\w\s+/=\\]+/g;
+const PRIVATE_KEY = /BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]{0,9999}?(?=-----END|$)/g;
 const KEY_LINE = /(?<!\\)[A-Za-z\d+/=]{40,}/g;
 /** Each character takes this many bits of a hash, so the oldest falls out of 30 as the next comes in. */
 const BITS = 30 / SHORTEST_SECRET;
@@ -74,10 +74,12 @@ export class Matcher {
 /** A private key says what it is, whatever its file is called. Line by line, so that line numbers stay. */
 function privateKeysIn(text: string): Match[] {
   return [...text.matchAll(PRIVATE_KEY)].flatMap((block) =>
-    [...block[0].matchAll(KEY_LINE)].map(({ 0: value, index }) => {
-      const start = block.index + index;
-      return { start, end: start + value.length, value };
-    }),
+    [...block[0].matchAll(KEY_LINE)]
+      .filter(([line]) => /[a-z]/.test(line) && /[A-Z]/.test(line) && isToken(line))
+      .map(({ 0: value, index }) => {
+        const start = block.index + index;
+        return { start, end: start + value.length, value };
+      }),
   );
 }
 

@@ -35,7 +35,7 @@ const ADDRESS = /\b[a-z][a-z\d+]{1,20}:\/\/[^\s"'`]+/gi;
 const PASSWORD_IN_ADDRESS =
   /:\/\/[^\s/:@]*:(?!\d+\/)([^\s/]{1,300}|[^\s@"']{1,300})@|\w:(\S{1,300})@(?:tcp|unix)\(|:(?:thin|oci):\w+\/(\S{1,300})@/g;
 /** Whatever it looks like, the value of such a variable is in every visitor's browser. */
-const PUBLISHED_LINE = /^(export )?\w*(PUBLIC|PUBLISHABLE)_(?!\w*(SECRET|PASSWORD))\w+=.*/gm;
+const PUBLISHED_LINE = /^(export )?\w{0,30}(PUBLIC|PUBLISHABLE)_(?!\w*(SECRET|PASSWORD))\w+=.*/gm;
 /** The id of a cloud resource, and the first part of every JWT. */
 const STOCK_WORD = /^[a-z]{1,12}-[\da-f]{8}([\da-f]{9})?$|^eyJ(hbGci|0eXAi)[\w-]{0,40}$/;
 /** One reading for dotenv, JSON, YAML, TOML, ini and HCL, broken ones too. Pairs inside a value are found as well. */
@@ -48,14 +48,14 @@ const PUBLIC_BLOCK = /-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY)-----[\w\s+/=\\]
 
 /** The file's name counts toward each name in it, since all that `secrets.yaml` holds is suspect. */
 export function secretsInFile(file: string, text: string): string[] {
-  const own = basename(file, '.txt');
-  const name = /^\.?secrets$/i.test(basename(dirname(file))) ? `${own} secret` : own;
+  const name = basename(file, '.txt');
+  const nameOfWhole = /^\.?secrets$/i.test(basename(dirname(file))) ? 'secret' : name;
   const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '').trim();
   const passwords = [...plain.matchAll(OTHER_PASSWORD)].flatMap((match) =>
     ifSecret('password', match.slice(1).join('')),
   );
   return [
-    ...(/\n|[=:][\s"']/.test(plain) ? [] : ifSecret(name, plain)),
+    ...(/\n|[=:][\s"']/.test(plain) ? [] : ifSecret(nameOfWhole, plain)),
     ...secretsInPairs(plain, name),
     ...(/\.csv$/i.test(file) ? secretsInColumns(plain) : []),
     ...passwords,

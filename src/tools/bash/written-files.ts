@@ -10,12 +10,13 @@ const IN_PLACE = /^(-[a-zA-Z]*i|--in-place)/;
 const DOWNLOADS = /^(curl|wget)$/;
 const OUTPUT_OPTION = /^(-[a-zA-Z]*[oO]|--output(-document)?)$/;
 const SHELLS = /^(ba|z|da)?sh$/;
-const WRAPS =
-  /^(sudo|doas|env|command|exec|time|timeout|nice|nohup|xargs|find|p?npx|bunx|uvx|yarn(?! (add|remove))|\w+ (exec|dlx|run|-m)) /;
+const WRAPS = /^(sudo|doas|env|command|exec|time|timeout|nice|nohup|stdbuf|xargs|find|\w+ (exec|run)) /;
 /** Settings of git. */
 const RUNS_CODE =
   /^(alias|filter|pager|include(if)?)\.|\.(hookspath|fsmonitor|editor|pager|helper|driver|textconv|external|cmd|\w*command)$/i;
-const INSTALLS_HOOKS = /^((pre[-_]commit|prek|lefthook|overcommit) install|husky|simple-git-hooks)( |$)/;
+/** Tested on the program and its operands. */
+const INSTALLS_HOOKS =
+  /^((p?npx|bunx|uvx|yarn|pnpm|bun|python[\d.]*|\w+ (exec|dlx|run)) )?((pre[-_]commit|prek|lefthook) install|husky|simple-git-hooks)( |$)/;
 
 /** Absolute. After a `cd`, a name is taken from each folder that the line has been in. */
 export function filesWrittenBy({ commands, redirectedTo }: CommandLine, cwd: string): string[] {
@@ -49,10 +50,12 @@ function writtenBy(words: string[], folder: string): string[] {
     if (program === 'dd') return pathsOf(args.flatMap((arg) => /(?<=^of=).+/.exec(arg) ?? []));
     if (SHELLS.test(program))
       return after(/^-\w*c$/).flatMap((line) => filesWrittenBy(parseCommandLine(line), folder));
-    if (program === 'git' && args[0] === 'mv') return writtenBy(args, folder);
+    if (program === 'git' && args.includes('mv')) return writtenBy(args.slice(args.indexOf('mv')), folder);
     if (program === 'git' && args.includes('config') && RUNS_CODE.test(operands.at(-2) ?? ''))
       return pathsOf([join('.git', 'config')]);
-    return INSTALLS_HOOKS.test([program, ...operands].join(' ')) ? pathsOf([join('.git', 'hooks')]) : [];
+    return index === 0 && INSTALLS_HOOKS.test([program, ...operands].join(' '))
+      ? pathsOf([join('.git', 'hooks')])
+      : [];
   });
 }
 
