@@ -65,7 +65,7 @@ describe('Fix Until Tests Pass', () => {
     assert.deepEqual(agent.ownRuns(), ['everything', 'again, for flaky tests']);
     assert.deepEqual(
       agent.logged('decision').map(({ by }) => by),
-      ['mode', 'user', 'mode'],
+      ['user', 'mode'],
     );
   });
 
@@ -248,7 +248,7 @@ describe('a wrong test', () => {
     ]);
     assert.deepEqual(
       agent.logged('call').map(({ question }) => question?.includes('decides what the tests check')),
-      [undefined, undefined, undefined, true],
+      [undefined, undefined, true],
     );
     assert.deepEqual(
       [verdict.status, verdict.files.first.map(({ change }) => change)],
