@@ -80,7 +80,11 @@ export function controlsOf(page) {
   const quickInput = page.locator('.quick-input-widget input:visible');
 
   const pick = async (typed, label) => {
-    await quickInput.fill(typed);
+    // Typing would go to the message box, if the command before this one takes the focus just then.
+    await quickInput.evaluate((input, value) => {
+      input.value = value;
+      input.dispatchEvent(new Event('input', { bubbles: true }));
+    }, typed);
     const whole = new RegExp(`^${label.replace(/\W/g, '\\$&')}$`);
     await page.locator('.quick-input-list .label-name', { hasText: whole }).first().click();
   };
