@@ -1,6 +1,6 @@
 // Takes the panel's screenshots in a real editor: screenshots/ to look over, and the one in the README.
 // It also runs axe on each, and fails on a violation.
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { call, failure, StandIn, text, thinking } from '../test/stand-in/server.mjs';
 import { violationsIn } from '../test/support/axe.mjs';
@@ -117,6 +117,41 @@ async function shootReview(cwd) {
   await button('Only Files', page).click();
   await button('Undo').waitFor();
   await shoot('rewound');
+}
+
+async function shootUndo(cwd) {
+  const bash = (command) => call('bash', { command, cwd });
+  writeFiles(cwd, { '.gitignore': '*.db\n', 'dev.db': 'rows' });
+  await window.command('Greenlight: Keep All Changes');
+  await startOver();
+  api.script(
+    [bash('cp dev.db backup && echo migrated > dev.db && touch migrated')],
+    [bash('rm backup')],
+    'Kept.',
+  );
+  await window.send('Migrate the database');
+  await button('Approve').click();
+  await panel.locator('.awaiting').getByText('rm backup').waitFor();
+  // A file in the store's place fails as a full disk does.
+  const store = join(profile.userData, 'User', 'globalStorage', 'greenlight.greenlight-agent', 'snapshots');
+  renameSync(store, `${store}.away`);
+  writeFileSync(store, '');
+  writeFiles(cwd, { 'notes.txt': 'Mine.' });
+  await button('Approve').click();
+  await panel.getByText('could not be undone').waitFor();
+  await shoot('no-undo');
+  await button('Reject').click();
+  await panel.getByText('Kept.').waitFor();
+  rmSync(store);
+  renameSync(`${store}.away`, store);
+  api.script([bash('echo more >> notes.txt')], 'Added.');
+  await window.send('Add a note');
+  await button('Approve').click();
+  await panel.getByText('Added.').waitFor();
+  await window.command('Greenlight: Undo All Changes');
+  await button('Cancel', page).waitFor();
+  await page.screenshot({ path: join(FOLDER, 'window-undo.png') });
+  await button('Cancel', page).click();
 }
 
 async function shootOwnRun(workspace) {
@@ -360,6 +395,7 @@ try {
   await shootAsking(workspace);
   await shootServers(workspace);
   await page.keyboard.press('Escape');
+  await shootUndo(workspace);
   await shootOwnRun(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);

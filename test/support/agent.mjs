@@ -35,7 +35,10 @@ export async function startAgent({
 } = {}) {
   const api = await strictApi({ seed });
   const labelOf = (name) => `greenlight.${name}`;
+  // After the conversations have closed, and before their folders go.
+  afterTest(() => Promise.all(agent.reviews.map((review) => review.settled())));
   const agent = {
+    reviews: [],
     api,
     root,
     roots: [root],
@@ -118,7 +121,7 @@ export async function startAgent({
 
 /** The review of the agent's changes, as the editor sets it up. */
 export function reviewFor(agent) {
-  return new Review({
+  const review = new Review({
     timeline: agent.host.timeline,
     path: join(agent.stateFolder, 'review.json'),
     isBusy: () => agent.transcript.activity.busy,
@@ -126,6 +129,8 @@ export function reviewFor(agent) {
     onChange: () => undefined,
     onUndo: (undoing) => agent.conversation.noticeUndo(undoing),
   });
+  agent.reviews.push(review);
+  return review;
 }
 
 /** In Full auto, with a review that is loaded again at each reload. */
