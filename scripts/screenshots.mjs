@@ -133,7 +133,14 @@ async function shootUndo(cwd) {
   await button('Approve').click();
   await panel.locator('.awaiting').getByText('rm backup').waitFor();
   // A file in the store's place fails as a full disk does.
-  const store = join(profile.userData, 'User', 'globalStorage', 'greenlight.greenlight-agent', 'snapshots');
+  const store = join(
+    profile.userData,
+    'User',
+    'globalStorage',
+    'greenlight.greenlight-agent',
+    'conversations',
+    'snapshots',
+  );
   renameSync(store, `${store}.away`);
   writeFileSync(store, '');
   writeFiles(cwd, { 'notes.txt': 'Mine.' });

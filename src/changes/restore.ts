@@ -8,6 +8,7 @@ import { foldersUpTo, resolveLinks, shortName } from '../system/paths';
 import { codeOf, groupBy } from '../system/util';
 import { writeWhole, WriteOvertaken } from '../system/whole-writes';
 import { isFile, isFolder, isLink, isNoFile, isSame, onDisk, statExactly, type Contents } from './contents';
+import { shareIn, wordedLinesOf } from './edited-since';
 import { changedSources, joinSources } from './named-paths';
 
 const PERMISSIONS = 0o7777;
@@ -32,16 +33,18 @@ export interface RestorePlan {
   failures: (FileStep & { reason: string })[];
   /** The files that stay, since they may be the last copy of what is `lost`. */
   spared: { path: string; lost: string }[];
+  /** Earlier versions that are not put back, since that would overwrite the user's work. */
+  withheld?: FileStep[];
 }
 
-/** Which of the steps can be taken. It changes nothing in the workspace. `failures` are those known already. */
+/** Which of the steps can be taken. It changes nothing in the workspace. `known` is what is left out already. */
 export async function planRestore(
   wanted: RestoreStep[],
   contents: Contents,
   roots: string[],
-  failures: RestorePlan['failures'] = [],
+  known: Partial<Pick<RestorePlan, 'failures' | 'withheld'>> = {},
 ): Promise<RestorePlan> {
-  const plan: RestorePlan = { steps: [], failures: [...failures], spared: [] };
+  let plan: RestorePlan = { ...known, steps: [], failures: [...(known.failures ?? [])], spared: [] };
   const unsaved = await contents.files.unsaved();
   const byPath = new Map(wanted.map((step) => [step.path, step]));
   const sources = joinSources(wanted.map((step) => step.sources)) ?? {};
@@ -55,7 +58,27 @@ export async function planRestore(
       plan.failures.push({ ...step, reason: messageOf(error) });
     }
   }
-  return spareLastCopies(plan, contents, roots);
+  // What stays can stand in the way of another file, and what then cannot come back can make more stay.
+  for (;;) {
+    plan = await spareLastCopies(plan, contents, roots);
+    const blocked = blockedIn(plan, wanted);
+    if (blocked.size === 0) return plan;
+    plan.steps = plan.steps.filter((step) => !blocked.has(step));
+    for (const step of blocked) plan.failures.push({ ...step, reason: 'What stays is in its way.' });
+  }
+}
+
+/** The steps that need a folder where a file stays, or the other way round. */
+function blockedIn({ steps }: RestorePlan, wanted: FileStep[]): Set<FileStep> {
+  const above = (path: string): string[] => [...foldersUpTo(dirname(path), parse(path).root)];
+  const taken = new Set(steps.map(({ path }) => path));
+  const files = new Set(
+    wanted.flatMap(({ path, before }) => (taken.has(path) || isNoFile(before) ? [] : path)),
+  );
+  const folders = new Set([...files].flatMap(above));
+  const isBlocked = ({ path, after }: FileStep): boolean =>
+    (!isFolder(after) && folders.has(path)) || above(path).some((folder) => files.has(folder));
+  return new Set(files.size > 0 ? steps.filter((step) => step.after && isBlocked(step)) : []);
 }
 
 /** Gives the plan as it turned out. A step that fails does not stop the others. */
@@ -156,19 +179,35 @@ async function check(
 
 /** Only steps that are `pending` can still be left out. */
 async function spareLastCopies(
-  { steps, failures, spared }: RestorePlan,
+  { steps, failures, spared, withheld = [] }: RestorePlan,
   contents: Contents,
   roots: string[],
   isPending: (step: FileStep) => boolean = () => true,
 ): Promise<RestorePlan> {
-  const plan: RestorePlan = { steps: [], failures, spared: [...spared] };
+  const plan: RestorePlan = { steps: [], failures, spared: [...spared], withheld };
   const [unrestored] = failures.flatMap(({ path, after }) => (isNoFile(after) ? [] : shortName(path, roots)));
   const comingBack = new Set(steps.map(({ after }) => after?.hash));
+  const linesOf = async (path: string, version?: Version): Promise<string[]> =>
+    wordedLinesOf((await contents.textOf(path, version)) ?? '');
+  const missing = await Promise.all(
+    [...failures, ...withheld].map(({ path, after }) => linesOf(path, after)),
+  );
+  const holdsMissing = async ({ path, before, after }: FileStep): Promise<boolean> => {
+    const [now, then] =
+      missing.length > 0 ? [await linesOf(path, before), await linesOf(path, after)] : [[], []];
+    return missing.some((lines) => shareIn(lines, now) > Math.max(0.5, shareIn(lines, then)));
+  };
   for (const step of steps) {
     const { path, before, after, isByCommand, lost = isByCommand ? unrestored : undefined } = step;
     const isAtRisk = lost !== undefined && isPending(step) && isFile(before) && !comingBack.has(before?.hash);
     // Text that a command has changed is the usual work to undo. A backup is mostly a new file, or not text.
-    if (isAtRisk && (isNoFile(after) || step.sources || (await contents.textOf(path, before)) === undefined))
+    if (
+      isAtRisk &&
+      (isNoFile(after) ||
+        step.sources ||
+        (await contents.textOf(path, before)) === undefined ||
+        (await holdsMissing(step)))
+    )
       plan.spared.push({ path, lost });
     else plan.steps.push(step);
   }

@@ -239,7 +239,10 @@ export class Review {
         else if (!isSame(now, content))
           steps.push({ ...step, conversation: file.conversation, isByCommand: true });
       }
-      const restored = await timeline.restore(await planRestore(steps, contents, roots, conflicts), 'undo');
+      const restored = await timeline.restore(
+        await planRestore(steps, contents, roots, { failures: conflicts }),
+        'undo',
+      );
       const files = new Map(undo.map(({ path, file }) => [path, file]));
       for (const { path } of restored.steps) {
         this.undone.delete(path);

@@ -187,7 +187,7 @@ async function planRewind(
   const [wanted, conflicts, uncovered]: [RestoreStep[], string[], string[]] = [[], [], []];
   const during = new Map<string, string | undefined>();
   const unsaved = await contents.files.unsaved();
-  let unrestored: string | undefined;
+  const withheld: FileStep[] = [];
   for (const [path, steps] of groupBy(history, ({ path }) => path)) {
     const wasRead = steps.every(({ before, after }) =>
       [before, after].every((it) => !it || it.hash || isFolder(it)),
@@ -211,11 +211,12 @@ async function planRewind(
         sources: joinSources(written.map(({ sources }) => sources)),
       });
     else if ((!isCovered || hasConflict) && steps.some((step) => step.isByCommand && !isNoFile(step.before)))
-      unrestored ??= shortName(path, roots);
+      withheld.push({ path, after: steps.at(-1)?.before });
     during.set(path, steps.find((step) => step.during)?.during);
   }
+  const unrestored = withheld[0] && shortName(withheld[0].path, roots);
   for (const step of wanted) if (step.isByCommand) step.lost ??= unrestored;
-  return { ...(await planRestore(wanted, contents, roots)), conflicts, uncovered, during };
+  return { ...(await planRestore(wanted, contents, roots, { withheld })), conflicts, uncovered, during };
 }
 
 async function unwind(

@@ -142,6 +142,14 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       assert.equal(agent.read('a'), `${LINES}migrated\n`);
     });
 
+    it('keeps the copy of a file that cannot come back, since what stays is in its way', async () => {
+      const agent = await startReviewing({ ...IGNORING, 'dev.db': 'rows', 'dir/b': LINES, a: 'old' });
+      await agent.bash('cat dir/b > a; rm -r dir');
+      await agent.bash('mv dev.db dir; echo more >> dir');
+      assert.match(await goBack(agent), /dir.b cannot be restored/);
+      assert.deepEqual([agent.read('a'), agent.read('dir')], [LINES, 'rowsmore\n']);
+    });
+
     it('keeps what a command made of a file whose copy is gone', async () => {
       const agent = await startReviewing({ a: LINES });
       await agent.bash('gzip a');
