@@ -1,14 +1,14 @@
 // One command or test run, from the snapshot before it to the checkpoint that says what it changed. The time
 // between two calls is recorded alike while a background command runs.
 import { dirname, parse } from 'node:path';
-import type { Checkpoint, FileStep, Version } from '../protocol/changes';
+import type { Checkpoint, FileStep, Sources, Version } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
 import { clip } from '../protocol/wording';
 import { headsOf } from '../system/git';
 import { contains, foldersUpTo } from '../system/paths';
 import type { Snapshot } from '../system/snapshots';
 import { isChange, onDisk, type Contents } from './contents';
-import { NamedPaths } from './named-paths';
+import { goneSince, joinSources, NamedPaths } from './named-paths';
 import type { OpenChanges } from './open-changes';
 import { ownSteps } from './other-writers';
 import { stepsBetween } from './steps';
@@ -35,6 +35,7 @@ export class CommandRecord {
   private readonly edited: Map<string, Version | undefined>;
   private steps: FileStep[] = [];
   private uncovered: string[] = [];
+  private gone: Sources = {};
 
   constructor(
     private readonly start: CommandStart,
@@ -60,6 +61,7 @@ export class CommandRecord {
     if (!before) return;
     const isAgents = (path: string): boolean => !changedByUser.some((users) => contains(users, path));
     const { steps, uncovered } = stepsBetween(before, after, departed);
+    this.gone = goneSince(before, uncovered.filter(isAgents));
     const editedByNow = editedIn(entries);
     // Between calls, it is as likely another program that changes what lies outside.
     this.uncovered = [...new Set([...uncovered, ...(type === 'background' ? [] : named.destroyed())])]
@@ -97,7 +99,7 @@ export class CommandRecord {
       by: 'agent',
       steps,
       during,
-      sources: steps.length > 0 ? this.named.sources() : undefined,
+      sources: steps.length > 0 ? joinSources([this.named.sources(), this.gone]) : undefined,
       heads,
       uncovered,
       problem,

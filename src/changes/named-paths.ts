@@ -123,3 +123,17 @@ function matchesOf(pattern: string): string[] {
     entriesOf(folder).flatMap(({ name }) => (fits(name) ? join(folder, name) : [])),
   );
 }
+
+/** Ignored data that is gone after a command may be in any file that it wrote, though only a script names it. */
+export function goneSince({ files, at }: Snapshot, paths: string[]): Sources {
+  const isGone = (path: string): boolean => {
+    const file = files.get(path);
+    return file !== undefined && !isByProduct(file.name) && !statOf(path, lstatSync);
+  };
+  return Object.fromEntries(
+    paths
+      .filter(isGone)
+      .slice(0, MAX_SOURCES)
+      .map((path) => [path, at]),
+  );
+}

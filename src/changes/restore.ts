@@ -1,8 +1,9 @@
 // Puts earlier versions back. All is checked first, nothing is replaced of which no copy is kept, and deleting comes last.
 import { chmod, mkdir, rmdir, symlink, unlink } from 'node:fs/promises';
-import { dirname, parse } from 'node:path';
+import { dirname, join, parse } from 'node:path';
 import type { FileStep, Sources, Version } from '../protocol/changes';
 import { listSome, messageOf } from '../protocol/wording';
+import { entriesOf } from '../system/file-tree';
 import type { Unsaved } from '../system/files';
 import { foldersUpTo, resolveLinks, shortName } from '../system/paths';
 import { codeOf, groupBy } from '../system/util';
@@ -61,7 +62,7 @@ export async function planRestore(
   // What stays can stand in the way of another file, and what then cannot come back can make more stay.
   for (;;) {
     plan = await spareLastCopies(plan, contents, roots);
-    const blocked = blockedIn(plan, wanted);
+    const blocked = blockedIn(plan);
     if (blocked.size === 0) return plan;
     plan.steps = plan.steps.filter((step) => !blocked.has(step));
     for (const step of blocked) plan.failures.push({ ...step, reason: 'What stays is in its way.' });
@@ -69,16 +70,18 @@ export async function planRestore(
 }
 
 /** The steps that need a folder where a file stays, or the other way round. */
-function blockedIn({ steps }: RestorePlan, wanted: FileStep[]): Set<FileStep> {
-  const above = (path: string): string[] => [...foldersUpTo(dirname(path), parse(path).root)];
-  const taken = new Set(steps.map(({ path }) => path));
-  const files = new Set(
-    wanted.flatMap(({ path, before }) => (taken.has(path) || isNoFile(before) ? [] : path)),
-  );
-  const folders = new Set([...files].flatMap(above));
-  const isBlocked = ({ path, after }: FileStep): boolean =>
-    (!isFolder(after) && folders.has(path)) || above(path).some((folder) => files.has(folder));
-  return new Set(files.size > 0 ? steps.filter((step) => step.after && isBlocked(step)) : []);
+function blockedIn({ steps }: RestorePlan): Set<FileStep> {
+  const planned = new Set(steps.map(({ path }) => path));
+  const fileStaysAt = (path: string): boolean => !planned.has(path) && statExactly(path)?.isFile() === true;
+  const keepsEntries = (folder: string): boolean =>
+    entriesOf(folder).some(
+      ({ name }) => !planned.has(join(folder, name)) || keepsEntries(join(folder, name)),
+    );
+  const isBlocked = ({ path, before, after }: FileStep): boolean =>
+    before
+      ? isFolder(before) && !isFolder(after) && keepsEntries(path)
+      : [...foldersUpTo(dirname(path), parse(path).root)].some(fileStaysAt);
+  return new Set(steps.filter((step) => step.after && isBlocked(step)));
 }
 
 /** Gives the plan as it turned out. A step that fails does not stop the others. */

@@ -21,7 +21,7 @@ import { OpenChanges } from './open-changes';
 import { claim } from './other-writers';
 import { restoreFiles, type RestorePlan } from './restore';
 import { removeRunsOf, sweepCopies } from './sweep';
-import { INTERRUPTED_FILE, versionOnDisk, Watches } from './watches';
+import { INTERRUPTED_FILE, versionOnDisk, Watches, type Interrupted } from './watches';
 
 const NEW_FILE_MODE = 0o100644;
 
@@ -195,10 +195,10 @@ export class Timeline {
     )
       await this.look();
     const file = join(author.folder, INTERRUPTED_FILE);
-    const steps = readPacked<FileStep[]>(file);
-    if (!steps) return;
+    const left = readPacked<Interrupted>(file);
+    if (!left) return;
     this.publish(
-      { by: 'agent', steps, heads: {}, during: 'a call that was interrupted', isInterrupted: true },
+      { by: 'agent', ...left, heads: {}, during: 'a call that was interrupted', isInterrupted: true },
       author,
     );
     rmSync(file);

@@ -5,7 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
-import type { FileStep, Version } from '../protocol/changes';
+import type { Checkpoint, FileStep, Sources, Version } from '../protocol/changes';
 import { isLitter } from '../runners/roles';
 import type { BlobStore } from '../system/blobs';
 import { readPacked, writePacked } from '../system/files';
@@ -21,6 +21,7 @@ import {
 } from '../system/snapshots';
 import { isFolder, isSame, onDisk, statExactly, type Contents } from './contents';
 import { recordOfRoot, type RootRecord, type Watch } from './ledger';
+import { goneSince, joinSources } from './named-paths';
 import type { OpenChanges } from './open-changes';
 
 /** A repo can have thousands of keys for its tests. */
@@ -28,6 +29,7 @@ const MAX_HELD_SECRETS = 50;
 const SNAPSHOT_FILE = 'snapshot.json.gz';
 /** In a conversation's folder. */
 export const INTERRUPTED_FILE = 'interrupted.json.gz';
+export type Interrupted = Pick<Checkpoint, 'steps' | 'sources'>;
 
 export class Watches {
   /** The user is changing these files and folders in the editor right now. */
@@ -124,7 +126,7 @@ export class Watches {
       const isWatched = (path: string): boolean =>
         contains(rootPath, path) && now.roots.some((it) => contains(it, path));
       const touched = (from ? changesBetween(from, now) : []).map(({ path }) => path);
-      const changes = [];
+      const [changes, unread] = [[] as (FileStep & Pick<FileState, 'name' | 'isIgnored'>)[], [] as string[]];
       for (const path of new Set(from ? [...touched, ...Object.keys(watch.known)].filter(isWatched) : [])) {
         const state = now.files.get(path) ?? from?.files.get(path);
         if (state?.isIgnored && isLitter(state.name)) continue;
@@ -134,6 +136,7 @@ export class Watches {
         ];
         if (isSame(before, after)) continue;
         const isUnread = state !== undefined && !isFollowed(state);
+        if (isUnread) unread.push(path);
         if (isUnread && watch.running === 'tests')
           open.ledger.written[path] = { hash: after?.hash, isByProduct: true };
         if (isUnread || [...this.usersPaths].some((users) => contains(users, path)))
@@ -148,7 +151,8 @@ export class Watches {
           });
       }
       await open.addUnaccounted(watch, changes);
-      if (isAbandoned && !wasIdle) await this.leaveForConversation(watch, changes);
+      if (isAbandoned && !wasIdle)
+        await this.leaveForConversation(watch, changes, from && goneSince(from, unread));
       if (!from && !wasIdle)
         root.periods.push({
           task: watch.task,
@@ -183,6 +187,7 @@ export class Watches {
   private async leaveForConversation(
     { id, conversation }: Watch,
     changes: (FileStep & { isIgnored: boolean })[],
+    gone: Sources | undefined,
   ): Promise<void> {
     if (conversation === undefined || !existsSync(conversation)) return;
     const [file, until] = [join(conversation, INTERRUPTED_FILE), heldUntil(join(this.folder, id))];
@@ -193,7 +198,11 @@ export class Watches {
       .filter(({ before, after }) => isHash(before) && isHash(after))
       .map(({ path, before, after }) => ({ path, before, after }));
     for (const { before } of steps) this.contents.outlastsReload(before, conversation);
-    await writePacked(file, [...(readPacked<FileStep[]>(file) ?? []), ...steps]);
+    const earlier = readPacked<Interrupted>(file);
+    await writePacked(file, {
+      steps: [...(earlier?.steps ?? []), ...steps],
+      sources: joinSources([earlier?.sources, gone]),
+    } satisfies Interrupted);
   }
 
   private recordsOf(open: OpenChanges, authorId: string, holding?: string): [RootRecord, Watch][] {
