@@ -1,42 +1,20 @@
 // Puts earlier versions back. All is checked first, nothing is replaced of which no copy is kept, and deleting comes last.
 import { chmod, mkdir, rmdir, symlink, unlink } from 'node:fs/promises';
-import { dirname, join, parse } from 'node:path';
-import type { FileStep, Sources, Version } from '../protocol/changes';
+import { dirname, parse } from 'node:path';
+import type { FileStep, Version } from '../protocol/changes';
 import { listSome, messageOf } from '../protocol/wording';
-import { entriesOf } from '../system/file-tree';
 import type { Unsaved } from '../system/files';
 import { foldersUpTo, resolveLinks, shortName } from '../system/paths';
 import { codeOf, groupBy } from '../system/util';
 import { writeWhole, WriteOvertaken } from '../system/whole-writes';
-import { isFile, isFolder, isLink, isNoFile, isSame, onDisk, statExactly, type Contents } from './contents';
-import { shareIn, wordedLinesOf } from './edited-since';
+import { isFile, isFolder, isLink, isSame, onDisk, statExactly, type Contents } from './contents';
+import { spareLastCopies, type RestorePlan, type RestoreStep } from './last-copies';
 import { changedSources, joinSources } from './named-paths';
 
 const PERMISSIONS = 0o7777;
 const OWNER_ALL = 0o700;
 const MAX_NAMED = 8;
 const NO_COPY = 'No copy of it is kept.';
-
-/** From what is there now to what should be. */
-export interface RestoreStep extends FileStep {
-  /** The folder of the conversation that changed the file. It keeps the copy, if the file is secret. */
-  conversation?: string;
-  /** A command wrote the file, so it may be a backup, an archive or the like. */
-  isByCommand?: boolean;
-  /** Of that command. If one is lost, even a text that was only changed may hold its copy. */
-  sources?: Sources;
-  /** Names what was destroyed by that command or a later one, and cannot be restored. */
-  lost?: string;
-}
-
-export interface RestorePlan {
-  steps: RestoreStep[];
-  failures: (FileStep & { reason: string })[];
-  /** The files that stay, since they may be the last copy of what is `lost`. */
-  spared: { path: string; lost: string }[];
-  /** Earlier versions that are not put back, since that would overwrite the user's work. */
-  withheld?: FileStep[];
-}
 
 /** Which of the steps can be taken. It changes nothing in the workspace. `known` is what is left out already. */
 export async function planRestore(
@@ -45,7 +23,7 @@ export async function planRestore(
   roots: string[],
   known: Partial<Pick<RestorePlan, 'failures' | 'withheld'>> = {},
 ): Promise<RestorePlan> {
-  let plan: RestorePlan = { ...known, steps: [], failures: [...(known.failures ?? [])], spared: [] };
+  const plan: RestorePlan = { ...known, steps: [], failures: [...(known.failures ?? [])], spared: [] };
   const unsaved = await contents.files.unsaved();
   const byPath = new Map(wanted.map((step) => [step.path, step]));
   const sources = joinSources(wanted.map((step) => step.sources)) ?? {};
@@ -59,29 +37,7 @@ export async function planRestore(
       plan.failures.push({ ...step, reason: messageOf(error) });
     }
   }
-  // What stays can stand in the way of another file, and what then cannot come back can make more stay.
-  for (;;) {
-    plan = await spareLastCopies(plan, contents, roots);
-    const blocked = blockedIn(plan);
-    if (blocked.size === 0) return plan;
-    plan.steps = plan.steps.filter((step) => !blocked.has(step));
-    for (const step of blocked) plan.failures.push({ ...step, reason: 'What stays is in its way.' });
-  }
-}
-
-/** The steps that need a folder where a file stays, or the other way round. */
-function blockedIn({ steps }: RestorePlan): Set<FileStep> {
-  const planned = new Set(steps.map(({ path }) => path));
-  const fileStaysAt = (path: string): boolean => !planned.has(path) && statExactly(path)?.isFile() === true;
-  const keepsEntries = (folder: string): boolean =>
-    entriesOf(folder).some(
-      ({ name }) => !planned.has(join(folder, name)) || keepsEntries(join(folder, name)),
-    );
-  const isBlocked = ({ path, before, after }: FileStep): boolean =>
-    before
-      ? isFolder(before) && !isFolder(after) && keepsEntries(path)
-      : [...foldersUpTo(dirname(path), parse(path).root)].some(fileStaysAt);
-  return new Set(steps.filter((step) => step.after && isBlocked(step)));
+  return spareLastCopies(plan, contents, roots);
 }
 
 /** Gives the plan as it turned out. A step that fails does not stop the others. */
@@ -178,43 +134,6 @@ async function check(
     [...foldersUpTo(dirname(path), parse(path).root)].some((above) => isLink(byPath.get(above)?.before));
   if (after && !before && (await isBehindLink(path)) && !isInNewFolder())
     throw new Error('Its folder is now a link.');
-}
-
-/** Only steps that are `pending` can still be left out. */
-async function spareLastCopies(
-  { steps, failures, spared, withheld = [] }: RestorePlan,
-  contents: Contents,
-  roots: string[],
-  isPending: (step: FileStep) => boolean = () => true,
-): Promise<RestorePlan> {
-  const plan: RestorePlan = { steps: [], failures, spared: [...spared], withheld };
-  const [unrestored] = failures.flatMap(({ path, after }) => (isNoFile(after) ? [] : shortName(path, roots)));
-  const comingBack = new Set(steps.map(({ after }) => after?.hash));
-  const linesOf = async (path: string, version?: Version): Promise<string[]> =>
-    wordedLinesOf((await contents.textOf(path, version)) ?? '');
-  const missing = await Promise.all(
-    [...failures, ...withheld].map(({ path, after }) => linesOf(path, after)),
-  );
-  const holdsMissing = async ({ path, before, after }: FileStep): Promise<boolean> => {
-    const [now, then] =
-      missing.length > 0 ? [await linesOf(path, before), await linesOf(path, after)] : [[], []];
-    return missing.some((lines) => shareIn(lines, now) > Math.max(0.5, shareIn(lines, then)));
-  };
-  for (const step of steps) {
-    const { path, before, after, isByCommand, lost = isByCommand ? unrestored : undefined } = step;
-    const isAtRisk = lost !== undefined && isPending(step) && isFile(before) && !comingBack.has(before?.hash);
-    // Text that a command has changed is the usual work to undo. A backup is mostly a new file, or not text.
-    if (
-      isAtRisk &&
-      (isNoFile(after) ||
-        step.sources ||
-        (await contents.textOf(path, before)) === undefined ||
-        (await holdsMissing(step)))
-    )
-      plan.spared.push({ path, lost });
-    else plan.steps.push(step);
-  }
-  return plan;
 }
 
 /** Throws unless the file is as the step expects it. Gives its unsaved typing, if that is what the step has seen. */

@@ -15,9 +15,10 @@ import {
   type Tracked,
 } from './comparison';
 import { isFile, isNoFile, isOfFile, isSame, onDisk, statExactly, type Contents } from './contents';
+import type { RestorePlan, RestoreStep } from './last-copies';
 import { joinSources } from './named-paths';
 import { renamesToUndo } from './renames';
-import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
+import { bare, describeLeft, planRestore } from './restore';
 import { ReviewFile, type PastUndo } from './review-file';
 import { describeDuring, lossIn } from './steps';
 import type { Timeline } from './timeline';
@@ -284,6 +285,7 @@ export class Review {
         conversation,
         isByCommand: Boolean(during),
         sources,
+        hasConflict: !ownHunk && comparison.holdsOwnChanges,
         lost,
       });
       files.set(other, { ...file, base: contents.keep(other, comparison.base), seen: before });

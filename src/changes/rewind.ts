@@ -16,9 +16,10 @@ import {
   type Content,
   type Contents,
 } from './contents';
+import type { RestorePlan, RestoreStep } from './last-copies';
 import { joinSources } from './named-paths';
 import { renamesToUndo } from './renames';
-import { bare, describeLeft, planRestore, type RestorePlan, type RestoreStep } from './restore';
+import { bare, describeLeft, planRestore } from './restore';
 import { describeDuring, lossIn } from './steps';
 import type { Author, Timeline } from './timeline';
 
@@ -207,6 +208,7 @@ async function planRewind(
         after,
         conversation,
         isByCommand: written.length > 0,
+        hasConflict,
         lost: written.at(-1)?.lost,
         sources: joinSources(written.map(({ sources }) => sources)),
       });

@@ -16,10 +16,11 @@ import { WriteOvertaken } from '../system/whole-writes';
 import { CommandRecord, type CommandStart } from './command-record';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { removeScratchCopy } from './copy/scratch-copy';
+import type { RestorePlan } from './last-copies';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
 import { claim } from './other-writers';
-import { restoreFiles, type RestorePlan } from './restore';
+import { restoreFiles } from './restore';
 import { removeRunsOf, sweepCopies } from './sweep';
 import { INTERRUPTED_FILE, versionOnDisk, Watches, type Interrupted } from './watches';
 
