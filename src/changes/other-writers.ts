@@ -62,6 +62,8 @@ export async function ownSteps(
         before,
         false,
       );
+      // They have edited what the command wrote, so up to there the change is its own.
+      if (redone.hasConflict) own.push({ path, before, after: theirs.before });
       before = redone.hasConflict ? theirs.after : contents.keep(path, redone.content);
     }
     const changedAt = (rivals.length > 0 && statExactly(path)?.ctimeMs) || Infinity;
