@@ -77,7 +77,7 @@ function chipOf({ document, selections }: vscode.TextEditor): Chip | undefined {
   };
 }
 
-export function isEditorChip(id: string): boolean {
+function isEditorChip(id: string): boolean {
   return CHIP_ID.test(id);
 }
 

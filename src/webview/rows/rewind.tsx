@@ -1,9 +1,7 @@
 // The ways back: from a message, from a call, and from a rewind.
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import type { RowOf } from '../../protocol/transcript';
-import { SentChips } from '../composer/chips';
-import { focusComposer, Icon, IconButton, postAndRefocus, TextBox } from '../controls';
+import { Icon, IconButton, postAndRefocus } from '../controls';
 
 export function RewindButton({ to, what }: { to: number; what: string }): JSX.Element {
   return (
@@ -12,59 +10,6 @@ export function RewindButton({ to, what }: { to: number; what: string }): JSX.El
       label={`Rewind to before this ${what}`}
       onClick={() => postAndRefocus({ type: 'rewind', to })}
     />
-  );
-}
-
-export function UserMessage({ row: { entry } }: { row: RowOf<'user'> }): JSX.Element {
-  const [isEditing, setEditing] = useState(false);
-  if (isEditing) return <MessageEditor entry={entry} onCancel={() => setEditing(false)} />;
-  return (
-    <div class="user">
-      {entry.text}
-      {entry.type === 'user' && entry.attachments && <SentChips attachments={entry.attachments} />}
-      <div class="row-actions">
-        {entry.type === 'user' && (
-          <IconButton icon="edit" label="Edit this message" onClick={() => setEditing(true)} />
-        )}
-        <RewindButton to={entry.id} what="message" />
-      </div>
-    </div>
-  );
-}
-
-/** It stays until the rewind takes its row away, so cancelling the question about files loses no typing. */
-function MessageEditor({
-  entry,
-  onCancel,
-}: {
-  entry: RowOf<'user'>['entry'];
-  onCancel: () => void;
-}): JSX.Element {
-  const [text, setText] = useState(entry.text);
-  const resend = (): void => postAndRefocus({ type: 'rewind', to: entry.id, resend: text });
-  const cancel = (): void => {
-    focusComposer();
-    onCancel();
-  };
-  return (
-    <div class="user editing">
-      <TextBox
-        label="New wording"
-        takesFocus
-        value={text}
-        onChange={setText}
-        onSubmit={resend}
-        onEscape={cancel}
-      />
-      <div class="buttons">
-        <button class="button" disabled={!text.trim()} onClick={resend}>
-          Rewind and resend
-        </button>
-        <button class="button secondary" onClick={cancel}>
-          Cancel
-        </button>
-      </div>
-    </div>
   );
 }
 
