@@ -12,7 +12,7 @@ export interface RestoreStep extends FileStep {
   conversation?: string;
   /** A command wrote the file, so it may be a backup, an archive or the like. */
   isByCommand?: boolean;
-  /** Of that command. If one is lost, even a text that was only changed may hold its copy. */
+  /** What that command may have copied. Where there is any, even a text that it only changed may hold a copy. */
   sources?: Sources;
   /** It has changed since in a way that no record explains, and that would go too. */
   hasConflict?: boolean;
@@ -106,7 +106,9 @@ function blockedIn({ steps }: RestorePlan): Set<FileStep> {
   const fileStaysAt = (path: string): boolean => !planned.has(path) && statExactly(path)?.isFile() === true;
   const keepsEntries = (folder: string): boolean =>
     entriesOf(folder).some(
-      ({ name }) => !planned.has(join(folder, name)) || keepsEntries(join(folder, name)),
+      (entry) =>
+        !planned.has(join(folder, entry.name)) ||
+        (entry.isDirectory() && keepsEntries(join(folder, entry.name))),
     );
   const isBlocked = ({ path, before, after }: FileStep): boolean =>
     before

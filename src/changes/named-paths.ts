@@ -1,20 +1,19 @@
 // The paths that the words of a command may stand for. Snapshots show what changed, and these what it was made from.
 import { lstatSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, parse } from 'node:path';
 import picomatch from 'picomatch';
 import type { Sources } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
 import { isByProduct } from '../runners/roles';
 import { entriesOf, statOf } from '../system/file-tree';
-import { contains, isSecretsFile, realPathOf, shortName } from '../system/paths';
-import { pathOfWord } from '../system/shell';
+import { contains, foldersUpTo, isSecretsFile, realPathOf, shortName } from '../system/paths';
+import { parseCommandLine, pathOfWord, programOf, type CommandLine } from '../system/shell';
 import { stampOf, type Snapshot } from '../system/snapshots';
 
 const WORD = /(?:"[^"]*"|'[^']*'|\$\([^()]*\)(?=\/)|[^\s'"=<>|;&()])+/g;
 const QUOTED = /"([^"]*)"|'([^']*)'/g;
-const COPIES =
-  /(^|[\s;&|(])((cp|mv|rsync|dd|tar|7z|[bg]?zip2?|xz|zstd|copy-item|move-item|compress-archive)\s|cat\s[^;&|>]*[^2]>)/i;
+const COPIER = /^(cp|mv|rsync|dd|tar|7z|[bg]?zip2?|xz|zstd|copy-item|move-item|compress-archive)$/;
 /** Of the files in a named folder. */
 const MAX_SOURCES = 100;
 /** Past this many files, a source counts as changed. */
@@ -25,9 +24,11 @@ export class NamedPaths {
   readonly all = new Set<string>();
   /** What they lead to, of which no copy is kept. */
   private readonly uncopied: string[] = [];
-  /** Those of them that lie outside the workspace, where no snapshot looks. A folder has no stamp. */
-  private readonly outside = new Map<string, string | undefined>();
-  /** Any command may save a database somewhere. Builds, logs and caches are saved only by one that says so. */
+  /** What they lead to that no snapshot lists, as in a cache or outside. With a stamp, a rewrite is a loss too. */
+  private readonly unlisted = new Map<string, string | undefined>();
+  /** The files of any kind among them that have no copy. */
+  private readonly uncopiedFiles: string[] = [];
+  /** Whether the command copies or packs files. Only then may it have saved a build, a log or a cache that stays. */
   private readonly isCopying: boolean;
 
   /** Call it before the command runs. */
@@ -37,12 +38,19 @@ export class NamedPaths {
     /** The whole log of its conversation. */
     private readonly entries: readonly Entry[],
   ) {
-    this.isCopying = COPIES.test(command);
+    const line = parseCommandLine(command);
+    this.isCopying = copiesFiles(line);
+    // A script in a here-document can name a path too, but the shell expands none of its words.
+    const expanded = new Set([
+      ...line.commands.flatMap((it) => (it.isLiteral ? [] : it.words)),
+      ...line.otherWords,
+    ]);
     const words = command.match(WORD) ?? [];
     const start = realPathOf(cwd);
     let folder = start;
     for (const [index, word] of words.entries()) {
-      const [bare, isPattern] = [word.replace(QUOTED, '$1$2'), /[*?]/.test(word.replace(QUOTED, ''))];
+      const bare = word.replace(QUOTED, '$1$2');
+      const isPattern = expanded.has(bare) && /[*?]/.test(word.replace(QUOTED, ''));
       const paths = [start, folder].map((from) => pathOfWord(bare, from));
       if (words[index - 1] === 'cd') folder = pathOfWord(bare, folder);
       else for (const path of isPattern ? paths.flatMap(matchesOf) : paths) this.all.add(path);
@@ -50,9 +58,9 @@ export class NamedPaths {
     if (before) for (const path of this.all) this.sortOut(path, before);
   }
 
-  /** Of what lies outside, all that has been removed or rewritten since. */
+  /** Of what no snapshot lists, all that has been removed or rewritten since. */
   destroyed(): string[] {
-    return [...this.outside].flatMap(([path, stamp]) => {
+    return [...this.unlisted].flatMap(([path, stamp]) => {
       const stats = statOf(path);
       return !stats || (stamp && stamp !== stampOf(stats)) ? path : [];
     });
@@ -61,13 +69,15 @@ export class NamedPaths {
   /** What the command may have copied, also by way of what earlier commands made of it. */
   sources(): Sources | undefined {
     const isNamed = ({ path }: { path: string }): boolean =>
-      this.all.has(path) || (this.isCopying && [...this.all].some((it) => contains(it, path)));
+      this.all.has(path) ||
+      (this.isCopying && [...foldersUpTo(path, parse(path).root)].some((it) => this.all.has(it)));
     const inherited = this.entries.map((entry) =>
       entry.type === 'checkpoint' && entry.sources && entry.steps.some(isNamed) ? entry.sources : undefined,
     );
+    const gone = this.uncopiedFiles.filter((path) => !statOf(path));
     return joinSources([
       ...inherited,
-      Object.fromEntries(this.uncopied.map((path) => [path, this.before?.at ?? 0])),
+      Object.fromEntries([...this.uncopied, ...gone].map((path) => [path, this.before?.at ?? 0])),
     ]);
   }
 
@@ -78,6 +88,8 @@ export class NamedPaths {
     const isIn = (places: string[]): boolean => places.some((place) => contains(place, path));
     const isData = (file: string, name: string): boolean => !isByProduct(name) && !isSecretsFile(file);
     const listed = files.get(path) ?? folders.get(path);
+    if (stats.isFile() && (listed?.isIgnored ?? isIn(roots)) && !isSecretsFile(path))
+      this.uncopiedFiles.push(path);
     if (listed?.isIgnored) {
       const name = shortName(path, roots).replaceAll('\\', '/') + (stats.isFile() ? '' : '/');
       if (isData(path, name) || (this.isCopying && !isSecretsFile(path))) this.uncopied.push(path);
@@ -86,15 +98,27 @@ export class NamedPaths {
         if (isIgnored && this.uncopied.length < MAX_SOURCES && contains(path, file) && isData(file, name))
           this.uncopied.push(file);
     } else if (isIn(roots)) {
+      if (stats.isFile()) this.unlisted.set(path, undefined);
       if (this.isCopying) this.uncopied.push(path);
     } else {
       // The agent's own notes are no loss, and a folder above the workspace is busy with other things.
       const isNote = isIn(TEMPORARY) && stats.birthtimeMs > Date.parse(this.entries[0]?.at ?? '');
       if (isNote || TEMPORARY.includes(path) || roots.some((root) => contains(path, root))) return;
-      this.outside.set(path, stats.isFile() ? stampOf(stats) : undefined);
+      this.unlisted.set(path, stats.isFile() ? stampOf(stats) : undefined);
+      for (const entry of entriesOf(path))
+        if (!entry.isSymbolicLink()) this.unlisted.set(join(path, entry.name), undefined);
       if (this.isCopying) this.uncopied.push(path);
     }
   }
+}
+
+function copiesFiles({ commands, redirectedTo }: CommandLine): boolean {
+  const writesFile = redirectedTo.some((target) => !/^(\d|\/dev\/null)$/.test(target));
+  return commands.some(
+    ({ words }) =>
+      words.some((word, index) => COPIER.test(index === 0 ? programOf(word) : word)) ||
+      (words[0] === 'cat' && words.length > 1 && writesFile),
+  );
 }
 
 /** Those that are gone, or hold something else by now. Whoever did that, a copy of one may be the last. */

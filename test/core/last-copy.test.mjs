@@ -70,6 +70,12 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       ],
       [['cp out/a saved; echo built again > out/a'], ['dev.db', 'out', 'saved'], /saved stays/],
       [['touch new', 'echo built again > out/a'], ['dev.db', 'out'], /^(?!.*stays)/],
+      [
+        ['mkdir .idea; echo x > .idea/x', 'sort .idea/x > saved; rm .idea/x'],
+        ['.idea', 'dev.db', 'out', 'saved'],
+        /saved stays/,
+      ],
+      [["cat <<'EOF' > a.js\n/** Adds. */\nEOF"], ['dev.db', 'out'], /^(?!.*stays)/],
       [['mv dev.db moved'], ['dev.db', 'out'], /^(?!.*stays)/],
     ];
     for (const [commands, left, told] of LOSSES) {
@@ -88,6 +94,22 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       fs.symlinkSync(outside, agent.path('data'), 'junction');
       await agent.bash('cp data/* rows; rm data/*');
       assert.match(await goBack(agent), /rows stays/);
+    });
+
+    it('keeps what was made of the files in a named folder outside, and a text that took in a log', async () => {
+      const agent = await startReviewing({ ...IGNORING, 'run.log': 'logged', notes: '' });
+      const outside = JSON.stringify(scratchFolder({ rows: 'rows' }));
+      await agent.bash(`find ${outside} -type f -exec sort {} + > saved; find ${outside} -type f -delete`);
+      await agent.bash('sort run.log >> notes; rm run.log');
+      await goBack(agent);
+      assert.deepEqual([agent.read('saved'), agent.read('notes')], ['rows\n', 'logged\n']);
+    });
+
+    it('brings a file back in the place of a folder with a link in it', async () => {
+      const agent = await startReviewing({ a: LINES, 'lib/x': '' });
+      await agent.bash('rm a; mkdir a; ln -s ../lib a/lib');
+      await goBack(agent);
+      assert.equal(agent.read('a'), LINES);
     });
 
     it('keeps a backup of what someone else has changed since', async () => {

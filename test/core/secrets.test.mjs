@@ -375,6 +375,8 @@ describe('secrets', () => {
     const key = (line) =>
       `-----BEGIN OPENSSH PRIVATE KEY-----\nk:2:${line}\n-----END OPENSSH PRIVATE KEY-----\n${btoa(madeUp(12))}`;
     assert.equal(redactor.redact(key(btoa(madeUp(10)))), key(HIDDEN));
+    const cutKey = (line) => `-----BEGIN PRIVATE KEY-----\n${line}\n${'built it\n'.repeat(2_000)}`;
+    assert.equal(redactor.redact(cutKey(btoa(madeUp(10)))), cutKey(HIDDEN));
     let written = '';
     const stream = redactor.stream((text) => (written += text));
     for (const character of all.join('\n')) stream.push(character);

@@ -9,7 +9,7 @@ const MARK_CHARS = 16;
 const LONG_TEXT_CHARS = 400;
 /** As in `...dbOptions` and `sk_test_...`. */
 const ORDINARY_PIECE = /^([A-Z]{1,11}|[A-Za-z][a-z]{0,10}([A-Z][a-z]{3,8})?|.{0,15}[-_])$/;
-const PRIVATE_KEY = /BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]{0,9999}?(?=-----END|$)/g;
+const PRIVATE_KEY = /BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?!-----END)[^]){0,9999}/g;
 const KEY_LINE = /(?<!\\)[A-Za-z\d+/=]{40,}/g;
 /** Each character takes this many bits of a hash, so the oldest falls out of 30 as the next comes in. */
 const BITS = 30 / SHORTEST_SECRET;
