@@ -8,12 +8,16 @@ import type { Entry } from '../protocol/entries';
 import { isByProduct } from '../runners/roles';
 import { entriesOf, statOf } from '../system/file-tree';
 import { contains, foldersUpTo, isSecretsFile, realPathOf, shortName } from '../system/paths';
-import { parseCommandLine, pathOfWord, programOf, type CommandLine } from '../system/shell';
+import { pathOfWord } from '../system/shell';
 import { stampOf, type Snapshot } from '../system/snapshots';
 
 const WORD = /(?:"[^"]*"|'[^']*'|\$\([^()]*\)(?=\/)|[^\s'"=<>|;&()])+/g;
 const QUOTED = /"([^"]*)"|'([^']*)'/g;
-const COPIER = /^(cp|mv|rsync|dd|tar|7z|[bg]?zip2?|xz|zstd|copy-item|move-item|compress-archive)$/;
+const COPIES =
+  /(^|[\s;&|(])((cp|mv|rsync|dd|tar|7z|[bg]?zip2?|xz|zstd|copy-item|move-item|compress-archive)\s|cat +[^\s;&|>][^\n;&|>]*(?<!2)>)/i;
+/** One that is not fed to a shell, with the rest of its first line. */
+const HERE_DOCUMENT = /(?<!sh( -\w+)? ?)<<-? ?(['"]?)(\w+)\2(.*)\n[^]*?^\s*\3$/gm;
+const REMOVAL = /(?<![\w./-])rm [^\n;&|]*/g;
 /** Of the files in a named folder. */
 const MAX_SOURCES = 100;
 /** Past this many files, a source counts as changed. */
@@ -22,11 +26,13 @@ const TEMPORARY = [tmpdir(), '/tmp'].map(realPathOf);
 
 export class NamedPaths {
   readonly all = new Set<string>();
+  /** Those that it may read, as it does more than remove them. */
+  private readonly read = new Set<string>();
   /** What they lead to, of which no copy is kept. */
   private readonly uncopied: string[] = [];
   /** What they lead to that no snapshot lists, as in a cache or outside. With a stamp, a rewrite is a loss too. */
   private readonly unlisted = new Map<string, string | undefined>();
-  /** The files of any kind among them that have no copy. */
+  /** The files that it may read and that have no copy, caches and logs too. */
   private readonly uncopiedFiles: string[] = [];
   /** Whether the command copies or packs files. Only then may it have saved a build, a log or a cache that stays. */
   private readonly isCopying: boolean;
@@ -38,22 +44,24 @@ export class NamedPaths {
     /** The whole log of its conversation. */
     private readonly entries: readonly Entry[],
   ) {
-    const line = parseCommandLine(command);
-    this.isCopying = copiesFiles(line);
-    // A script in a here-document can name a path too, but the shell expands none of its words.
-    const expanded = new Set([
-      ...line.commands.flatMap((it) => (it.isLiteral ? [] : it.words)),
-      ...line.otherWords,
-    ]);
+    // The text of a here-document can name a path too, but the shell neither runs nor expands it.
+    const shellText = command.replace(HERE_DOCUMENT, '$4');
+    this.isCopying = COPIES.test(shellText);
+    const expanded = new Set(shellText.match(WORD));
+    const notJustRemoved = new Set(command.replace(REMOVAL, '').match(WORD));
     const words = command.match(WORD) ?? [];
     const start = realPathOf(cwd);
     let folder = start;
     for (const [index, word] of words.entries()) {
       const bare = word.replace(QUOTED, '$1$2');
-      const isPattern = expanded.has(bare) && /[*?]/.test(word.replace(QUOTED, ''));
+      const isPattern = expanded.has(word) && /[*?]/.test(word.replace(QUOTED, ''));
       const paths = [start, folder].map((from) => pathOfWord(bare, from));
       if (words[index - 1] === 'cd') folder = pathOfWord(bare, folder);
-      else for (const path of isPattern ? paths.flatMap(matchesOf) : paths) this.all.add(path);
+      else
+        for (const path of isPattern ? paths.flatMap(matchesOf) : paths) {
+          this.all.add(path);
+          if (notJustRemoved.has(word)) this.read.add(path);
+        }
     }
     if (before) for (const path of this.all) this.sortOut(path, before);
   }
@@ -88,8 +96,8 @@ export class NamedPaths {
     const isIn = (places: string[]): boolean => places.some((place) => contains(place, path));
     const isData = (file: string, name: string): boolean => !isByProduct(name) && !isSecretsFile(file);
     const listed = files.get(path) ?? folders.get(path);
-    if (stats.isFile() && (listed?.isIgnored ?? isIn(roots)) && !isSecretsFile(path))
-      this.uncopiedFiles.push(path);
+    const isReadFile = stats.isFile() && this.read.has(named) && !isSecretsFile(path);
+    if (isReadFile && (listed?.isIgnored ?? isIn(roots))) this.uncopiedFiles.push(path);
     if (listed?.isIgnored) {
       const name = shortName(path, roots).replaceAll('\\', '/') + (stats.isFile() ? '' : '/');
       if (isData(path, name) || (this.isCopying && !isSecretsFile(path))) this.uncopied.push(path);
@@ -98,7 +106,7 @@ export class NamedPaths {
         if (isIgnored && this.uncopied.length < MAX_SOURCES && contains(path, file) && isData(file, name))
           this.uncopied.push(file);
     } else if (isIn(roots)) {
-      if (stats.isFile()) this.unlisted.set(path, undefined);
+      if (isReadFile) this.unlisted.set(path, undefined);
       if (this.isCopying) this.uncopied.push(path);
     } else {
       // The agent's own notes are no loss, and a folder above the workspace is busy with other things.
@@ -110,15 +118,6 @@ export class NamedPaths {
       if (this.isCopying) this.uncopied.push(path);
     }
   }
-}
-
-function copiesFiles({ commands, redirectedTo }: CommandLine): boolean {
-  const writesFile = redirectedTo.some((target) => !/^(\d|\/dev\/null)$/.test(target));
-  return commands.some(
-    ({ words }) =>
-      words.some((word, index) => COPIER.test(index === 0 ? programOf(word) : word)) ||
-      (words[0] === 'cat' && words.length > 1 && writesFile),
-  );
 }
 
 /** Those that are gone, or hold something else by now. Whoever did that, a copy of one may be the last. */

@@ -76,6 +76,12 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
         /saved stays/,
       ],
       [["cat <<'EOF' > a.js\n/** Adds. */\nEOF"], ['dev.db', 'out'], /^(?!.*stays)/],
+      [['cat < out/a > saved', 'echo built again > out/a'], ['dev.db', 'out', 'saved'], /saved stays/],
+      [
+        ["bash <<'EOF'\ncp out/* saved\nEOF", 'echo built again > out/a'],
+        ['dev.db', 'out', 'saved'],
+        /saved stays/,
+      ],
       [['mv dev.db moved'], ['dev.db', 'out'], /^(?!.*stays)/],
     ];
     for (const [commands, left, told] of LOSSES) {
@@ -122,7 +128,7 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
       assert.deepEqual([agent.read('backup'), agent.read('a')], ['rows', LINES]);
     });
 
-    for (const command of ['tar cf b.tar app/*.db', 'tar cf b.tar app'])
+    for (const command of ['tar cf b.tar app/*.db', 'F=app/*.db; tar cf b.tar $F', 'tar cf b.tar app'])
       it(`keeps what ${command} made, once the user has deleted the database`, async () => {
         const agent = await startReviewing({ ...IGNORING, 'app/dev.db': 'rows' });
         await agent.bash(command);
@@ -136,13 +142,14 @@ for (const [way, goBack] of Object.entries(WAYS_BACK)) {
         'out/a': '',
         'a.log': '',
         '__pycache__/a': '',
+        '.cache/lint': '',
         a: LINES,
       });
       await agent.bash(
-        'touch new; echo six >> a; tail a.log; echo again | tee a.log out/a; ls out; rm -r __pycache__',
+        'touch new; echo six >> a; cat a.log; echo again | tee out/a > a.log; ls out; rm -r __pycache__ .cache/lint',
       );
       assert.doesNotMatch(await goBack(agent), /stay/);
-      assert.deepEqual([namesIn(agent), agent.read('a')], [['a', 'a.log', 'out'], LINES]);
+      assert.deepEqual([namesIn(agent), agent.read('a')], [['.cache', 'a', 'a.log', 'out'], LINES]);
     });
 
     it("never takes the user's file for the new name of a copy that is gone", async () => {
