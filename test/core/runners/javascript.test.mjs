@@ -180,7 +180,8 @@ describe('run_tests where a JavaScript result could mislead', () => {
       expected: /^FAILED: 1 error, 2 passed[^]*stray/,
     },
     'a runner that a test starts': {
-      script: 'jest a.test',
+      // Jest would match a bare name as a pattern against the whole path, the random folder included.
+      script: 'jest --runTestsByPath test/a.test.js',
       source: "it('t', () => { require('child_process').execSync('mocha test/b.test.js'); });",
       expected: /^PASSED: 1 passed\.$/,
     },
