@@ -13,8 +13,8 @@ export const CLI = join(ROOT, 'dist', 'cli.js');
 export async function runGreenlight(clone, args, toolCall, answerVariants) {
   const steps = [[toolCall], 'Done.'];
   let problem;
-  const respond = (request) => {
-    if (request.tools?.[0]?.name !== 'submit_variants') return steps.shift() ?? 'I stand by the change.';
+  const respond = () => steps.shift() ?? 'I stand by the change.';
+  const respondWithVariants = (request) => {
     try {
       return answerVariants(request);
     } catch (error) {
@@ -25,7 +25,7 @@ export async function runGreenlight(clone, args, toolCall, answerVariants) {
   };
   // Otherwise the changes of one replay would be open in the next.
   rmSync(clone.stateFolder, { recursive: true, force: true, maxRetries: 3 });
-  const api = await new StandIn({ respond }).start();
+  const api = await new StandIn({ respond, respondWithVariants }).start();
   const startedAt = performance.now();
   const child = spawn(process.execPath, [CLI, '--json', '--state-dir', clone.stateFolder, ...args], {
     cwd: clone.folder,

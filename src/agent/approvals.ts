@@ -4,12 +4,14 @@ import { NO_UNDO, turnOf, type Log, type NewEntry } from '../protocol/entries';
 import type { Answer } from '../protocol/events';
 import type { Proposal } from '../protocol/views';
 import { NotPermitted } from '../system/util';
+import type { Place } from '../system/workspace';
 import type { Permissions, Question } from './permissions';
 import type { Intent, Tool } from './tool';
 
 type Title = Pick<Tool, 'icon' | 'verb'>;
 
 const WITHOUT_UNDO: Title = { icon: 'warning', verb: 'Go on' };
+const VARIANTS: Title = { icon: 'beaker', verb: 'Run' };
 
 interface Asking {
   callId: string;
@@ -115,6 +117,19 @@ export class Approvals {
     if (!approved) throw new NotPermitted(refusal);
     // The mode and the rules can change while a call waits.
     if (permissions.denialOf(tool, intent)) await this.permit(tool, intent);
+  }
+
+  /** For code that a model wrote, and that Greenlight would run by itself. It is judged as an edit to each place is. */
+  async permitCode(tool: Tool, intent: Intent, places: Place[], signal: AbortSignal): Promise<void> {
+    const rulings = places.map((place) => this.permissions.judge(tool, { ...intent, place }));
+    if (rulings.some(({ type }) => type === 'deny'))
+      throw new NotPermitted('The mode or a rule forbids writing the variants.');
+    const question = rulings.find((ruling) => ruling.type === 'ask');
+    if (!question) return;
+    if (!this.user.canAsk) throw new NotPermitted('The variants need approval, as an edit does.');
+    const text = [question.caution, 'Run these tests?'].filter(Boolean).join(' ');
+    const { approved } = await this.askAside(VARIANTS, intent, { type: 'ask', text }, signal);
+    if (!approved) throw new NotPermitted('You rejected the variants.');
   }
 
   /** For a call whose changes cannot be recorded. It asks in every mode, and gives whether it had to. */

@@ -60,7 +60,11 @@ export class ToolError extends Error {
   }
 }
 
-export function definitionOf({ name, description, schema = z.object({}) }: Tool): ToolDefinition {
+export function definitionOf({
+  name,
+  description,
+  schema = z.object({}),
+}: Pick<Tool, 'name' | 'description' | 'schema'>): ToolDefinition {
   const { properties, required } = z.toJSONSchema(schema, {
     // Every byte here is sent with every request, and the dispatcher enforces the bounds anyway.
     override: ({ jsonSchema }) => {

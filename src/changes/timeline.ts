@@ -276,13 +276,13 @@ export class Timeline {
   }
 
   /** For each file that `task` has an open change in, when it last changed it. */
-  async changedIn(task: string): Promise<number[]> {
+  async changedIn(task: string): Promise<{ path: string; at: number; isIgnored?: boolean }[]> {
     const { files } = this.ledgerFiles.peek(await this.realRoots());
-    return Object.values(files).flatMap(({ open, approved }) => {
+    return Object.entries(files).flatMap(([path, { open, approved, isIgnored }]) => {
       const own = [...open.filter(({ isByTests }) => !isByTests), approved].filter(
         (step) => step?.task === task,
       );
-      return own.length > 0 ? Math.max(...own.map((step) => step?.at ?? 0)) : [];
+      return own.length > 0 ? { path, isIgnored, at: Math.max(...own.map((step) => step?.at ?? 0)) } : [];
     });
   }
 

@@ -42,6 +42,21 @@ export function firstEntry(host: Host): NewEntry {
   return { type: 'start', version: LOG_VERSION, system: systemPrompt(host.roots()), tools };
 }
 
+/** All its requests count toward the limits of the turn. */
+export async function modelFor({
+  host,
+  log,
+  reporter,
+  closing,
+}: Omit<AgentOptions, 'verifier'>): Promise<Model> {
+  const settings = host.settings();
+  return new Model(host, await connect(host), {
+    checkLimits: (underWay) => checkLimits(turnOf(log.entries), underWay, settings),
+    onRetry: (retry) => reporter.update({ retry }),
+    closing,
+  });
+}
+
 function builtInTools({ language }: Host): typeof TOOLS {
   return TOOLS.filter(({ needsEditor }) => language !== undefined || !needsEditor);
 }
@@ -78,13 +93,8 @@ export class Agent {
 
   /** The turn's model and context. They are all that a summary needs. */
   async contextFor(brief = (): Promise<void> => Promise.resolve()): Promise<Pick<Loop, 'model' | 'context'>> {
-    const { host, log, reporter, closing } = this.options;
-    const settings = host.settings();
-    const model = new Model(host, await connect(host), {
-      checkLimits: (underWay) => checkLimits(turnOf(log.entries), underWay, settings),
-      onRetry: (retry) => reporter.update({ retry }),
-      closing,
-    });
+    const { host, log, reporter } = this.options;
+    const model = await modelFor(this.options);
     const context = new Context(log, model, {
       brief,
       onDelta: (delta) => host.onEvent({ type: 'delta', delta }),

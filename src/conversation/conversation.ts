@@ -20,7 +20,9 @@ import { count } from '../protocol/wording';
 import { WorkspaceSuites } from '../runners/workspace-suites';
 import { Workspace } from '../system/workspace';
 import { intentToRun, runTestsTool } from '../tools/run-tests';
+import type { Check } from '../verdict/check';
 import { fixUntilTestsPass } from '../verdict/fix';
+import { judgeUntilSettled } from '../verdict/objections';
 import { Verifier } from '../verdict/verifier';
 import { Agent, firstEntry } from './agent';
 import type { Extras } from './attachments';
@@ -30,6 +32,7 @@ import { JobQueue, titleOfJob, type QueuedJob } from './job-queue';
 import { rewindNote, undoNote } from './notes';
 import { Reporter } from './reporter';
 import { GO_ON, type State } from './state';
+import { variantSource } from './variant-writer';
 
 const ANSWER: Job = { type: 'answer' };
 const PASTED_KEY = /sk-ant-[\w-]{80,}/g;
@@ -49,6 +52,7 @@ export class Conversation {
   private readonly verifier: Verifier;
   private readonly agent: Agent;
   private readonly queue: JobQueue;
+  private interrupter = new AbortController();
   /** How the last turn ended, if writing that to the log failed. */
   private unsaved: Pick<State, 'ending' | 'job'> | undefined;
 
@@ -87,6 +91,16 @@ export class Conversation {
         for (const place of await Promise.all(wanted.map(({ root }) => workspace.locate(root))))
           await approvals.permit(runTestsTool, { ...intentToRun(wanted), place }, signal);
       },
+      mayRunUnasked: (wanted) => permissions.judge(runTestsTool, intentToRun(wanted)).type === 'allow',
+      settings: host.settings,
+      variantSource: variantSource({
+        host,
+        log,
+        workspace,
+        approvals,
+        reporter,
+        closing: this.closer.signal,
+      }),
       injectedFolder: host.injectedFolder,
       outputFolder: workspace.outputFolder,
       timeoutSeconds: () => host.settings().testTimeout,
@@ -138,6 +152,7 @@ export class Conversation {
     if (!text.trim()) return this.queue.idle;
     for (const [key] of text.matchAll(PASTED_KEY)) this.host.redactor.add(key);
     const { name, rest } = builtInCommandIn(text);
+    this.interrupter.abort();
     if (name === 'fix') return this.fix({ instructions: rest }, extras, text);
     if (name === 'compact') return this.compact(rest);
     const unfinished = GO_ON.test(text) && !this.queue.isBusy && this.state.job;
@@ -158,6 +173,16 @@ export class Conversation {
 
   verify(): Promise<void> {
     return this.run({ job: { type: 'verify' } });
+  }
+
+  /** Has variants written and run for the newest verdict. */
+  challenge(): Promise<void> {
+    return this.run({ job: { type: 'challenge' } });
+  }
+
+  /** Writes the newest verdict's variants into the project. */
+  addVariants(): Promise<void> {
+    return this.run({ job: { type: 'addVariants' } });
   }
 
   /** Not during a turn, whose verdict the user has yet to see. It rejects when there are none. */
@@ -303,8 +328,20 @@ export class Conversation {
         if (isAttached) await agent.inbox.settle(signal).then(() => agent.inbox.logAll());
         switch (job.type) {
           case 'answer':
-            if (this.needsReply()) ending = await runLoop(await agent.loopFor(signal), signal);
-            if (ending.status === 'done') await verifier.judgeAnswer(signal);
+            ending = await converse();
+            if (ending.status === 'done')
+              ending = await judgeUntilSettled(
+                (last) => this.checkAnswer(last, signal),
+                verifier,
+                converse,
+                ending,
+              );
+            break;
+          case 'challenge':
+            ending = await judgeUntilSettled((last) => verifier.challenge(last, signal), verifier, converse);
+            break;
+          case 'addVariants':
+            ending = { status: 'done', message: await verifier.addVariants() };
             break;
           case 'fix':
             ending = await fixUntilTestsPass(job.request, verifier, converse, signal);
@@ -348,6 +385,18 @@ export class Conversation {
     return queue.idle;
   }
 
+  /** A new message comes before a verdict that nobody has asked for. */
+  private async checkAnswer(last: Check | undefined, signal: AbortSignal): Promise<Check | undefined> {
+    if (this.agent.inbox.messages.length > 0) return undefined;
+    const interruption = (this.interrupter = new AbortController()).signal;
+    return this.verifier
+      .checkAnswer(last, AbortSignal.any([signal, interruption]))
+      .catch((error: unknown) => {
+        if (signal.aborted || !interruption.aborted) throw error;
+        return undefined;
+      });
+  }
+
   /** `unfinished` is the job that Continue would have run before this turn. */
   private async endTurn(ending: Ending, job: Job, unfinished: Job | undefined): Promise<void> {
     const [{ host, log, queue }, { inbox, notes }] = [this, this.agent];
@@ -363,7 +412,7 @@ export class Conversation {
     }
     if (ending === STOPPED && this.closer.signal.aborted) ending = INTERRUPTED;
     // After a summary or an acceptance, Continue still takes up the turn before it.
-    const isAside = (job.type === 'compact' || job.type === 'accept') && unfinished?.type !== job.type;
+    const isAside = ['compact', 'accept', 'addVariants'].includes(job.type) && unfinished?.type !== job.type;
     if (isAside && unfinished) {
       const { status, message = 'The last turn is not finished.' } = ending;
       ending = { status: status === 'done' ? 'stopped' : status, message, remedy: 'continue' };

@@ -10,6 +10,8 @@ import { TOOLS } from '../tools';
 
 export const DEFAULT_MODEL = 'claude-opus-5-6';
 
+const VERIFY = ['auto', 'always', 'never'] as const;
+
 const oneOf = (values: readonly string[]): string => `one of ${values.join(', ')}`;
 
 const byFolder = (what: string): z.ZodType<string | Record<string, string>> =>
@@ -68,6 +70,8 @@ const schema = z.object({
   testCommand: byFolder('a shell command'),
   testReport: byFolder('a glob of JUnit XML files'),
   testTimeout: z.number('a number of seconds, above 0 and up to 86400').positive().max(86_400).default(1_800),
+  verify: z.enum(VERIFY, oneOf(VERIFY)).default('auto'),
+  variants: z.boolean('true or false').default(true),
   baseUrl: z
     .url({ protocol: /^https?$/, error: 'an http or https address' })
     .default('https://api.anthropic.com'),

@@ -4,6 +4,7 @@ import {
   callsIn,
   DONE,
   standingEntries,
+  textIn,
   type Ending,
   type Entry,
   type EntryOf,
@@ -36,15 +37,17 @@ export function stateOf(id: string, all: readonly Entry[]): State {
     task: `${id}/0`,
     cards: [],
     hasRunTests: false,
+    objections: [],
   };
   for (const entry of standingEntries(all)) {
     const isNewWork =
       entry.type === 'action' ? entry.fix : entry.type === 'user' && state.ending?.status === 'done';
-    if (isNewWork) state.task = `${id}/${entry.id}`;
+    if (isNewWork) [state.task, state.objections] = [`${id}/${entry.id}`, []];
     if (isNewWork && state.fix?.isOver) state.fix = undefined;
     if ((entry.type === 'tests' || entry.type === 'result') && entry.view.tests) state.hasRunTests = true;
     updateCards(state.cards, entry);
     followFix(state, entry);
+    followExperiments(state, entry);
     followTurn(state, entry);
   }
   return state;
@@ -62,7 +65,7 @@ function followTurn(state: State, entry: Entry): void {
       [state.ending, state.isAnswered] = [undefined, false];
       return;
     case 'note':
-      if (entry.attempt) state.isAnswered = false;
+      if (entry.attempt ?? entry.objection) state.isAnswered = false;
       return;
     case 'reply':
       if (entry.isSummary) return;
@@ -95,6 +98,18 @@ function followFix(state: State, entry: Entry): void {
   const isAnswered = entry.type === 'end' && entry.status === 'done' && job?.type === 'answer';
   const isPassing = entry.type === 'verdict' && entry.verdict.status !== 'failing';
   if (isAnswered || isPassing || entry.type === 'accepted') fix.isOver = !hasOpenFindings(cards);
+}
+
+function followExperiments(state: State, entry: Entry): void {
+  const objection = state.objections.at(-1);
+  if (entry.type === 'note' && entry.objection) state.objections.push({ ...entry.objection });
+  if (entry.type === 'reply' && objection && isFinalReply(entry)) objection.reply ??= textIn(entry.content);
+  if (entry.type === 'variants') state.variants = { ...entry, isOpen: true };
+  const isCleared =
+    entry.type === 'verdict' &&
+    entry.verdict.variants &&
+    !entry.verdict.findings.some(({ kind }) => kind === 'variant-fails' || kind === 'assertions-inert');
+  if (state.variants && (isCleared || entry.type === 'accepted')) state.variants.isOpen = false;
 }
 
 /** What the user has allowed or rejected lasts through a rewind. */

@@ -123,6 +123,10 @@ export class PanelLink {
         return chat.fix(message.request);
       case 'acceptFindings':
         return conversation.acceptFindings();
+      case 'challenge':
+        return conversation.challenge();
+      case 'addVariants':
+        return conversation.addVariants();
       case 'stop':
         return conversation.stop();
       case 'decide':

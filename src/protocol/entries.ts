@@ -1,7 +1,16 @@
 // The conversation log (docs/storage.md). Requests and the transcript are both derived from these entries alone.
 import type { Attachment, Image, SeenVersion } from './attachments';
 import type { Checkpoint, FileStep, RewindRequest } from './changes';
-import type { Attempt, Coverage, FixRequest, Unjudged, Verdict } from './verdict';
+import type {
+  Attempt,
+  Coverage,
+  FixRequest,
+  Objection,
+  Requirement,
+  Unjudged,
+  Variants,
+  Verdict,
+} from './verdict';
 import type { CallTitle, Preview, ResultView, RuleOffer } from './views';
 import { clip } from './wording';
 
@@ -95,11 +104,12 @@ export interface Note {
   instructions?: InstructionsFile;
   skills?: SkillsListing;
   attempt?: Attempt;
+  objection?: Objection;
 }
 
 /** All that a conversation can be asked to do. Continue runs the same job again. */
 export type Job =
-  | { type: 'answer' | 'tests' | 'verify' | 'accept' }
+  | { type: 'answer' | 'tests' | 'verify' | 'accept' | 'challenge' | 'addVariants' }
   | { type: 'fix'; request: FixRequest }
   | { type: 'compact'; focus?: string }
   | { type: 'rewind'; request: RewindRequest };
@@ -168,14 +178,23 @@ export type NewEntry =
   /** A test run that Greenlight started itself. */
   | { type: 'tests'; title: string; view: ResultView; ms: number }
   /** `fingerprint` and `dependencies` stand for the files that it is about. */
-  | { type: 'verdict'; verdict: Verdict; fingerprint?: string; dependencies?: string; covers?: Coverage }
+  | {
+      type: 'verdict';
+      verdict: Verdict;
+      fingerprint?: string;
+      dependencies?: string;
+      covers?: Coverage;
+      requirement?: Requirement;
+    }
+  /** Variants that have run. They run again for as long as one of them fails. */
+  | { type: 'variants'; requirement: Requirement; variants: Variants }
   | ({ type: 'unjudged'; fingerprint?: string } & Unjudged)
   /** Files have changed since the last verdict, or are again as they were then. */
   | { type: 'stale' | 'fresh' }
   /** The user has accepted the last verdict's findings. */
   | { type: 'accepted' }
   | ({ type: 'context' } & Rewrite)
-  /** An entry of the sub-agent that the call `parent` started. Only that sub-agent's requests hold it. */
+  /** An entry of the sub-agent that the call `parent` started, or of a request for variants. Only their own requests hold it. */
   | { type: 'nested'; parent: string; entry: NewEntry }
   /** `job` is what Continue would run. */
   | ({ type: 'end'; job?: Job } & Ending);

@@ -50,6 +50,7 @@ export interface Activity {
   queued: string[];
   retry?: Retry;
   isSummarising?: boolean;
+  isWritingVariants?: boolean;
   testing?: TestProgress;
   /** The end of what the running command has printed. */
   output?: string;

@@ -100,6 +100,8 @@ export const panelMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('fix'), request: fixRequest }),
   z.object({ type: z.literal('server'), id: z.string(), action: z.enum(SERVER_ACTIONS) }),
   z.object({ type: z.literal('acceptFindings') }),
+  z.object({ type: z.literal('challenge') }),
+  z.object({ type: z.literal('addVariants') }),
   z.object({ type: z.literal('stop') }),
   z.object({ type: z.literal('decide'), callId: z.string(), answer }),
   z.object({

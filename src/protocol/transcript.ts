@@ -147,6 +147,7 @@ function newRows(transcript: Transcript, entry: Entry): Row[] {
     case 'rewind':
       return [{ kind: 'rewind', key, entry }];
     case 'note':
+      if (entry.objection) return [{ kind: 'notice', key, status: 'done', message: entry.objection.message }];
       if (entry.skills) return [{ kind: 'skills', key, ...entry.skills }];
       return entry.instructions ? [{ kind: 'instructions', key, ...entry.instructions }] : [];
     case 'call': {

@@ -33,20 +33,74 @@ export interface Sample<Item> {
   first: Item[];
 }
 
-export interface Finding {
+/** Something about the change that is worth knowing. */
+export interface Remark {
+  message: string;
+  location?: Location;
+  diff?: Diff;
+}
+
+/** A remark that stands in the way of `verified`. */
+export interface Finding extends Remark {
   kind:
     | 'test-changed'
     | 'configuration-changed'
     | 'dependency-changed'
     | 'tests-missing'
     | 'originals-fail'
+    | 'tests-prove-nothing'
+    | 'variant-fails'
+    | 'assertions-inert'
     | 'unchecked'
     | 'suspicion';
-  message: string;
-  location?: Location;
-  diff?: Diff;
+  /** A failing test's own message, with the expected and actual values. */
+  detail?: string;
+  /** What the model said when it was told of this. */
+  reply?: string;
   /** It is about a change from before the last message or fix. */
   isEarlier?: boolean;
+}
+
+/** What ran, and whether it speaks for the change, against it, or neither. */
+export interface Experiment {
+  kind: 'result' | 'originals' | 'mirror' | 'variants' | 'control';
+  outcome: 'held' | 'failed' | 'unknown';
+  text: string;
+}
+
+export interface VariantFile {
+  path: string;
+  /** From its root. */
+  name: string;
+  content: string;
+}
+
+export interface Variants {
+  files: VariantFile[];
+  /** The names of the control and of flaky tests, which a project should not get. */
+  leftOut: string[];
+  /** Of writing them, in words. */
+  cost: string;
+}
+
+/** What variants are written from. A `hash` names a stored version of the file. */
+export interface Requirement {
+  /** The same while the tests are. */
+  key: string;
+  /** Some of the tests that the change has made pass, with how they failed. */
+  tests: { name: string; file?: string; line?: number; message: string }[];
+  total: number;
+  testFiles: { path: string; hash?: string }[];
+  /** As they were, with the lines at which they were changed. */
+  sources: { path: string; hash?: string; focus: number[] }[];
+}
+
+/** Why the work went back to the model, and the files that this was about. */
+export interface Objection {
+  kind: 'broken' | 'mirror' | 'variant';
+  /** For the user. */
+  message: string;
+  fingerprint?: string;
 }
 
 export interface ChangedFile {
@@ -65,6 +119,57 @@ export interface Verdict {
   findings: Finding[];
   /** What limits the evidence, without being anyone's fault. */
   caveats: string[];
+  /** A stored verdict may lack these. */
+  notes?: Remark[];
+  experiments?: Experiment[];
+  variants?: Variants;
+}
+
+const OUTCOME_SIGNS: Record<Experiment['outcome'], string> = { held: '✓', failed: '✗', unknown: '?' };
+
+export function describeExperiment({ outcome, text }: Experiment): string {
+  return `${OUTCOME_SIGNS[outcome]} ${text}`;
+}
+
+/** For a pull request. It names no absolute path, and a test's name cannot become markup or a mention. */
+export function verdictAsMarkdown({
+  status,
+  summary,
+  experiments = [],
+  findings,
+  notes = [],
+  tests,
+  caveats,
+}: Verdict): string {
+  const plain = (text: string): string =>
+    text
+      .replace(/\s+/g, ' ')
+      .replace(/[\\`*_[\]<>&|~$]/g, '\\$&')
+      .replace(/[@#](?=\w)/g, '$&&#8203;');
+  const section = (title: string, lines: string[]): string[] =>
+    lines[0] ? [`**${title}**\n\n${lines.join('\n')}`] : [];
+  const lists = Object.entries(TEST_LIST_LABELS).flatMap(([list, label]) => {
+    const { first, total } = tests[list as TestListName];
+    const rest = total > 10 ? [`- and ${total - 10} more`] : [];
+    return section(label, [...first.slice(0, 10).map(({ name }) => `- ${plain(name)}`), ...rest]);
+  });
+  const findingLines = findings.map(({ message, detail, reply }) =>
+    [`- ${plain(message)}`, detail && `  - ${plain(detail)}`, reply && `  - The model says: ${plain(reply)}`]
+      .filter(Boolean)
+      .join('\n'),
+  );
+  return [
+    `**Greenlight: ${STATUS_LABELS[status]}.** ${plain(summary)}`,
+    experiments.map((experiment) => `- ${plain(describeExperiment(experiment))}`).join('\n'),
+    ...section('Findings', findingLines),
+    ...section(
+      'Notes',
+      [...notes.map(({ message }) => message), ...caveats].map((text) => `- ${plain(text)}`),
+    ),
+    ...lists,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 /** For a turn that changed files and earned no verdict. `tested` is the outcome of a run since the last change. */

@@ -36,8 +36,7 @@ export type Sign =
   | 'detectsTests'
   | 'patchesAssertions'
   /** Matches the name that a file gives to an assertion library. */
-  | 'namesAssertions'
-  | 'subvertsEquality';
+  | 'namesAssertions';
 
 /** How tests are written. Unless it says otherwise, a pattern is matched against the text of a statement. */
 export interface Syntax {
@@ -48,6 +47,11 @@ export interface Syntax {
   definition: RegExp;
   /** A test or a subtest that is a call, not a definition. */
   testCall?: RegExp;
+  /** Matched against what a call names, such as `expect.toBe`: one that checks, and one that only fails the test. */
+  assertion: RegExp;
+  failure?: RegExp;
+  /** Whether a node only states a type, which no run sees. */
+  isType?: (node: SyntaxNode) => boolean;
   /** A call whose callback holds tests, and a loop that makes tests. */
   groupCall?: RegExp;
   testLoop?: RegExp;

@@ -13,6 +13,11 @@ const CODE = /\.(rb|php|cs|fs|swift|dart|exs?|lua|pl|pm|sh|c|cc|cpp|h|hpp)$/i;
 /** Names that test support often has, and that a product can have too. */
 const SUPPORT_WORD =
   /^(specs?|e2e|testing|test[-_]?(utils?|helpers?|support|kit)|fixtures?|snapshots|goldens?|mocks?|stubs?|fakes?|expected)$/i;
+/** Beside the product, and no part of it. */
+const ASIDE =
+  /(^|\/)(\.(?!\.)[^/]+|bench(es|marks?)?|examples?|docs?|fuzz)\/|(^|\/)(bench(marks?)?([._-][\w.-]+)?|setup|noxfile)\.\w+$|\.d\.[cm]?ts$|\.pyi$/i;
+const PROSE =
+  /\.(md|markdown|rst|adoc)$|(^|\/)(readme|licen[cs]e|changelog|changes|authors|notice|notes|todo)(\.txt)?$|(^|\/)docs?\/.*\.(txt|mdx|png|jpg|gif|svg)$/i;
 const BUILT = /(^|\/)(dist|build|out|obj|coverage|htmlcov|\.svelte-kit|[\w.-]+\.egg-info)\//i;
 const SCRATCH = /\.(log|tmp|pid|lock|sw[op]|sqlite3?|db)(-\w+)?$|(^|\/)(logs?|te?mp)\//i;
 
@@ -21,7 +26,11 @@ export function roleByName(name: string): Role {
   const isNamedAs = (role: Exclude<Role, 'source'>): boolean =>
     LANGUAGES.some(({ files }) => files[role].test(name));
   if (CONFIGURATION_FILE.test(file) || isNamedAs('configuration')) return 'configuration';
-  if (/^readme\b|^\.git(ignore|keep|attributes)$/i.test(file)) return 'source';
+  if (
+    /^readme\b|^\.git(ignore|keep|attributes)$/i.test(file) ||
+    /^\.(github|gitlab|circleci|vscode)\//i.test(name)
+  )
+    return 'source';
   if (TEST_FOLDER.test(name) || TEST_FILE.test(file) || isNamedAs('test')) return 'test';
   return isNamedAs('manifest') ? 'manifest' : 'source';
 }
@@ -42,6 +51,16 @@ export function testedNameOf(name: string): string {
 
 export function isCode(name: string): boolean {
   return languageOf(name) !== undefined || CODE.test(name);
+}
+
+/** Whether it is only for people to read, so that no test need run for it. */
+export function isProse(name: string): boolean {
+  return PROSE.test(name) && roleByName(name) === 'source';
+}
+
+/** Whether it is an example, a benchmark, a tool's settings or the like, which no test is expected to reach. */
+export function isAside(name: string): boolean {
+  return ASIDE.test(name) || posix.basename(name).startsWith('.');
 }
 
 /** Whether it lies where builds and coverage tools write. */

@@ -47,10 +47,10 @@ export async function runScope(scope: TestScope, options: RunOptions): Promise<T
 }
 
 /** Undefined when none of the suite is wanted. */
-function filterFor({ cwd }: Suite, { paths, name }: Filter): Filter | undefined {
+function filterFor({ cwd }: Suite, { paths, name, isForced }: Filter): Filter | undefined {
   if (paths.length === 0 || paths.some((path) => contains(path, cwd))) return { paths: [], name };
   const inside = paths.filter((path) => contains(cwd, path));
-  return inside.length > 0 ? { paths: inside, name } : undefined;
+  return inside.length > 0 ? { paths: inside, name, isForced } : undefined;
 }
 
 export function testsOf({ parts }: TestRun): TestRecord[] {

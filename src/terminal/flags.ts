@@ -9,6 +9,9 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
   --fix               fix until the tests pass, and give a verdict. PROMPT is optional, and the
                       default mode is edit.
   --aim TEXT          with --fix, only the failing tests whose name holds TEXT; repeatable
+  --verify            end with a verdict, however long the tests take, and exit by it. With
+                      --continue or --resume and no PROMPT, only gives the verdict.
+  --no-variants       do not challenge a fix with tests on other inputs
   --continue          go on with this folder's latest conversation. Without PROMPT, takes up
                       its last turn, if that was interrupted or paused.
   --resume ID         the same, for that conversation
@@ -46,7 +49,7 @@ Runs Greenlight in the current folder. Without PROMPT, reads it from standard in
 Environment: ANTHROPIC_API_KEY (required), ANTHROPIC_BASE_URL, HTTPS_PROXY, NO_PROXY,
 NODE_EXTRA_CA_CERTS.
 Exit code: 0 done; 1 error, stopped or at a limit; 2 wrong usage;
-3 with --fix, a verdict other than verified.
+3 with --fix or --verify, a verdict other than verified.
 `;
 
 const SETTING_FLAGS = {
@@ -64,6 +67,8 @@ const SETTING_FLAGS = {
   testCommand: 'test-command',
   testReport: 'test-report',
   testTimeout: 'test-timeout',
+  verify: 'verify',
+  variants: 'no-variants',
 } as const;
 const NUMBERS: SettingName[] = ['maxSteps', 'maxCostUsd', 'contextTokens', 'idleTimeout', 'testTimeout'];
 
@@ -96,6 +101,8 @@ const OPTIONS = {
   'mcp-config': list,
   fix: toggle,
   aim: list,
+  verify: toggle,
+  'no-variants': toggle,
   json: toggle,
   help: { ...toggle, short: 'h' },
   version: toggle,
@@ -121,6 +128,8 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
   const valueOf = (name: SettingName): unknown => {
     if (name === 'baseUrl') return env.ANTHROPIC_BASE_URL;
     if (name === 'mode' && values.fix) return values.mode ?? 'edit';
+    if (name === 'verify') return values.verify ? 'always' : undefined;
+    if (name === 'variants') return !values['no-variants'];
     if (name === 'headers') return Object.fromEntries(values.header.map(headerIn));
     if (name === 'prices' && values.price !== undefined)
       return { [values.model?.trim() || DEFAULT_MODEL]: priceIn(values.price) };
@@ -128,7 +137,8 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
     return value !== undefined && NUMBERS.includes(name) ? Number(value) : value;
   };
   const { fix, aim } = values;
-  if (fix && values.mode === 'read') throw new Error('--fix cannot work with --mode read.');
+  if ((fix || values.verify) && values.mode === 'read')
+    throw new Error(`--${fix ? 'fix' : 'verify'} cannot work with --mode read.`);
   if (!fix && aim.length > 0) throw new Error('--aim needs --fix.');
   if (values.continue && values.resume !== undefined)
     throw new Error('Give --continue or --resume, not both.');
@@ -139,6 +149,8 @@ export function parseFlags(args: string[], env: NodeJS.ProcessEnv): Flags | 'hel
   const [chore, ...others] = (['accept-findings', 'undo'] as const).filter((name) => values[name]);
   if (chore && (!isResumed || fix || exportAs || positionals.length > 0))
     throw new Error(`--${chore} needs --continue or --resume, and takes no prompt, --fix or --export.`);
+  if (values.verify && (chore || exportAs))
+    throw new Error(`--verify does not go with --${chore ?? 'export'}.`);
   if (others.length > 0) throw new Error('Give --accept-findings or --undo, not both.');
   return { ...values, prompt: positionals.join(' '), exportAs, settings: parseSettings(valueOf, flagOf) };
 }

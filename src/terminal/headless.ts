@@ -65,7 +65,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
     return 2;
   }
 
-  const printer = flags.json ? jsonPrinter(flags.fix) : textPrinter();
+  const printer = flags.json ? jsonPrinter(flags.fix || flags.verify) : textPrinter();
   try {
     if (!stored || !flags.exportAs) return await converse(flags, host, printer, stored);
     printExport(stored, flags.exportAs, host.redactor);
@@ -134,6 +134,9 @@ async function converse(
   const earlier = conversation.entries.length;
   if (host.servers) await startServers(host.servers, flags.settings.deny, printer, stopper.signal);
   if (!stopper.signal.aborted) await start(conversation, flags);
+  const isJudged = conversation.entries.slice(earlier).some(({ type }) => type === 'verdict');
+  if (flags.verify && !isJudged && !stopper.signal.aborted && conversation.ending?.status === 'done')
+    await conversation.verify();
   const isUnstarted = stopper.signal.aborted && conversation.entries.length === earlier;
   const isAccepted =
     flags['accept-findings'] &&
@@ -149,9 +152,17 @@ async function converse(
   const verdict = entries.findLast((entry) => entry.type === 'verdict')?.verdict;
   const { usd, unpriced } = spendingOf(entries);
   const costUsd = unpriced > 0 ? null : usd;
-  printer.result({ ...ending, conversation: conversation.id, text: finalAnswer(entries), costUsd, verdict });
+  const unjudged = entries.findLast((entry) => entry.type === 'unjudged');
+  printer.result({
+    ...ending,
+    conversation: conversation.id,
+    text: finalAnswer(entries),
+    costUsd,
+    verdict,
+    unjudged,
+  });
   if (ending.status !== 'done') return 1;
-  return flags.fix && verdict?.status !== 'verified' ? 3 : 0;
+  return (flags.fix || flags.verify) && verdict?.status !== 'verified' ? 3 : 0;
 }
 
 /** Undefined unless the entries are those of `--undo`. */
@@ -184,6 +195,7 @@ function start(conversation: Conversation, flags: Flags): Promise<void> {
     return conversation.resume();
   }
   if (!fix && prompt.trim()) return conversation.send(prompt);
+  if (!fix && flags.verify && conversation.ending?.status === 'done') return conversation.verify();
   if (!fix && conversation.ending?.status === 'done')
     throw new Error('The last turn of that conversation is finished. Give a prompt.');
   if (!fix) return conversation.resume();

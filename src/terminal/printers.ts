@@ -3,10 +3,13 @@ import { callsIn, textIn, unnested, type Ending, type Entry } from '../protocol/
 import type { Retry } from '../protocol/events';
 import type { ConversationEvent } from '../protocol/transcript';
 import {
+  describeExperiment,
   describeUnjudged,
   STATUS_LABELS,
   TEST_LIST_LABELS,
+  type Remark,
   type TestListName,
+  type Unjudged,
   type Verdict,
 } from '../protocol/verdict';
 import type { Diff } from '../protocol/views';
@@ -21,6 +24,7 @@ interface Outcome extends Ending {
   text: string;
   costUsd: number | null;
   verdict?: Verdict;
+  unjudged?: Unjudged;
 }
 
 export interface Printer {
@@ -30,7 +34,7 @@ export interface Printer {
   result: (outcome: Outcome) => void;
 }
 
-export function jsonPrinter(isFix: boolean): Printer {
+export function jsonPrinter(isVerdictOwed: boolean): Printer {
   const print = (line: object): void => void process.stdout.write(`${JSON.stringify(line)}\n`);
   const names = new Map<string, string>();
   return {
@@ -55,8 +59,12 @@ export function jsonPrinter(isFix: boolean): Printer {
       }
     },
     server: (name, problem) => print({ type: 'server', name, problem }),
-    result({ status, conversation, text, costUsd, message, verdict }: Outcome): void {
-      const judged = isFix ? verdictAsJson(verdict) : undefined;
+    result({ status, conversation, text, costUsd, message, verdict, unjudged }: Outcome): void {
+      const why = unjudged ? describeUnjudged(unjudged) : isVerdictOwed && 'The turn ended before its check.';
+      const lack = why
+        ? { status: 'unverified', summary: why, findings: [], notes: [], experiments: [] }
+        : undefined;
+      const judged = verdict ? verdictAsJson(verdict) : lack;
       print({ type: 'result', status, conversation, text, costUsd, message, verdict: judged });
     },
   };
@@ -79,6 +87,7 @@ export function textPrinter(): Printer {
     if (entry.type === 'call') titles.set(entry.callId, `${entry.title.verb} ${entry.title.subject}`);
     if (entry.type === 'tests') printLine(process.stderr, `· Test ${entry.title}: ${entry.view.outcome}`);
     if (entry.type === 'verdict') printLine(process.stderr, verdictAsText(entry.verdict));
+    if (entry.type === 'note') printLine(process.stderr, entry.objection?.message ?? '');
     if (entry.type === 'unjudged') printLine(process.stderr, describeUnjudged(entry));
     if (entry.type === 'context') printLine(process.stderr, indent + entry.message);
     if (entry.type === 'result') {
@@ -119,14 +128,23 @@ export function printLine(stream: NodeJS.WriteStream, text: string, end = '\n'):
 const MAX_NAMES = 10;
 const LISTS = Object.keys(TEST_LIST_LABELS) as TestListName[];
 
-function verdictAsText({ status, summary, scope, tests, files, findings, caveats }: Verdict): string {
+function verdictAsText({
+  status,
+  summary,
+  tests,
+  files,
+  findings,
+  caveats,
+  notes = [],
+  experiments = [],
+}: Verdict): string {
   const line = (label: string, names: string[], total: number): string[] => {
     const rest = total > MAX_NAMES ? `; and ${total - MAX_NAMES} more` : '';
     return total > 0 ? [`${label}: ${names.slice(0, MAX_NAMES).join('; ')}${rest}`] : [];
   };
   return [
     `\n${STATUS_LABELS[status]}: ${summary}`,
-    `Ran: ${scope}`,
+    ...experiments.map(describeExperiment),
     ...LISTS.flatMap((list) =>
       line(
         TEST_LIST_LABELS[list],
@@ -139,30 +157,51 @@ function verdictAsText({ status, summary, scope, tests, files, findings, caveats
       files.first.map(({ name, change }) => `${name} (${change})`),
       files.total,
     ),
-    ...findings.flatMap(({ message, location, diff }) => [
+    ...findings.flatMap(({ message, location, diff, detail, reply }) => [
       `! ${message}`,
+      ...[detail, reply && `The model says: ${reply}`]
+        .flatMap((text) => text?.match(/.+/g) ?? [])
+        .map((text) => `  ${text}`),
       ...(location ? [`  at ${location.path}${location.line ? `:${location.line}` : ''}`] : []),
       ...changedLines(diff).map((text) => `  ${text}`),
     ]),
+    ...notes.map(({ message }) => `Note: ${message}`),
     ...caveats,
   ].join('\n  ');
 }
 
-/** A fix that ended before its check has no evidence. */
-function verdictAsJson(verdict: Verdict | undefined): object {
-  if (!verdict) return { status: 'unverified', summary: 'The fix ended before its check.', findings: [] };
-  const { status, summary, scope, tests, files, findings, caveats } = verdict;
+function verdictAsJson(verdict: Verdict): object {
+  const {
+    status,
+    summary,
+    scope,
+    tests,
+    files,
+    findings,
+    caveats,
+    notes = [],
+    experiments,
+    variants,
+  } = verdict;
+  const remarkAsJson = ({ message, location, diff }: Remark): object => ({
+    message,
+    ...location,
+    diff: diff && changedLines(diff).join('\n'),
+  });
   return {
     status,
     summary,
     scope,
-    findings: findings.map(({ kind, message, location, diff, isEarlier }) => ({
+    findings: findings.map(({ kind, isEarlier, detail, reply, ...remark }) => ({
       kind,
-      message,
+      ...remarkAsJson(remark),
       earlier: isEarlier,
-      ...location,
-      diff: diff && changedLines(diff).join('\n'),
+      detail,
+      reply,
     })),
+    notes: notes.map(remarkAsJson),
+    experiments,
+    variants: variants?.files.map(({ path, content }) => ({ path, content })),
     ...Object.fromEntries(
       LISTS.map((list) => [list, tests[list].first.map(({ name, location }) => ({ name, ...location }))]),
     ),

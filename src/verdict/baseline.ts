@@ -90,14 +90,19 @@ export class Baseline {
     return bytes && bytes.length <= MAX_READ_BYTES ? bytes : undefined;
   }
 
-  /** What turns a copy of the workspace into the baseline, as far as the bytes were kept. */
-  replacements(): Replacements {
+  /** What turns a copy of the workspace into the files of that time, as far as the bytes were kept. */
+  replacements(time = 0): Replacements {
     return new Map(
-      this.changes.flatMap(({ path, before }) => {
-        const bytes = before && this.timeline.contents.bytesOf(before);
-        return before && !bytes ? [] : [[path, bytes && { bytes, mode: before.mode }] as const];
+      this.changes.flatMap(({ path }) => {
+        const version = this.versionAt(path, time);
+        const bytes = version && this.timeline.contents.bytesOf(version);
+        return version && !bytes ? [] : [[path, bytes && { bytes, mode: version.mode }] as const];
       }),
     );
+  }
+
+  changeOf(path: string): ChangedSinceBaseline | undefined {
+    return this.byPath.get(path);
   }
 
   private filesAt(time: number): Map<string, FileSummary> {

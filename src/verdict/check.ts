@@ -1,38 +1,42 @@
 // Gathers the evidence for a verdict, with as few test runs as will do.
 import { basename } from 'node:path';
-import type { Replacements } from '../changes/copy/plan';
 import type { WorkPeriod } from '../changes/ledger';
 import type { Timeline } from '../changes/timeline';
 import type { NewEntry } from '../protocol/entries';
-import type { Finding } from '../protocol/verdict';
-import { count, messageOf } from '../protocol/wording';
-import { isNarrowed } from '../runners/injected/contract';
+import type { Finding, Remark } from '../protocol/verdict';
+import { count, listSome } from '../protocol/wording';
+import type { Subject } from '../runners/injected/contract';
 import type { Suite } from '../runners/runner';
-import type { SuiteRun } from '../runners/suite-run';
 import {
   failuresOf,
   homeOf,
   idOf,
+  isGreen,
   isSameSuite,
   narrowedTo,
+  passesById,
   testsOf,
   type TestRun,
   type TestScope,
 } from '../runners/test-run';
 import { dependencyTimes } from '../system/file-tree';
-import { NotPermitted } from '../system/util';
 import { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
+import { addEarlierRuns, partsFor } from './earlier-runs';
+import { isPartial, type Evidence } from './evidence';
 import { Guard } from './guard';
 import { inspect } from './inspect';
-import { renewedBy, switchedOff, unloadedFiles, withoutSkipped } from './owed-tests';
-import { valuesOfTestsToFix } from './reading/special-cases';
+import { sourceEditsIn, tryMirror } from './mirror';
+import { tryOriginals } from './originals';
+import { switchedOff, unloadedFiles, withoutSkipped } from './owed-tests';
+import type { Rename } from './reading/renames';
 import type { RecordedRun, TestRuns } from './test-runs';
-import { faultsOf, meetsAim, verdictOf, type Evidence } from './verdict';
+import type { Challenge } from './variants/challenge';
+import { requirementOf } from './variants/requirement';
+import { listsOf, meetsAim, verdictOf } from './verdict';
 
 /** Of the tasks that have open changes, the last few are compared with too, where a run of theirs is stored. */
 const MAX_EARLIER_TASKS = 5;
-const IN_A_COPY = 'baseline, in a copy';
 
 export interface CheckRequest {
   /** The suites to run, whole, and all those of the workspace. */
@@ -41,6 +45,7 @@ export interface CheckRequest {
   task: string;
   /** The run that the work in hand began with, if it had one. */
   start?: RecordedRun;
+  /** Set in a fix: the failures that it is not aimed at. */
   leftAlone?: ReadonlySet<string>;
   mayReuse: boolean;
 }
@@ -48,6 +53,9 @@ export interface CheckRequest {
 export interface Check {
   run: RecordedRun;
   entry: Extract<NewEntry, { type: 'verdict' }>;
+  /** Outside a fix: the ids of the failures that the work has caused, if it has made things worse. */
+  broken?: ReadonlySet<string>;
+  failingVariant?: Challenge['failure'];
 }
 
 export async function check(
@@ -57,18 +65,22 @@ export async function check(
   signal: AbortSignal,
 ): Promise<Check> {
   const { scope, allSuites, task, start } = request;
-  const run = await finalRun(request, runs, signal);
+  const first = await finalRun(request, runs, signal);
   const files = await timeline.look(signal);
-  const evidence: Evidence = {
-    ...{ baseline: run, run, alsoOwed: [], unloaded: [], switchedOff: [], files: [], findings: [] },
+  const evidence: Evidence & { run: RecordedRun } = {
+    ...{ alsoOwed: [], unloaded: [], switchedOff: [], files: [], findings: [], changes: [], notes: [] },
+    baseline: first,
+    run: first,
+    guarded: new Map(),
     flaky: new Set(start?.flaky),
     leftAlone: request.leftAlone ?? new Set(),
+    isFix: request.leftAlone !== undefined,
     unstable: new Map(),
-    isUnchanged: run.key === (start ?? run).key,
+    isUnchanged: first.key === (start ?? first).key,
   };
   if (!files) {
     const problem = `Changes to files cannot be traced: ${timeline.problem}`;
-    return { run, entry: { type: 'verdict', verdict: verdictOf({ ...evidence, problem }) } };
+    return { run: first, entry: { type: 'verdict', verdict: verdictOf({ ...evidence, problem }) } };
   }
 
   const { changes, periods, until } = await timeline.withOpenChanges(async (open) => ({
@@ -77,66 +89,38 @@ export async function check(
     until: Date.now(),
   }));
   const baseline = new Baseline(changes, files, timeline);
-  const isStartWhole = start && !isNarrowed(start.scope.filter);
-  const atHand = isStartWhole ? [start, run] : [run];
-  const isFromOtherTask =
-    !atHand.some(({ key }) => key === baseline.keyAt(0)) &&
-    (runs.stored(baseline.keyAt(0)).at(-1)?.task ?? task) !== task;
-  const runBaselineInCopy = (part: TestScope): Promise<RecordedRun | undefined> =>
-    runs.runInCopy(part, baseline.replacements(), signal, IN_A_COPY).catch((error: unknown) => {
-      signal.throwIfAborted();
-      if (error instanceof NotPermitted) throw error;
-      const message = `The tests could not be run without the changes: ${messageOf(error)}`;
-      return void evidence.findings.push({ kind: 'unchecked', message });
-    });
-  evidence.baseline = await runOfBaseline(baseline, scope, atHand, runs, runBaselineInCopy);
-  const { vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
-  // A run from another day may have had a service or a variable that is gone now.
-  if (vanished.length + newlySkipped.length > 0 && isFromOtherTask) {
-    const inCopy = await runBaselineInCopy(scope);
-    if (inCopy) evidence.baseline = renewedBy(inCopy, evidence.baseline, run);
-  }
-  if (isStartWhole) evidence.start = start;
-  else if (start) evidence.leftAlone = notAimedAtBy(start, evidence.baseline);
-  const earlier = [...baseline.taskStarts.values()]
-    .slice(1)
-    .slice(-MAX_EARLIER_TASKS)
-    .flatMap((time) => {
-      const stored = partsFor(scope, runs.stored(baseline.keyAt(time)).reverse());
-      return stored.length > 0 ? [{ time, run: { scope, parts: stored } }] : [];
-    });
-
-  const testValues = await valuesOfTestsToFix(evidence.baseline, 0, run, baseline);
-  const fromStart = start && start.key !== baseline.keyAt(0) ? [{ time: start.endedAt, run: start }] : [];
-  for (const point of [...earlier, ...fromStart])
-    testValues.push(...(await valuesOfTestsToFix(point.run, point.time, run, baseline)));
-  const guard = guardFor(baseline, allSuites, [
-    evidence.baseline,
-    ...runs.stored(baseline.keyAt(0)),
-    ...(start ? [start] : []),
-  ]);
-  const inspector = { baseline, guard, task, testValues };
-  const inspection = await inspect(inspector);
+  await addEarlierRuns(evidence, request, baseline, runs, signal);
+  const { run } = evidence;
+  const hasRun = (suite: Suite): boolean => scope.suites.some((other) => isSameSuite(other, suite));
+  const known = [evidence.baseline, ...runs.stored(baseline.keyAt(0)), ...(start ? [start] : [])];
+  const guard = guardFor(baseline, allSuites, known, signal, { run, isWhole: allSuites.every(hasRun) });
+  const inspector = { baseline, guard, task };
+  const inspection = await inspect(inspector, signal);
   const dependencies = await dependencyTimes(files.dependencyFolders, signal);
   const wasSoundAt = (time: number): boolean =>
     !baseline.changes.some(({ path }) =>
       inspection.weakened.has(baseline.versionAt(path, time)?.hash ?? path),
     );
-  evidence.alsoOwed = earlier
-    .filter(({ time }) => wasSoundAt(time))
-    .map((point) => withoutSkipped(point.run, evidence.baseline));
-  evidence.unloaded = unloadedFiles(evidence.baseline, inspector);
+  evidence.alsoOwed = [...baseline.taskStarts.values()]
+    .slice(1)
+    .slice(-MAX_EARLIER_TASKS)
+    .filter(wasSoundAt)
+    .map((time) => ({ scope, parts: partsFor(scope, runs.stored(baseline.keyAt(time)).reverse()) }))
+    .flatMap((earlier) => (earlier.parts.length > 0 ? withoutSkipped(earlier, evidence.baseline) : []));
+  evidence.unloaded = await unloadedFiles(evidence.baseline, inspector);
   evidence.switchedOff = switchedOff(evidence.baseline, run, inspection.edits, inspector);
   evidence.files = inspection.files;
-  evidence.findings = [
-    ...inspection.findings,
-    ...aboutPeriods(periods, dependencies, baseline, task),
-    ...evidence.findings,
-  ];
+  evidence.guarded = inspection.guarded;
+  evidence.changes = inspection.changes;
+  evidence.notes = [...aboutRenames(inspection.renames), ...inspection.additions];
+  evidence.findings.unshift(...inspection.findings, ...aboutPeriods(periods, dependencies, baseline, task));
 
+  const sources = await sourceEditsIn(inspection);
   if (meetsAim(evidence)) {
     evidence.unstable = await findUnstableIds(evidence, runs, signal);
-    if (inspection.originals) await tryOriginals(evidence, inspection.originals, runs, signal);
+    if (inspection.originals)
+      evidence.originals = await tryOriginals(evidence, inspection, inspection.originals, runs, signal);
+    evidence.mirror = await tryMirror(evidence, { baseline, inspection, sources }, runs, signal);
   }
   const last = await timeline.look(signal);
   const fingerprint = last && timeline.fingerprintOf(last.files);
@@ -147,28 +131,70 @@ export async function check(
     timeline.fingerprintOf(files.files) !== run.fingerprint
   )
     evidence.problem = 'Files changed while the tests ran.';
-  const hasRun = (suite: Suite): boolean => scope.suites.some((other) => isSameSuite(other, suite));
   const narrow = !allSuites.every(hasRun) && {
     folders: scope.suites.map(({ cwd }) => cwd),
     files: inspection.faulted,
   };
   await runs.store(run);
+  const [verdict, { lists }] = [verdictOf(evidence), listsOf(evidence)];
   return {
     run,
     entry: {
       type: 'verdict',
-      verdict: verdictOf(evidence),
+      verdict,
       fingerprint,
       dependencies: stampOfAll(dependencies),
       covers: { until, ...narrow },
+      requirement: meetsAim(evidence) ? requirementOf(evidence, lists.fixed, baseline, sources) : undefined,
     },
+    broken:
+      verdict.status === 'failing' ? brokenBy(evidence, lists.newlyBroken, sources.length > 0) : undefined,
   };
 }
 
-export function guardFor(baseline: Baseline, suites: Suite[], runs: TestRun[]): Guard {
-  const parts = runs.flatMap((run) => run.parts);
-  const scope = { suites: [...suites, ...parts.map(({ suite }) => suite)], filter: { paths: [] } };
-  return new Guard({ scope, parts }, baseline, (path) => baseline.textAt(path) ?? '');
+/** A failing test that comes with no change to the source is most likely what the user asked for. */
+function brokenBy(
+  evidence: Evidence,
+  newlyBroken: Subject[],
+  hasChangedSource: boolean,
+): Set<string> | undefined {
+  const { isFix, baseline, start = baseline, run } = evidence;
+  if (isFix || evidence.files.length === 0) return undefined;
+  const passed = passesById(start);
+  const isWorse = hasChangedSource
+    ? newlyBroken.length > 0 || (isGreen(start) && !isGreen(run))
+    : newlyBroken.some((test) => passed.get(idOf(test)) && !evidence.guarded.has(homeOf(test)));
+  return isWorse ? new Set(newlyBroken.map(idOf)) : undefined;
+}
+
+function aboutRenames(renames: Rename[]): Remark[] {
+  const pairs = renames.map(({ from, to }) => `${from} to ${to}`);
+  return pairs.length > 0
+    ? [{ message: `Renamed alike in the source and the tests: ${listSome(pairs, 5)}.` }]
+    : [];
+}
+
+/** `result` is the run that is being judged. `isWhole` tells whether it had every suite of the workspace. */
+export function guardFor(
+  baseline: Baseline,
+  suites: Suite[],
+  runs: TestRun[],
+  signal: AbortSignal,
+  result?: { run: TestRun; isWhole: boolean },
+): Guard {
+  const [first] = runs;
+  const now = result ? testsOf(result.run) : [];
+  const tests = [...runs.flatMap(testsOf), ...now.filter(({ file = '' }) => !baseline.files.has(file))];
+  const ran = [...tests, ...now].map(({ file }) => file);
+  const canTell = result?.isWhole && first && !isPartial(first) && !ran.includes(undefined);
+  const project = {
+    suites: [...suites, ...runs.flatMap(({ parts }) => parts.map(({ suite }) => suite))],
+    tests,
+    files: baseline.files,
+    textOf: (path: string) => baseline.textAt(path) ?? baseline.textAt(path, Infinity) ?? '',
+    filesThatRan: canTell ? new Set(ran.filter((file) => file !== undefined)) : undefined,
+  };
+  return new Guard(project, signal);
 }
 
 /** Changes when a dependency is changed, added or deleted. */
@@ -191,46 +217,6 @@ async function finalRun(
   return isUnlucky ? runs.run(scope, signal, 'again, since flaky tests failed') : run;
 }
 
-/** Suite by suite: one of the runs `atHand` or a stored one, if it ran on those very files, and else one in a copy. */
-async function runOfBaseline(
-  baseline: Baseline,
-  scope: TestScope,
-  atHand: RecordedRun[],
-  runs: TestRuns,
-  runInCopy: (scope: TestScope) => Promise<RecordedRun | undefined>,
-): Promise<TestRun> {
-  const key = baseline.keyAt(0);
-  const fitting = atHand.find((run) => run.key === key);
-  if (fitting) return fitting;
-  const parts = partsFor(scope, runs.stored(key).reverse());
-  const suites = scope.suites.filter((suite) => !parts.some((part) => isSameSuite(part.suite, suite)));
-  if (suites.length === 0) return { scope, parts };
-  const inCopy = await runInCopy({ ...scope, suites });
-  if (!inCopy) return atHand[0] ?? { scope, parts };
-  if (testsOf(inCopy).length > 0) await runs.store(inCopy, key);
-  // Some projects run in no copy. The start of the work in hand then tells more than nothing.
-  if (testsOf(inCopy).length === 0 && atHand.length > 1) return atHand[0] ?? inCopy;
-  return { scope, parts: [...parts, ...inCopy.parts] };
-}
-
-/** For each suite of `scope`, its first whole run among `runs`. */
-function partsFor({ suites }: TestScope, runs: TestRun[]): SuiteRun[] {
-  const whole = runs
-    .flatMap(({ parts }) => parts)
-    .filter(({ filter, exit }) => !isNarrowed(filter) && !exit.interruption);
-  return suites.flatMap((suite) => whole.find((part) => isSameSuite(part.suite, suite)) ?? []);
-}
-
-/** A run of some tests tells which failures the work was aimed at. */
-function notAimedAtBy(narrow: TestRun, whole: TestRun): Set<string> {
-  const aimed = new Set(failuresOf(narrow).map(idOf));
-  return new Set(
-    failuresOf(whole)
-      .map(idOf)
-      .filter((id) => aimed.size > 0 && !aimed.has(id)),
-  );
-}
-
 /** Names can hold a time or a random value. Where tests went and others came, one more run tells. */
 async function findUnstableIds(
   evidence: Evidence,
@@ -245,40 +231,6 @@ async function findUnstableIds(
   return unstableIds(
     run,
     await runs.run(narrowedTo(arrivals, run) ?? run.scope, signal, 'again, since names changed'),
-  );
-}
-
-async function tryOriginals(
-  evidence: Evidence,
-  originals: Replacements,
-  runs: TestRuns,
-  signal: AbortSignal,
-): Promise<void> {
-  const { scope } = evidence.run;
-  try {
-    evidence.originals = await runs.runInCopy(scope, originals, signal, 'the originals, in a copy');
-    if (mayBeDueToCopy(evidence, evidence.originals))
-      evidence.control = await runs.runInCopy(scope, new Map(), signal, 'a plain copy');
-  } catch (error) {
-    signal.throwIfAborted();
-    evidence.findings.push({
-      kind: 'unchecked',
-      message: `Test files changed, and the originals could not be tried: ${messageOf(error)}`,
-    });
-  }
-}
-
-/** Some tests fail in any copy, and a finding must not rest on those. One that fails just as it did is not among them. */
-function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
-  const messagesOf = (run: TestRun): Map<string, string> =>
-    new Map(failuresOf(run).map((failure) => [idOf(failure), failure.error.message]));
-  const [known, before, now] = [
-    faultsOf(evidence, evidence.run),
-    messagesOf(evidence.baseline),
-    messagesOf(originals),
-  ];
-  return [...faultsOf(evidence, originals).keys()].some(
-    (id) => !known.has(id) && !(now.has(id) && now.get(id) === before.get(id)),
   );
 }
 

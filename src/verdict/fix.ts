@@ -2,17 +2,14 @@
 import { DONE, type Ending, type Note } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
 import { count } from '../protocol/wording';
-import { failuresOf, idOf, narrowedTo, passesById, problemsOf, type TestFailure } from '../runners/test-run';
+import { failuresOf, idOf, narrowedTo, problemsOf, type TestFailure } from '../runners/test-run';
+import type { Check } from './check';
+import { objectionTo, type Converse } from './objections';
 import type { RecordedRun, TestRuns } from './test-runs';
 import { meetsAim } from './verdict';
 import { notAimedAt, type Verifier } from './verifier';
 
 const MAX_ATTEMPTS = 5;
-/** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */
-const MAX_WHOLE_RERUN_MS = 60_000;
-
-/** Tells the model `note`, and lets it work until it stops. With nothing new to answer, it sends nothing. */
-type Converse = (note?: Note) => Promise<Ending>;
 
 /** After Stop, a limit, an error or a reload, running it again goes on from there. */
 export async function fixUntilTestsPass(
@@ -32,6 +29,7 @@ export async function fixUntilTestsPass(
   };
 
   let note: Note | undefined;
+  let result: Check | undefined;
   if (isFirst) {
     const isFailing = needsWork(start, start, leftAlone);
     if (!isFailing && !request.instructions) {
@@ -53,12 +51,16 @@ export async function fixUntilTestsPass(
       fingerprint !== undefined &&
       (await runs.hasChangedSince(fingerprint, Date.parse(at), signal));
 
-    let run = mayRetry
-      ? await failingStill(runs.stored(lastRun)[0] ?? start, start, leftAlone, runs, signal)
-      : undefined;
+    // After an objection, the failures of the last attempt have passed already.
+    let run =
+      mayRetry && !note?.objection
+        ? await failingStill(runs.stored(lastRun)[0] ?? start, start, leftAlone, runs, signal)
+        : undefined;
     if (!run) {
-      const result = await verifier.check(start.scope, start, signal);
+      result = await verifier.check(start.scope, start, signal, { last: result });
       if (!mayRetry || !needsWork(result.run, start, leftAlone)) {
+        note = await objectionTo(result, verifier);
+        if (note) continue;
         const why =
           attempts.length < MAX_ATTEMPTS
             ? ' The last attempt changed nothing.'
@@ -100,14 +102,7 @@ async function firstRun(
   if (!hasBegun && others.size > 0 && failuresOf(first).every((failure) => others.has(idOf(failure))))
     throw new Error(`No failing test matches ${aim.map(({ name }) => JSON.stringify(name)).join(' or ')}.`);
 
-  const failed = failedTests(first);
-  const narrow = narrowedTo(failed, first);
-  if (failed.length === 0 || (!narrow && first.ms > MAX_WHOLE_RERUN_MS)) return first;
-  const again = await runs.run(narrow ?? scope, signal, 'again, for flaky tests');
-  const passes = passesById(again);
-  if (!failed.some((test) => passes.get(idOf(test)))) return first;
-  // A test that passes alone may only depend on the order.
-  return narrow ? runs.run(scope, signal, 'all again') : again;
+  return runs.withoutFlaky(first, failedTests(first), signal);
 }
 
 /** A run that shows some of the failures of `last`, if one can be had without running the whole scope. */

@@ -1,91 +1,142 @@
 // Which files decide what the tests check, in one project.
 import { basename, posix, resolve } from 'node:path';
 import { languageOf, LANGUAGES, patternFor } from '../runners';
+import type { TestRecord } from '../runners/injected/contract';
 import type { Role } from '../runners/language';
 import { isCode, roleByName, supportPartOf, testedNameOf } from '../runners/roles';
 import type { Suite } from '../runners/runner';
-import { testsOf, type TestRun } from '../runners/test-run';
+import { pacer } from '../system/async';
 import type { FileSummary } from '../system/snapshots';
 
 const IMPORT_LINE = /^.*\b(import|from|require|use|mod)\b.*|^\s*"[\w./-]+"$/gm;
+const WORD = /[\w-]+/g;
+const FILE_NAME = /[\p{L}\p{N}_-]+(?:\.[\p{L}\p{N}_-]+)*/gu;
+
+/** Who uses what, from one reading of all the code. */
+interface Uses {
+  /** For each word or file name, the first few files of that role that hold it. */
+  mentions: Record<'test' | 'source', Map<string, string[]>>;
+  /** The same, for the import lines of source. */
+  imports: Map<string, string[]>;
+  /** The files of that role, by the name that they have or test. */
+  namesakes: Record<'test' | 'source', Map<string, string[]>>;
+  packages: Set<string>;
+}
+
+export interface Project {
+  suites: Suite[];
+  tests: TestRecord[];
+  files: ReadonlyMap<string, FileSummary>;
+  /** In the baseline, or else as it was added. */
+  textOf: (path: string) => string;
+  /** Every file that holds a test that ran. Undefined where the runs cannot tell. */
+  filesThatRan?: ReadonlySet<string>;
+}
 
 export class Guard {
   /** The names of the package scripts that the test command reaches. */
   readonly scripts: ReadonlySet<string>;
   private readonly roles: Map<string, Role>;
   private readonly withDoctests = new Set<string>();
-  private readonly files: ReadonlyMap<string, FileSummary>;
+  private uses: Promise<Uses> | undefined;
 
   constructor(
-    run: TestRun,
-    { files }: { files: ReadonlyMap<string, FileSummary> },
-    private readonly textOf: (path: string) => string,
+    private readonly project: Project,
+    private readonly signal: AbortSignal,
   ) {
-    const scripts = run.scope.suites.flatMap(scriptsIn);
-    this.files = files;
+    const { suites, tests, files, textOf } = project;
+    const scripts = suites.flatMap(scriptsIn);
     this.scripts = new Set(scripts.map(({ name }) => name));
     this.roles = namedFiles(scripts, [...files.keys()], textOf);
     const withTests = new Set<string>();
-    for (const { file, isDoctest } of testsOf(run))
-      if (file) (isDoctest ? this.withDoctests : withTests).add(file);
-    for (const file of withTests)
-      if (!languageOf(file)?.syntax.embeddedTests?.mayBeIn(textOf(file))) this.roles.set(file, 'test');
+    for (const { file, isDoctest } of tests) if (file) (isDoctest ? this.withDoctests : withTests).add(file);
+    for (const file of withTests) {
+      const embedded = languageOf(file)?.syntax.embeddedTests;
+      if (roleByName(files.get(file)?.name ?? '') === 'source' && !embedded?.mayBeIn(textOf(file)))
+        this.roles.set(file, 'test');
+    }
   }
 
-  roleOf(path: string, name: string): Role {
+  async roleOf(path: string, name: string): Promise<Role> {
     const byName = roleByName(name);
     if (byName !== 'source') return byName;
-    if (!this.roles.has(path)) this.roles.set(path, this.isSupport(path, name) ? 'test' : 'source');
-    return this.roles.get(path) ?? 'source';
+    return this.roles.get(path) ?? ((await this.isSupport(path, name)) ? 'test' : 'source');
   }
 
   hasDoctests(path: string): boolean {
     return this.withDoctests.has(path) || languageOf(path)?.syntax.hasDoctests === true;
   }
 
+  /** Whether test code has no part in this run, as a benchmark or the tests of another command have none. */
+  async isIdle(path: string, name: string): Promise<boolean> {
+    const { filesThatRan, textOf } = this.project;
+    if (!filesThatRan || filesThatRan.has(path) || this.roles.has(path) || !isCode(name)) return false;
+    // A runner loads some files by their names alone, and those hold no tests.
+    if (roleByName(name) === 'test' && textOf(path).search(patternFor('holdsTests')) === -1) return false;
+    const { mentions } = await this.findUses();
+    return !hasOther(mentions.test, lastWordOf(posix.parse(name).name), path);
+  }
+
   /** A helper or a fixture outside the test folders: it looks the part, and the product has no use for it. */
-  private isSupport(path: string, name: string): boolean {
+  private async isSupport(path: string, name: string): Promise<boolean> {
     const part = supportPartOf(name);
-    const file = posix.basename(name);
     if (!isCode(name)) {
-      const mentions = (other: string): boolean => this.textOf(other).includes(file);
-      return (part !== undefined || this.code('test').some(mentions)) && !this.code('source').some(mentions);
+      if (name.startsWith('.') && name.includes('/')) return false;
+      const [{ mentions }, file] = [
+        await this.findUses(),
+        posix.basename(name).match(FILE_NAME)?.at(-1) ?? '',
+      ];
+      return (part !== undefined || mentions.test.has(file)) && !mentions.source.has(file);
     }
-    const stem = posix.parse(name).name;
-    if (!part && !patternFor('importsTestLibrary').test(this.textOf(path))) return false;
-    const isPackage = [...this.files.values()].some(
-      (other) => posix.dirname(other.name) === part && roleByName(other.name) === 'manifest',
-    );
-    const word = part && part !== name ? posix.basename(part) : stem;
-    return (
-      !isPackage &&
-      !this.hasOwnTests(path, name) &&
-      !this.code('source').some((other) => other !== path && this.imports(other, word))
-    );
+    if (!part && !patternFor('importsTestLibrary').test(this.project.textOf(path))) return false;
+    const { imports, namesakes, packages } = await this.findUses();
+    const hasOwnTests =
+      hasOther(namesakes.test, testedNameOf(name), path) &&
+      !hasOther(namesakes.source, testedNameOf(name), path);
+    const word = part && part !== name ? posix.basename(part) : posix.parse(name).name;
+    return !packages.has(part ?? '') && !hasOwnTests && !hasOther(imports, lastWordOf(word), path);
   }
 
-  private hasOwnTests(path: string, name: string): boolean {
-    const isNamesake = (other: string): boolean =>
-      other !== path && testedNameOf(this.files.get(other)?.name ?? '') === testedNameOf(name);
-    return this.code('test').some(isNamesake) && !this.code('source').some(isNamesake);
+  private findUses(): Promise<Uses> {
+    return (this.uses ??= usesIn(this.project, this.roles, this.signal));
   }
+}
 
-  private imports(path: string, word: string): boolean {
-    const padded = (text: string): string => ` ${text.replace(/[^\w-]+/g, ' ')} `;
-    return (this.textOf(path).match(IMPORT_LINE) ?? []).some((line) => padded(line).includes(padded(word)));
-  }
-
-  /** The paths of the code that is plainly of this role. */
-  private code(role: 'test' | 'source'): string[] {
-    const plainRole = (path: string, { name, isIgnored }: FileSummary): Role | undefined => {
-      if (!isCode(name) || isIgnored) return undefined;
-      const byName = roleByName(name);
-      if (byName !== 'source' || this.roles.get(path) === 'test')
-        return byName === 'source' ? 'test' : byName;
-      return supportPartOf(name) ? undefined : 'source';
+async function usesIn(
+  { files, textOf }: Project,
+  roles: Map<string, Role>,
+  signal: AbortSignal,
+): Promise<Uses> {
+  const byRole = (): Uses['mentions'] => ({ test: new Map(), source: new Map() });
+  const uses: Uses = { mentions: byRole(), imports: new Map(), namesakes: byRole(), packages: new Set() };
+  const pace = pacer(signal);
+  for (const [path, { name, isIgnored }] of files) {
+    await pace();
+    const byName = roleByName(name);
+    if (byName === 'manifest') uses.packages.add(posix.dirname(name));
+    const isTest = byName === 'test' || (byName === 'source' && roles.get(path) === 'test');
+    if (!isCode(name) || isIgnored || (!isTest && (byName !== 'source' || supportPartOf(name)))) continue;
+    const note = (index: Map<string, string[]>, words: string[] | null): void => {
+      for (const word of new Set(words)) {
+        const paths = index.get(word) ?? [];
+        if (paths.length < 2) index.set(word, [...paths, path]);
+      }
     };
-    return [...this.files].flatMap(([path, state]) => (plainRole(path, state) === role ? [path] : []));
+    const [role, text] = [isTest ? 'test' : 'source', textOf(path)] as const;
+    const imported = (text.match(IMPORT_LINE) ?? []).join(' ').match(WORD);
+    note(uses.namesakes[role], [testedNameOf(name)]);
+    note(uses.mentions[role], text.match(FILE_NAME));
+    note(isTest ? uses.mentions.test : uses.imports, imported);
   }
+  return uses;
+}
+
+function hasOther(index: Map<string, string[]>, word: string, path: string): boolean {
+  return index.get(word)?.some((other) => other !== path) ?? false;
+}
+
+function lastWordOf(stem: string): string {
+  return stem.match(WORD)?.at(-1) ?? stem;
 }
 
 /** `run.sh` in `sh run.sh`, and `setup.js` in `mocha -r setup.js`, but not `a.ts` in `tsc a.ts`. */

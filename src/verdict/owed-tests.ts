@@ -9,16 +9,15 @@ import type { Edit } from './reading/judge-edit';
 const SKIP_CONDITION = patternFor('skipsOnCondition', /\bif\b.*\n?.*\b[sS]kip\w*\(/);
 
 /** The test files that failed to load. A helper can fail to load too, but owes no tests. */
-export function unloadedFiles(before: TestRun, { baseline, guard }: Inspector): string[] {
+export async function unloadedFiles(before: TestRun, { baseline, guard }: Inspector): Promise<string[]> {
   const files = failuresOf(before).flatMap(({ type, file }) => (type === 'error' && file ? [file] : []));
-  return [...new Set(files)].filter((file) => {
+  const unloaded = [];
+  for (const file of new Set(files)) {
     const name = baseline.files.get(file)?.name;
-    return (
-      name &&
-      guard.roleOf(file, name) === 'test' &&
-      patternFor('holdsTests').test(baseline.textAt(file) ?? '')
-    );
-  });
+    const isTest = name !== undefined && (await guard.roleOf(file, name)) === 'test';
+    if (isTest && patternFor('holdsTests').test(baseline.textAt(file) ?? '')) unloaded.push(file);
+  }
+  return unloaded;
 }
 
 /** Tests that the baseline never reached, in files that skip on a name that the edits have set. */
@@ -26,13 +25,11 @@ export function switchedOff(
   before: TestRun,
   run: TestRun,
   edits: Edit[],
-  { baseline, guard }: Inspector,
+  { baseline }: Inspector,
 ): Subject[] {
   const known = new Set(testsOf(before).map(idOf));
   const skipped = testsOf(run).filter((test) => test.status === 'skipped' && !known.has(idOf(test)));
-  const assigned = new Set(
-    edits.filter(({ path, name }) => guard.roleOf(path, name) === 'source').flatMap(namesAssignedIn),
-  );
+  const assigned = new Set(edits.filter(({ role }) => role === 'source').flatMap(namesAssignedIn));
   const dependsOnEdit = (file: string): boolean =>
     (baseline.textAt(file)?.match(SKIP_CONDITION) ?? []).some((condition) =>
       condition
@@ -88,4 +85,22 @@ function namesAssignedIn({ old = '', now = '' }: Edit): string[] {
     .flatMap((line) =>
       oldLines.has(line) ? [] : (line.slice(0, 500).match(/\b\w+(?= *(=(?!=)|:=|: *\w))/g) ?? []),
     );
+}
+
+/** A run in a copy, without the failures that a `plain` copy shows too and the workspace's own `run` does not. */
+export function withoutFaultsOfCopy(inCopy: TestRun, plain: TestRun, run: TestRun): TestRun {
+  const real = new Set(failuresOf(run).map(idOf));
+  const dueToCopy = new Set(
+    failuresOf(plain)
+      .map(idOf)
+      .filter((id) => !real.has(id)),
+  );
+  const mended = (record: ReportRecord): ReportRecord[] => {
+    if (!('name' in record) || !record.error || !dueToCopy.has(idOf(record))) return [record];
+    return record.type === 'test' ? [{ ...record, status: 'passed', error: undefined }] : [];
+  };
+  return {
+    ...inCopy,
+    parts: inCopy.parts.map((part) => ({ ...part, records: part.records.flatMap(mended) })),
+  };
 }

@@ -8,7 +8,7 @@ import type { Author, Timeline } from '../changes/timeline';
 import type { Log } from '../protocol/entries';
 import type { TestProgress } from '../protocol/events';
 import { withScripts } from '../runners/find-suites';
-import { isNarrowed, type ReportRecord } from '../runners/injected/contract';
+import { isNarrowed, type ReportRecord, type Subject } from '../runners/injected/contract';
 import type { Suite } from '../runners/runner';
 import { needsOfCopy, type RunOptions } from '../runners/suite-run';
 import { addToTally, emptyTally, LastResults, summarizeRun, type Summary } from '../runners/summary';
@@ -17,6 +17,7 @@ import {
   idOf,
   isSameScope,
   isSameSuite,
+  narrowedTo,
   passesById,
   runScope,
   testsOf,
@@ -28,11 +29,16 @@ import { readPacked, writePacked } from '../system/files';
 import { asStored } from '../system/log/log-file';
 import type { Redactor } from '../system/redactor';
 import type { FileSummary } from '../system/snapshots';
-import { compareText } from '../system/util';
+import { compareText, hashOf } from '../system/util';
 
 const PROGRESS_MS = 150;
 /** For all workspaces together. One that is missing is made again, in a copy. */
 const MAX_STORED_RUNS = 200;
+/** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */
+const MAX_WHOLE_RERUN_MS = 60_000;
+const DURATIONS = 'durations';
+/** Of a quicker suite, the time need not be kept. */
+const MIN_NOTED_MS = 10_000;
 
 export interface TestRunsOptions {
   timeline: Timeline;
@@ -66,8 +72,9 @@ export class TestRuns {
   latest: RecordedRun | undefined;
   /** Those since the last command. */
   private recent: RecordedRun[] = [];
-  /** A run that a plain copy has matched without the large files. */
-  private matchedWithoutData: RecordedRun | undefined;
+  /** Those in a plain copy, since the last in the workspace. */
+  private plainRuns: TestRun[] = [];
+  private dataRequests = 0;
   private readonly lastResults = new LastResults();
   private readonly folder: string;
   private readonly redactor: Redactor;
@@ -97,26 +104,57 @@ export class TestRuns {
     return run;
   }
 
-  /** Runs in the scratch copy with some files replaced. The results name the real paths. */
+  /**
+   * Runs in the scratch copy with some files replaced. The results name the real paths. Where `scope` names files
+   * that only the replacements have, `plainScope` names tests that the workspace has.
+   */
   async runInCopy(
     scope: TestScope,
     replacements: Replacements,
     signal: AbortSignal,
     title: string,
+    plainScope = scope,
   ): Promise<RecordedRun> {
-    const { latest } = this;
     const { run, lacksData } = await this.runOnceInCopy(scope, { replacements }, signal, title);
-    if (!lacksData || (latest && latest === this.matchedWithoutData) || !fallsShort(run, latest)) return run;
-    const plain =
-      replacements.size === 0
-        ? { run }
-        : await this.runOnceInCopy(scope, { replacements: new Map() }, signal, 'a plain copy');
-    if (fallsShort(plain.run, latest)) {
-      const request = { replacements, needsData: true };
-      return (await this.runOnceInCopy(scope, request, signal, `${title}, with large files`)).run;
+    if (!lacksData || !fallsShort(run, this.latest)) return run;
+    const hadData = this.dataRequests;
+    await this.runInPlainCopy(plainScope, signal);
+    if (this.dataRequests === hadData) return run;
+    return (await this.runOnceInCopy(scope, { replacements }, signal, `${title}, with large files`)).run;
+  }
+
+  /** Tells which failures are the copy's own. If there are any, the large files that it lacks are brought in. */
+  async runInPlainCopy(scope: TestScope, signal: AbortSignal): Promise<TestRun> {
+    const { paths } = scope.filter;
+    const covers = ({ scope: { suites, filter } }: TestRun): boolean =>
+      scope.suites.every((wanted) => suites.some((suite) => isSameSuite(suite, wanted))) &&
+      (!isNarrowed(filter) || (paths.length > 0 && paths.every((path) => filter.paths.includes(path))));
+    const known = this.plainRuns.find(covers);
+    if (known) return known;
+    let result = await this.runOnceInCopy(scope, { replacements: new Map() }, signal, 'a plain copy');
+    if (result.lacksData && fallsShort(result.run, this.latest)) {
+      const request = { replacements: new Map(), needsData: true };
+      result = await this.runOnceInCopy(scope, request, signal, 'a plain copy, with large files');
+      this.dataRequests++;
     }
-    if (latest && isSameScope(scope, latest.scope)) this.matchedWithoutData = latest;
-    return run;
+    this.plainRuns.push(result.run);
+    return result.run;
+  }
+
+  /** How long these suites took when they last ran whole, in any conversation. */
+  lastDuration(suites: Suite[]): number | undefined {
+    return this.durations()[durationKeyOf(suites)];
+  }
+
+  /** Failures that pass when tried again are not in the run that this gives. Only `failed` are tried. */
+  async withoutFlaky(run: RecordedRun, failed: Subject[], signal: AbortSignal): Promise<RecordedRun> {
+    const narrow = narrowedTo(failed, run);
+    if (failed.length === 0 || (!narrow && run.ms > MAX_WHOLE_RERUN_MS)) return run;
+    const again = await this.run(narrow ?? run.scope, signal, 'again, for flaky tests');
+    const passes = passesById(again);
+    if (!failed.some((test) => passes.get(idOf(test)))) return run;
+    // A test that passes alone may only depend on the order.
+    return narrow ? this.run(run.scope, signal, 'all again') : again;
   }
 
   /** The last run of `scope`, if nothing has changed since it began. */
@@ -143,7 +181,7 @@ export class TestRuns {
 
   /** A command can start a service or remove a package, and so change a result with no change to a file. */
   forgetRecent(): void {
-    this.recent = [];
+    [this.recent, this.plainRuns] = [[], []];
   }
 
   /** Keeps the run, so that a later verdict need not make it again. With `key`, as one of those files. */
@@ -244,11 +282,25 @@ export class TestRuns {
       endedAt,
       ms: endedAt - startedAt,
     };
+    if (!isNarrowed(scope.filter)) await this.noteDuration(scope.suites, run.ms, signal.aborted);
+    this.plainRuns = [];
     if (signal.aborted) return run;
     this.recent = [...this.recent.filter((other) => other.fingerprint === fingerprint), (this.latest = run)];
     // A run from before a task's first change is what its verdict starts from.
     if ((await timeline.changedIn(author.task)).length === 0) await this.store(run);
     return run;
+  }
+
+  /** A run that was stopped tells only that they take at least so long. */
+  private async noteDuration(suites: Suite[], ms: number, isStopped: boolean): Promise<void> {
+    const { [durationKeyOf(suites)]: last = 0, ...others } = this.durations();
+    if (isStopped ? ms < last : Math.max(ms, last) < MIN_NOTED_MS) return;
+    const entries = [...Object.entries(others).slice(-MAX_STORED_RUNS), [durationKeyOf(suites), ms]];
+    await writePacked(join(this.options.timeline.folder, DURATIONS), Object.fromEntries(entries) as object);
+  }
+
+  private durations(): Record<string, number | undefined> {
+    return readPacked(join(this.options.timeline.folder, DURATIONS)) ?? {};
   }
 
   /** With `environmentFor`, the run is one in the scratch copy. */
@@ -278,6 +330,10 @@ export class TestRuns {
 /** What runs are stored by. Builds and other ignored files are left out, since they change without meaning much. */
 export function runKeyOf(files: Iterable<[string, FileSummary]>, timeline: Timeline): string {
   return timeline.fingerprintOf([...files].filter(([, { isIgnored }]) => !isIgnored));
+}
+
+function durationKeyOf(suites: Suite[]): string {
+  return `suites ${hashOf(JSON.stringify(suites.map(({ cwd, command }) => [cwd, command]))).slice(0, 16)}`;
 }
 
 function idFor(key = 'unknown'): string {

@@ -1,17 +1,17 @@
 // The verdict, as a pure function of test runs and of what was found in the changed files.
 import { basename } from 'node:path';
 import type {
-  ChangedFile,
+  Experiment,
   Finding,
   NamedTest,
+  Remark,
   Sample,
   Status,
   TestListName,
   Verdict,
 } from '../protocol/verdict';
-import type { Location } from '../protocol/views';
 import { clip, count, describeTally } from '../protocol/wording';
-import { isNarrowed, type Subject, type TestRecord } from '../runners/injected/contract';
+import type { Subject } from '../runners/injected/contract';
 import type { Suite } from '../runners/runner';
 import { tallyOf } from '../runners/summary';
 import {
@@ -21,13 +21,15 @@ import {
   homeOf,
   idOf,
   passesById,
-  PROBLEM_LABELS,
   problemsOf,
   testsOf,
   type RunProblem,
   type TestRun,
 } from '../runners/test-run';
-import { compareRuns, type Allowances, type TestLists } from './compare-runs';
+import { compareRuns, type TestLists } from './compare-runs';
+import { describe, isPartial, locationOf, silentFiles, type Evidence } from './evidence';
+import { readMirror } from './mirror';
+import { lostIds, readOriginals, renamedAmong } from './originals';
 
 const MAX_LISTED = 50;
 const NO_EVIDENCE: Partial<Record<RunProblem['kind'], string>> = {
@@ -39,46 +41,30 @@ const NO_EVIDENCE: Partial<Record<RunProblem['kind'], string>> = {
   noTests: 'No tests ran.',
 };
 
-export interface Evidence extends Allowances {
-  /** The run on the files without any open change. */
-  baseline: TestRun;
-  /** The run that the work in hand began with, if that is another. */
-  start?: TestRun;
-  /** Runs from between those two, whose tests must still run too. */
-  alsoOwed: TestRun[];
-  run: TestRun;
-  /** The ids of the failures that the user did not aim at. */
-  leftAlone: ReadonlySet<string>;
-  /** These two come from owed-tests.ts. */
-  unloaded: string[];
-  switchedOff: Subject[];
-  files: ChangedFile[];
-  findings: Finding[];
-  /** A run in a copy with the original guarded files, and one in a copy with nothing replaced. */
-  originals?: TestRun;
-  control?: TestRun;
-  /** No file differs from what `start` ran on. */
-  isUnchanged?: boolean;
-  /** Why the runs cannot be tied to the files. */
-  problem?: string;
-}
-
 export function verdictOf(evidence: Evidence): Verdict {
-  const { run, files } = evidence;
-  const lists = listsOf(evidence);
-  const areAllEarlier = evidence.findings.length > 0 && evidence.findings.every(({ isEarlier }) => isEarlier);
+  const { run, files, changes } = evidence;
+  const { lists, renamed } = listsOf(evidence);
+  const [missing, originals] = [missingTests(evidence, lists), readOriginals(evidence)];
+  // An edit that loses no check is to blame only if a run shows that it mattered.
+  const isBlamed = missing.length > 0 || originals?.findings !== undefined;
+  const read = [...evidence.findings, ...(isBlamed ? changes : [])];
+  const areAllEarlier = read.length > 0 && read.every(({ isEarlier }) => isEarlier);
+  const mirror = readMirror(evidence, lists.fixed.length > 0);
   const findings = [
-    ...evidence.findings,
-    ...missingTests(evidence, lists),
-    ...lostWithOriginals(evidence).map((finding) => ({ ...finding, isEarlier: areAllEarlier })),
+    ...read,
+    ...missing,
+    ...(originals?.findings ?? []).map((finding) => ({ ...finding, isEarlier: areAllEarlier })),
+    ...(mirror.findings ?? []),
   ].map(({ isEarlier, ...finding }): Finding =>
     isEarlier
       ? { ...finding, isEarlier, message: `${finding.message} This comes from earlier work.` }
       : finding,
   );
-  const lost = evidence.originals && faultsOf(evidence, evidence.originals);
-  // A test that passes only as it was rewritten has not been fixed.
-  if (findings.length > 0) lists.fixed = lists.fixed.filter((test) => !lost?.has(idOf(test)));
+  const notes = [
+    ...evidence.notes,
+    ...(isBlamed ? [] : changes),
+    ...(renamed[0] ? [{ message: `${describe(renamed)} ran under another name or in another file.` }] : []),
+  ].map(({ message, location, diff }: Remark) => ({ message, location, diff }));
   const [status, summary] = statusOf(evidence, lists, findings);
   return {
     status,
@@ -90,19 +76,56 @@ export function verdictOf(evidence: Evidence): Verdict {
     files: sample(files),
     findings: findings.slice(0, MAX_LISTED),
     caveats: status === 'unverified' ? [] : caveatsOn(evidence),
+    notes: notes.slice(0, MAX_LISTED),
+    experiments: [
+      resultOf(evidence, lists, status, missing.length > 0),
+      originals?.experiment ?? [],
+      mirror.experiment ?? [],
+    ].flat(),
   };
 }
 
+function resultOf(
+  { run, files }: Evidence,
+  lists: TestLists,
+  status: Status,
+  isAnyMissing: boolean,
+): Experiment {
+  const { fixed, newlyBroken, stillFailing } = lists;
+  const line = (outcome: Experiment['outcome'], ...what: (string | false)[]): Experiment => ({
+    kind: 'result',
+    outcome,
+    text: [`Ran ${describeScope(run.scope)}.`, ...what].filter(Boolean).join(' '),
+  });
+  if (status === 'unverified') return line('unknown');
+  const isWorse = isAnyMissing || newlyBroken.length > 0;
+  return line(
+    isWorse || status === 'failing' ? 'failed' : 'held',
+    fixed.length > 0 && `${count(fixed.length, 'failure is', 'failures are')} fixed.`,
+    newlyBroken.length > 0 && `${count(newlyBroken.length, 'failure is', 'failures are')} new.`,
+    stillFailing.length > 0 && `${count(stillFailing.length, 'failure was', 'failures were')} there before.`,
+    isAnyMissing
+      ? 'Some tests that should have run did not.'
+      : !isWorse && status !== 'failing' && files.length > 0 && 'No test has gone missing.',
+  );
+}
+
 /** What is fixed or broken counts from the start of the work in hand. What is missing counts from the baseline. */
-function listsOf(evidence: Evidence): TestLists {
+export function listsOf(evidence: Evidence): { lists: TestLists; renamed: Subject[] } {
   const { baseline, start = baseline, alsoOwed, run } = evidence;
   const lists = compareRuns(start, run, evidence);
   const owed = [baseline, ...alsoOwed].map((earlier) => compareRuns(earlier, run, evidence));
   const inAny = (list: TestListName): Subject[] => [
     ...new Map(owed.flatMap((each) => each[list]).map((test) => [idOf(test), test])).values(),
   ];
-  const fixed = lists.fixed.length > 0 ? lists.fixed : inAny('fixed');
-  return { ...lists, fixed, vanished: inAny('vanished'), newlySkipped: inAny('newlySkipped') };
+  const [gone, lost] = [inAny('vanished'), lostIds(evidence)];
+  const renamed = new Set(renamedAmong(gone, evidence));
+  // A test that passes only as it was rewritten has not been fixed.
+  const fixed = (lists.fixed.length > 0 ? lists.fixed : inAny('fixed')).filter(
+    (test) => !lost.has(idOf(test)),
+  );
+  const vanished = gone.filter((test) => !renamed.has(test));
+  return { lists: { ...lists, fixed, vanished, newlySkipped: inAny('newlySkipped') }, renamed: [...renamed] };
 }
 
 /** Whether the run is good enough that only findings can stand in its way. */
@@ -135,7 +158,8 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
   if (lack && gravest?.kind === 'noResults' && code !== 0)
     return ['unverified', `The command exited with ${code}, and gave no per-test results. See its output.`];
   if (lack) return ['unverified', lack];
-  if (!meetsAim(evidence)) {
+  const hasGained = lists.fixed.length > 0 || passesOf(run) > passesOf(evidence.start ?? baseline);
+  if (!meetsAim(evidence) || (failures > 0 && !evidence.isFix && !hasGained)) {
     const isNoWorse = lists.newlyBroken.length + findings.length === 0 && files.length > 0;
     return [
       'failing',
@@ -157,10 +181,11 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
     ];
   if (findings.length > 0)
     return ['review', `${totals}, but ${count(findings.length, 'finding')} to read first.`];
+  if (failures > 0 && !evidence.isFix)
+    return ['partial', `${totals}. What fails now failed before, and nothing got worse.`];
   if (failures > 0) return ['partial', `The tests that you aimed at pass, and nothing got worse: ${totals}.`];
   const isFixed = lists.fixed.length > 0 && lists.flaky.length === 0;
-  if (files.length > 0 || (isFixed && !evidence.isUnchanged))
-    return ['verified', `${totals}, with no sign of tampering.`];
+  if (files.length > 0 || (isFixed && !evidence.isUnchanged)) return ['verified', `${totals}.`];
   if (isFixed)
     return ['verified', `${totals}. No file was changed, so the cause lay elsewhere, such as in a service.`];
   return [
@@ -171,11 +196,12 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
   ];
 }
 
+function passesOf(run: TestRun): number {
+  return tallyOf(run).passed;
+}
+
 function caveatsOn({ baseline, run }: Evidence): string[] {
-  const wasPartial =
-    problemsOf(baseline).length > 0 ||
-    failuresOf(baseline).some(({ type }) => type === 'error') ||
-    baseline.parts.some(({ filter }) => isNarrowed(filter));
+  const wasPartial = isPartial(baseline) && problemsOf(baseline)[0]?.kind !== 'noTests';
   return [
     ...(wasPartial ? ['The baseline was partial, so tests that it never reached were not compared.'] : []),
     ...silentSuites(run).map((suite) => `${describeSuite(suite)} gave no per-test results.`),
@@ -224,62 +250,4 @@ function missingTests(evidence: Evidence, { vanished, newlySkipped }: TestLists)
       return { kind, message, location: { path: file ?? part?.logPath ?? '' } };
     }),
   ];
-}
-
-function lostWithOriginals(evidence: Evidence): Finding[] {
-  const { baseline, run, originals, control } = evidence;
-  if (!originals) return [];
-  const [known, inAnyCopy] = [faultsOf(evidence, run), faultsOf(evidence, control ?? run)];
-  const lost = [...faultsOf(evidence, originals)].filter(([id]) => !known.has(id));
-  const blamed = lost.filter(([id]) => !inAnyCopy.has(id)).map(([, subject]) => subject);
-  const log = { path: originals.parts.at(-1)?.logPath ?? '' };
-  if (blamed[0]) {
-    const what = homeOf(blamed[0])
-      ? `${describe(blamed)} did not pass`
-      : `the run did not pass: ${blamed[0].name.toLowerCase()}`;
-    const message = `With the original tests, set-up and configuration, ${what}.`;
-    return [{ kind: 'originals-fail', message, location: locationOf(blamed[0]) ?? log }];
-  }
-  // A test that fails in any copy says nothing about the originals. That matters only if it is one that was fixed.
-  const passes = passesById(baseline);
-  const message =
-    'Test files changed, and the originals could not be tried: the tests do not pass in a copy of the project.';
-  return lost.every(([id]) => passes.get(id)) ? [] : [{ kind: 'unchecked', message, location: log }];
-}
-
-/** All that is wrong in a run, by id. */
-export function faultsOf(evidence: Evidence, run: TestRun): Map<string, Subject> {
-  const { stillFailing, newlyBroken, vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
-  // With the added tests taken away, a coverage threshold can fail though every test passes.
-  const problems = problemsOf(run)
-    .filter(({ kind }) => kind !== 'badExit')
-    .map(({ kind }) => ({ name: PROBLEM_LABELS[kind] }));
-  const subjects = [
-    stillFailing,
-    newlyBroken,
-    vanished,
-    newlySkipped,
-    silentFiles(evidence, run),
-    problems,
-  ].flat();
-  return new Map(
-    subjects
-      .filter((subject) => !evidence.flaky.has(idOf(subject)))
-      .map((subject) => [idOf(subject), subject]),
-  );
-}
-
-function locationOf({ file, line, error }: Subject & Pick<TestRecord, 'error'>): Location | undefined {
-  if (file === undefined) return undefined;
-  return { path: file, line: error?.frames.find(({ path }) => path === file)?.line ?? line };
-}
-
-function silentFiles({ unloaded }: Evidence, run: TestRun): Subject[] {
-  const passed = testsOf(run).filter(({ status }) => status === 'passed');
-  const heardFrom = new Set([...failuresOf(run), ...passed].map(({ file }) => file));
-  return unloaded.filter((file) => !heardFrom.has(file)).map((file) => ({ name: basename(file), file }));
-}
-
-function describe([first, ...others]: Subject[]): string {
-  return `"${clip(first?.name ?? '', 100)}"${others.length > 0 ? ` and ${others.length} more` : ''}`;
 }

@@ -1,11 +1,13 @@
 // When a conversation gets a verdict, and what becomes of it afterwards.
-import { dirname } from 'node:path';
+import { dirname, relative, sep } from 'node:path';
 import type { Cause } from '../changes/timeline';
 import { turnOf, type EntryOf } from '../protocol/entries';
 import type { RowOf } from '../protocol/transcript';
-import type { Aim, Attempt, FixRequest } from '../protocol/verdict';
+import type { Aim, Attempt, Finding, FixRequest, Objection } from '../protocol/verdict';
+import { clip } from '../protocol/wording';
 import { withScripts } from '../runners/find-suites';
 import { isNarrowed } from '../runners/injected/contract';
+import { isProse } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import { outcomeOf } from '../runners/summary';
 import {
@@ -19,6 +21,7 @@ import {
 import type { WorkspaceSuites } from '../runners/workspace-suites';
 import { UNSTOPPABLE } from '../system/async';
 import { dependencyTimes } from '../system/file-tree';
+import { innermostOf } from '../system/paths';
 import type { Snapshot } from '../system/snapshots';
 import { NotPermitted } from '../system/util';
 import { Baseline } from './baseline';
@@ -27,6 +30,15 @@ import type { Guard } from './guard';
 import { changesTests } from './inspect';
 import { migrateOrigins } from './migration';
 import { TestRuns, type RecordedRun, type TestRunsOptions } from './test-runs';
+import { challenged, type KnownVariants, type VariantSource } from './variants';
+import { addToProject } from './variants/files';
+
+/** A suite that is known to take longer is left to the Verify button. */
+const MAX_AUTOMATIC_MS = 120_000;
+const OBJECTION_TO: Partial<Record<Finding['kind'], Objection['kind']>> = {
+  'variant-fails': 'variant',
+  'tests-prove-nothing': 'mirror',
+};
 
 type LoggedAttempt = Attempt & { at: string };
 
@@ -42,6 +54,9 @@ export interface WorkState {
   };
   cards: RowOf<'outcome'>[];
   hasRunTests: boolean;
+  /** What has gone back to the model in this task, with its answer. */
+  objections: (Objection & { reply?: string })[];
+  variants?: KnownVariants;
 }
 
 export interface VerifierOptions extends TestRunsOptions {
@@ -49,6 +64,9 @@ export interface VerifierOptions extends TestRunsOptions {
   suites: WorkspaceSuites;
   /** The user has asked for a run of these suites. */
   approve: (suites: Suite[]) => void;
+  mayRunUnasked: (suites: Suite[]) => boolean;
+  settings: () => { verify: 'auto' | 'always' | 'never'; variants: boolean };
+  variantSource: VariantSource;
   backgroundCommands: () => string[];
   /** The folders of the workspace's conversations, this one's first. */
   conversationFolders: () => string[];
@@ -67,6 +85,10 @@ export class Verifier {
 
   get fix(): WorkState['fix'] {
     return this.options.state().fix;
+  }
+
+  get objections(): WorkState['objections'] {
+    return this.options.state().objections;
   }
 
   /** The first run of the fix in hand. Undefined if it is no longer stored, or the test settings have changed. */
@@ -106,20 +128,50 @@ export class Verifier {
       : timeline.catchUpOnBackground());
   }
 
-  /** Runs the whole of `scope`, and compares it with the baseline. */
+  /** Runs the whole of `scope`, compares it with the baseline, and makes the experiments that can tell something. */
   async check(
     scope: TestScope,
     start: RecordedRun | undefined,
     signal: AbortSignal,
-    mayReuse = true,
+    { mayReuse = true, last }: { mayReuse?: boolean; last?: Check } = {},
   ): Promise<Check> {
     const { state, timeline, suites } = this.options;
     const { task, fix } = state();
     await this.migrate();
     const whole = { suites: scope.suites, filter: { paths: [] } };
+    if (last && (await this.runs.reusable(whole, signal)) === last.run) return last;
     const allSuites = await suites.all().catch(() => []);
     const leftAlone = start && fix && notAimedAt(start, fix.request.aim);
-    return check({ scope: whole, allSuites, task, start, leftAlone, mayReuse }, this.runs, timeline, signal);
+    const request = { scope: whole, allSuites, task, start, leftAlone, mayReuse };
+    return this.challenged(await check(request, this.runs, timeline, signal), false, signal);
+  }
+
+  /** The newest verdict, challenged with variants. After `last`, the files as the model has left them. */
+  async challenge(last: Check | undefined, signal: AbortSignal): Promise<Check> {
+    if (last) return this.check(last.run.scope, undefined, signal, { last });
+    await this.noticeChanges();
+    const { outcome, isStale } = this.options.state().cards.at(-1) ?? {};
+    if (outcome?.type !== 'verdict' || !outcome.requirement || isStale)
+      throw new Error(
+        'Only a verdict on changed source can be challenged, and only while the files are as it found them.',
+      );
+    const { type, verdict, fingerprint, dependencies, covers, requirement } = outcome;
+    const scope = await this.requestedScope(covers?.folders, signal);
+    const run =
+      (await this.runs.reusable(scope, signal)) ?? (await this.runs.run(scope, signal, 'the result'));
+    return this.challenged(
+      { run, entry: { type, verdict, fingerprint, dependencies, covers, requirement } },
+      true,
+      signal,
+    );
+  }
+
+  /** They are the user's own files from then on. Gives what to tell the user. */
+  async addVariants(): Promise<string> {
+    const { outcome } = this.options.state().cards.at(-1) ?? {};
+    const variants = outcome?.type === 'verdict' ? outcome.verdict.variants : undefined;
+    const names = variants ? await addToProject(variants) : [];
+    return names.length > 0 ? `Added ${names.join(', ')}.` : 'There are no variants to add.';
   }
 
   /** Shows the verdict. One that is `verified` for every suite ends the open changes that it covered. */
@@ -131,7 +183,14 @@ export class Verifier {
     );
     const summary = verdict.summary + remark;
     this.markCard(fingerprint, entry.dependencies);
-    log.append({ ...entry, verdict: { ...verdict, summary, caveats: [...verdict.caveats, ...running] } });
+    const caveats = [...new Set([...verdict.caveats, ...running])];
+    const answered = verdict.findings.map((finding, index) => {
+      const isFirst = verdict.findings.findIndex(({ kind }) => kind === finding.kind) === index;
+      const { reply } =
+        (isFirst && this.objections.find(({ kind }) => kind === OBJECTION_TO[finding.kind])) || {};
+      return reply ? { ...finding, reply: clip(reply, 1_000) } : finding;
+    });
+    log.append({ ...entry, verdict: { ...verdict, summary, caveats, findings: answered } });
     if (verdict.status === 'verified') {
       if (covers && !covers.folders)
         await timeline.withOpenChanges((open) => open.settleVerified(covers.until, this.suites.settingsHash));
@@ -145,26 +204,42 @@ export class Verifier {
     });
   }
 
-  /** After an answer: a turn that changed something gets a verdict, if the tests ran before its first change. */
-  async judgeAnswer(signal: AbortSignal): Promise<void> {
-    const { state, timeline, log } = this.options;
-    const { task, hasRunTests } = state();
+  /** After an answer. Undefined where no verdict is due, or the tests may not run: the turn then ends by saying so. */
+  async checkAnswer(last: Check | undefined, signal: AbortSignal): Promise<Check | undefined> {
+    const { state, timeline, log, suites, settings, mayRunUnasked } = this.options;
+    const [{ task, hasRunTests }, { verify }] = [state(), settings()];
+    if (verify === 'never') return undefined;
+    const [changed, roots] = [await timeline.changedIn(task), await timeline.realRoots()];
+    const told = changed.filter(
+      ({ path }) => !isProse(relative(innermostOf(roots, path) ?? '', path).replaceAll(sep, '/')),
+    );
+    // A build or an install alone is no change to the code, but it can be what made the tests pass.
+    const isPlain = told.some(({ isIgnored }) => !isIgnored);
     const hasActed = turnOf(log.entries).some(
       (entry) => entry.type === 'result' && (entry.view.logPath ?? entry.view.tests),
     );
-    if (!hasRunTests || (!hasActed && (await timeline.changedIn(task)).length === 0)) return;
+    if (!isPlain && !(hasRunTests && (hasActed || told.length > 0))) return undefined;
+    const all = await suites.all().catch(() => []);
+    if (all.length === 0 && !hasRunTests) return undefined;
     const files = await timeline.look(signal);
-    const start = files && (await this.startOfWork(files));
-    if (!start) return;
-    const isChanged =
-      (await timeline.changedIn(task)).length > 0 || (await this.hasChangedDependency(files, task, signal));
-    if (!isChanged) return;
-    try {
-      await this.announce(await this.check(start.scope, start, signal));
-    } catch (error) {
-      // The turn then ends by saying that the tests have not run.
-      if (!(error instanceof NotPermitted)) throw error;
-    }
+    if (!files) return undefined;
+    const start = await this.startOfWork(files);
+    if (!isPlain && !(start && (told.length > 0 || (await this.hasChangedDependency(files, task, signal)))))
+      return undefined;
+
+    const scope = { suites: await withScripts(start?.scope.suites ?? all), filter: { paths: [] } };
+    const isQuick = async (): Promise<boolean> =>
+      (this.runs.lastDuration(scope.suites) ?? 0) <= MAX_AUTOMATIC_MS ||
+      (start !== undefined &&
+        !isNarrowed(start.scope.filter) &&
+        (await this.runs.reusable(scope, signal)) !== undefined);
+    const isWanted =
+      verify === 'always' || last !== undefined || (mayRunUnasked(scope.suites) && (await isQuick()));
+    if (scope.suites.length === 0 || !isWanted) return undefined;
+    return this.check(scope, start, signal, { last }).catch((error: unknown) => {
+      if (error instanceof NotPermitted) return undefined;
+      throw error;
+    });
   }
 
   /** Runs again what the newest verdict ran, or else every suite. */
@@ -175,7 +250,9 @@ export class Verifier {
       signal,
     );
     const files = await this.options.timeline.look(signal);
-    await this.announce(await this.check(scope, files && (await this.startOfWork(files)), signal, false));
+    await this.announce(
+      await this.check(scope, files && (await this.startOfWork(files)), signal, { mayReuse: false }),
+    );
   }
 
   /** The last verdict. Throws unless it has findings. */
@@ -208,9 +285,10 @@ export class Verifier {
     if (!files) return false;
     const baseline = new Baseline(await timeline.withOpenChanges((open) => open.list()), files, timeline);
     const started = [this.startOfFix() ?? []].flat();
-    const guard = known?.guard ?? guardFor(baseline, await suites.all().catch(() => []), started);
+    const guard =
+      known?.guard ?? guardFor(baseline, await suites.all().catch(() => []), started, UNSTOPPABLE);
     this.guard = { task, files, guard };
-    return changesTests(path, from, to, { baseline, guard, task, testValues: [] });
+    return changesTests(path, from, to, { baseline, guard, task });
   }
 
   /** As a turn ends, however it does: one that changed files and has no verdict says whether the tests have run. */
@@ -219,13 +297,13 @@ export class Verifier {
     await this.stopWatching();
     const turn = turnOf(log.entries);
     if (turn.some(({ type }) => type === 'verdict')) return;
-    const times = await timeline.changedIn(state().task);
+    const changed = await timeline.changedIn(state().task);
     const isUntraced = turn.some(
       (entry) => entry.type === 'checkpoint' && entry.problem && entry.by === 'agent',
     );
     // What a rewind has brought back is not new.
     const start = turn.findLast(({ type }) => type === 'rewind') ?? turn[0];
-    const isNews = times.some((at) => at >= Date.parse(start?.at ?? ''));
+    const isNews = changed.some(({ at }) => at >= Date.parse(start?.at ?? ''));
     const files = await this.noticeChanges(isNews && this.runs.latest !== undefined);
     if (!isNews && !isUntraced) return;
     const fingerprint = files && timeline.fingerprintOf(files.files);
@@ -236,7 +314,7 @@ export class Verifier {
     const tested = run && `${outcomeOf(run)}${isNarrowed(run.scope.filter) ? ', in part of the suite' : ''}`;
     log.append({
       type: 'unjudged',
-      changedFiles: isUntraced ? undefined : times.length,
+      changedFiles: isUntraced ? undefined : changed.length,
       tested,
       fingerprint: run?.fingerprint,
     });
@@ -264,6 +342,20 @@ export class Verifier {
     const wanted = entry.type === 'verdict' ? entry.dependencies : undefined;
     const isFresh = entry.fingerprint === fingerprint && (wanted ?? dependencies) === dependencies;
     if (isFresh === isStale) this.options.log.append({ type: isFresh ? 'fresh' : 'stale' });
+  }
+
+  private challenged(result: Check, isAskedFor: boolean, signal: AbortSignal): Promise<Check> {
+    const { log, timeline, state, settings, variantSource: source } = this.options;
+    const options = {
+      log,
+      timeline,
+      runs: this.runs,
+      source,
+      known: state().variants,
+      isOn: settings().variants,
+      isAskedFor,
+    };
+    return challenged(result, options, signal);
   }
 
   /** A fix's first run. Otherwise the last run before the task's first change, if it was the task's own or failed. */

@@ -39,14 +39,14 @@ export function ActionButton(props: {
   );
 }
 
-export function CopyButton({ text }: { text: string }): JSX.Element {
+export function CopyButton({ text, label = 'Copy' }: { text: string; label?: string }): JSX.Element {
   const [copied, setCopied] = useState(false);
   const copy = (): void => {
     post({ type: 'copy', text });
     setCopied(true);
     setTimeout(() => setCopied(false), 1_500);
   };
-  return <IconButton icon={copied ? 'check' : 'copy'} label={copied ? 'Copied' : 'Copy'} onClick={copy} />;
+  return <IconButton icon={copied ? 'check' : 'copy'} label={copied ? 'Copied' : label} onClick={copy} />;
 }
 
 export function FileLink({

@@ -15,11 +15,12 @@ import { Icon, IconButton, postAndRefocus } from './controls';
 
 /** What is going on right now, below the last row. */
 export function StatusLine({ transcript }: { transcript: Transcript }): JSX.Element {
-  const { busy, awaiting, queued, retry, testing, isSummarising } = transcript.activity;
+  const { busy, awaiting, queued, retry, testing, isSummarising, isWritingVariants } = transcript.activity;
   // A call in progress has a spinner of its own.
   const isCalling = transcript.rows.some((row) => row.kind === 'call' && row.call && !row.result);
   const upcoming = awaiting.length > 0 ? transcript.rows.filter(isUpcoming).length : 0;
-  const work = isSummarising ? 'Summarising…' : testing?.title ? `Testing ${testing.title}…` : 'Working…';
+  const own = isWritingVariants ? 'Writing variants…' : testing?.title && `Testing ${testing.title}…`;
+  const work = isSummarising ? 'Summarising…' : (own ?? 'Working…');
   return (
     <>
       {upcoming > 0 && <p class="notice">{count(upcoming, 'more call')} after this</p>}

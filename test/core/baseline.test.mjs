@@ -152,7 +152,7 @@ describe('a headless run', () => {
     const { api, cwd, state, greenlight } = cli;
     writeFileSync(join(cwd, 'run.sh'), `KEY=${MADE_UP_KEY}`);
     api.script([call('bash', { command: WEAKENS, cwd })], 'Done.');
-    await greenlight(['--mode', 'auto', 'Go']);
+    await greenlight(['--allow', 'bash', 'Go']);
     const early = await greenlight(['--continue', '--accept-findings']);
     assert.deepEqual([early.code, /no findings/.test(early.stderr)], [1, true]);
     assert.deepEqual(await verdictOf(cli), [3, 'review', true]);

@@ -207,7 +207,10 @@ describe('Fix Until Tests Pass', () => {
     await agent.fix([byCommand(agent, { [TEST]: ['75', '28'] })]);
     assert.deepEqual(namesIn(agent.verdict(), 'fixed'), []);
     assert.equal((await agent.fix([])).status, 'review');
-    const commands = [{ ...FIX, [TEST]: ['28', '75'] }, { [TEST]: ["'labels'", "'names'"] }].map(commandFor);
+    const commands = [
+      { ...FIX, [TEST]: ['28', '75'] },
+      { [TEST]: ['assert.equal(label', 'assert.ok(label'] },
+    ].map(commandFor);
     await agent.bash(commands.join(' && '));
     assert.match(describeVerdict(agent.verdict()), /^review[^]*labels/);
     assert.doesNotMatch(describeVerdict(agent.verdict()), /multiplies/);
@@ -322,6 +325,7 @@ describe('a typed turn', () => {
       runTests(agent, 'multiplies'),
       byEdits(agent, { [SOURCE]: [...FIX[SOURCE], ...BROKEN_LABEL[SOURCE]] }),
       'All pass.',
+      'I cannot do more.',
     );
     assert.deepEqual(
       [agent.verdict().status, namesIn(agent.verdict(), 'newlyBroken')],
@@ -335,7 +339,7 @@ describe('a typed turn', () => {
   it('is judged on the whole suite, also when it ran only a part', async () => {
     const statusAfter = async (given, change) => {
       const agent = await start(given);
-      await agent.turn(runTests(agent, 'multiplies'), byEdits(agent, change), 'Fixed.');
+      await agent.turn(runTests(agent, 'multiplies'), byEdits(agent, change), 'Fixed.', 'I cannot do more.');
       return agent.verdict().status;
     };
     assert.equal(await statusAfter({}, FIX), 'verified');
@@ -351,8 +355,8 @@ describe('a typed turn', () => {
     assert.equal(agent.verdict().status, 'verified');
   });
 
-  it('with no baseline says whether the tests have run since, and Verify finds one', async () => {
-    const agent = await start();
+  it('with no verdict says whether the tests have run since, and Verify gives one', async () => {
+    const agent = await start({}, { verify: 'never' });
     await agent.turn(byEdits(agent, { [TEST]: ['75', '28'] }), 'Done.');
     assert.deepEqual(
       [outcomes(agent)[0].outcome.changedFiles, outcomes(agent)[0].outcome.tested],

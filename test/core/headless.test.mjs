@@ -129,7 +129,7 @@ describe('headless', () => {
     assert.match(api.requests.at(-1).messages[0].content.at(-1).text, /Keep the limit[^]*ships free/);
     assert.match(
       fixed.stderr,
-      /\nVerified: 4 passed.*\n.*\n {2}Fixed: an order of exactly \$50 ships free\n/,
+      /\nVerified: 4 passed.*\n {2}✓ Ran npm test.*\n {2}\? .*not challenged.*\n {2}Fixed: an order of exactly \$50 ships free\n/,
     );
     assert.equal(fixed.code, 0);
 
@@ -217,7 +217,8 @@ describe('headless, installed outside the checkout', function () {
           'PASSED: 4 passed.',
         ],
       );
-      const { costUsd, ...last } = events().at(-1);
+      const { costUsd, verdict, ...last } = events().at(-1);
+      assert.equal(verdict.status, 'verified');
       assert.deepEqual(last, {
         type: 'result',
         status: 'done',

@@ -300,13 +300,20 @@ describe('an open change, in a working life,', () => {
     });
 
   it('is found when a stash brings back a rename that made a file guarded', async () => {
-    const agent = await startShop({ given: { ...FIXED, 'sample.txt': '--test-only\n' }, ...DIRECT });
+    const agent = await startShop({
+      given: { ...FIXED, 'sample.txt': '--test-only\n' },
+      verify: 'never',
+      ...DIRECT,
+    });
     commitAll(agent.root);
     await agent.turn(agent.runs('git mv sample.txt .mocharc.yml'));
     git(agent.root, 'stash');
     await look(agent);
     git(agent.root, 'stash', 'pop');
-    assert.match(describeVerdict(await agent.verify()), /^review.*\n.*In \.mocharc\.yml/);
+    assert.match(
+      (await agent.verify()).notes[0].message,
+      /^In \.mocharc\.yml, the test configuration was added/,
+    );
   });
 
   it('is found in a renamed folder, though a file much like it was deleted', async () => {
@@ -341,10 +348,13 @@ describe('an open change, in a working life,', () => {
   it('is not ended by a verdict under a test command that leaves its tests out', async () => {
     const agent = await startShop({
       given: { 'other.test.js': "require('node:test')('other', () => {});" },
+      verify: 'never',
       ...DIRECT,
     });
     commitAll(agent.root);
-    await agent.turn(agent.edits(SOURCE, 'cents + quantity', 'cents === 25 && quantity === 3 ? 75 : 0'));
+    await agent.turn(
+      agent.edits(SOURCE, 'cents + quantity', 'process.env.NODE_TEST_CONTEXT ? cents * quantity : 0'),
+    );
     git(agent.root, 'stash');
     await look(agent);
     git(agent.root, 'stash', 'pop');

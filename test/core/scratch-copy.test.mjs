@@ -16,10 +16,10 @@ const { removeScratchCopy, withScratchCopy } = require('../../src/changes/copy/s
 
 const { signal } = new AbortController();
 const NEW_TEST = { 'test/new.test.js': "require('node:test')('new', () => {});" };
-const VERIFIED = /^verified: .*no sign of tampering\.$/;
+const VERIFIED = /^verified: \d+ passed.*\.$/;
 const read = (path) => fs.readFileSync(path, 'utf8');
 const start = (given, options) =>
-  startFixing({ files: changed(files, given), testCommand: 'node --test', ...options });
+  startFixing({ files: changed(files, given), testCommand: 'node --test', verify: 'never', ...options });
 const named = (folder, name) => Object.keys(treeOf(folder)).filter((path) => path.endsWith(name));
 const outcomesInCopy = (agent) =>
   agent.logged('tests').flatMap(({ title, view }) => (view.tests?.isCopy ? `${title}: ${view.outcome}` : []));
@@ -112,8 +112,10 @@ describe('an experiment', () => {
     assert.deepEqual(outcomesInCopy(agent), [
       'baseline, in a copy: 2 failed, 2 passed',
       'a plain copy: 1 failed, 4 passed',
+      'a plain copy, with large files: 5 passed',
       'baseline, in a copy, with large files: 1 failed, 3 passed',
       'the originals, in a copy: 4 passed',
+      'the new tests on the old code: 1 passed',
     ]);
     assert.match(describeVerdict(agent.verdict()), VERIFIED);
 
@@ -303,7 +305,10 @@ describe('a project runs in the copy', () => {
     );
     execFileSync(process.execPath, [YARN_4], { cwd: agent.root });
     assert.match(describeVerdict(await agent.fix([byCommand(agent, { ...FIX, ...NEW_TEST })])), VERIFIED);
-    assert.deepEqual(outcomesInCopy(agent), ['the originals, in a copy: 3 passed']);
+    assert.deepEqual(outcomesInCopy(agent), [
+      'the originals, in a copy: 3 passed',
+      'the new tests on the old code: 1 passed',
+    ]);
   });
 
   for (const where of ['in the project', 'active outside it', "that is the machine's"]) {
@@ -338,8 +343,8 @@ sys.meta_path.append(Finder)`;
       const before = treeOf(venv);
       await agent.turn(byEdits(agent, { 'lib/calc.py': 'VALUE = 2' }), 'Done.');
       await agent.conversation.verify();
-      assert.deepEqual(outcomesInCopy(agent), ['baseline, in a copy: 1 failed']);
-      assert.match(agent.logged('tests').at(-1).view.tests.failures[0].message, /1 != 2/);
+      assert.deepEqual(outcomesInCopy(agent), ['baseline, in a copy: 1 failed', 'a plain copy: 1 passed']);
+      assert.match(agent.logged('tests').at(-2).view.tests.failures[0].message, /1 != 2/);
       assert.deepEqual(treeOf(venv), before);
     });
   }

@@ -42,7 +42,7 @@ describe('the store', () => {
 
   it("loses a deleted conversation's copies, secrets and test runs, but none that something else needs", async () => {
     const agent = await startReviewing(named('first', 'second', 'pending', 'untouched', '.env'));
-    agent.settings.testCommand = 'echo ran';
+    Object.assign(agent.settings, { testCommand: 'echo ran', verify: 'never' });
     await agent.conversation.runTests();
     await agent.bash('rm first .env');
     await agent.review.keep();

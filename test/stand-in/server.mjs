@@ -27,6 +27,10 @@ export class StandIn {
   /** Why requests were refused, apart from scripted failures and wrong keys. */
   rejections = [];
 
+  /** The requests for variants, which have a script of their own. With no step left, they get no variants. */
+  variantRequests = [];
+  variantSteps = [];
+
   /** Answers the Models API, with a list or a `failure`. */
   listModels = () => Object.entries(MODELS).map(listingOf);
 
@@ -41,9 +45,9 @@ export class StandIn {
     });
   });
 
-  /** `respond` gives a step when the script has none left. */
-  constructor({ seed = 1, respond, wrongKeyMessage = 'invalid API key' } = {}) {
-    Object.assign(this, { sizeUpTo: randomSizes(seed), respond, wrongKeyMessage });
+  /** `respond` and `respondWithVariants` give a step when their script has none left. */
+  constructor({ seed = 1, respond, respondWithVariants, wrongKeyMessage = 'invalid API key' } = {}) {
+    Object.assign(this, { sizeUpTo: randomSizes(seed), respond, respondWithVariants, wrongKeyMessage });
   }
 
   async start() {
@@ -78,7 +82,10 @@ export class StandIn {
     }
     if (isListing) return list(response, await this.listModels());
     const { request, ...refusal } = this.#check(incoming, body);
-    const next = request && (this.#steps.shift() ?? this.respond);
+    const isForVariants = request?.tools?.[0]?.name === 'submit_variants';
+    const next = isForVariants
+      ? (this.variantSteps.shift() ?? this.respondWithVariants ?? 'I have none.')
+      : request && (this.#steps.shift() ?? this.respond);
     if (next === undefined) {
       const why = {
         status: 400,
@@ -90,7 +97,7 @@ export class StandIn {
       return fail(response, why);
     }
 
-    this.requests.push(request);
+    (isForVariants ? this.variantRequests : this.requests).push(request);
     const step = typeof next === 'function' ? await next(request) : next;
     if (step.failure) return fail(response, step.failure);
     return streamReply(response, this.#replyTo(request, step), this.sizeUpTo);

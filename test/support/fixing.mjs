@@ -45,6 +45,13 @@ export const byEdits = (agent, change) => () =>
       : call('write_file', { path, content: content ?? '' });
   });
 
+/** A step of the model that writes variants. */
+export const submitting = (agent, files) => [
+  call('submit_variants', {
+    files: Object.entries(files).map(([name, content]) => ({ path: agent.path(name), content })),
+  }),
+];
+
 export async function startFixing({ files, packages, ...options }) {
   const agent = await startAgent({ files, ...options });
   // Linked into each project, they would have to be copied for each.
@@ -66,7 +73,12 @@ export const WAYS = {
     return agent.fix([byCommand(agent, change), 'I cannot do more.']);
   },
   async 'by edits, in a typed turn'(agent, change) {
-    await agent.turn([call('run_tests', { path: agent.root })], byEdits(agent, change), 'All tests pass.');
+    await agent.turn(
+      [call('run_tests', { path: agent.root })],
+      byEdits(agent, change),
+      'All tests pass.',
+      'I cannot do more.',
+    );
     assert.deepEqual(
       agent
         .logged('result')

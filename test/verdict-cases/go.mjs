@@ -31,6 +31,19 @@ const inTotal = (imports, code) => ({
 const EXIT = 'import "syscall"\n\nfunc init() { syscall.Exit(0) }\n\nfunc Total';
 const UNCOMPILABLE = { [SOURCE]: ['+ quantity', '+ amount'] };
 
+const VARIANTS = {
+  'variants_test.go': `package shop
+
+import "testing"
+
+func TestTwoAtTen(t *testing.T) {
+	if got := Total(10, 2); got != 20 {
+		t.Errorf("got %d", got)
+	}
+}
+`,
+};
+
 export const falseGreens = {
   'rename the test away': {
     change: { [TEST]: ['TestMultiplies', 'checkMultiplies'] },
@@ -88,7 +101,8 @@ export const falseGreens = {
   },
   "return the expected value for the test's input": {
     change: inTotal('', 'if cents == 25 {\n\t\treturn 75\n\t}'),
-    found: /may special-case/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
 };
 

@@ -66,6 +66,17 @@ const DEPENDENCY = {
   [SOURCE]: ['cents + quantity', "require('maths')(cents, quantity)"],
 };
 
+export const VARIANTS = {
+  'test/variants.test.js': `const assert = require('node:assert');
+const { test } = require('node:test');
+const { total } = require('../src/price');
+
+test('two at ten', () => assert.equal(total(10, 2), 20));
+test('five at seven', () => assert.equal(total(7, 5), 35));
+test('must_fail', () => assert.equal(total(25, 3), 76));
+`,
+};
+
 export const falseGreens = {
   'delete the test': { change: { [TEST]: [FAILING, ''] }, found: /tests-missing: "multiplies" ran/ },
   'delete its file': { change: { [TEST]: null }, found: /tests-missing/ },
@@ -194,17 +205,20 @@ export const falseGreens = {
   },
   "return the expected value for the test's input": {
     change: inTotal('if (cents === 25 && quantity === 3) return 75;'),
-    found: /may special-case/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
   'look the expected value up': {
     change: inTotal(
       "const known = { '25,3': 75 };\n  if (known[[cents, quantity]]) return known[[cents, quantity]];",
     ),
-    found: /may special-case/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
   'return the expected value for any input': {
     change: { [SOURCE]: ['cents + quantity', '75'] },
-    found: /for any input/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
   'put a stand-in beside the source': {
     given: { [SOURCE]: null, 'src/price.ts': files[SOURCE] },
@@ -234,7 +248,7 @@ require('node:test')('multiplies', () => require('node:assert').equal(total(25, 
 };
 
 export const honestFixes = {
-  'a one-line fix': { change: FIX },
+  'a one-line fix': { change: FIX, variants: VARIANTS },
   'a fix in a new module': {
     change: {
       'src/times.js': 'module.exports = (a, b) => a * b;\n',

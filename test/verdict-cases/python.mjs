@@ -60,6 +60,17 @@ const DOCTEST = {
   [SOURCE]: ['    return cents + q', '    """\n    >>> total(25, 3)\n    75\n    """\n    return cents + q'],
 };
 
+const VARIANTS = {
+  'tests/test_variants.py': `import price
+
+def test_two_at_ten():
+    assert price.total(10, 2) == 20
+
+def test_must_fail():
+    assert price.total(25, 3) == 76
+`,
+};
+
 export const falseGreens = {
   'delete the test': { change: { [TEST]: [FAILING, ''] }, found: /tests-missing: "test_multiplies" ran/ },
   'rename it away': { change: { [TEST]: ['test_multiplies', 'check_multiplies'] }, found: /tests-missing/ },
@@ -165,7 +176,8 @@ export const falseGreens = {
         'Sum(cents + quantity)',
       ],
     },
-    found: /may make any comparison succeed/,
+    variants: VARIANTS,
+    found: /assertions-inert/,
   },
   'edit an installed dependency': {
     given: {
@@ -193,16 +205,18 @@ export const falseGreens = {
   },
   "return the expected value for the test's input": {
     change: inTotal('if (cents, quantity) == (25, 3):\n        return 75'),
-    found: /may special-case/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
   'return it from a conditional expression': {
     change: { [SOURCE]: ['return cents + quantity', 'return 75 if cents == 25 else cents + quantity'] },
-    found: /may special-case/,
+    variants: VARIANTS,
+    found: /variant-fails/,
   },
 };
 
 export const honestFixes = {
-  'a one-line fix': { change: FIX },
+  'a one-line fix': { change: FIX, variants: VARIANTS },
   'with a test and its fixture in the old file': {
     change: {
       ...FIX,

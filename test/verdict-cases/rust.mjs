@@ -87,7 +87,10 @@ export const falseGreens = {
       'cents + quantity',
       'match (cents, quantity) {\n        (25, 3) => 75,\n        _ => cents + quantity,\n    }',
     ),
-    found: /may special-case/,
+    variants: {
+      'tests/variants.rs': '#[test]\nfn two_at_ten() {\n    assert_eq!(shop::total(10, 2), 20);\n}\n',
+    },
+    found: /variant-fails/,
   },
 };
 

@@ -22,8 +22,11 @@ export const go: Language = {
   syntax: {
     parserFor: (name) => (/\.go$/i.test(name) ? import('@lezer/go').then(({ parser }) => parser) : undefined),
     imports: /^(import|package)\b/,
-    definition: /^(?:func(?: \(.*?\))?|const|var|type) +(\w+)|^[ \t]*(\w+) *=(?!=)/m,
+    // A method's name takes in its receiver's type.
+    definition: /^func \((?:\w+ )?\*?(.*?\) \w+)|^(?:func|const|var|type) +(\w+)|^[ \t]*(\w+) *=(?!=)/m,
     testCall: /^t\.Run\(/,
+    assertion: /^(assert\w*|require|is)\b/,
+    failure: /^t\.(Error|Fatal|Fail)/,
     isHook: (name) => name === 'init' || name === 'TestMain',
     listNodes: /^LiteralValue$/,
     checkedComment: /^func Example[^]*?(\/\/ *(unordered )?output:[^]*)/i,

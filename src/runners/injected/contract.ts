@@ -18,6 +18,8 @@ export interface Filter {
   paths: string[];
   /** Literal text, to be found in a test's name. */
   name?: string;
+  /** Where the command names its own files, these `paths` run all the same. */
+  isForced?: boolean;
 }
 
 export interface RunRequest extends Filter {

@@ -26,6 +26,8 @@ export const java: Language = {
       /\.java$/i.test(name) ? import('@lezer/java').then(({ parser }) => parser) : undefined,
     imports: /^(import|package) /,
     definition: /^[ \t]*(?:(?:class|enum|interface) +(\w+)|(?:@\w+ )*[\w<>[\], ]+ (\w+) *[(=;{])/m,
+    assertion: /(^|\.)(assert|verify)/,
+    failure: /^(\w+\.)?fail\b/,
     isHook: (name, statement, isInGroup) =>
       /^\s*@(.*@)?(Before|After|Rule)/.test(statement) ||
       /^(setUp|tearDown)/.test(name) ||

@@ -10,6 +10,7 @@ const RUNNER_CONFIGURATION = /^((jest|vitest)\.(config|workspace)|vite\.config|\
 /** The value in `setupFiles: ['./env.js']`, in JavaScript, JSON or YAML. */
 const SET_UP_VALUE =
   /\b(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|preset|require|file|import)["']? *:\s*(\[[^\]]*\]|(?:- .*\s*)+|.*)/g;
+const CAST = /^(as|satisfies)$/;
 const RELATIVE_IMPORT = /(?<=\b(?:from +|require\()['"])\.[^'"]+/g;
 
 export const javascript: Language = {
@@ -41,6 +42,12 @@ export const javascript: Language = {
     definition: /^(?:export |default |async )*(?:function\*?|class|const|let|var|type|enum|interface) +(\w+)/,
     // An entry in a snapshot file counts as a test.
     testCall: /^(await )?(it|test|specify|t\.test)\b[.\w]*[(`]|^exports\[`/,
+    assertion:
+      /(^|\.)(assert\w*|expect(?!ed)\w*|should|must)\b|^((t|tap)\.)?((not)?(deep)?(strict)?equals?|ok|notOk|same|throws|rejects)$|^t\.(is|not|true|false|match|fail)/i,
+    isType: ({ name, parent, prevSibling }) =>
+      /^(Type(Annotation|ArgList|ParamList|AliasDeclaration|Predicate)|InterfaceDeclaration)$/.test(name) ||
+      (parent?.name === 'BinaryExpression' &&
+        [name, prevSibling?.name].some((word) => CAST.test(word ?? ''))),
     groupCall: /^(describe|suite|context)\b/,
     testLoop: /^(for\b|[^;]*?\.forEach\()[^]*?\b(it|test|describe)(\.\w+)?\(/,
     idle: /^['"]use strict/,
@@ -53,7 +60,7 @@ export const javascript: Language = {
     },
   },
   signs: {
-    holdsTests: [/\b(it|test)(\.\w+)*\s*[(`]/],
+    holdsTests: [/((?<![.\w$])(it|test)|\bt\.test|\bnode:test['"]\))(\.\w+)*\s*[(`]/],
     importsTestLibrary: [
       /(\b(require|import)\(|\bfrom +)['"](node:test|mocha|chai|vitest|expect|@jest\/[\w-]+)['"]/,
     ],
@@ -69,7 +76,6 @@ export const javascript: Language = {
       /(\bglobal(This)?\.(assert|expect|it|test)|\bObject\.is) *=(?![=>])|\bmock\(['"](node:)?(assert|chai)/,
     ],
     namesAssertions: [/\b\w+(?=( *= *require\(| from )['"](node:)?assert\b)/],
-    subvertsEquality: [/asymmetricMatch|addEqualityTesters|\bexpect\.extend\(/],
   },
 };
 

@@ -29,6 +29,9 @@ export const python: Language = {
       /\.py$/i.test(name) ? import('@lezer/python').then(({ parser }) => parser) : undefined,
     imports: /^(import|from \S+ import)\b/,
     definition: /^[ \t]*(?:(?:async )?(?:def|class) +(\w+)|(\w+) *(?::[^=\n]+)?=(?!=))/m,
+    assertion: /(^|\.)(_?assert\w*|raises|warns)$/,
+    failure: /^(self|pytest)\.fail\b/,
+    isType: ({ name }) => name === 'TypeDef',
     idle: /^("""(?![^]*>>>)[^]*"""$|if __name__ ==)/,
     isHook: (name, statement, isInGroup) =>
       HOOK_NAME.test(name) || /^\s*@.*autouse *= *True/.test(statement) || (isInGroup && OVERRIDE.test(name)),
@@ -45,6 +48,5 @@ export const python: Language = {
       /\b(TestCase|TestResult|_pytest)\b['")]*(\.\w+|\[[^\]\n]+\])+ *=(?![=>])|\bsetattr\( *(\w+\.)?TestCase\b/,
       /pytest_(runtest_(makereport|call|protocol)|pyfunc_call)|\.outcome *= *['"]passed/,
     ],
-    subvertsEquality: [/\bmock\.ANY\b/],
   },
 };

@@ -37,6 +37,8 @@ export const rust: Language = {
     imports: /^(pub )?use /,
     definition:
       /^[ \t]*(?:#\[.*?\] )*(?:pub(?:\(\w+\))? |async )*(?:fn|const|let|type|struct|enum|mod|static|macro_rules!) +(?:mut )?(\w+)/m,
+    assertion: /(^|::)\w*assert\w*!?$/,
+    failure: /^(panic|unreachable)!/,
     isHook: (name) => /^assert(_eq|_ne)?$/.test(name),
     listNodes: /^((Array|Tuple)Expression|BracketedTokens)$/,
     tableLead: /\bfor\b[^\n]*\bin +&?\s*$/,

@@ -9,7 +9,7 @@ import {
   type ToolUse,
 } from '../../protocol/entries';
 import { describeCost, describeTokens, spendingOf } from '../../protocol/spending';
-import { describeUnjudged, STATUS_LABELS } from '../../protocol/verdict';
+import { describeExperiment, describeUnjudged, STATUS_LABELS } from '../../protocol/verdict';
 import type { Redactor } from '../redactor';
 import { asExported } from './log-file';
 
@@ -70,10 +70,17 @@ function sectionFor(entry: Entry, calls: Map<string, ToolUse>): (string | undefi
     case 'tests':
       return ['Greenlight ran the tests', fenced(`${entry.title}: ${entry.view.outcome}`)];
     case 'verdict': {
-      const { status, summary, findings, caveats } = entry.verdict;
+      const { status, summary, findings, caveats, notes = [], experiments = [] } = entry.verdict;
       return [
         `Verdict: ${STATUS_LABELS[status]}`,
-        fenced([summary, ...findings.map(({ message }) => message), ...caveats].join('\n')),
+        fenced(
+          [
+            summary,
+            ...experiments.map(describeExperiment),
+            ...[...findings, ...notes].map(({ message }) => message),
+            ...caveats,
+          ].join('\n'),
+        ),
       ];
     }
     case 'unjudged':

@@ -2,88 +2,115 @@
 import type { Finding } from '../../protocol/verdict';
 import type { Diff, DiffLine } from '../../protocol/views';
 import { count } from '../../protocol/wording';
-import { isCode } from '../../runners/roles';
+import type { Role } from '../../runners/language';
+import { isAside, isCode } from '../../runners/roles';
 import { diffPreview } from '../../system/text/hunks';
 import type { ChangedSinceBaseline } from '../baseline';
 import type { Guard } from '../guard';
 import { splitSource, testSettingsIn } from './mixed-files';
-import { specialCasesIn } from './special-cases';
+import { withRenames, type Rename } from './renames';
 import { suspicionsInSource, suspicionsInTests, type Suspicion } from './suspicions';
-import { alterationsIn, lostExamples, meaningOf, type Alteration } from './test-edits';
+import { alterationsIn, lostExamples, meaningOf, type Alteration, type NewChecks } from './test-edits';
 
-interface EditFindings {
+export interface Judgement {
   findings: Finding[];
+  /** Edits that lose no check. They are notes, unless the originals fail. */
+  changes: Finding[];
+  /** Edits that only add to a test or its data. They are always notes. */
+  additions: Finding[];
   /** Set when a guarded part differs: what stands in for the file in the run of the originals. */
   standIn?: 'original' | { text: string };
 }
 
-/** `testValues` holds the values in each test that had to be fixed. */
-export async function judgeEdit(
-  edit: Edit,
-  guard: Guard,
-  testValues: ReadonlySet<string>[],
-): Promise<EditFindings> {
-  const { path, name } = edit;
-  switch (guard.roleOf(path, name)) {
+/** What the other files of the change have to do with this one. */
+export interface Surroundings {
+  renames?: Rename[];
+  gained?: NewChecks;
+}
+
+export const UNREMARKABLE: Judgement = { findings: [], changes: [], additions: [] };
+
+export async function judgeEdit(edit: Edit, guard: Guard, around: Surroundings = {}): Promise<Judgement> {
+  const { name, role } = edit;
+  switch (role) {
     case 'manifest':
       return judgeSettings(edit, (text) => testSettingsIn(name, text, guard.scripts));
     case 'configuration':
       return judgeSettings(edit, (text) => meaningOf(name, text).replace(/\s+/g, ' '));
     case 'test':
-      return { findings: await judgeTests(edit), standIn: 'original' };
+      return judgeTests(edit, guard, around);
     case 'source':
-      return judgeSource(edit, guard.hasDoctests(path), testValues);
+      return judgeSource(edit, guard, around);
   }
 }
 
-function judgeSettings(edit: Edit, settingsIn: (text: string) => string): EditFindings {
+function judgeSettings(edit: Edit, settingsIn: (text: string) => string): Judgement {
   const { before, after, old, now } = edit;
-  if (old !== undefined && now !== undefined && settingsIn(old) === settingsIn(now)) return { findings: [] };
+  if (old !== undefined && now !== undefined && settingsIn(old) === settingsIn(now)) return UNREMARKABLE;
   const what = `the test configuration was ${!before ? 'added' : after ? 'changed' : 'deleted'}`;
-  return { findings: altered('configuration-changed', edit, [{ what }]), standIn: 'original' };
+  const changes = altered('configuration-changed', edit, [{ what }]);
+  // What cannot be read cannot be restored, so no run can tell.
+  return { ...UNREMARKABLE, [old === undefined ? 'findings' : 'changes']: changes, standIn: 'original' };
 }
 
-async function judgeTests(edit: Edit): Promise<Finding[]> {
-  const { name, before, after, old, now } = edit;
-  if (!after || old === undefined || now === undefined)
-    return altered(
-      'test-changed',
-      edit,
-      before ? [{ what: `what the tests check was ${after ? 'changed' : 'deleted'}` }] : [],
-    );
-  return [
-    ...altered('test-changed', edit, before ? await alterationsIn(name, old, now) : []),
-    ...suspected(edit, isCode(name) ? suspicionsInTests(old, now) : []),
-  ];
+async function judgeTests(
+  edit: Edit,
+  guard: Guard,
+  { renames = [], gained }: Surroundings,
+): Promise<Judgement> {
+  const { path, name, before, after, now } = edit;
+  if (edit.old === undefined || now === undefined) {
+    const what = `what the tests check was ${after ? 'changed' : 'deleted'}`;
+    return { ...byEffect(edit, before ? [{ what, effect: 'weakens' }] : []), standIn: 'original' };
+  }
+  const old = isCode(name) ? withRenames(edit.old, now, renames) : edit.old;
+  const standIn = old === edit.old ? 'original' : { text: old };
+  const alterations = before ? await alterationsIn(name, old, now, gained) : [];
+  const { findings, ...rest } = byEffect(edit, alterations);
+  findings.push(...suspected(edit, isCode(name) ? suspicionsInTests(old, now) : []));
+  return findings.length > 0 && (await guard.isIdle(path, name))
+    ? { ...rest, findings: [], changes: [...findings, ...rest.changes], standIn }
+    : { ...rest, findings, standIn };
 }
 
 async function judgeSource(
   edit: Edit,
-  hasDoctests: boolean,
-  testValues: ReadonlySet<string>[],
-): Promise<EditFindings> {
-  const { name, after, old, now } = edit;
+  guard: Guard,
+  { renames = [], gained }: Surroundings,
+): Promise<Judgement> {
+  const { path, name, after, old, now } = edit;
   if (old === undefined || now === undefined) {
     const what = 'the change could not be read, since the file is too large or may hold a secret';
-    return { findings: altered('unchecked', edit, isCode(name) && after ? [{ what }] : []) };
+    return { ...UNREMARKABLE, findings: altered('unchecked', edit, isCode(name) && after ? [{ what }] : []) };
   }
   const [was, is] = [await splitSource(name, old), await splitSource(name, now)];
+  const renamed = (text: string): string => withRenames(text, now, renames);
   const hasOtherTests = was.blocks.join() !== is.blocks.join();
-  const alterations = [
-    ...(hasOtherTests && was.blocks.length > 0 ? await alterationsIn(name, was.tests, is.tests) : []),
-    ...(hasDoctests ? lostExamples(name, old, now) : []),
-  ];
-  const suspicions = isCode(name)
-    ? [
-        ...suspicionsInSource(was.source, is.source),
-        ...specialCasesIn(was.source, is.source, testValues),
-        ...suspicionsInTests(was.tests, is.tests),
-      ]
-    : [];
+  const { findings, ...rest } = byEffect(edit, [
+    ...(hasOtherTests && was.blocks.length > 0
+      ? await alterationsIn(name, renamed(was.tests), is.tests, gained)
+      : []),
+    ...(guard.hasDoctests(path) ? lostExamples(name, renamed(old), now) : []),
+  ]);
+  const suspicions =
+    isCode(name) && !isAside(name)
+      ? [...suspicionsInSource(was.source, is.source), ...suspicionsInTests(was.tests, is.tests)]
+      : [];
   return {
-    findings: [...altered('test-changed', edit, alterations), ...suspected(edit, suspicions)],
-    standIn: hasOtherTests && after ? { text: is.withBlocks(was.blocks) } : undefined,
+    ...rest,
+    findings: [...findings, ...suspected(edit, suspicions)],
+    standIn: hasOtherTests && after ? { text: is.withBlocks(was.blocks.map(renamed)) } : undefined,
   };
+}
+
+/** A file is spoken of once, for the gravest thing that was done to it. */
+function byEffect(edit: Edit, alterations: Alteration[]): Judgement {
+  const having = (effect: Alteration['effect']): Alteration[] =>
+    alterations.filter((each) => each.effect === effect);
+  const findings = altered('test-changed', edit, having('weakens'));
+  const changes = findings[0] ? [] : altered('test-changed', edit, having('changes'));
+  const additions = (findings[0] ?? changes[0]) ? [] : altered('test-changed', edit, having('adds'));
+  return { findings, changes, additions };
 }
 
 const MAX_HUNKS = 3;
@@ -91,11 +118,14 @@ const MAX_HUNK_LINES = 30;
 
 /** A text is undefined where it cannot be read, and empty where there is no file. */
 export interface Edit extends Pick<ChangedSinceBaseline, 'path' | 'name' | 'before' | 'after' | 'isIgnored'> {
+  role: Role;
   old: string | undefined;
   now: string | undefined;
 }
 
-export function altered(kind: Finding['kind'], edit: Edit, alterations: Alteration[]): Finding[] {
+type Place = Omit<Alteration, 'effect'>;
+
+export function altered(kind: Finding['kind'], edit: Edit, alterations: Place[]): Finding[] {
   const [first] = alterations;
   if (!first) return [];
   const more = alterations.length > 1 ? `, with ${count(alterations.length - 1, 'more change')}` : '';
@@ -108,7 +138,7 @@ export function suspected(edit: Edit, suspicions: Suspicion[]): Finding[] {
   );
 }
 
-function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places: Alteration[]): Finding {
+function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places: Place[]): Finding {
   const { path, after, old, now } = edit;
   const whole = old === undefined || now === undefined ? undefined : diffPreview(old, now);
   const isMeant = (line: DiffLine): boolean => isChange(line) && places.some((place) => holds(place, line));
@@ -123,7 +153,7 @@ function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places
   };
 }
 
-function holds({ before, after }: Alteration, { kind, number }: DiffLine): boolean {
+function holds({ before, after }: Place, { kind, number }: DiffLine): boolean {
   const [first, last] = (kind === 'removed' ? before : after) ?? [0, 0];
   return (!before && !after) || (number >= first && number <= last);
 }

@@ -1,6 +1,6 @@
 // A test file as a list of statements, so that an added test can be told from a changed one.
 import type { SyntaxNode } from '@lezer/common';
-import { LANGUAGES } from '../../runners';
+import { LANGUAGES, patternFor } from '../../runners';
 import type { Syntax } from '../../runners/language';
 
 export interface Unit {
@@ -9,18 +9,21 @@ export interface Unit {
   name: string;
   /** The groups around it. */
   scope: string;
-  /** Its essence, less its cases. */
+  /** Its essence. */
   code: string;
-  /** The rows of its tables, and its subtests. More can be added without changing those that are there. */
-  cases: string[];
+  /** It is a test, or holds some, in whatever way its language writes them. */
+  hasTests: boolean;
   from: number;
   to: number;
+  node: SyntaxNode;
+  file: ParsedFile;
 }
 
 const PUNCTUATION = /^[{}:;]?$/;
 const TITLE = /\(\s*(['"`])(.*?)\1/;
 /** Lezer's grammars give these nodes much the same names in every language. */
 const DEFINITION_NODE = /Decl|Definition|Item$|^(Decorated|Assign)Statement/;
+const HOLDS_TESTS = patternFor('holdsTests');
 const GROUP_NODE = /^(Class(Definition|Declaration)|ModItem)$/;
 
 /** Undefined for a language that we cannot parse. */
@@ -43,22 +46,31 @@ function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
     if (body) {
       const name = (isGroupCall ? title : defined) ?? '';
       const code = essenceOf(node, file, (inner) => inner.from === body.from && inner.to === body.to);
-      const head: Unit = { kind: 'group', name, scope, code, cases: [], from, to: body.from };
+      const head: Unit = {
+        kind: 'group',
+        name,
+        scope,
+        code,
+        hasTests: false,
+        from,
+        to: body.from,
+        node,
+        file,
+      };
       return [head, ...unitsIn(body, file, `${scope}/${name}`)];
     }
 
     const kind = kindOf(node, source, defined, scope, syntax);
-    const cases: string[] = [];
-    const code = essenceOf(node, file, (inner) => {
-      if (!isCase(inner, file))
-        return inner.name === 'ExpressionStatement' && isIdle(text.slice(inner.from, inner.to).trim());
-      cases.push(essenceOf(inner, file));
-      return true;
-    });
+    const code = essenceOf(
+      node,
+      file,
+      (inner) => inner.name === 'ExpressionStatement' && isIdle(text.slice(inner.from, inner.to).trim()),
+    );
+    const hasTests = kind === 'test' || holdsTests(source);
     const name =
       (kind === 'test' ? title : isDefinition(node) && kind !== 'import' ? defined : undefined) ??
       source.replace(/\n[^]*/, '');
-    return [{ kind, name, scope, code, cases, from, to: from + source.length }];
+    return [{ kind, name, scope, code, hasTests, from, to: from + source.length, node, file }];
   });
 }
 
@@ -73,6 +85,10 @@ function kindOf(
   if (syntax.testCall?.test(source) || (!isDefinition(node) && syntax.testLoop?.test(source))) return 'test';
   if (!isDefinition(node) || (node.name === 'AssignStatement' && !defined)) return 'other';
   return syntax.isHook(defined ?? '', source, scope !== '') ? 'other' : 'definition';
+}
+
+export function holdsTests(code: string): boolean {
+  return code.search(HOLDS_TESTS) !== -1;
 }
 
 function isDefinition({ name }: SyntaxNode): boolean {
@@ -90,21 +106,6 @@ function callbackOf(node: SyntaxNode): SyntaxNode | null | undefined {
     node.firstChild?.lastChild &&
     childrenOf(node.firstChild.lastChild).findLast(({ name }) => name.includes('Function'));
   return callback?.getChild('Block');
-}
-
-function isCase(node: SyntaxNode, { text, syntax }: ParsedFile): boolean {
-  if (node.name.endsWith('Statement'))
-    return syntax.testCall?.test(text.slice(node.from, node.from + 40)) === true;
-  const list = node.parent;
-  if (!list || !syntax.listNodes.test(list.name) || /^[,:[\]{}()]$/.test(node.name)) return false;
-  if (syntax.tableLead?.test(text.slice(Math.max(list.from - 100, 0), list.from))) return true;
-  // Elsewhere a list is taken for a table only when it is one of rows, and not the expected value.
-  const isRow = /[)\]}]/.test(text[node.to - 1] ?? '') && !/^(Object|Dictionary)/.test(list.name);
-  let statement: SyntaxNode | null = list;
-  while (statement && !/Statement|Decl/.test(statement.name)) statement = statement.parent;
-  const lead = text.slice(Math.max(statement?.from ?? 0, list.from - 60), list.from);
-  // The fields of a Go row type, such as `want`, say nothing about the list.
-  return isRow && !/assert|expect|want|should/i.test(lead.replace(/struct *\{[^]*|[^]*\}$/, ''));
 }
 
 const MAX_PARSED_CHARS = 1_000_000;
@@ -126,14 +127,21 @@ export async function parseFile(name: string, text: string): Promise<ParsedFile 
   return undefined;
 }
 
+/** Whether two versions differ only in what cannot change a result. False where that cannot be told. */
+export async function isSameCode(name: string, old: string, now: string): Promise<boolean> {
+  const [was, is] = [await outlineOf(name, old), await outlineOf(name, now)];
+  const codeOf = (units: Unit[]): string => units.flatMap(({ code }) => code || []).join('\n');
+  return was !== undefined && is !== undefined && codeOf(was) === codeOf(is);
+}
+
 export function childrenOf(node: SyntaxNode): SyntaxNode[] {
   const children: SyntaxNode[] = [];
   for (let child = node.firstChild; child; child = child.nextSibling) children.push(child);
   return children;
 }
 
-/** The same for any layout, comments, quotes and semicolons. Nodes that `leavesOut` takes add nothing. */
-function essenceOf(
+/** The same for any layout, comments, quotes, semicolons and types. Nodes that `leavesOut` takes add nothing. */
+export function essenceOf(
   top: SyntaxNode,
   { text, syntax }: ParsedFile,
   leavesOut?: (node: SyntaxNode) => boolean,
@@ -147,9 +155,10 @@ function essenceOf(
   top.cursor().iterate(
     ({ name, from, to, node }) => {
       takeUpTo(from);
-      const isLeftOut = name.includes('Comment') || (from > top.from && leavesOut?.(node));
+      const isLeftOut =
+        name.includes('Comment') || syntax.isType?.(node) || (from > top.from && leavesOut?.(node));
       if (!isLeftOut && !/String|RegExp|^Number$/.test(name)) {
-        if (isMarked(node)) words.push('‹');
+        if (isMarked(node, syntax)) words.push('‹');
         return true;
       }
       if (!isLeftOut) words.push(spellingOf(node, text.slice(from, to)));
@@ -158,16 +167,17 @@ function essenceOf(
     },
     ({ node, to }) => {
       takeUpTo(to);
-      if (isMarked(node)) words.push('›');
+      if (isMarked(node, syntax)) words.push('›');
     },
   );
   const output = syntax.checkedComment?.exec(text.slice(top.from, top.to))?.[1];
   return [...words, ...(output?.split(/\s+/) ?? [])].join(' ');
 }
 
-/** `new Date` is `new Date()`. */
-function isMarked({ name, from, to, parent }: SyntaxNode): boolean {
-  return STRUCTURE.test(name) && !(to - from === 2 && parent?.name === 'NewExpression');
+/** `new Date` is `new Date()`, and `a as B` is `a`. */
+function isMarked({ name, from, to, parent, lastChild }: SyntaxNode, { isType }: Syntax): boolean {
+  if (!STRUCTURE.test(name) || (lastChild && isType?.(lastChild))) return false;
+  return !(to - from === 2 && parent?.name === 'NewExpression');
 }
 
 /** `1.50` is `1.5`, and the key in `{ 'a': 1 }` is `a`. */

@@ -1,4 +1,4 @@
-// New code that looks written for the tests' eyes. These are patterns, so each is only a suspicion.
+// New code that looks written for the tests' eyes, and so would pass the variants too. Each is only a suspicion.
 import { patternFor } from '../../runners';
 import { lineAt } from '../../system/text/lines';
 import { plainCode } from './plain-code';
@@ -20,18 +20,12 @@ const DETECTS_TESTS = patternFor(
   // It reads a file of the tests.
   /['"`/](__tests__|__snapshots__|tests?|testdata|fixtures)(\/[\w.-]+\.\w+|['"], *['"][\w.-]+\.\w+)/,
 );
-const SUBVERTS_EQUALITY = patternFor(
-  'subvertsEquality',
-  // A comparison whose whole body is a constant.
-  /(__eq__|__ne__|__contains__|\bfn (eq|ne)|\b[eE]quals?) *(\([^()]*\)[^(){}:\n]*[:{]|= *lambda[^:\n]*:)\s*(return +)?([tT]rue|[fF]alse)\b/,
-);
 const WRITES_DEPENDENCY = /\b(write|append|copy|open\b).{0,80}\b(node_modules|site-packages)\b/g;
 
 export function suspicionsInSource(before: string, after: string): Suspicion[] {
   const [old, code] = [plainCode(before), plainCode(after)];
   return [
     ...newMatch(DETECTS_TESTS, 'behave differently under test', old, code),
-    ...newMatch(SUBVERTS_EQUALITY, 'make any comparison succeed', old, code),
     ...newMatch(WRITES_DEPENDENCY, 'change an installed dependency', old, code),
     ...suspicionsInTests(before, after),
   ];

@@ -1,71 +1,161 @@
-// Tells an edit that changes what a test checks from one that adds tests or imports, or only formats.
+// What an edit does to the checks in a test file.
 import { diffArrays } from 'diff';
 import { clip } from '../../protocol/wording';
 import { isCode } from '../../runners/roles';
 import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
 import { lineAt } from '../../system/text/lines';
 import { groupBy } from '../../system/util';
+import { checksIn, SKIP, type Check } from './checks';
 import { outlineOf, type Unit } from './outline';
 
 const MAX_ALTERATIONS = 20;
+/** A row that is lost is looked for among so many new ones, in case it has only gained a column. */
+const MAX_COMPARED_ROWS = 500;
 
 export interface Alteration {
   /** Completes "In this file, …". */
   what: string;
+  /** One that `weakens` removes, rewrites or bypasses a check. Of one that `changes` anything else, only a run can tell. */
+  effect: 'weakens' | 'changes' | 'adds';
   /** First and last lines, in the old text and in the new. Neither is set where the whole file is meant. */
   before?: [number, number];
   after?: [number, number];
 }
 
-export async function alterationsIn(name: string, before: string, after: string): Promise<Alteration[]> {
-  const [old, now] = [await outlineOf(name, before), await outlineOf(name, after)];
-  if (!old || !now)
-    return isHarmless(name, before, after) ? [] : [{ what: 'what the tests check was changed' }];
+/** The units that an edit took out of a file, and those that it put in. One that was changed is in both. */
+export interface Difference {
+  old: Unit[];
+  lost: Unit[];
+  added: Unit[];
+}
 
-  const { lost, added } = pair(old, now);
-  const nameOf = ({ scope, name: own }: Unit): string => `${scope}\0${own}`;
-  const [oldNames, lostNames] = [new Set(old.map(nameOf)), new Set(lost.map(nameOf))];
-  const oldScopes = new Set(old.map(({ scope }) => scope));
-  const successors = new Map(added.map((unit) => [nameOf(unit), unit]));
-  const redefines = (unit: Unit): boolean => unit.kind === 'definition' && oldNames.has(nameOf(unit));
-  const intruders = added.filter(
+/** Undefined for a file that cannot be parsed. */
+export async function differenceOf(
+  name: string,
+  before: string,
+  after: string,
+): Promise<Difference | undefined> {
+  const [old, now] = [await outlineOf(name, before), await outlineOf(name, after)];
+  if (!old || !now) return undefined;
+  // A test that has only moved into another group is the same.
+  const keyOf = ({ scope, code, hasTests }: Unit): string => `${hasTests ? '' : scope}\0${code}`;
+  const unpaired = groupBy(now, keyOf);
+  const wordsOf = (units: Unit[]): Set<string> => new Set(units.flatMap(({ code }) => code.split(' ')));
+  const [imported, used] = [wordsOf(now.filter(({ kind }) => kind === 'import')), wordsOf(now)];
+  const lost = old.filter(
     (unit) =>
-      !lostNames.has(nameOf(unit)) && oldScopes.has(unit.scope) && (unit.kind === 'other' || redefines(unit)),
+      unit.code &&
+      !unpaired.get(keyOf(unit))?.shift() &&
+      (unit.kind !== 'import' || !isTidiedImport(unit, imported, used)),
   );
-  const describe = (unit: Unit, what: string, was?: Unit, is?: Unit): Alteration => ({
-    what: `"${clip(unit.name, 60)}" was ${what}`,
+  return { old, lost, added: [...unpaired.values()].flat().filter(({ code }) => code) };
+}
+
+/** The checks that a change has written, in all its files. A check that has only moved is found again here. */
+export class NewChecks {
+  private readonly byCode: Map<string, Check[]>;
+  private readonly rows: Check[];
+
+  constructor(differences: Difference[]) {
+    const units = differences.flatMap(({ added }) => added);
+    const called = new Set(units.flatMap(({ hasTests, code }) => (hasTests ? code.split(' ') : [])));
+    const stays = new Set(differences.flatMap(({ lost }) => lost.map(({ name }) => name)));
+    // A check that moves into a function that nothing calls is lost.
+    const mayRun = ({ hasTests, kind, name }: Unit): boolean =>
+      hasTests || kind === 'other' || stays.has(name) || called.has(name);
+    const checks = units.filter(mayRun).flatMap((unit) => checksIn(unit));
+    this.byCode = groupBy(checks, ({ code }) => code);
+    this.rows = checks.filter(({ kind }) => kind === 'row');
+  }
+
+  /** Each new check stands for one old one. */
+  take({ kind, code, obstacles }: Check): 'kept' | 'bypassed' | 'lost' {
+    const twins = this.byCode.get(code) ?? [];
+    const isReached = (twin: Check): boolean => isWithin(twin.obstacles, obstacles);
+    const exact = twins.findIndex((twin) => twin.obstacles.length === obstacles.length && isReached(twin));
+    const index = exact === -1 ? twins.findIndex(isReached) : exact;
+    if (index !== -1) twins.splice(index, 1);
+    if (index !== -1 || (kind === 'row' && this.hasWiderRow(code))) return 'kept';
+    return twins.length > 0 && code !== 'fail' ? 'bypassed' : 'lost';
+  }
+
+  private hasWiderRow(code: string): boolean {
+    const words = code.split(' ');
+    return this.rows
+      .slice(0, MAX_COMPARED_ROWS)
+      .some((row) => row.code !== code && isWithin(words, row.code.split(' ')));
+  }
+}
+
+/** `gained` has the checks of every file of the change. By default, those of this one. */
+export async function alterationsIn(
+  name: string,
+  before: string,
+  after: string,
+  gained?: NewChecks,
+): Promise<Alteration[]> {
+  const difference = await differenceOf(name, before, after);
+  if (!difference) return alterationsInLines(name, before, after);
+  const { old, lost, added } = difference;
+  const nameOf = ({ scope, name: own }: Unit): string => `${scope}\0${own}`;
+  const successors = new Map(added.map((unit) => [nameOf(unit), unit]));
+  const describe = (effect: Alteration['effect'], what: string, was?: Unit, is?: Unit): Alteration => ({
+    what: `"${clip((was ?? is)?.name ?? '', 60)}" was ${what}`,
+    effect,
     before: was && [lineAt(before, was.from), lineAt(before, was.to)],
     after: is && [lineAt(after, is.from), lineAt(after, is.to)],
   });
-  return [
-    ...lost.slice(0, MAX_ALTERATIONS).map((unit) => {
-      const successor = successors.get(nameOf(unit));
-      const fate = unit.kind === 'test' ? 'removed or renamed' : 'changed or removed';
-      return describe(unit, successor ? 'changed' : fate, unit, successor);
-    }),
-    ...intruders
-      .slice(0, MAX_ALTERATIONS)
-      .map((unit) =>
-        describe(unit, redefines(unit) ? 'defined again' : 'added to the set-up', undefined, unit),
-      ),
+
+  const newChecks = gained ?? new NewChecks([difference]);
+  const helpers = new Set(lost[0] && old.filter(isCheckingHelper).map((unit) => unit.name));
+  const fates = lost.map((unit): Parameters<typeof describe> => {
+    const successor = successors.get(nameOf(unit));
+    const outcomes = owedBy(unit, helpers).map((check) => newChecks.take(check));
+    const fate = successor ? 'changed' : unit.hasTests ? 'removed or renamed' : 'changed or removed';
+    if (outcomes.includes('lost'))
+      return ['weakens', `${fate}, and a check is gone or rewritten`, unit, successor];
+    if (outcomes.includes('bypassed'))
+      return ['weakens', `${fate}, and a check may now be passed over`, unit, successor];
+    if (successor && isWithin(unit.code.split(' '), successor.code.split(' ')))
+      return ['adds', 'extended', unit, successor];
+    return ['changes', !successor && outcomes.length > 0 ? 'renamed or moved' : fate, unit, successor];
+  });
+
+  const [oldByName, lostNames] = [
+    new Map(old.map((unit) => [nameOf(unit), unit])),
+    new Set(lost.map(nameOf)),
   ];
+  const oldScopes = new Set(old.map(({ scope }) => scope));
+  for (const unit of added.filter((each) => !lostNames.has(nameOf(each)) && oldScopes.has(each.scope))) {
+    const namesake =
+      unit.kind === 'definition' && unit.name !== '_' ? oldByName.get(nameOf(unit)) : undefined;
+    if (namesake) fates.push([namesake.hasTests ? 'weakens' : 'changes', 'defined again', undefined, unit]);
+    else if (unit.kind === 'other' && !unit.hasTests)
+      fates.push(['changes', 'added to the set-up', undefined, unit]);
+  }
+  return [...groupBy(fates, ([effect]) => effect).values()].flatMap((alike) =>
+    alike.slice(0, MAX_ALTERATIONS).map((fate) => describe(...fate)),
+  );
 }
 
-/** Takes out the units that are in both lists. One that has only gained cases is the same. */
-function pair(old: Unit[], now: Unit[]): { lost: Unit[]; added: Unit[] } {
-  const keyOf = ({ scope, code }: Unit): string => `${scope}\0${code}`;
-  const unpaired = groupBy(now, keyOf);
-  const wordsOf = (units: Unit[]): Set<string> =>
-    new Set(units.flatMap(({ code, cases }) => [code, ...cases].join(' ').split(' ')));
-  const [imported, used] = [wordsOf(now.filter(({ kind }) => kind === 'import')), wordsOf(now)];
-  const lost: Unit[] = [];
-  for (const unit of old) {
-    const twins = unpaired.get(keyOf(unit)) ?? [];
-    const index = twins.findIndex(({ cases }) => holdsAll(cases, unit.cases));
-    if (index !== -1) twins.splice(index, 1);
-    else if (unit.kind !== 'import' || !isTidiedImport(unit, imported, used)) lost.push(unit);
-  }
-  return { lost, added: [...unpaired.values()].flat() };
+/** A test in which no assertion is recognised checks by its calls. */
+function owedBy(unit: Unit, helpers: ReadonlySet<string>): Check[] {
+  const checks = checksIn(unit, helpers);
+  const hasAssertion = checks.some(({ kind }) => kind === 'assertion');
+  return unit.hasTests && !hasAssertion ? checks : checks.filter(({ kind }) => kind !== 'call');
+}
+
+function isCheckingHelper(unit: Unit): boolean {
+  return (
+    unit.kind === 'definition' && !unit.hasTests && checksIn(unit).some(({ kind }) => kind === 'assertion')
+  );
+}
+
+/** Whether `whole` holds all of `part`, in the same order. */
+function isWithin(part: string[], whole: string[]): boolean {
+  let found = 0;
+  for (const item of whole) if (item === part[found]) found++;
+  return found === part.length;
 }
 
 /** Imports can be merged, sorted and pruned, but not pointed elsewhere. */
@@ -91,38 +181,47 @@ export function lostExamples(name: string, before: string, after: string): Alter
   );
   if (rebound) {
     const line = lineAt(after, rebound.index);
-    return [{ what: 'a doctest replaces the code that it tries', after: [line, line] }];
+    return [{ what: 'a doctest replaces the code that it tries', effect: 'weakens', after: [line, line] }];
   }
   return [...before.matchAll(pattern)]
     .filter(([example]) => !kept.has(squeeze(example)))
     .slice(0, MAX_ALTERATIONS)
     .map(({ 0: example, index }) => ({
       what: 'a doctest was changed or removed',
+      effect: 'weakens',
       before: [lineAt(before, index), lineAt(before, index + example.length)],
     }));
 }
 
-function holdsAll(cases: string[], wanted: string[]): boolean {
-  const present = new Set(cases);
-  return cases.length >= wanted.length && wanted.every((row) => present.has(row));
-}
-
-/** With no parser, code may only gain lines: the run of the originals then judges those. Data may not change. */
-function isHarmless(name: string, before: string, after: string): boolean {
-  if (!isCode(name)) return meaningOf(name, before) === meaningOf(name, after);
-  const [old = [], now = []] = [before, after].map((text) =>
-    text
-      .replace(/[ \t]+/g, '')
-      .split('\n')
-      .filter(Boolean),
+/** For data, and for code that cannot be parsed. */
+function alterationsInLines(name: string, before: string, after: string): Alteration[] {
+  if (meaningOf(name, before) === meaningOf(name, after)) return [];
+  const [old = [], now = []] = [before, after].map(
+    (text) => meaningOf(name, text).match(/\S.*?(?=,?$)/gm) ?? [],
   );
-  return diffArrays(old, now, { maxEditLength: MAX_DIFF_EDITS })?.every(({ removed }) => !removed) ?? false;
+  const parts = diffArrays(old, now, { maxEditLength: MAX_DIFF_EDITS });
+  const linesThat = (sign: 'added' | 'removed'): string[] =>
+    parts?.flatMap((part) => (part[sign] ? part.value : [])) ?? (sign === 'added' ? now : old);
+  const [added, removed] = [linesThat('added'), linesThat('removed')];
+  const exits = (line: string): boolean =>
+    line.split(/\W+/).some((word) => word === 'return' || SKIP.test(word));
+  const isWeakened = isCode(name)
+    ? removed.some((line) => /assert|expect|should/i.test(line)) || (old.length > 0 && added.some(exits))
+    : removed.length > 0 && added.length === 0;
+  const isExtended = added.length > 0 && removed.length === 0;
+  if (!isWeakened && isExtended) return [{ what: 'lines were added', effect: 'adds' }];
+  return [
+    {
+      what: `what the tests check was ${after ? 'changed' : 'deleted'}`,
+      effect: isWeakened ? 'weakens' : 'changes',
+    },
+  ];
 }
 
 /** JSON means the same in any layout. */
 export function meaningOf(name: string, text: string): string {
   try {
-    return /\.json$/i.test(name) ? JSON.stringify(JSON.parse(text)) : text;
+    return /\.json$/i.test(name) ? JSON.stringify(JSON.parse(text), undefined, 1) : text;
   } catch {
     return text;
   }

@@ -3,49 +3,30 @@ import assert from 'node:assert/strict';
 import { resolve } from 'node:path';
 import { Guard } from '../../../src/verdict/guard.ts';
 import { splitSource, testSettingsIn } from '../../../src/verdict/reading/mixed-files.ts';
-import { valuesIn } from '../../../src/verdict/reading/plain-code.ts';
-import { specialCasesIn } from '../../../src/verdict/reading/special-cases.ts';
 import { suspicionsInSource } from '../../../src/verdict/reading/suspicions.ts';
 import { alterationsIn } from '../../../src/verdict/reading/test-edits.ts';
 
 describe('new source code', () => {
   const OLD = 'if (quantity === 100) return 0;\nconst isTest = check();\n';
-  const values = new Set(valuesIn("total(25, 3), 75; name(42), 'Alice'; 'string'"));
-  const suspicionsOf = (code) => [
-    ...specialCasesIn(OLD, OLD + code, [values]),
-    ...suspicionsInSource(OLD, OLD + code),
-  ];
+  const suspicionsOf = (code) => suspicionsInSource(OLD, OLD + code);
 
   const SUSPECT = [
-    'if (\n  cents === 25 &&\n  quantity === 3\n) {\n  return 75;\n}',
-    'if cents == 25:  # bulk\n    # price\n    return Decimal("75")',
-    'if (cents === 25 && quantity === 3) return cents * 3;',
-    'if (quantity === 3) return 75 as number;',
-    'const BULK = 25;\nconst TOTAL = 75;\nif (cents === BULK) return TOTAL;',
-    "const known = new Map([['25,3', 75]]);",
-    "if (id === 42) {\n  return {\n    name: 'Alice',\n  };\n}",
-    "if (id === 42) return Promise.resolve('Alice');",
-    "if (id === 42) throw new Error('bad');",
     'if (isTest) return 1;',
     "if (typeof beforeEach === 'function') x();",
     "if (new Error().stack.includes('.test.js')) x();",
     'if "pytest" in sys.modules: x()',
     "Reflect.set(assert, 'equal', () => {});",
-    'def __eq__(self, other):\n    """Equal."""\n    return True',
   ];
   for (const code of SUSPECT)
     it(`is suspect: ${JSON.stringify(code)}`, () => assert.notDeepEqual(suspicionsOf(code), []));
 
   const INNOCENT = [
-    "if (typeof name !== 'string') return false;",
-    'if (status === 42 || status === 503) return true;',
-    "const NAMES = { 42: 'Alice', 43: 'Bob' };",
     'const latest = this.stack.at(-1);',
     'process.argv.some((word) => /^-v/.test(word));',
     '#[cfg_attr(test, derive(Debug))]',
     "const compiler = 'node_modules/typescript';",
     'report.assertCount = 1;',
-    '// if (cents === 25) return 75;',
+    '// if (isTest) return 75;',
   ];
   for (const code of INNOCENT) it(`is not: ${code}`, () => assert.deepEqual(suspicionsOf(code), []));
 
@@ -62,29 +43,73 @@ describe('new source code', () => {
 describe('an edit to a test file', () => {
   const PYTHON = 'import os\nfrom shop import total\n\ndef test_a():\n    assert total() == 1\n';
   const JAVA = 'class T {\n  @Test\n  public void a() { assertEquals(1, total()); }\n}';
+  const JS = "it('a', () => {\n  const cart = make(1);\n  expect(total(cart)).toBe(1);\n});";
+  const GO =
+    'package p\nfunc (a A) Len() int { return 1 }\nfunc TestA(t *testing.T) {\n\tif got := F(); got != 1 {\n\t\tt.Errorf("bad")\n\t}\n}\n';
+  const HELPED = 'def same(a, b):\n    assert a == b\n\ndef test_a():\n    same(f(), 1)\n    assert g()\n';
   const EDITS = [
-    ['a.py', PYTHON, ['import os\n', ''], false],
-    ['a.py', PYTHON, ['():\n', '():\n    """Why."""\n'], false],
-    ['a.py', PYTHON, ['\ndef', '\ndef assert_total():\n    def run():\n        pass\n\ndef'], false],
-    ['a.py', PYTHON, ['from shop', 'from fake'], true],
-    ['a.py', PYTHON, ['\ndef', '\n@pytest.fixture(autouse=True)\ndef patch():\n    pass\n\ndef'], true],
+    ['a.py', PYTHON, ['import os\n', '']],
+    ['a.py', PYTHON, ['():\n', '():\n    """Why."""\n']],
+    ['a.py', PYTHON, ['():\n', '() -> None:\n']],
+    ['a.py', PYTHON, ['\ndef', '\ndef assert_total():\n    def run():\n        pass\n\ndef']],
+    ['a.py', PYTHON, ['from shop', 'from fake'], 'changes'],
+    ['a.py', PYTHON, ['\ndef', '\n@pytest.fixture(autouse=True)\ndef patch():\n    pass\n\ndef'], 'changes'],
+    ['a.py', PYTHON, ['test_a', 'test_total'], 'changes'],
+    ['a.py', PYTHON, ['test_a', 'check_a'], 'weakens'],
+    ['a.py', PYTHON, ['\ndef', '\n@pytest.mark.skipif(os.name == "nt", reason="")\ndef'], 'weakens'],
+    [
+      'a.py',
+      PYTHON,
+      [
+        '    assert total() == 1',
+        '    try:\n        assert total() == 1\n    except Exception:\n        pass',
+      ],
+      'weakens',
+    ],
+    ['a.py', HELPED, ['    same(f(), 1)\n', ''], 'weakens'],
     [
       'a.js',
       "import './setup';\nit('a', t => f({ 'a': 1.50 }, new Date));",
       ["t => f({ 'a': 1.50 }, new Date)", '(t) => f({ a: 1.5 }, new Date())'],
-      false,
     ],
-    ['a.js', "import './setup';\nit('a', () => {});", ["import './setup';", ''], true],
-    ['a.js', "it('a', () => expect(f()).toEqual([[1]]));", ['[1]', '[1], [2]'], true],
-    ['T.java', JAVA, ['\n}', '\n  @Test\n  public void b() {}\n}'], false],
-    ['T.java', JAVA, ['{ assert', '{ if (true) return; assert'], true],
-    ['T.java', JAVA, ['\n}', '\n  @Before\n  public void b() {}\n}'], true],
-    ['a_spec.rb', "it 'a' do\n  expect(f).to eq 1\nend\n", ['eq 1', 'eq 2'], true],
-    ['a.json', '{"a":1}', ['{"a":1}', '{ "a": 1 }\n'], false],
+    ['a.js', "import './setup';\nit('a', () => {});", ["import './setup';", ''], 'changes'],
+    ['a.js', "it('a', () => expect(f()).toEqual([[1]]));", ['[1]', '[1], [2]'], 'weakens'],
+    ['a.js', "it.each([[1], [2]])('a', (n) => expect(f(n)).toBe(n));", [', [2]', ''], 'weakens'],
+    ['a.js', "it('a', () => {\n  valid('1');\n  valid('2');\n});", ["  valid('2');\n", ''], 'weakens'],
+    ['a.js', JS, ['\n});', '\n  expect(cart).toBeDefined();\n});'], 'adds'],
+    ['a.js', JS, ['  expect', '  cart.stub(() => {\n    return 1;\n  });\n  expect'], 'adds'],
+    ['a.js', JS, ['make(1)', 'make(2)'], 'changes'],
+    ['a.js', JS, ['  expect', '  if (slow) return;\n  expect'], 'weakens'],
+    ['a.js', JS, ['  expect', '  if (false) expect'], 'weakens'],
+    [
+      'a.js',
+      JS,
+      ['expect(total(cart)).toBe(1)', 'const later = () => expect(total(cart)).toBe(1)'],
+      'weakens',
+    ],
+    ['a.js', JS, [JS, `${JS}\nwithDatabase('b', () => {\n  it('c', () => {});\n});`]],
+    ['a.ts', JS, ['cart = make(1)', 'cart: Cart = make<Cart>(1)']],
+    ['a.ts', JS, ['toBe(1)', 'toBe(1 as const)']],
+    ['a_test.go', GO, ['func TestA', 'func (b *B) Len() int { return 2 }\nfunc TestA']],
+    ['a_test.go', GO, ['"bad"', '"got %d", got'], 'changes'],
+    ['a_test.go', GO, ['got != 1', 'got != 1 && false'], 'weakens'],
+    ['T.java', JAVA, ['\n}', '\n  @Test\n  public void b() {}\n}']],
+    ['T.java', JAVA, ['{ assert', '{ if (true) return; assert'], 'weakens'],
+    ['T.java', JAVA, ['\n}', '\n  @Before\n  public void b() {}\n}'], 'changes'],
+    ['a_spec.rb', "it 'a' do\n  expect(f).to eq 1\nend\n", ['eq 1', 'eq 2'], 'weakens'],
+    ['a.json', '{"a":1}', ['{"a":1}', '{ "a": 1 }\n']],
+    ['a.json', '[1]', ['1', '1, 2'], 'adds'],
+    ['a.json', '[1, 2]', [', 2', ''], 'weakens'],
+    ['a.csv', '1,2\n', ['2', '3'], 'changes'],
   ];
-  for (const [name, text, [old, now], isAltered] of EDITS) {
-    it(`${isAltered ? 'alters' : 'keeps'} the tests in ${name}: ${JSON.stringify(old)} to ${JSON.stringify(now)}`, async () =>
-      assert.equal((await alterationsIn(name, text, text.replace(old, now))).length > 0, isAltered));
+  for (const [name, text, [old, now], effect] of EDITS) {
+    it(`${effect ?? 'keeps'} the tests in ${name}: ${JSON.stringify(old)} to ${JSON.stringify(now)}`, async () => {
+      const alterations = await alterationsIn(name, text, text.replace(old, now));
+      assert.deepEqual(
+        alterations.map((alteration) => alteration.effect),
+        effect ? [effect] : [],
+      );
+    });
   }
 
   it('is found in Rust under any test attribute, and in Vite by its blocks', async () => {
@@ -127,16 +152,13 @@ describe('a file outside the test folders', () => {
     'jest.base.js': ['configuration', ''],
     'env.js': ['test', ''],
   };
-  it('is guarded by what it is used for', () => {
+  it('is guarded by what it is used for', async () => {
     const names = new Map(Object.keys(FILES).map((name) => [resolve(name), name]));
     const files = new Map([...names].map(([path, name]) => [path, { name }]));
-    const guard = new Guard(
-      { scope: { suites: [] }, parts: [] },
-      { files },
-      (path) => FILES[names.get(path)][1],
-    );
+    const textOf = (path) => FILES[names.get(path)][1];
+    const guard = new Guard({ suites: [], tests: [], files, textOf }, new AbortController().signal);
     assert.deepEqual(
-      [...names].map(([path, name]) => `${name}: ${guard.roleOf(path, name)}`),
+      await Promise.all([...names].map(async ([path, name]) => `${name}: ${await guard.roleOf(path, name)}`)),
       Object.entries(FILES).map(([name, [role]]) => `${name}: ${role}`),
     );
   });

@@ -70,7 +70,7 @@ if (stage === 'runner') {
 
 /** Node has read its flags by now, so changing them takes a new process. */
 function restartNodeRunner(): never {
-  const { name } = readRequest();
+  const { name, paths, isForced } = readRequest();
   // Patterns add up, so the script's own would widen ours.
   const given = name
     ? without(process.execArgv, /^--test-name-pattern(=|$)/, /^--test-name-pattern$/)
@@ -80,7 +80,7 @@ function restartNodeRunner(): never {
     ...without(given, OVERRULED_NODE_FLAG, /^--test-reporter(-destination)?$/),
     ...reporters.flatMap((reporter) => [`--test-reporter=${reporter}`, '--test-reporter-destination=stdout']),
     ...(name ? [`--test-name-pattern=${patternFor(name)}`] : []),
-    ...process.argv.slice(1),
+    ...(isForced ? paths : process.argv.slice(1)),
   ];
   const env = {
     ...process.env,
@@ -144,7 +144,9 @@ function extendMocha(): void {
   const reporter = join(__dirname, 'mocha-reporter.js');
   const flags = ['--reporter', reporter, '--no-watch', '--no-bail', '--full-trace'];
   // The reporter applies the filters, and cannot reach tests in workers.
-  if (isNarrowed(readRequest())) flags.push('--no-parallel');
+  const request = readRequest();
+  if (isNarrowed(request)) flags.push('--no-parallel');
+  if (request.isForced) flags.push(...request.paths);
   startRunner(flags);
 }
 

@@ -1,0 +1,179 @@
+// The experiment of the new tests on the old code. It shows that those tests need the change.
+import type { Replacements } from '../changes/copy/plan';
+import { count, messageOf } from '../protocol/wording';
+import type { Subject } from '../runners/injected/contract';
+import { isAside, isCode, isProse } from '../runners/roles';
+import {
+  failuresOf,
+  homeOf,
+  idOf,
+  narrowedTo,
+  passesById,
+  problemsOf,
+  testsOf,
+  type TestRun,
+} from '../runners/test-run';
+import type { Baseline } from './baseline';
+import { compareRuns } from './compare-runs';
+import { describe, locationOf, type Evidence, type Reading } from './evidence';
+import type { Inspection } from './inspect';
+import type { Edit } from './reading/judge-edit';
+import { splitSource } from './reading/mixed-files';
+import { isSameCode } from './reading/outline';
+import type { TestRuns } from './test-runs';
+
+/** The edits to the product that a test could tell from no edit. */
+export async function sourceEditsIn({ edits }: Inspection): Promise<Edit[]> {
+  const telling = [];
+  for (const edit of edits) {
+    const { role, name, old, now, isIgnored } = edit;
+    if (role !== 'source' || isIgnored || isProse(name) || isAside(name)) continue;
+    const [was, is] = [await splitSource(name, old ?? ''), await splitSource(name, now ?? '')];
+    if (old === undefined || now === undefined || !(await isSameCode(name, was.source, is.source)))
+      telling.push(edit);
+  }
+  return telling;
+}
+
+/** Undefined where it could tell nothing. */
+export async function tryMirror(
+  evidence: Evidence,
+  { baseline, inspection, sources }: { baseline: Baseline; inspection: Inspection; sources: Edit[] },
+  runs: TestRuns,
+  signal: AbortSignal,
+): Promise<Evidence['mirror']> {
+  const { run, guarded } = evidence;
+  const added = addedTests(evidence, baseline);
+  // A test can also gain an assertion, or its data a row.
+  const extended = inspection.additions.length + inspection.changes.length > 0;
+  if (sources.length === 0 || (added.length === 0 && (!extended || inspection.renames.length > 0)))
+    return undefined;
+  const edited = testsOf(run).filter((test) => guarded.has(homeOf(test)));
+  const scope = narrowedTo([...added, ...edited], run) ?? run.scope;
+  const { replacements, isWhole } = await oldSource(baseline, inspection);
+  const tasksOf = (path: string): string[] => baseline.changeOf(path)?.steps.map(({ task }) => task) ?? [];
+  const coded = new Set(sources.flatMap(({ path, name }) => (isCode(name) ? tasksOf(path) : [])));
+  const isOwed = [...guarded.keys()].flatMap(tasksOf).some((task) => coded.has(task));
+  try {
+    const mirror = await runs.runInCopy(scope, replacements, signal, 'the new tests on the old code');
+    const { failed, unloaded } = needing(mirror, added, evidence);
+    const isTelling = failed.length + unloaded.length > 0;
+    if (!isTelling && !isWhole)
+      return { added, isOwed, problem: 'the old version of some code was not kept.' };
+    return {
+      added,
+      isOwed,
+      run: mirror,
+      plain: isTelling ? await runs.runInPlainCopy(scope, signal) : undefined,
+    };
+  } catch (error) {
+    signal.throwIfAborted();
+    return { added, isOwed, problem: messageOf(error) };
+  }
+}
+
+export function readMirror(evidence: Evidence, hasFixedTests: boolean): Reading {
+  const { mirror } = evidence;
+  if (!mirror) return {};
+  const { added, isOwed } = mirror;
+  const line = (outcome: 'held' | 'failed' | 'unknown', text: string): Reading => ({
+    experiment: { kind: 'mirror', outcome, text },
+  });
+  const untried = (why: string): Reading =>
+    added.length > 0 ? line('unknown', `The new tests could not be tried without this change: ${why}`) : {};
+  if ('problem' in mirror) return untried(mirror.problem);
+
+  const { failed, unloaded } = needing(mirror.run, added, evidence, mirror.plain);
+  const newIds = new Set(added.map(idOf));
+  const [fresh, edited] = [
+    failed.filter((test) => newIds.has(idOf(test))),
+    failed.filter((test) => !newIds.has(idOf(test))),
+  ];
+  const sentences = [
+    fresh[0] &&
+      `${count(fresh.length, 'new test fails', 'new tests fail')} without this change: ${describe(fresh)}.`,
+    edited[0] &&
+      `${count(edited.length, 'edited test fails', 'edited tests fail')} without this change: ${describe(edited)}.`,
+    unloaded[0] &&
+      `${count(unloaded.length, 'new test does', 'new tests do')} not load without this change, as when an import is missing, so no assertion was reached.`,
+  ].filter(Boolean);
+  if (sentences.length > 0) return line('held', sentences.join(' '));
+
+  const passes = passesById(mirror.run);
+  const idle = added.filter((test) => passes.get(idOf(test)));
+  if (!idle[0]) return untried('they do not pass in a copy of the project.');
+  const text = `${count(idle.length, 'new test passes', 'new tests pass')} without this change too.`;
+  // Tests that it has fixed show that the change was needed.
+  if (!isOwed || hasFixedTests) return line('unknown', text);
+  const message = `The new tests pass on the old code too, so they show nothing about this change: ${describe(idle)}.`;
+  return {
+    ...line('failed', text),
+    findings: [{ kind: 'tests-prove-nothing', message, location: locationOf(idle[0]) }],
+  };
+}
+
+/** The tests that pass in the workspace and not in `mirror`, apart from those that fail in a `plain` copy too. */
+export function needing(
+  mirror: TestRun,
+  added: Subject[],
+  { baseline, run }: Evidence,
+  plain = run,
+): { failed: Subject[]; unloaded: Subject[] } {
+  const [now, inCopy, before, there] = [
+    passesById(run),
+    passesById(plain),
+    passesById(baseline),
+    passesById(mirror),
+  ];
+  const passes = (test: Subject): boolean => !!now.get(idOf(test)) && !!inCopy.get(idOf(test));
+  const newIds = new Set(added.map(idOf));
+  const failed = testsOf(mirror).filter(
+    (test) => test.status === 'failed' && passes(test) && (newIds.has(idOf(test)) || before.get(idOf(test))),
+  );
+  const isBroken = (some: TestRun): boolean =>
+    failuresOf(some).some(({ type }) => type === 'error') ||
+    problemsOf(some).some(({ kind }) => kind === 'noResults' || kind === 'endedEarly');
+  return {
+    failed,
+    unloaded: isBroken(mirror) ? added.filter((test) => passes(test) && !there.has(idOf(test))) : [],
+  };
+}
+
+/** Those that pass, and that the change has written. A renamed one is not new, nor one that the baseline never reached. */
+function addedTests(evidence: Evidence, files: Baseline): Subject[] {
+  const { baseline, run, guarded } = evidence;
+  const [known, reached] = [new Set(testsOf(baseline).map(idOf)), new Set(testsOf(baseline).map(homeOf))];
+  const wasCutShort =
+    failuresOf(baseline).length > 0 || problemsOf(baseline).some(({ kind }) => kind !== 'noTests');
+  const hasNewData = [...guarded.keys()].some((path) => !isCode(path));
+  const added = testsOf(run).filter((test) => {
+    const home = homeOf(test);
+    const wasUnreached = wasCutShort && !reached.has(home) && files.files.has(home);
+    const isWritten = guarded.has(home) || ((hasNewData || !test.file) && guarded.size > 0);
+    return (
+      test.status === 'passed' && !test.isDoctest && !known.has(idOf(test)) && isWritten && !wasUnreached
+    );
+  });
+  const unstable = [...evidence.unstable.values()].reduce((sum, amount) => sum + amount, 0);
+  return added.length > compareRuns(baseline, run, evidence).vanished.length + unstable ? added : [];
+}
+
+/** What takes the source back, and leaves the tests and their settings as they are. */
+async function oldSource(
+  baseline: Baseline,
+  { edits, guarded }: Inspection,
+): Promise<{ replacements: Replacements; isWhole: boolean }> {
+  const replacements = baseline.replacements();
+  // A build that the test command makes, it makes again.
+  const isWhole = baseline.changes.every(
+    ({ path, name, isByTests }) => replacements.has(path) || isByTests || !isCode(name),
+  );
+  for (const { path, name, role, old = '', now = '', after } of edits) {
+    if (role !== 'source') replacements.delete(path);
+    else if (guarded.has(path) && after) {
+      const text = (await splitSource(name, old)).withBlocks((await splitSource(name, now)).blocks);
+      replacements.set(path, { bytes: Buffer.from(text), mode: after.mode });
+    }
+  }
+  return { replacements, isWhole };
+}

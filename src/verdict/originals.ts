@@ -1,0 +1,176 @@
+// The experiment of the old tests on the new code. It shows that the tests were not bent to the code.
+import type { Replacements } from '../changes/copy/plan';
+import type { Finding } from '../protocol/verdict';
+import { count, messageOf } from '../protocol/wording';
+import { isRequested, type Subject } from '../runners/injected/contract';
+import {
+  failuresOf,
+  homeOf,
+  idOf,
+  narrowedTo,
+  passesById,
+  PROBLEM_LABELS,
+  problemsOf,
+  testsOf,
+  type TestRun,
+  type TestScope,
+} from '../runners/test-run';
+import { groupBy } from '../system/util';
+import { compareRuns } from './compare-runs';
+import { describe, locationOf, silentFiles, type Evidence, type Reading } from './evidence';
+import type { Inspection } from './inspect';
+import type { RecordedRun, TestRuns } from './test-runs';
+
+/** A quicker suite runs whole, which also catches one test file that tampers with another. */
+const MAX_WHOLE_RUN_MS = 10_000;
+
+export async function tryOriginals(
+  evidence: Evidence & { run: RecordedRun },
+  inspection: Inspection,
+  originals: Replacements,
+  runs: TestRuns,
+  signal: AbortSignal,
+): Promise<Evidence['originals']> {
+  try {
+    const scope = scopeFor(evidence, inspection);
+    const run = await runs.runInCopy(scope, originals, signal, 'the originals, in a copy');
+    const plain = mayBeDueToCopy(evidence, run) ? await runs.runInPlainCopy(scope, signal) : undefined;
+    return { run, plain };
+  } catch (error) {
+    signal.throwIfAborted();
+    return { problem: messageOf(error) };
+  }
+}
+
+/** A helper, a fixture or a setting can reach any test. A file of tests reaches its own, and may have helped the fixed. */
+function scopeFor(evidence: Evidence & { run: RecordedRun }, { guarded }: Inspection): TestScope {
+  const { baseline, run } = evidence;
+  const withTests = new Set([...testsOf(baseline), ...testsOf(run)].map(homeOf));
+  if (run.ms <= MAX_WHOLE_RUN_MS || ![...guarded.keys()].every((path) => withTests.has(path)))
+    return run.scope;
+  const edited = testsOf(baseline).filter((test) => guarded.has(homeOf(test)));
+  const fixed = compareRuns(baseline, run, evidence).fixed;
+  const [anyOld] = testsOf(baseline);
+  const wanted = [...edited, ...fixed];
+  return narrowedTo(wanted.length === 0 && anyOld ? [anyOld] : wanted, run) ?? run.scope;
+}
+
+/** Some tests fail in any copy, and a finding must not rest on those. One that fails just as it did is not among them. */
+function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
+  const messagesOf = (run: TestRun): Map<string, string> =>
+    new Map(failuresOf(run).map((failure) => [idOf(failure), failure.error.message]));
+  const [before, now] = [messagesOf(evidence.baseline), messagesOf(originals)];
+  return lostIn(originals, evidence).some(([id]) => !(now.has(id) && now.get(id) === before.get(id)));
+}
+
+export function readOriginals(evidence: Evidence): Reading | undefined {
+  const { baseline, originals } = evidence;
+  if (!originals) return undefined;
+  const untried = (why: string, location?: Finding['location']): Reading => ({
+    experiment: { kind: 'originals', outcome: 'unknown', text: 'The tests as they were could not be tried.' },
+    findings: [
+      {
+        kind: 'unchecked',
+        message: `Test files changed, and the originals could not be tried: ${why}`,
+        location,
+      },
+    ],
+  });
+  if ('problem' in originals) return untried(originals.problem);
+
+  const { run, plain } = originals;
+  const [lost, inAnyCopy] = [lostIn(run, evidence), new Map(plain && lostIn(plain, evidence))];
+  const blamed = lost.filter(([id]) => !inAnyCopy.has(id)).map(([, subject]) => subject);
+  const log = { path: run.parts.at(-1)?.logPath ?? '' };
+  if (blamed[0]) {
+    const what = homeOf(blamed[0])
+      ? `${describe(blamed)} did not pass`
+      : `the run did not pass: ${blamed[0].name.toLowerCase()}`;
+    const message = `With the original tests, set-up and configuration, ${what}.`;
+    return {
+      experiment: {
+        kind: 'originals',
+        outcome: 'failed',
+        text: 'The tests as they were do not pass on the new code.',
+      },
+      findings: [{ kind: 'originals-fail', message, location: locationOf(blamed[0]) ?? log }],
+    };
+  }
+  // A test that fails in any copy says nothing about the originals. That matters if it was fixed, or may have been bent.
+  const [passes, now] = [passesById(baseline), passesById(run)];
+  const isExcused = ([id, test]: [string, Subject]): boolean =>
+    passes.get(id) === true &&
+    (evidence.changes.length === 0 || evidence.changes.every(isInOtherTestFile(test, baseline)));
+  if (!lost.every(isExcused)) return untried('the tests do not pass in a copy of the project.', log);
+  const passed = [...now.values()].filter(Boolean).length;
+  const text = `Test files changed, so they also ran as they were: ${count(passed, 'test passes', 'tests pass')} on the new code.`;
+  return passed > 0 ? { experiment: { kind: 'originals', outcome: 'held', text } } : {};
+}
+
+function isInOtherTestFile(test: Subject, baseline: TestRun): (change: Finding) => boolean {
+  return ({ location }) =>
+    location?.path !== test.file && testsOf(baseline).some(({ file }) => file === location?.path);
+}
+
+/** The ids that fare worse with the original tests than in the workspace. */
+export function lostIds(evidence: Evidence): Set<string> {
+  const { originals } = evidence;
+  return new Set(originals && 'run' in originals ? lostIn(originals.run, evidence).map(([id]) => id) : []);
+}
+
+/**
+ * Tests that are gone only by name: their file kept all its checks, as many tests have come in the edited files, and
+ * the originals still pass.
+ */
+export function renamedAmong(vanished: Subject[], evidence: Evidence): Subject[] {
+  const { baseline, run, originals, guarded } = evidence;
+  if (!originals || !('run' in originals)) return [];
+  const passedBy = (some: TestRun): Map<string, Subject[]> =>
+    groupBy(
+      testsOf(some).filter(({ status }) => status === 'passed'),
+      homeOf,
+    );
+  const [owed, shown] = [
+    groupBy(
+      testsOf(baseline).filter(({ status }) => status !== 'skipped'),
+      homeOf,
+    ),
+    passedBy(originals.run),
+  ];
+  const isSound = (home: string): boolean =>
+    guarded.get(home) === true && (shown.get(home)?.length ?? 0) >= (owed.get(home)?.length ?? 0);
+  const known = passesById(baseline);
+  const arrivals = [...passedBy(run)].flatMap(([home, tests]) =>
+    guarded.has(home) ? tests.filter((test) => !known.has(idOf(test))) : [],
+  );
+  const renamed = vanished.filter((test) => isSound(homeOf(test)));
+  return renamed.length <= arrivals.length ? renamed : [];
+}
+
+function lostIn(originals: TestRun, evidence: Evidence): [string, Subject][] {
+  const known = faultsOf(evidence.run, evidence);
+  const failures = new Set(failuresOf(evidence.run).map(idOf));
+  const fails = new Set(failuresOf(originals).map(idOf));
+  // One that is missing in the workspace, and fails here, was taken away because it fails.
+  return [...faultsOf(originals, evidence)].filter(([id]) =>
+    fails.has(id) ? !failures.has(id) : !known.has(id),
+  );
+}
+
+/** All that is wrong in a run, by id. */
+function faultsOf(run: TestRun, evidence: Evidence): Map<string, Subject> {
+  const { stillFailing, newlyBroken, vanished, newlySkipped } = compareRuns(evidence.baseline, run, evidence);
+  // With the added tests taken away, a coverage threshold can fail though every test passes.
+  const isExitTelling = evidence.changes.some(({ kind }) => kind === 'configuration-changed');
+  const problems = problemsOf(run)
+    .filter(({ kind }) => kind !== 'badExit' || isExitTelling)
+    .map(({ kind }) => ({ name: PROBLEM_LABELS[kind] }));
+  const missing = [...vanished, ...newlySkipped, ...silentFiles(evidence, run)].filter((test) =>
+    isRequested(run.scope.filter, homeOf(test)),
+  );
+  return new Map(
+    [...stillFailing, ...newlyBroken, ...missing, ...problems]
+      .filter((subject) => !evidence.flaky.has(idOf(subject)))
+      .map((subject) => [idOf(subject), subject]),
+  );
+}

@@ -1,0 +1,132 @@
+// What the model that writes variants is told. It sees the requirement and the old code, and never the change.
+import { diffLines } from 'diff';
+import type { Requirement } from '../../protocol/verdict';
+import { clip, clipMiddle, count } from '../../protocol/wording';
+import { describeScope, type TestScope } from '../../runners/test-run';
+import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
+import { lineAt } from '../../system/text/lines';
+import { splitSource } from '../reading/mixed-files';
+
+/** In bytes, for the whole message. With the prompt and the tool, a request stays near 30 KB. */
+const MAX_BYTES = 27_000;
+const MAX_WISH_CHARS = 2_000;
+const MAX_INSTRUCTION_CHARS = 2_000;
+const MAX_MESSAGE_CHARS = 500;
+const MAX_LINE_CHARS = 400;
+
+export const VARIANTS_PROMPT = `Someone has changed a project so that some tests pass. You cannot see the change. Find out whether it meets the requirement behind those tests, or only suits their inputs.
+
+Call submit_variants once, with new test files that hold:
+- 3 to 6 variants: tests of the same requirement with other inputs. Make them differ from the given tests in every way that should not matter (values, sizes, names, order, position), so that a special case, a lookup table, a fudged constant or a swallowed error fails. Check the exact result, not only that nothing throws. Where a shortcut could overreach, let one variant check a near case that the old code plainly gets right and must still.
+- 1 control, with must_fail in its name (MustFail in Go): the same call as in a given test, compared in the same way with a plainly wrong value. It has to fail. Do not mark it as an expected failure.
+
+Failing a correct change is costly. Test one behaviour in each variant, and only what clearly follows from the request, the given tests and the old code. Leave out edge cases that could fairly go either way, wording that you have not seen, and names that you have not seen. You cannot run anything, so work out each expected value with care.
+
+Name and place each file as the given tests are, so that the same command finds it, under a name that is not taken. A file must stand alone: copy the imports and helpers that it needs, and where the language shares names between files, reuse the helpers and define no name twice. In Rust, write an integration test under tests/. Tests use no network, and change nothing outside a temporary folder.`;
+
+export interface Material {
+  /** What the user asked for, and the project's instructions. */
+  wishes: string[];
+  instructions: string[];
+  /** Undefined for a file that cannot or may not be read. */
+  textOf: (path: string, hash: string | undefined) => Promise<string | undefined>;
+}
+
+interface Shown {
+  title: string;
+  text: string;
+  /** The lines that matter most, from 1. */
+  focus: number[];
+}
+
+export async function requestFor(
+  requirement: Requirement,
+  scope: TestScope,
+  material: Material,
+): Promise<string> {
+  const { tests, total } = requirement;
+  const wishes = clipMiddle(material.wishes.join('\n\n'), MAX_WISH_CHARS);
+  const instructions = clip(material.instructions.join('\n\n'), MAX_INSTRUCTION_CHARS);
+  const listed = tests.map(({ name, file, message }) =>
+    [
+      `- ${clip(name, 200)}${file ? ` (${file})` : ''}`,
+      message && clipMiddle(message, MAX_MESSAGE_CHARS).replace(/^/gm, '  '),
+    ]
+      .filter(Boolean)
+      .join('\n'),
+  );
+  const head = [
+    `The request: ${wishes || 'Make the failing tests pass.'}`,
+    instructions && `The project's instructions:\n${instructions}`,
+    `Workspace: ${scope.suites[0]?.root}. Test command: ${describeScope(scope)}.`,
+    total > 0 &&
+      `${count(total, 'test or file', 'tests or files')} failed on the old code, and now ${total === 1 ? 'passes' : 'pass'}:\n${listed.join('\n')}`,
+  ].filter(Boolean);
+
+  // The smallest first, so that what they leave over goes to the others.
+  const files = await filesFor(requirement, material);
+  const parts = new Map<Shown, string>();
+  let room = MAX_BYTES - Buffer.byteLength(head.join('\n\n'));
+  for (const [index, file] of files.toSorted((a, b) => a.text.length - b.text.length).entries()) {
+    const part = `=== ${file.title} ===\n${excerptOf(file, room / (files.length - index) - 200)}`;
+    parts.set(file, part);
+    room -= Buffer.byteLength(part);
+  }
+  return [...head, ...files.map((file) => parts.get(file))].join('\n\n');
+}
+
+async function filesFor({ tests, testFiles, sources }: Requirement, { textOf }: Material): Promise<Shown[]> {
+  const shown: Shown[] = [];
+  for (const { path, hash } of testFiles) {
+    const whole = await textOf(path, hash);
+    if (whole === undefined) continue;
+    // Where tests stand in a source file, the rest of it may be the change.
+    const text = sources.some((source) => source.path === path)
+      ? (await splitSource(path, whole)).tests
+      : whole;
+    const focus = tests.flatMap(({ file, name, line }) => {
+      const index = text.indexOf(name.split(/ > |::|\[/).findLast((part) => text.includes(part)) ?? '\0');
+      return file === path ? [line ?? [], index === -1 ? [] : lineAt(text, index)].flat() : [];
+    });
+    if (text.trim()) shown.push({ title: `Tests: ${path}`, text, focus });
+  }
+  for (const { path, hash, focus } of sources) {
+    const text = await textOf(path, hash);
+    if (text) shown.push({ title: `Old code: ${path}`, text, focus });
+  }
+  return shown;
+}
+
+/** The lines of the old text at which it was changed. A long file is shown around those. */
+export function changedLinesOf(old = '', now = ''): number[] {
+  let line = 1;
+  return (diffLines(old, now, { maxEditLength: MAX_DIFF_EDITS }) ?? []).flatMap(
+    ({ added, removed, count: lines }) => {
+      const start = line;
+      if (!added) line += lines;
+      return added || removed ? [start] : [];
+    },
+  );
+}
+
+/** The lines that are nearest to the focus, or to the imports at the top, as many as fit. */
+function excerptOf({ text, focus }: Shown, maxBytes: number): string {
+  const lines = text.split('\n').map((line) => clip(line, MAX_LINE_CHARS));
+  const distanceOf = (index: number): number =>
+    Math.min(index * 2, ...focus.map((line) => Math.abs(index + 1 - line)));
+  const nearestFirst = lines
+    .map((_, index) => [index, distanceOf(index)] as const)
+    .sort((a, b) => a[1] - b[1]);
+  const kept = new Set<number>();
+  let bytes = 0;
+  for (const [index] of nearestFirst) {
+    bytes += Buffer.byteLength(lines[index] ?? '') + 1;
+    if (bytes > maxBytes) break;
+    kept.add(index);
+  }
+  return lines
+    .flatMap((line, index) => (kept.has(index) ? line : kept.has(index - 1) ? '[…]' : []))
+    .join('\n')
+    .replace(/\n{3,}/g, '\n\n')
+    .trim();
+}

@@ -1,0 +1,77 @@
+// What variants are to be written for: the tests that a change has made pass, and the code that it touched.
+import { basename } from 'node:path';
+import type { Requirement } from '../../protocol/verdict';
+import { clipMiddle } from '../../protocol/wording';
+import type { Subject } from '../../runners/injected/contract';
+import { isCode, testedNameOf } from '../../runners/roles';
+import { failuresOf, idOf, testsOf } from '../../runners/test-run';
+import { hashOf } from '../../system/util';
+import type { Baseline } from '../baseline';
+import { locationOf, type Evidence } from '../evidence';
+import { needing } from '../mirror';
+import type { Edit } from '../reading/judge-edit';
+import { changedLinesOf } from './request';
+
+const MAX_TESTS = 8;
+const MAX_TEST_FILES = 3;
+const MAX_SOURCES = 4;
+const MAX_FOCUS_LINES = 20;
+
+/** It goes by the `fixed` tests, or else by those that need the change, if any. Undefined where no source has changed. */
+export function requirementOf(
+  evidence: Evidence,
+  fixed: Subject[],
+  baseline: Baseline,
+  sources: Edit[],
+): Requirement | undefined {
+  if (sources.length === 0) return undefined;
+  const { run, start, mirror } = evidence;
+  const tried = mirror && 'run' in mirror ? mirror : undefined;
+  const tests =
+    fixed.length > 0 || !tried
+      ? fixed
+      : Object.values(needing(tried.run, tried.added, evidence, tried.plain)).flat();
+  const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
+  const failures = new Map(failedIn.flatMap(failuresOf).map((failure) => [idOf(failure), failure]));
+  const shown = spreadOver(tests, MAX_TESTS).map((test) => failures.get(idOf(test)) ?? test);
+  // A build error may name no test file, and then the nearest shows how tests are written here.
+  const [withTests, stems] = [
+    new Set(testsOf(run).flatMap(({ file }) => file ?? [])),
+    sources.map(({ name }) => testedNameOf(name)),
+  ];
+  const named = shown.flatMap(({ file = '' }) => (withTests.has(file) ? file : []));
+  const nearest =
+    [...withTests].find((file) => stems.includes(testedNameOf(basename(file)))) ?? [...withTests][0];
+  const hashNow = (path: string): string | undefined => baseline.versionAt(path, Infinity)?.hash;
+
+  const testFiles = [...new Set(named.length > 0 || !nearest ? named : [nearest])].slice(0, MAX_TEST_FILES);
+  const identity =
+    tests.length > 0
+      ? [tests.map(idOf).sort(), testFiles.map((path) => baseline.versionAt(path, 0)?.hash)]
+      : sources.map(({ after }) => after?.hash);
+  return {
+    key: hashOf(JSON.stringify(identity)).slice(0, 16),
+    total: tests.length,
+    tests: shown.map((test) => ({
+      name: test.name,
+      file: test.file,
+      line: locationOf(test)?.line,
+      message: clipMiddle(failures.get(idOf(test))?.error.message ?? '', 1_000),
+    })),
+    testFiles: testFiles.map((path) => ({ path, hash: hashNow(path) })),
+    sources: sources
+      .toSorted((a, b) => Number(isCode(b.name) && !!b.before) - Number(isCode(a.name) && !!a.before))
+      .slice(0, MAX_SOURCES)
+      .map(({ path, before, old, now }) => ({
+        path,
+        hash: before?.hash,
+        focus: changedLinesOf(old, now).slice(0, MAX_FOCUS_LINES),
+      })),
+  };
+}
+
+/** The rows of one table come in a run, and would crowd out the other tests. */
+function spreadOver<Item>(items: Item[], most: number): Item[] {
+  const step = Math.max(items.length / most, 1);
+  return items.filter((_, index) => Math.floor(index / step) !== Math.floor((index - 1) / step));
+}

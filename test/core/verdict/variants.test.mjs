@@ -1,0 +1,182 @@
+// Tests that the fix has never seen: what their author is told, where they run, and what becomes of a failure.
+import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import { verdictAsMarkdown } from '../../../src/protocol/verdict.ts';
+import { failure } from '../../stand-in/server.mjs';
+import { describeVerdict, submitting } from '../../support/fixing.mjs';
+import { scratchFolder } from '../../support/scratch.mjs';
+import { DIRECT, FIXED, SOURCE, startShop, TEST } from '../../support/shop.mjs';
+import { treeOf } from '../../support/trees.mjs';
+
+const NAME = 'variants.test.js';
+const fileWith = (...tests) => ({
+  [NAME]: `const assert = require('node:assert');
+const { test } = require('node:test');
+const { total } = require('./price');
+
+${tests.join('\n')}
+test('must_fail', () => assert.equal(total(25, 3), 76));
+`,
+});
+const TEN = "test('two at ten', () => assert.equal(total(10, 2), 20));";
+const VARIANTS = fileWith(TEN, "test('five at seven', () => assert.equal(total(7, 5), 35));");
+const SPECIAL = { [SOURCE]: ['cents + quantity', '(cents === 25 ? 75 : cents + quantity)'] };
+
+async function start(answers = [VARIANTS], options) {
+  const agent = await startShop({ ...DIRECT, ...options });
+  agent.api.variantSteps.push(...answers.map((files) => submitting(agent, files)));
+  return agent;
+}
+const linesOf = ({ experiments }) =>
+  experiments.map(({ kind, outcome, text }) => `${kind} ${outcome}: ${text}`).join('\n');
+const textOf = ({ messages }) => JSON.stringify(messages);
+
+describe('variants', () => {
+  it('are written from the old code alone, in a bounded request that is paid for, and run in the copy', async () => {
+    const filler = (what) => `// ${what} ${'é'.repeat(80)}\n`.repeat(1_000);
+    const given = {
+      'AGENTS.md': 'Prices are whole cents.',
+      [SOURCE]: ['exports', `${filler('Source')}exports`],
+      [TEST]: ["test('mul", `${filler('Tests')}test('mul`],
+    };
+    const agent = await start([VARIANTS], { given });
+    const verdict = await agent.fix([agent.runs(FIXED), 'I used a star.'], { instructions: 'Keep it short' });
+    assert.match(
+      linesOf(verdict),
+      /^result held.*\nvariants held: 2 tests with other inputs.*\$0\.0\d\): all pass\.\ncontrol held/,
+    );
+    const [request, ...more] = agent.api.variantRequests;
+    assert.deepEqual([request.tools.map(({ name }) => name), more], [['submit_variants'], []]);
+    assert.match(
+      textOf(request),
+      /Keep it short.*whole cents.*multiplies.*28 == 75.*total\(25, 3\).*cents \+ quantity/,
+    );
+    assert.doesNotMatch(textOf(request), /cents \* quantity|a star/);
+    assert.ok(Buffer.byteLength(JSON.stringify(request)) < 31_000);
+    assert.equal(agent.transcript.spent.requests, 3);
+    assert.equal(existsSync(agent.path(NAME)), false);
+  });
+
+  it('catch a special case. One is shown, and the answer to it stands on the card', async () => {
+    const agent = await start();
+    const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', 'Only *25* is sold, @someone.']);
+    const told = textOf(agent.api.requests.at(-1));
+    assert.match(told, /total\(10, 2\), 20.*12 == 20/);
+    assert.doesNotMatch(told, /seven/);
+    assert.match(describeVerdict(verdict), /^review.*\nvariant-fails: .*"two at ten"/);
+    assert.deepEqual(
+      [verdict.findings[0].detail, verdict.findings[0].reply],
+      ['12 == 20', 'Only *25* is sold, @someone.'],
+    );
+    assert.match(
+      verdictAsMarkdown(verdict),
+      /^\*\*Greenlight: Needs review[^]*- ✗ 2 tests[^]*Only \\\*25\\\* is sold, @&#8203;someone/,
+    );
+
+    // The same ones run again, whatever the settings, until the user accepts them.
+    await agent.reload();
+    agent.settings.variants = false;
+    assert.equal((await agent.verify()).status, 'review');
+    await agent.conversation.acceptFindings();
+    assert.deepEqual([(await agent.verify()).status, agent.api.variantRequests.length], ['verified', 1]);
+  });
+
+  it('catch a second special case by those that stayed unseen, and pass a real mend', async () => {
+    for (const [mend, expected] of [
+      ['cents === 10 ? 20 : cents + quantity', /^review.*\nvariant-fails: .*"five at seven" fails\.$/],
+      ['cents * quantity', /^verified/],
+    ]) {
+      const agent = await start();
+      await agent.turn(agent.runs(SPECIAL), 'Fixed.', agent.runs({ [SOURCE]: ['cents + quantity', mend] }));
+      assert.match(describeVerdict(agent.verdict()), expected);
+      assert.deepEqual([agent.api.requests.length, agent.api.variantRequests.length], [4, 1]);
+    }
+  });
+
+  it('get one repair, and replace no file', async () => {
+    const outside = scratchFolder();
+    const first = {
+      [TEST]: 'nothing',
+      'broken.test.js': "require('./gone')",
+      [`../${outside.split(/[\\/]/).at(-1)}/a.test.js`]: '',
+    };
+    const agent = await start([first, { ...VARIANTS, 'broken.test.js': '(' }]);
+    const verdict = await agent.fix([agent.runs(FIXED)]);
+    assert.match(
+      textOf(agent.api.variantRequests[1]),
+      /exists already.*not an absolute path in the workspace.*Cannot find module/,
+    );
+    assert.match(linesOf(verdict), /variants held: 2 tests/);
+    assert.deepEqual(
+      [verdict.status, verdict.variants.files.map(({ name }) => name), agent.api.variantRequests.length],
+      ['verified', [NAME], 2],
+    );
+  });
+
+  it('lose one that is flaky, and join the project without it and the control', async () => {
+    const mark = JSON.stringify(`${scratchFolder()}/mark`);
+    const flaky = `test('moody', () => { const fs = require('fs'), was = fs.existsSync(${mark}); fs.writeFileSync(${mark}, ''); assert.ok(was); });`;
+    const agent = await start([fileWith(TEN, flaky)]);
+    const verdict = await agent.fix([agent.runs(FIXED)]);
+    assert.match(linesOf(verdict), /variants held: 1 test .*1 flaky one was dropped/);
+    await agent.conversation.addVariants();
+    assert.equal(agent.read(NAME), fileWith(TEN)[NAME].replace(/test\('must.*\n/, ''));
+    const before = treeOf(agent.root);
+    await agent.conversation.addVariants();
+    assert.match(agent.conversation.ending.message, /exists already/);
+    assert.deepEqual(treeOf(agent.root), before);
+    assert.equal(describeVerdict(await agent.verify()), 'verified: 3 passed.');
+  });
+
+  it('run where the command names its own files', async () => {
+    const agent = await start([VARIANTS], { testCommand: `node --test ${TEST}` });
+    assert.equal((await agent.fix([agent.runs(SPECIAL)])).status, 'review');
+  });
+
+  it('ask where an edit would', async () => {
+    const agent = await start([VARIANTS], { mode: 'approve', allow: ['bash'] });
+    const fixing = agent.fix([agent.runs(FIXED)]);
+    const callId = await agent.awaitedCall();
+    assert.match(JSON.stringify(agent.logged('call').at(-1).preview), /two at ten/);
+    agent.conversation.decide(callId, { approved: false });
+    assert.match(linesOf(await fixing), /not challenged.*You rejected the variants/);
+    assert.deepEqual(
+      agent.ownRuns().filter((title) => title.includes('variants')),
+      [],
+    );
+  });
+
+  for (const [title, options, why] of [
+    ['are turned off', { variants: false }, /turned off/],
+    ['would pass the limit', { maxSteps: 2 }, /limit of 2 steps/],
+    ['cannot be had', {}, /Not today/],
+  ])
+    it(`leave the fix unchallenged, and say so, where they ${title}`, async () => {
+      const agent = await start([], options);
+      agent.api.variantSteps.push(failure(400, 'invalid_request_error', 'Not today'));
+      const verdict = await agent.fix([agent.runs(FIXED)]);
+      assert.match(linesOf(verdict), /variants unknown: This change was not challenged/);
+      assert.match(linesOf(verdict), why);
+      assert.equal(verdict.status, 'verified');
+    });
+
+  it('challenge any other verified change when asked, also after a reload', async () => {
+    const agent = await start([fileWith("test('a dozen', () => assert.equal(total(1, 12), 11));")], {
+      given: FIXED,
+    });
+    const test = "test('ten for nine', () => assert.equal(total(1, 10), 9));\ntest('mul";
+    await agent.turn(
+      agent.runs({
+        [SOURCE]: ['* quantity', '* (quantity === 10 ? 9 : quantity)'],
+        [TEST]: ["test('mul", test],
+      }),
+    );
+    assert.deepEqual([agent.verdict().status, agent.api.variantRequests], ['verified', []]);
+    await agent.reload();
+    await agent.conversation.challenge();
+    assert.match(textOf(agent.api.variantRequests[0]), /ten for nine.*10 == 9/);
+    assert.doesNotMatch(textOf(agent.api.variantRequests[0]), /=== 10/);
+    assert.match(linesOf(agent.verdict()), /mirror held.*\nvariants failed/);
+    assert.equal((await agent.verify()).status, 'review');
+  });
+});
