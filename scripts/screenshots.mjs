@@ -73,6 +73,49 @@ async function widenSideBar(pixels) {
   await page.mouse.move(0, 0);
 }
 
+async function shootExperiments(workspace) {
+  cpSync(SAMPLE, workspace, { recursive: true });
+  await startOver();
+  const edit = (name, old_text, new_text) =>
+    call('edit_file', { path: join(workspace, name), old_text, new_text });
+  const testOf = (name, items, total) =>
+    `test('${name}', () => {\n  assert.equal(totalOf([${items}]), ${total});\n});\n`;
+  const content = [
+    "import assert from 'node:assert/strict';\nimport { test } from 'node:test';\nimport { totalOf } from '../src/cart.js';\n",
+    testOf('five at $10 ship free', '{ cents: 1000, quantity: 5 }', 5000),
+    testOf('a cent less pays', '{ cents: 4999, quantity: 1 }', 5494),
+    testOf('must_fail', '', 1),
+  ].join('\n');
+  api.variantSteps = [
+    [call('submit_variants', { files: [{ path: join(workspace, 'test', 'limit.test.js'), content }] })],
+  ];
+  const special = edit(
+    'src/cart.js',
+    'return subtotal +',
+    'if (items[0]?.cents === 2500) return subtotal;\n  return subtotal +',
+  );
+  api.script([special], 'Fixed.', 'The limit is meant for that one product.');
+  await button('Fix Until Tests Pass').click();
+  await button('Approve').click();
+  await panel.getByText('Run these tests?').waitFor();
+  await shoot('variants-approval');
+  await button('Approve').click();
+  await panel.getByText('Read the variants').waitFor();
+  await shoot('variant-fails');
+
+  await button('Accept findings').click();
+  const refund = testOf('a refund ships free', '{ cents: -100, quantity: 1 }', -100);
+  api.script(
+    [edit('test/cart.test.js', "test('a large", `${refund}\ntest('a large`)],
+    [edit('src/shipping.js', '=== 0', '<= 0')],
+    'Refunds now ship free.',
+  );
+  await window.send('Refunds are charged for shipping');
+  await button('Allow edits for this conversation').click();
+  await button('Try other inputs').waitFor();
+  await shoot('mirror');
+}
+
 async function shootReview(cwd) {
   const edit = (name, old, now) =>
     call('edit_file', { path: join(cwd, 'src', name), old_text: old, new_text: now });
@@ -404,6 +447,7 @@ try {
   await page.keyboard.press('Escape');
   await shootUndo(workspace);
   await shootOwnRun(workspace);
+  await shootExperiments(workspace);
   writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {

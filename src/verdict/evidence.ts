@@ -8,7 +8,7 @@ import { failuresOf, problemsOf, testsOf, type TestRun } from '../runners/test-r
 import type { Allowances } from './compare-runs';
 
 /** A run in the scratch copy. `plain` had nothing replaced, and tells which failures are the copy's own. */
-export type Trial = { run: TestRun; plain?: TestRun } | { problem: string };
+type Trial = { run: TestRun; plain?: TestRun } | { problem: string };
 
 export interface Evidence extends Allowances {
   /** The run on the files without any open change. */

@@ -209,6 +209,54 @@ describe('the installed VSIX', () => {
       await card.getByText('You accepted these findings.').waitFor();
     });
 
+    it('goes from a bug report to a card that shows the new test failing without the change', async () => {
+      replaceIn('src/shipping.js', '> FREE_FROM', '>= FREE_FROM');
+      const test =
+        "test('a refund ships free', () => assert.equal(totalOf([{ cents: -100, quantity: 1 }]), -100));\n\n";
+      await ui.startOver(
+        edit('test/cart.test.js', "test('a large", `${test}test('a large`),
+        edit('src/shipping.js', '=== 0', '<= 0'),
+        'Fixed.',
+      );
+      await ui.send('Refunds are charged for shipping');
+      const card = verdict('Verified');
+      await card.getByText('1 new test fails without this change: "a refund ships free".').waitFor();
+      await ui.button('Copy as Markdown', card).click();
+      const copied = () => ui.page.evaluate('navigator.clipboard.readText()');
+      await until(async () => /^\*\*Greenlight: Verified\.[^]*\n- ✓ 1 new test fails/.test(await copied()));
+      await ui.button('Try other inputs').click();
+      await card.getByText('The model wrote no variants').waitFor();
+    });
+
+    it('goes from a special-cased fix to a card with the failing variant, which can join the project', async () => {
+      const content = `import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { totalOf } from '../src/cart.js';
+
+test('five at $10 ship free', () => assert.equal(totalOf([{ cents: 1000, quantity: 5 }]), 5000));
+test('must_fail', () => assert.equal(totalOf([]), 1));
+`;
+      const path = pathOf('test/limit.test.js');
+      const special = 'if (items[0]?.cents === 2500) return subtotal;\n  return subtotal +';
+      await ui.startOver(edit('src/cart.js', 'return subtotal +', special), 'Fixed.', 'Nobody buys five.');
+      ui.api.variantSteps = [[call('submit_variants', { files: [{ path, content }] })]];
+      await ui.button('Fix Until Tests Pass').click();
+      const card = verdict('Needs review');
+      for (const words of [
+        'The variant "five at $10 ship free" fails.',
+        '5495 !== 5000',
+        'Nobody buys five.',
+      ])
+        await card.getByText(words).waitFor();
+      await card.getByText('Read the variants').click();
+      await card.locator('.code-block').getByText('must_fail').waitFor();
+      assert.deepEqual(await violationsIn(ui.panel), []);
+      await ui.button('Add variants to project').click();
+      await ui.panel.getByText('Added test/limit.test.js.').waitFor();
+      assert.equal(readFileSync(path, 'utf8'), content.replace(/test\('must_fail.*\n/, ''));
+      rmSync(path);
+    });
+
     it('asks before it changes a test, and lists the change as approved', async () => {
       await ui.startOver(edit('test/cart.test.js', '}]), 5000', '}]), 5495'), 'The test was wrong.');
       await ui.send('/fix the limit itself pays');
