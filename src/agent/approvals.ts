@@ -128,7 +128,9 @@ export class Approvals {
     if (!question) return;
     if (!this.user.canAsk) throw new NotPermitted('The variants need approval, as an edit does.');
     const text = [question.caution, 'Run these tests?'].filter(Boolean).join(' ');
-    const { approved } = await this.askAside(VARIANTS, intent, { type: 'ask', text }, signal);
+    const { approved, note } = await this.askAside(VARIANTS, intent, { type: 'ask', text }, signal);
+    if (note)
+      this.log.append({ type: 'note', text: `[The user rejected some further tests. Their note: ${note}]` });
     if (!approved) throw new NotPermitted('You rejected the variants.');
   }
 

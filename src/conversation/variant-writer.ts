@@ -105,6 +105,7 @@ function writerFor(
           ...diffPreview('', code),
           remark: `A model wrote ${files.map(({ name }) => name).join(', ')} to challenge the change. Your own files stay as they are.`,
         },
+        proposal: { path: files[0]?.path ?? '', before: '', after: code },
         caution: await cautionIfSelfRunning(
           places,
           host.isTrusted() ? host.redactor.childEnvironment() : undefined,

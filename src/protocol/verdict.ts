@@ -53,7 +53,8 @@ export interface Finding extends Remark {
     | 'assertions-inert'
     | 'unchecked'
     | 'suspicion';
-  /** A failing test's own message, with the expected and actual values. */
+  /** A failing variant's code, and its message with the expected and actual values. */
+  test?: string;
   detail?: string;
   /** What the model said when it was told of this. */
   reply?: string;

@@ -157,9 +157,9 @@ function verdictAsText({
       files.first.map(({ name, change }) => `${name} (${change})`),
       files.total,
     ),
-    ...findings.flatMap(({ message, location, diff, detail, reply }) => [
+    ...findings.flatMap(({ message, location, diff, test, detail, reply }) => [
       `! ${message}`,
-      ...[detail, reply && `The model says: ${reply}`]
+      ...[test, detail, reply && `The model says: ${reply}`]
         .flatMap((text) => text?.match(/.+/g) ?? [])
         .map((text) => `  ${text}`),
       ...(location ? [`  at ${location.path}${location.line ? `:${location.line}` : ''}`] : []),
@@ -192,10 +192,11 @@ function verdictAsJson(verdict: Verdict): object {
     status,
     summary,
     scope,
-    findings: findings.map(({ kind, isEarlier, detail, reply, ...remark }) => ({
+    findings: findings.map(({ kind, isEarlier, test, detail, reply, ...remark }) => ({
       kind,
       ...remarkAsJson(remark),
       earlier: isEarlier,
+      test,
       detail,
       reply,
     })),

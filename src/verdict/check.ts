@@ -31,7 +31,6 @@ import { tryOriginals } from './originals';
 import { switchedOff, unloadedFiles, withoutSkipped } from './owed-tests';
 import type { Rename } from './reading/renames';
 import type { RecordedRun, TestRuns } from './test-runs';
-import type { Challenge } from './variants/challenge';
 import { requirementOf } from './variants/requirement';
 import { listsOf, meetsAim, verdictOf } from './verdict';
 
@@ -55,7 +54,6 @@ export interface Check {
   entry: Extract<NewEntry, { type: 'verdict' }>;
   /** Outside a fix: the ids of the failures that the work has caused, if it has made things worse. */
   broken?: ReadonlySet<string>;
-  failingVariant?: Challenge['failure'];
 }
 
 export async function check(

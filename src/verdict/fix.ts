@@ -59,7 +59,7 @@ export async function fixUntilTestsPass(
     if (!run) {
       result = await verifier.check(start.scope, start, signal, { last: result });
       if (!mayRetry || !needsWork(result.run, start, leftAlone)) {
-        note = await objectionTo(result, verifier);
+        note = objectionTo(result, verifier);
         if (note) continue;
         const why =
           attempts.length < MAX_ATTEMPTS

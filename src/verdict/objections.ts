@@ -1,10 +1,9 @@
 // What the experiments found goes back to the model, a bounded number of times. The log keeps the count.
 import { DONE, type Ending, type Note } from '../protocol/entries';
 import type { Objection } from '../protocol/verdict';
-import { clipMiddle, count } from '../protocol/wording';
+import { count } from '../protocol/wording';
 import { failuresOf, idOf } from '../runners/test-run';
 import type { Check } from './check';
-import { codeOfTest } from './variants/files';
 import type { Verifier } from './verifier';
 
 const MOST_TIMES: Record<Objection['kind'], number> = { broken: 2, mirror: 1, variant: 1 };
@@ -20,7 +19,7 @@ export async function judgeUntilSettled(
   ending = DONE,
 ): Promise<Ending> {
   for (let last; (last = await judge(last));) {
-    const note = await objectionTo(last, verifier);
+    const note = objectionTo(last, verifier);
     if (!note) {
       await verifier.announce(last);
       break;
@@ -31,8 +30,8 @@ export async function judgeUntilSettled(
   return ending;
 }
 
-export async function objectionTo(check: Check, verifier: Verifier): Promise<Note | undefined> {
-  const { run, broken, failingVariant, entry } = check;
+export function objectionTo(check: Check, verifier: Verifier): Note | undefined {
+  const { run, broken, entry } = check;
   const sent = (kind: Objection['kind']): Objection[] =>
     verifier.objections.filter((each) => each.kind === kind);
   const noteOn = (kind: Objection['kind'], message: string, text: string): Note | undefined =>
@@ -56,16 +55,15 @@ export async function objectionTo(check: Check, verifier: Verifier): Promise<Not
       `[Greenlight ran the tests, and these fail since your change. Fix that, or say why a test is wrong.${aside}]\n\n${verifier.runs.summaryForModel(run, others).text}`,
     );
   }
-  if (failingVariant) {
-    const { test, file } = failingVariant;
-    const code = file && (await codeOfTest(test.name, file));
+  const variant = entry.verdict.findings.find(({ kind }) => kind === 'variant-fails');
+  if (variant) {
     return noteOn(
       'variant',
       'A variant fails, so it is shown to the model.',
       [
         '[The tests pass, but Greenlight also ran unseen tests of the same requirement with other inputs, and this one fails. It is not in the workspace. Mend the cause for all inputs, since more stay unseen. If this test is wrong, change nothing and say why.]',
-        code ?? test.name,
-        clipMiddle(test.error?.message ?? '', 2_000),
+        variant.test ?? variant.message,
+        variant.detail,
       ].join('\n\n'),
     );
   }

@@ -241,11 +241,11 @@ export class TestRuns {
     while (!result) result = await attempt().finally(() => onProgress(undefined));
     const { view } = summarizeRun(result.run, this.redactor);
     const ms = Date.now() - startedAt;
-    // Its failures are not the workspace's, so its card offers no fix.
+    // Its failures are not the workspace's, and may be just what was hoped for. So it offers no fix, and has no colour.
     log.append({
       type: 'tests',
       title,
-      view: { ...view, tests: view.tests && { ...view.tests, isCopy: true } },
+      view: { ...view, tone: undefined, tests: view.tests && { ...view.tests, isCopy: true } },
       ms,
     });
     signal.throwIfAborted();

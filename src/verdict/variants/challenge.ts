@@ -28,6 +28,7 @@ import { statOf } from '../../system/file-tree';
 import { contains, isFullPath, resolveLinks } from '../../system/paths';
 import { describe } from '../evidence';
 import type { RecordedRun, TestRuns } from '../test-runs';
+import { codeOfTest } from './files';
 
 const MAX_FILES = 8;
 const MAX_SHOWN_FAILURES = 3;
@@ -55,8 +56,6 @@ export interface Challenge {
   findings: Finding[];
   /** Those that ran. */
   variants?: Variants;
-  /** The one that the model may be shown. */
-  failure?: { test: TestRecord; file?: VariantFile };
 }
 
 export interface Challenger {
@@ -224,7 +223,6 @@ async function judge(
   const [controls, others] = [tests.filter(isControl), tests.filter((test) => !isControl(test))];
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
   const flaky = all.filter((test) => !tests.includes(test));
-  const fileOf = (test: Subject): VariantFile | undefined => files.find(({ path }) => path === test.file);
 
   const dropped =
     flaky.length > 0 ? ` ${count(flaky.length, 'flaky one was', 'flaky ones were')} dropped.` : '';
@@ -243,11 +241,16 @@ async function judge(
     : inert[0]
       ? { kind: 'control', outcome: 'failed', text: 'A test that expects a wrong value passes.' }
       : { kind: 'control', outcome: 'held', text: 'A test that expects a wrong value fails, as it should.' };
-  const findings = failed.slice(0, MAX_SHOWN_FAILURES).map((test): Finding => ({
-    kind: 'variant-fails',
-    message: `The variant "${clip(test.name, 200)}" fails.`,
-    detail: clipMiddle(stripVTControlCharacters(test.error?.message ?? '').trim(), 1_000),
-  }));
+  const findings: Finding[] = [];
+  for (const test of failed.slice(0, MAX_SHOWN_FAILURES)) {
+    const file = files.find(({ path }) => path === test.file);
+    findings.push({
+      kind: 'variant-fails',
+      message: `The variant "${clip(test.name, 200)}" fails.`,
+      test: file && (await codeOfTest(test.name, file)),
+      detail: clipMiddle(stripVTControlCharacters(test.error?.message ?? '').trim(), 1_000),
+    });
+  }
   if (inert[0])
     findings.push({
       kind: 'assertions-inert',
@@ -265,7 +268,6 @@ async function judge(
     ],
     findings,
     variants: { ...variants, files, leftOut },
-    failure: failed[0] && { test: failed[0], file: fileOf(failed[0]) },
   };
 }
 

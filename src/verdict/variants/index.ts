@@ -60,9 +60,5 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
     if (result.variants) log.append({ type: 'variants', requirement, variants: result.variants });
   }
   if (!result) return check;
-  return {
-    run,
-    entry: { ...entry, verdict: withChallenge(verdict, result) },
-    failingVariant: result.failure,
-  };
+  return { run, entry: { ...entry, verdict: withChallenge(verdict, result) } };
 }

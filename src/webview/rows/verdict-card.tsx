@@ -175,7 +175,7 @@ function Details({ verdict, name }: { verdict: Verdict; name: string }): JSX.Ele
 }
 
 function FindingView({
-  finding: { message, location, diff, detail, reply },
+  finding: { message, location, diff, test, detail, reply },
 }: {
   finding: Finding;
 }): JSX.Element {
@@ -183,6 +183,7 @@ function FindingView({
     <div class="finding">
       {message} {location && <FileLink location={location}>{shortPlace(location)}</FileLink>}
       {diff && <PreviewView preview={diff} />}
+      {test && <pre>{test}</pre>}
       {detail && <pre>{detail}</pre>}
       {reply && <p class="reply">The model says: {reply}</p>}
     </div>
