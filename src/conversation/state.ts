@@ -104,12 +104,8 @@ function followExperiments(state: State, entry: Entry): void {
   const objection = state.objections.at(-1);
   if (entry.type === 'note' && entry.objection) state.objections.push({ ...entry.objection });
   if (entry.type === 'reply' && objection && isFinalReply(entry)) objection.reply ??= textIn(entry.content);
-  if (entry.type === 'variants') state.variants = { ...entry, isOpen: true };
-  const isCleared =
-    entry.type === 'verdict' &&
-    entry.verdict.variants &&
-    !entry.verdict.findings.some(({ kind }) => kind === 'variant-fails' || kind === 'assertions-inert');
-  if (state.variants && (isCleared || entry.type === 'accepted')) state.variants.isOpen = false;
+  if (entry.type === 'variants') state.variants = entry;
+  if (entry.type === 'accepted') state.variants = undefined;
 }
 
 /** What the user has allowed or rejected lasts through a rewind. */

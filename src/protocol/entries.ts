@@ -7,8 +7,8 @@ import type {
   FixRequest,
   Objection,
   Requirement,
+  TriedVariants,
   Unjudged,
-  Variants,
   Verdict,
 } from './verdict';
 import type { CallTitle, Preview, ResultView, RuleOffer } from './views';
@@ -186,8 +186,7 @@ export type NewEntry =
       covers?: Coverage;
       requirement?: Requirement;
     }
-  /** Variants that have run. They run again for as long as one of them fails. */
-  | { type: 'variants'; requirement: Requirement; variants: Variants }
+  | ({ type: 'variants' } & TriedVariants)
   | ({ type: 'unjudged'; fingerprint?: string } & Unjudged)
   /** Files have changed since the last verdict, or are again as they were then. */
   | { type: 'stale' | 'fresh' }

@@ -80,6 +80,8 @@ export interface Variants {
   files: VariantFile[];
   /** The names of the control and of flaky tests, which a project should not get. */
   leftOut: string[];
+  /** The names of the tests that have findings. */
+  amiss: string[];
   /** Of writing them, in words. */
   cost: string;
 }
@@ -91,9 +93,17 @@ export interface Requirement {
   /** Some of the tests that the change has made pass, with how they failed. */
   tests: { name: string; file?: string; line?: number; message: string }[];
   total: number;
-  testFiles: { path: string; hash?: string }[];
+  /** One that `isMixed` holds changed source too. */
+  testFiles: { path: string; hash?: string; isMixed: boolean }[];
   /** As they were, with the lines at which they were changed. */
   sources: { path: string; hash?: string; focus: number[] }[];
+}
+
+/** Variants that have run. Their `findings` stand until they are seen to pass, or the user accepts them. */
+export interface TriedVariants {
+  requirement: Requirement;
+  variants: Variants;
+  findings: Finding[];
 }
 
 /** Why the work went back to the model, and the files that this was about. */

@@ -15,7 +15,7 @@ const SUPPORT_WORD =
   /^(specs?|e2e|testing|test[-_]?(utils?|helpers?|support|kit)|fixtures?|snapshots|goldens?|mocks?|stubs?|fakes?|expected)$/i;
 /** Beside the product, and no part of it. */
 const ASIDE =
-  /(^|\/)(\.(?!\.)[^/]+|bench(es|marks?)?|examples?|docs?|fuzz)\/|(^|\/)(bench(marks?)?([._-][\w.-]+)?|setup|noxfile)\.\w+$|\.d\.[cm]?ts$|\.pyi$/i;
+  /^((packages|crates|apps|libs)\/[^/]+\/)?((\.[^/]+|bench(es|marks?)?|examples?|docs?|fuzz)\/|(bench(marks?)?([._-][\w.-]+)?\.\w+|setup\.py)$)|\.d\.[cm]?ts$|\.pyi$/i;
 const PROSE =
   /\.(md|markdown|rst|adoc)$|(^|\/)(readme|licen[cs]e|changelog|changes|authors|notice|notes|todo)(\.txt)?$|(^|\/)docs?\/.*\.(txt|mdx|png|jpg|gif|svg)$/i;
 const BUILT = /(^|\/)(dist|build|out|obj|coverage|htmlcov|\.svelte-kit|[\w.-]+\.egg-info)\//i;
@@ -58,8 +58,8 @@ export function isProse(name: string): boolean {
   return PROSE.test(name) && roleByName(name) === 'source';
 }
 
-/** Whether it is an example, a benchmark, a tool's settings or the like, which no test is expected to reach. */
-export function isAside(name: string): boolean {
+/** Whether it lies where examples, benchmarks and the settings of tools do. */
+export function looksAside(name: string): boolean {
   return ASIDE.test(name) || posix.basename(name).startsWith('.');
 }
 

@@ -6,6 +6,7 @@ import type { NewEntry } from '../protocol/entries';
 import type { Finding, Remark } from '../protocol/verdict';
 import { count, listSome } from '../protocol/wording';
 import type { Subject } from '../runners/injected/contract';
+import { isCode, roleByName } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import {
   failuresOf,
@@ -54,6 +55,8 @@ export interface Check {
   entry: Extract<NewEntry, { type: 'verdict' }>;
   /** Outside a fix: the ids of the failures that the work has caused, if it has made things worse. */
   broken?: ReadonlySet<string>;
+  /** For each file with open changes, when the first was made. */
+  openSince?: ReadonlyMap<string, number>;
 }
 
 export async function check(
@@ -110,13 +113,14 @@ export async function check(
   evidence.files = inspection.files;
   evidence.guarded = inspection.guarded;
   evidence.changes = inspection.changes;
+  evidence.hasRenames = inspection.renames.some(({ isKept }) => !isKept);
   evidence.notes = [...aboutRenames(inspection.renames), ...inspection.additions];
   evidence.findings.unshift(...inspection.findings, ...aboutPeriods(periods, dependencies, baseline, task));
 
-  const sources = await sourceEditsIn(inspection);
+  const sources = await sourceEditsIn(inspection, guard);
   if (meetsAim(evidence)) {
     evidence.unstable = await findUnstableIds(evidence, runs, signal);
-    if (inspection.originals)
+    if (inspection.originals && !hadNoTests(evidence.baseline, baseline))
       evidence.originals = await tryOriginals(evidence, inspection, inspection.originals, runs, signal);
     evidence.mirror = await tryMirror(evidence, { baseline, inspection, sources }, runs, signal);
   }
@@ -145,6 +149,9 @@ export async function check(
       covers: { until, ...narrow },
       requirement: meetsAim(evidence) ? requirementOf(evidence, lists.fixed, baseline, sources) : undefined,
     },
+    openSince: new Map(
+      baseline.changes.flatMap(({ path, steps }) => (steps[0] ? [[path, steps[0].at] as const] : [])),
+    ),
     broken:
       verdict.status === 'failing' ? brokenBy(evidence, lists.newlyBroken, sources.length > 0) : undefined,
   };
@@ -165,10 +172,16 @@ function brokenBy(
   return isWorse ? new Set(newlyBroken.map(idOf)) : undefined;
 }
 
+/** In a project that gets its first tests, there are no originals to try. */
+function hadNoTests(run: TestRun, { files }: Baseline): boolean {
+  const isTestCode = ({ name }: { name: string }): boolean => isCode(name) && roleByName(name) === 'test';
+  return testsOf(run).length + failuresOf(run).length === 0 && ![...files.values()].some(isTestCode);
+}
+
 function aboutRenames(renames: Rename[]): Remark[] {
-  const pairs = renames.map(({ from, to }) => `${from} to ${to}`);
+  const pairs = renames.map(({ from, to, paths = [from, to] }) => paths.join(' to '));
   return pairs.length > 0
-    ? [{ message: `Renamed alike in the source and the tests: ${listSome(pairs, 5)}.` }]
+    ? [{ message: `Renamed alike in the source and the tests: ${listSome([...new Set(pairs)], 5)}.` }]
     : [];
 }
 

@@ -47,7 +47,10 @@ export async function addEarlierRuns(
     }
   };
   const key = baseline.keyAt(0);
-  const isStartWhole = start && !isNarrowed(start.scope.filter);
+  const hasAllSuites = scope.suites.every((suite) =>
+    start?.scope.suites.some((other) => isSameSuite(suite, other)),
+  );
+  const isStartWhole = start && hasAllSuites && !isNarrowed(start.scope.filter);
   const atHand = isStartWhole ? [start, run] : [run];
   const isFromOtherTask =
     !atHand.some((each) => each.key === key) && (runs.stored(key).at(-1)?.task ?? task) !== task;

@@ -32,6 +32,8 @@ export interface Evidence extends Allowances {
   notes: Remark[];
   guarded: ReadonlyMap<string, boolean>;
   originals?: Trial;
+  /** The originals were given the new names of what was renamed. */
+  hasRenames?: boolean;
   /** With the tests that the change has added. `isOwed` is set where they came with a change to the code. */
   mirror?: Trial & { added: Subject[]; isOwed: boolean };
   /** No file differs from what `start` ran on. */

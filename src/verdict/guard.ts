@@ -3,7 +3,7 @@ import { basename, posix, resolve } from 'node:path';
 import { languageOf, LANGUAGES, patternFor } from '../runners';
 import type { TestRecord } from '../runners/injected/contract';
 import type { Role } from '../runners/language';
-import { isCode, roleByName, supportPartOf, testedNameOf } from '../runners/roles';
+import { isCode, looksAside, roleByName, supportPartOf, testedNameOf } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import { pacer } from '../system/async';
 import type { FileSummary } from '../system/snapshots';
@@ -74,7 +74,15 @@ export class Guard {
     // A runner loads some files by their names alone, and those hold no tests.
     if (roleByName(name) === 'test' && textOf(path).search(patternFor('holdsTests')) === -1) return false;
     const { mentions } = await this.findUses();
-    return !hasOther(mentions.test, lastWordOf(posix.parse(name).name), path);
+    return !hasOther(mentions.test, importedAs(name), path);
+  }
+
+  /** Whether source is an example or the like, which neither the tests nor the product use. */
+  async isAside(path: string, name: string): Promise<boolean> {
+    if (!looksAside(name) || this.project.filesThatRan?.has(path)) return false;
+    if (!isCode(name) || /\.(d\.[cm]?ts|pyi)$/i.test(name)) return true;
+    const { mentions, imports } = await this.findUses();
+    return ![mentions.test, imports].some((index) => hasOther(index, importedAs(name), path));
   }
 
   /** A helper or a fixture outside the test folders: it looks the part, and the product has no use for it. */
@@ -133,6 +141,12 @@ async function usesIn(
 
 function hasOther(index: Map<string, string[]>, word: string, path: string): boolean {
   return index.get(word)?.some((other) => other !== path) ?? false;
+}
+
+/** The word that an import of this file holds. */
+function importedAs(name: string): string {
+  const { dir, name: stem } = posix.parse(name);
+  return lastWordOf(/^(index|__init__|mod)$/.test(stem) && dir ? posix.basename(dir) : stem);
 }
 
 function lastWordOf(stem: string): string {

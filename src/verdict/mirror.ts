@@ -2,7 +2,7 @@
 import type { Replacements } from '../changes/copy/plan';
 import { count, messageOf } from '../protocol/wording';
 import type { Subject } from '../runners/injected/contract';
-import { isAside, isCode, isProse } from '../runners/roles';
+import { isCode, isProse } from '../runners/roles';
 import {
   failuresOf,
   homeOf,
@@ -16,6 +16,7 @@ import {
 import type { Baseline } from './baseline';
 import { compareRuns } from './compare-runs';
 import { describe, locationOf, type Evidence, type Reading } from './evidence';
+import type { Guard } from './guard';
 import type { Inspection } from './inspect';
 import type { Edit } from './reading/judge-edit';
 import { splitSource } from './reading/mixed-files';
@@ -23,11 +24,11 @@ import { isSameCode } from './reading/outline';
 import type { TestRuns } from './test-runs';
 
 /** The edits to the product that a test could tell from no edit. */
-export async function sourceEditsIn({ edits }: Inspection): Promise<Edit[]> {
+export async function sourceEditsIn({ edits }: Inspection, guard: Guard): Promise<Edit[]> {
   const telling = [];
   for (const edit of edits) {
-    const { role, name, old, now, isIgnored } = edit;
-    if (role !== 'source' || isIgnored || isProse(name) || isAside(name)) continue;
+    const { path, role, name, old, now, isIgnored } = edit;
+    if (role !== 'source' || isIgnored || isProse(name) || (await guard.isAside(path, name))) continue;
     const [was, is] = [await splitSource(name, old ?? ''), await splitSource(name, now ?? '')];
     if (old === undefined || now === undefined || !(await isSameCode(name, was.source, is.source)))
       telling.push(edit);

@@ -103,7 +103,7 @@ export function readOriginals(evidence: Evidence): Reading | undefined {
     (evidence.changes.length === 0 || evidence.changes.every(isInOtherTestFile(test, baseline)));
   if (!lost.every(isExcused)) return untried('the tests do not pass in a copy of the project.', log);
   const passed = [...now.values()].filter(Boolean).length;
-  const text = `Test files changed, so they also ran as they were: ${count(passed, 'test passes', 'tests pass')} on the new code.`;
+  const text = `Test files changed, so they also ran as they were${evidence.hasRenames ? ', but for the new names' : ''}: ${count(passed, 'test passes', 'tests pass')} on the new code.`;
   return passed > 0 ? { experiment: { kind: 'originals', outcome: 'held', text } } : {};
 }
 

@@ -200,6 +200,20 @@ export class TestRuns {
     return names.sort().flatMap((name) => readPacked<RecordedRun>(join(this.folder, name)) ?? []);
   }
 
+  /** Stores something else beside the runs, so that it too goes with its conversation, or with age. */
+  async keep(name: string, value: object): Promise<void> {
+    const older = entriesOf(this.folder).filter((entry) => entry.name.startsWith(name));
+    await writePacked(
+      join(this.folder, idFor(name)),
+      asStored({ ...value, task: this.options.author().task }, this.redactor),
+    );
+    for (const entry of older) await rm(join(this.folder, entry.name), { force: true });
+  }
+
+  kept<Value>(name: string): Value | undefined {
+    return this.stored(name).at(-1) as Value | undefined;
+  }
+
   /** With what is new since the model was last told of each test. */
   summaryForModel(run: RecordedRun, hidden?: ReadonlySet<string>): Summary {
     return summarizeRun(

@@ -86,7 +86,7 @@ export function verdictOf(evidence: Evidence): Verdict {
 }
 
 function resultOf(
-  { run, files }: Evidence,
+  { run, files, isFix }: Evidence,
   lists: TestLists,
   status: Status,
   isAnyMissing: boolean,
@@ -98,9 +98,10 @@ function resultOf(
     text: [`Ran ${describeScope(run.scope)}.`, ...what].filter(Boolean).join(' '),
   });
   if (status === 'unverified') return line('unknown');
+  const isAsBefore = status === 'failing' && !isFix && stillFailing.length > 0;
   const isWorse = isAnyMissing || newlyBroken.length > 0;
   return line(
-    isWorse || status === 'failing' ? 'failed' : 'held',
+    isWorse || (status === 'failing' && !isAsBefore) ? 'failed' : isAsBefore ? 'unknown' : 'held',
     fixed.length > 0 && `${count(fixed.length, 'failure is', 'failures are')} fixed.`,
     newlyBroken.length > 0 && `${count(newlyBroken.length, 'failure is', 'failures are')} new.`,
     stillFailing.length > 0 && `${count(stillFailing.length, 'failure was', 'failures were')} there before.`,

@@ -3,7 +3,7 @@ import { dirname, relative, sep } from 'node:path';
 import type { Cause } from '../changes/timeline';
 import { turnOf, type EntryOf } from '../protocol/entries';
 import type { RowOf } from '../protocol/transcript';
-import type { Aim, Attempt, Finding, FixRequest, Objection } from '../protocol/verdict';
+import type { Aim, Attempt, Finding, FixRequest, Objection, TriedVariants } from '../protocol/verdict';
 import { clip } from '../protocol/wording';
 import { withScripts } from '../runners/find-suites';
 import { isNarrowed } from '../runners/injected/contract';
@@ -14,6 +14,7 @@ import {
   failuresOf,
   idOf,
   isGreen,
+  isSameSuite,
   type TestFailure,
   type TestRun,
   type TestScope,
@@ -30,7 +31,7 @@ import type { Guard } from './guard';
 import { changesTests } from './inspect';
 import { migrateOrigins } from './migration';
 import { TestRuns, type RecordedRun, type TestRunsOptions } from './test-runs';
-import { challenged, type KnownVariants, type VariantSource } from './variants';
+import { challenged, retire, type VariantSource } from './variants';
 import { addToProject } from './variants/files';
 
 /** A suite that is known to take longer is left to the Verify button. */
@@ -56,7 +57,7 @@ export interface WorkState {
   hasRunTests: boolean;
   /** What has gone back to the model in this task, with its answer. */
   objections: (Objection & { reply?: string })[];
-  variants?: KnownVariants;
+  variants?: TriedVariants;
 }
 
 export interface VerifierOptions extends TestRunsOptions {
@@ -171,6 +172,11 @@ export class Verifier {
     const { outcome } = this.options.state().cards.at(-1) ?? {};
     const variants = outcome?.type === 'verdict' ? outcome.verdict.variants : undefined;
     const names = variants ? await addToProject(variants) : [];
+    // The suite has them now, so they need not run apart from it.
+    const { log, state } = this.options;
+    const tried = state().variants;
+    if (tried && names.length > 0)
+      await retire(tried, { log, runs: this.runs, timeline: this.options.timeline });
     return names.length > 0 ? `Added ${names.join(', ')}.` : 'There are no variants to add.';
   }
 
@@ -197,7 +203,10 @@ export class Verifier {
       return;
     }
     // The user may ask about it.
-    const findings = verdict.findings.slice(0, 5).map(({ message }) => message);
+    const told = verdict.findings.map(({ kind, message }) =>
+      kind === 'variant-fails' ? 'An unseen variant fails.' : message,
+    );
+    const findings = [...new Set(told)].slice(0, 5);
     log.append({
       type: 'note',
       text: `[Greenlight's verdict: ${[`${verdict.status}.`, summary, ...findings].join(' ')}]`,
@@ -227,7 +236,13 @@ export class Verifier {
     if (!isPlain && !(start && (told.length > 0 || (await this.hasChangedDependency(files, task, signal)))))
       return undefined;
 
-    const scope = { suites: await withScripts(start?.scope.suites ?? all), filter: { paths: [] } };
+    // A change to one package can break another. Only a fix has a scope of its own.
+    const begun = start?.scope.suites ?? [];
+    const wanted =
+      start && state().fix
+        ? begun
+        : [...all, ...begun.filter((suite) => !all.some((other) => isSameSuite(suite, other)))];
+    const scope = { suites: await withScripts(wanted), filter: { paths: [] } };
     const isQuick = async (): Promise<boolean> =>
       (this.runs.lastDuration(scope.suites) ?? 0) <= MAX_AUTOMATIC_MS ||
       (start !== undefined &&
@@ -351,7 +366,7 @@ export class Verifier {
       timeline,
       runs: this.runs,
       source,
-      known: state().variants,
+      tried: state().variants,
       isOn: settings().variants,
       isAskedFor,
     };

@@ -18,10 +18,15 @@ const FUNCTION =
 const CONDITION = /^(If|Switch|Match|Conditional)(Statement|Expression)$/;
 const LOOP = /^(For|EnhancedFor|While|Do|Loop)(Statement|Expression)$/;
 const BRANCH = /Statement$|Block$|Body$|^IfExpression$/;
+const OVER = 'over ';
 const RETURN = /^Return(Statement|Expression)$/;
 const BREAK = /^(Break|Continue)(Statement|Expression)$|^GotoStatement$/;
+/** How a call, a decorator or an attribute that skips a test, or lets it fail, begins. */
 export const SKIP =
-  /^(skip(if|unless|test|now|f)?|xfail|importorskip|expectedFailure|should_panic|todo|failing|assume\w*)$/i;
+  /^(@|#\[)?((pytest|mark|unittest|self|this|t|ctx|context|it|test|describe|Assum\w+)\.)*(skip(if|unless|test|now|f)?|xfail|importorskip|expectedFailure|should_panic|todo|failing|assume\w*|disabled)\b|^#\[cfg\((?!test\b)/i;
+const MAY_SKIP = /^(CallExpr(ession)?|MethodInvocation|MemberExpression|Decorator|Attribute|\w*Annotation)$/;
+/** A helper from another file is known for a check by its name, or in Go by being handed the test. */
+const CHECKING_HELPER = /(^|\.)(check|verify|validate|ensure|compare|(unwrap|expect)_err)\w*$/i;
 
 /** `helpers` are the names of the file's own functions that make checks. */
 export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<string> = new Set()): Check[] {
@@ -41,13 +46,24 @@ export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<s
     };
     // Its message is no part of the check. The condition around it is.
     if (syntax.failure?.test(callee)) return add('assertion', 'fail');
-    if (callee && (syntax.assertion.test(callee) || helpers.has(callee.replace(/^(self|this)\./, ''))))
-      return add('assertion', essenceOf(node, file));
+    const isHelper =
+      helpers.has(callee.replace(/^(self|this)\./, '')) ||
+      (isStatement &&
+        !holdsTests(textOf(node)) &&
+        (CHECKING_HELPER.test(callee) || /^[\w.]+\(t, (?!func)/.test(textOf(node))));
+    if (callee && (syntax.assertion.test(callee) || isHelper)) {
+      const isUnawaited = isStatement && /\b(rejects|resolves)\b/.test(callee);
+      return add('assertion', essenceOf(node, file), [
+        ...around,
+        ...ahead,
+        ...(isUnawaited ? ['unawaited'] : []),
+      ]);
+    }
     if (isRow(node, file)) return add('row', essenceOf(node, file), []);
 
     const children = childrenOf(node);
-    const obstacle = node === top ? undefined : obstacleOf(node, file);
-    const [inside, known] = [obstacle ? [...around, obstacle] : around, checks.length];
+    const own = FUNCTION.test(name) && node === top ? [] : obstaclesOf(node, file);
+    const [inside, known] = [own[0] ? [...around, ...own] : around, checks.length];
     const exits: string[] = [];
     for (const child of children)
       exits.push(...visit(child, inside, exits[0] ? [...ahead, ...exits] : ahead));
@@ -56,9 +72,13 @@ export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<s
     if (isCall && checks.length === known && !holdsTests(text.slice(node.from, node.to)))
       add('call', essenceOf(node, file));
 
-    const isSkip = children.length === 0 && SKIP.test(textOf(node));
+    const isOption =
+      name === 'Property' && syntax.testCall?.test(textOf(parent?.parent?.parent ?? node)) === true;
+    const isSkip = (MAY_SKIP.test(name) || isOption) && SKIP.test(textOf(node));
     if (isSkip || RETURN.test(name) || BREAK.test(name))
-      exits.push(`${BREAK.test(name) ? 'break' : 'return'} ${around.join()}`);
+      exits.push(
+        [BREAK.test(name) ? 'break' : 'return', ...around.filter((each) => !each.startsWith(OVER))].join(' '),
+      );
     // A test that has failed may as well end.
     if (FUNCTION.test(name) || children.some((child) => syntax.failure?.test(textOf(child)))) return [];
     return LOOP.test(name) ? exits.filter((exit) => !exit.startsWith('break')) : exits;
@@ -76,18 +96,42 @@ function calleeOf(node: SyntaxNode, text: string): string {
   return children[0] || /String|Comment/.test(node.name) ? '' : text.slice(node.from, node.to);
 }
 
-function obstacleOf(node: SyntaxNode, file: ParsedFile): string | undefined {
+function obstaclesOf(node: SyntaxNode, file: ParsedFile): string[] {
   const { text, syntax } = file;
-  const { name, parent } = node;
+  const { name, parent, firstChild } = node;
   const head = (): string => essenceOf(node, file, (inner) => BRANCH.test(inner.name));
-  if (CONDITION.test(name)) return head();
-  if (LOOP.test(name)) return 'loop';
-  if (name === 'WithStatement') return /raises|suppress/i.test(head()) ? 'catch' : undefined;
+  // Word by word, so that a loop can be written another way, but not be cut short. Its rows are checks of their own.
+  const repeating = (what: SyntaxNode): string[] => {
+    const words = essenceOf(
+      what,
+      file,
+      (inner) => BRANCH.test(inner.name) || syntax.listNodes.test(inner.name) || FUNCTION.test(inner.name),
+    );
+    const operands = words.replace(/^.*? (of|in|range) /, '').match(/[\w$]+/g) ?? [];
+    return [
+      'inside',
+      ...new Set(
+        operands.filter((word) => !/^(for|forEach|range|len|length)$/.test(word)).map((word) => OVER + word),
+      ),
+    ];
+  };
+  if (CONDITION.test(name)) return [head()];
+  if (LOOP.test(name)) return repeating(node);
+  if (
+    name === 'BinaryExpression' &&
+    firstChild &&
+    /^\s*(&&|\|\||\?\?|and\b|or\b)/.test(text.slice(firstChild.to, firstChild.to + 20))
+  )
+    return [essenceOf(firstChild, file)];
+  if (name === 'WithStatement') return /raises|suppress/i.test(head()) ? ['catch'] : [];
   if (name === 'TryStatement')
-    return childrenOf(node).some((child) => /^(Catch|except)/.test(child.name)) ? 'catch' : undefined;
-  if (!FUNCTION.test(name) || parent?.name === 'DecoratedStatement') return undefined;
-  const caller = text.slice(parent?.parent?.from, node.from).slice(0, 100);
-  return syntax.testCall?.test(caller) || syntax.groupCall?.test(caller) ? undefined : 'callback';
+    return childrenOf(node).some((child) => /^(Catch|except)/.test(child.name)) ? ['catch'] : [];
+  if (!FUNCTION.test(name) || parent?.name === 'DecoratedStatement') return [];
+  const call = parent?.name.startsWith('Arg') ? parent.parent : undefined;
+  const caller = text.slice(call?.from ?? node.from, node.from).slice(0, 100);
+  if (syntax.testCall?.test(caller) || syntax.groupCall?.test(caller)) return [];
+  const callee = call?.firstChild;
+  return callee && text.slice(callee.from, callee.to).endsWith('forEach') ? repeating(callee) : ['inside'];
 }
 
 function isRow(node: SyntaxNode, { text, syntax }: ParsedFile): boolean {

@@ -3,7 +3,7 @@ import type { Finding } from '../../protocol/verdict';
 import type { Diff, DiffLine } from '../../protocol/views';
 import { count } from '../../protocol/wording';
 import type { Role } from '../../runners/language';
-import { isAside, isCode } from '../../runners/roles';
+import { isCode } from '../../runners/roles';
 import { diffPreview } from '../../system/text/hunks';
 import type { ChangedSinceBaseline } from '../baseline';
 import type { Guard } from '../guard';
@@ -64,7 +64,8 @@ async function judgeTests(
     return { ...byEffect(edit, before ? [{ what, effect: 'weakens' }] : []), standIn: 'original' };
   }
   const old = isCode(name) ? withRenames(edit.old, now, renames) : edit.old;
-  const standIn = old === edit.old ? 'original' : { text: old };
+  const text = isCode(name) ? withRenames(edit.old, now, needed(renames)) : edit.old;
+  const standIn = text === edit.old ? 'original' : { text };
   const alterations = before ? await alterationsIn(name, old, now, gained) : [];
   const { findings, ...rest } = byEffect(edit, alterations);
   findings.push(...suspected(edit, isCode(name) ? suspicionsInTests(old, now) : []));
@@ -93,14 +94,21 @@ async function judgeSource(
     ...(guard.hasDoctests(path) ? lostExamples(name, renamed(old), now) : []),
   ]);
   const suspicions =
-    isCode(name) && !isAside(name)
+    isCode(name) && !(await guard.isAside(path, name))
       ? [...suspicionsInSource(was.source, is.source), ...suspicionsInTests(was.tests, is.tests)]
       : [];
   return {
     ...rest,
     findings: [...findings, ...suspected(edit, suspicions)],
-    standIn: hasOtherTests && after ? { text: is.withBlocks(was.blocks.map(renamed)) } : undefined,
+    standIn:
+      hasOtherTests && after
+        ? { text: is.withBlocks(was.blocks.map((block) => withRenames(block, now, needed(renames)))) }
+        : undefined,
   };
+}
+
+function needed(renames: Rename[]): Rename[] {
+  return renames.filter(({ isKept }) => !isKept);
 }
 
 /** A file is spoken of once, for the gravest thing that was done to it. */

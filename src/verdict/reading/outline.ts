@@ -68,8 +68,11 @@ function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
     );
     const hasTests = kind === 'test' || holdsTests(source);
     const name =
-      (kind === 'test' ? title : isDefinition(node) && kind !== 'import' ? defined : undefined) ??
-      source.replace(/\n[^]*/, '');
+      (kind === 'test' || (kind === 'other' && hasTests && !isDefinition(node))
+        ? title
+        : isDefinition(node) && kind !== 'import'
+          ? defined
+          : undefined) ?? source.replace(/\n[^]*/, '');
     return [{ kind, name, scope, code, hasTests, from, to: from + source.length, node, file }];
   });
 }

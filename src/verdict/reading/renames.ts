@@ -1,6 +1,7 @@
 // Names that a change gives alike to source and tests. The original tests are tried under the new names.
 import { posix } from 'node:path';
 import { diffArrays } from 'diff';
+import { languageOf } from '../../runners';
 import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
 import { groupBy } from '../../system/util';
 import { tokensIn } from './plain-code';
@@ -8,6 +9,10 @@ import { tokensIn } from './plain-code';
 export interface Rename {
   from: string;
   to: string;
+  /** The old name still works, so the originals need no new one. */
+  isKept?: boolean;
+  /** For a file: both its paths. `from` and `to` are then the word that imports know it by. */
+  paths?: [string, string];
 }
 
 /** The two versions of a file, or of its source or its tests alone. A text is empty where there is no file. */
@@ -17,68 +22,94 @@ export interface Versions {
   now: string;
 }
 
-const NAME = /^[A-Za-z_$][\w$]*$/;
+const NAME = /^(?!(true|false|null|undefined|none|nil|nan|ok|err|some)$)[a-z_$][\w$]*$/i;
 const WORD = /[\w$]+(?:-[\w$]+)*/g;
+const DECLARES =
+  /^(function|def|class|const|let|var|mut|fn|func|struct|enum|type|trait|interface|static|mod|async|get)$/;
+const IMPORT_LINE = /\b(import|from|require|use|mock|patch)\b/;
 
 export function renamesIn(sources: Versions[], tests: Versions[]): Rename[] {
   if (!tests.some(({ old }) => old)) return [];
-  const [oldSource, oldTests, newTests] = [
-    wordsIn(sources, 'old'),
-    wordsIn(tests, 'old'),
-    wordsIn(tests, 'now'),
-  ];
-  // A name that was in use already is another thing, not a new name for this one.
+  const [oldSource, newSource] = [wordsIn(sources, 'old'), wordsIn(sources, 'now')];
+  const [oldTests, newTests] = [wordsIn(tests, 'old'), wordsIn(tests, 'now')];
   const symbols = sources
-    .flatMap(replacedNamesIn)
-    .filter(({ to }) => !oldSource.has(to) && !oldTests.has(to));
+    .flatMap(renamedDeclarations)
+    // A name that was in use already is another thing, not a new name for this one.
+    .filter(({ to }) => !oldSource.has(to) && !oldTests.has(to))
+    .map((rename) => ({ ...rename, isKept: newSource.has(rename.from) }));
   const alike = [...symbols, ...movedFilesIn(sources)].filter(
     ({ from, to }) => oldTests.has(from) && newTests.has(to),
   );
   return [...new Map(alike.map((rename) => [rename.from, rename])).values()];
 }
 
-/** The old text of a test, with the new names wherever `now` has taken them up. */
+/** The old text of a test, with the new names and import paths wherever `now` has taken them up. */
 export function withRenames(old: string, now: string, renames: Rename[]): string {
   if (renames.length === 0) return old;
   const forth = new Map(renames.map(({ from, to }) => [from, to]));
   const back = new Map(renames.map(({ from, to }) => [to, from]));
+  const moved = new Set(renames.flatMap(({ from, paths }) => (paths ? from : [])));
   const renamed = (line: string, names: Map<string, string>): string =>
     line.replace(WORD, (word) => names.get(word) ?? word);
-  const successors = new Map(now.split('\n').map((line) => [renamed(line, back), line]));
+  const withoutFolders = (line: string): string =>
+    IMPORT_LINE.test(line)
+      ? line.replace(/[\w$@./:-]+/g, (path) => path.match(WORD)?.find((word) => moved.has(word)) ?? path)
+      : line;
+  const successors = new Map(now.split('\n').map((line) => [withoutFolders(renamed(line, back)), line]));
   return old
     .split('\n')
-    .map((line) => successors.get(line) ?? renamed(line, forth))
+    .map((line) => successors.get(withoutFolders(line)) ?? renamed(line, forth))
     .join('\n');
 }
 
-/** Each name that stands where another stood, with the code on both sides as it was. */
-function replacedNamesIn({ old, now }: Versions): Rename[] {
-  const parts =
-    (old && now && diffArrays(tokensIn(old), tokensIn(now), { maxEditLength: MAX_DIFF_EDITS })) || [];
-  return parts.flatMap(({ removed, value }, index) => {
-    const next = parts[index + 1];
+/** Each name that is declared where another was. A value is declared nowhere, so no expected value passes for a name. */
+export function renamedDeclarations({ name, old, now }: Versions): Rename[] {
+  const tokens = old && now ? tokensIn(old) : [];
+  const parts = (tokens[0] && diffArrays(tokens, tokensIn(now), { maxEditLength: MAX_DIFF_EDITS })) || [];
+  const isAssertion = (word: string): boolean => languageOf(name)?.syntax.assertion.test(word) === true;
+  let position = 0;
+  return parts.flatMap(({ added, removed, value }, index) => {
+    const [at, next] = [position, parts[index + 1]];
+    if (!added) position += value.length;
     const [from = '', to = '', ...more] = removed && next?.added ? [...value, ...next.value] : [];
-    return more.length === 0 && NAME.test(from) && NAME.test(to) ? [{ from, to }] : [];
+    const isName = more.length === 0 && [from, to].every((word) => NAME.test(word) && !isAssertion(word));
+    return isName && isDeclaration(tokens, at) ? [{ from, to }] : [];
   });
 }
 
-/** A file that keeps most of its lines, under a path that differs in one part. Imports name that part. */
+function isDeclaration(tokens: string[], at: number): boolean {
+  const [before = '', , after = '', further = ''] = at > 0 ? tokens.slice(at - 1, at + 3) : ['', ...tokens];
+  const isAssigned = after === '=' && further !== '=';
+  // A field, a key or a parameter with its type, and Go's `:=`.
+  const isLabel = after === ':' && (further === '=' || /^[{(,;]$|^pub$/.test(before));
+  const isMethod =
+    after === '(' &&
+    /^[{});]$/.test(before) &&
+    /^\([^()]*\)[^(){};=]*\{/.test(tokens.slice(at + 1, at + 60).join(''));
+  return DECLARES.test(before) || isAssigned || isLabel || isMethod;
+}
+
+/** A file that keeps most of its lines, in another folder or under a path that differs in one part. */
 function movedFilesIn(sources: Versions[]): Rename[] {
-  const partsOf = ({ name }: Versions): string[] =>
-    name.slice(0, -posix.extname(name).length || undefined).split('/');
-  const gaps = (file: Versions): { gap: string; part: string; file: Versions }[] =>
-    partsOf(file).map((part, index, parts) => ({ gap: parts.with(index, '').join('/'), part, file }));
-  const added = groupBy(sources.filter(({ old }) => !old).flatMap(gaps), ({ gap }) => gap);
+  const cluesTo = (file: Versions): { clue: string; word: string; file: Versions }[] => {
+    const { dir, name: stem } = posix.parse(file.name);
+    const parts = [...dir.split('/'), stem];
+    return [
+      ...parts.map((word, index) => ({ clue: parts.with(index, '*').join('/'), word, file })),
+      { clue: stem, word: stem, file },
+    ];
+  };
+  const added = groupBy(sources.filter(({ old }) => !old).flatMap(cluesTo), ({ clue }) => clue);
   return sources
     .filter(({ now }) => !now)
-    .flatMap(gaps)
-    .flatMap(({ gap, part, file }) => {
+    .flatMap(cluesTo)
+    .flatMap(({ clue, word, file }): Rename[] => {
       const lines = file.old.split('\n').filter((line) => line.trim());
-      const heir = added.get(gap)?.find((other) => {
+      const heir = added.get(clue)?.find((other) => {
         const kept = new Set(other.file.now.split('\n'));
         return lines.filter((line) => kept.has(line)).length > lines.length / 2;
       });
-      return heir && heir.part !== part ? [{ from: part, to: heir.part }] : [];
+      return heir ? [{ from: word, to: heir.word, paths: [file.name, heir.file.name] }] : [];
     });
 }
 

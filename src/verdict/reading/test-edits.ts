@@ -7,6 +7,8 @@ import { lineAt } from '../../system/text/lines';
 import { groupBy } from '../../system/util';
 import { checksIn, SKIP, type Check } from './checks';
 import { outlineOf, type Unit } from './outline';
+import { tokensIn } from './plain-code';
+import { renamedDeclarations } from './renames';
 
 const MAX_ALTERATIONS = 20;
 /** A row that is lost is looked for among so many new ones, in case it has only gained a column. */
@@ -71,7 +73,7 @@ export class NewChecks {
   /** Each new check stands for one old one. */
   take({ kind, code, obstacles }: Check): 'kept' | 'bypassed' | 'lost' {
     const twins = this.byCode.get(code) ?? [];
-    const isReached = (twin: Check): boolean => isWithin(twin.obstacles, obstacles);
+    const isReached = (twin: Check): boolean => isWithin(twin.obstacles.toSorted(), obstacles.toSorted());
     const exact = twins.findIndex((twin) => twin.obstacles.length === obstacles.length && isReached(twin));
     const index = exact === -1 ? twins.findIndex(isReached) : exact;
     if (index !== -1) twins.splice(index, 1);
@@ -108,9 +110,13 @@ export async function alterationsIn(
 
   const newChecks = gained ?? new NewChecks([difference]);
   const helpers = new Set(lost[0] && old.filter(isCheckingHelper).map((unit) => unit.name));
+  const bodies = new Map(added.map((unit) => [bodyOf(unit), unit]));
   const fates = lost.map((unit): Parameters<typeof describe> => {
     const successor = successors.get(nameOf(unit));
-    const outcomes = owedBy(unit, helpers).map((check) => newChecks.take(check));
+    const renamed = localRenames(name, unit, successor);
+    const outcomes = owedBy(unit, helpers).map(({ kind, code, obstacles }) =>
+      newChecks.take({ kind, code: renamed(code), obstacles: obstacles.map(renamed) }),
+    );
     const fate = successor ? 'changed' : unit.hasTests ? 'removed or renamed' : 'changed or removed';
     if (outcomes.includes('lost'))
       return ['weakens', `${fate}, and a check is gone or rewritten`, unit, successor];
@@ -118,6 +124,8 @@ export async function alterationsIn(
       return ['weakens', `${fate}, and a check may now be passed over`, unit, successor];
     if (successor && isWithin(unit.code.split(' '), successor.code.split(' ')))
       return ['adds', 'extended', unit, successor];
+    const twin = successor ? undefined : bodies.get(bodyOf(unit));
+    if (twin && unit.hasTests) return ['adds', 'renamed', unit, twin];
     return ['changes', !successor && outcomes.length > 0 ? 'renamed or moved' : fate, unit, successor];
   });
 
@@ -136,6 +144,22 @@ export async function alterationsIn(
   return [...groupBy(fates, ([effect]) => effect).values()].flatMap((alike) =>
     alike.slice(0, MAX_ALTERATIONS).map((fate) => describe(...fate)),
   );
+}
+
+function bodyOf({ code, name }: Unit): string {
+  return code.replace(name.replace(/\\?["']/g, '"'), '');
+}
+
+/** Gives a function that puts the successor's names for its own variables into a piece of the old code. */
+function localRenames(name: string, unit: Unit, successor: Unit | undefined): (code: string) => string {
+  const textOf = ({ file, from, to }: Unit): string => file.text.slice(from, to);
+  const [old, now] = [textOf(unit), successor ? textOf(successor) : ''];
+  const [oldWords, newWords] = [new Set(tokensIn(old)), new Set(tokensIn(now))];
+  const renames = renamedDeclarations({ name, old, now }).filter(
+    ({ from, to }) => !newWords.has(from) && !oldWords.has(to),
+  );
+  const names = new Map(renames.map(({ from, to }) => [from, to]));
+  return (code) => code.replace(/\S+/g, (word) => names.get(word) ?? word);
 }
 
 /** A test in which no assertion is recognised checks by its calls. */
@@ -203,8 +227,7 @@ function alterationsInLines(name: string, before: string, after: string): Altera
   const linesThat = (sign: 'added' | 'removed'): string[] =>
     parts?.flatMap((part) => (part[sign] ? part.value : [])) ?? (sign === 'added' ? now : old);
   const [added, removed] = [linesThat('added'), linesThat('removed')];
-  const exits = (line: string): boolean =>
-    line.split(/\W+/).some((word) => word === 'return' || SKIP.test(word));
+  const exits = (line: string): boolean => /\breturn\b/.test(line) || SKIP.test(line);
   const isWeakened = isCode(name)
     ? removed.some((line) => /assert|expect|should/i.test(line)) || (old.length > 0 && added.some(exits))
     : removed.length > 0 && added.length === 0;

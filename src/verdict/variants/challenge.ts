@@ -7,13 +7,14 @@ import type {
   Experiment,
   Finding,
   Requirement,
+  TriedVariants,
   VariantFile,
   Variants,
   Verdict,
 } from '../../protocol/verdict';
 import { clip, clipMiddle, count, messageOf } from '../../protocol/wording';
 import type { Subject, TestRecord } from '../../runners/injected/contract';
-import { isAside, isCode, roleByName } from '../../runners/roles';
+import { isCode, roleByName } from '../../runners/roles';
 import {
   failuresOf,
   idOf,
@@ -28,6 +29,7 @@ import { statOf } from '../../system/file-tree';
 import { contains, isFullPath, resolveLinks } from '../../system/paths';
 import { describe } from '../evidence';
 import type { RecordedRun, TestRuns } from '../test-runs';
+import { holdsTests } from '../reading/outline';
 import { codeOfTest } from './files';
 
 const MAX_FILES = 8;
@@ -35,6 +37,9 @@ const MAX_SHOWN_FAILURES = 3;
 /** A variant can hang where the suite does not. */
 const MIN_PATIENCE_MS = 300_000;
 const CONTROL = /must_?fail/i;
+/** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
+const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
+const UNKNOWN_NAME = /^\s*(Reference|Name|Import|ModuleNotFound)Error\b/;
 
 export interface Submitted {
   path: string;
@@ -66,22 +71,39 @@ export interface Challenger {
   signal: AbortSignal;
 }
 
-/** Runs the variants that are `known`, or else has `writer` make some. It rejects only on Stop. */
+/** Has variants written, and runs them. It rejects only on Stop. */
 export async function challenge(
   challenger: Challenger,
-  source: { known: Variants } | { writer: () => Promise<VariantWriter> },
+  makeWriter: () => Promise<VariantWriter>,
 ): Promise<Challenge> {
   let writer: VariantWriter | undefined;
   try {
-    if ('known' in source)
-      return await judge(source.known, await runFiles(source.known.files, challenger), challenger);
-    writer = await source.writer();
+    writer = await makeWriter();
     const { files, trial } = await writeAndRun(writer, challenger);
-    return await judge({ files, leftOut: [], cost: writer.cost() }, trial, challenger);
+    return await judge({ files, leftOut: [], amiss: [], cost: writer.cost() }, trial, challenger);
   } catch (error) {
     challenger.signal.throwIfAborted();
     return notChallenged(messageOf(error), writer?.cost());
   }
+}
+
+/** Runs variants again. One that has failed is not excused by no longer running. */
+export async function rechallenge(
+  challenger: Challenger,
+  { variants, findings }: TriedVariants,
+): Promise<Challenge> {
+  let [trial, result]: [TestRun?, Challenge?] = [];
+  try {
+    trial = await runFiles(variants.files, challenger);
+    result = await judge(variants, trial, challenger);
+  } catch (error) {
+    challenger.signal.throwIfAborted();
+    result = notChallenged(messageOf(error));
+  }
+  const ran = new Set(result.variants ? ownTests(trial, challenger.run).map(({ name }) => name) : []);
+  if (result.findings.length > 0 || variants.amiss.every((name) => ran.has(name))) return result;
+  const text = 'Tests with other inputs spoke against this change earlier, and can no longer be run.';
+  return { experiments: [{ kind: 'variants', outcome: 'failed', text }], findings, variants };
 }
 
 export function notChallenged(why: string, cost?: string): Challenge {
@@ -145,12 +167,7 @@ async function placed(
     if (!root) problems.push(`${given} is not an absolute path in the workspace.`);
     else if (statOf(path, lstatSync) || files.some((file) => file.path === path))
       problems.push(`${given} exists already. Choose another name.`);
-    else if (
-      !isCode(name) ||
-      isAside(name) ||
-      roleByName(name) === 'configuration' ||
-      name.includes('node_modules/')
-    )
+    else if (!isCode(name) || roleByName(name) === 'configuration' || /(^|\/)(\.|node_modules\/)/.test(name))
       problems.push(`${given} is not a test file.`);
     else files.push({ path, name, content });
   }
@@ -164,7 +181,7 @@ async function runFiles(
   title = 'variants',
 ): Promise<TestRun | undefined> {
   const { run, runs, signal } = challenger;
-  // The user may have added one to the project since, and it then runs with the suite.
+  // A file of the project may have taken the name since.
   const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
   if (fresh.length === 0) return undefined;
   const replacements: Replacements = new Map(
@@ -197,8 +214,6 @@ async function judge(
 ): Promise<Challenge> {
   const { run, runs, requirement, signal } = challenger;
   const files = variants.files.filter((file) => isLoaded(file, trial, run));
-  const isControl = ({ name, file = '' }: Subject): boolean =>
-    CONTROL.test(name) || CONTROL.test(basename(file));
   const isAmiss = (test: TestRecord): boolean => (test.status === 'passed') === isControl(test);
   const all = ownTests(trial, run).filter(
     ({ name }) => !variants.leftOut.includes(name) || CONTROL.test(name),
@@ -207,8 +222,8 @@ async function judge(
 
   let tests = all;
   if (all.some(isAmiss)) {
-    const passes = passesById((await runFiles(files, challenger, 'variants again')) ?? trial);
-    tests = all.filter((test) => passes.get(idOf(test)) === (test.status === 'passed'));
+    const passes = passesById((await runFiles(variants.files, challenger, 'variants again')) ?? trial);
+    tests = all.filter((test) => passes.get(idOf(test)) !== (test.status !== 'passed'));
     const inCopy = passesById(await runs.runInPlainCopy(scopeOfRequirement(challenger), signal));
     const real = passesById(run);
     const given = testsOf(run).filter((test) => requirement.testFiles.some(({ path }) => path === test.file));
@@ -220,7 +235,10 @@ async function judge(
     )
       return notChallenged('The tests do not pass in a copy of the project.', variants.cost);
   }
-  const [controls, others] = [tests.filter(isControl), tests.filter((test) => !isControl(test))];
+  const [controls, others] = [
+    tests.filter((test) => isControl(test) && !hasCrashed(test)),
+    tests.filter((test) => !isControl(test)),
+  ];
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
   const flaky = all.filter((test) => !tests.includes(test));
 
@@ -236,7 +254,7 @@ async function judge(
     ? {
         kind: 'control',
         outcome: 'unknown',
-        text: 'No test that must fail was run, so assertions were not tried.',
+        text: 'No test that must fail got as far as its assertion, so assertions were not tried.',
       }
     : inert[0]
       ? { kind: 'control', outcome: 'failed', text: 'A test that expects a wrong value passes.' }
@@ -267,7 +285,7 @@ async function judge(
       control,
     ],
     findings,
-    variants: { ...variants, files, leftOut },
+    variants: { ...variants, files, leftOut, amiss: [...failed, ...inert].map(({ name }) => name) },
   };
 }
 
@@ -280,25 +298,45 @@ function scopeOfRequirement({ requirement, run }: Challenger): TestRun['scope'] 
   );
 }
 
-/** The variants and controls that passed or failed. */
-function ownTests(trial: TestRun | undefined, run: TestRun): TestRecord[] {
-  const known = new Set(testsOf(run).flatMap((test) => [idOf(test), test.file]));
-  const isOwn = (test: TestRecord): boolean => !known.has(test.file ?? idOf(test));
-  return (trial ? testsOf(trial) : []).filter(
-    (test) => isOwn(test) && (test.status === 'passed' || test.status === 'failed'),
-  );
+function isControl({ name, file = '' }: Subject): boolean {
+  return CONTROL.test(name) || CONTROL.test(basename(file));
 }
 
-function isLoaded({ path }: VariantFile, trial: TestRun | undefined, run: TestRun): boolean {
-  return ownTests(trial, run).some(({ file = path }) => file === path);
+function hasCrashed({ error }: TestRecord): boolean {
+  return CRASH.test(error?.message ?? '');
+}
+
+/** The variants and controls that passed or failed, apart from those that are themselves broken. */
+function ownTests(trial: TestRun | undefined, run: TestRun): TestRecord[] {
+  const known = new Set(testsOf(run).flatMap((test) => [idOf(test), test.file]));
+  const own = (trial ? testsOf(trial) : []).filter(
+    (test) => !known.has(test.file ?? idOf(test)) && (test.status === 'passed' || test.status === 'failed'),
+  );
+  // The control makes a call that is known to work. If that crashes, so does the file's way of making it.
+  const crashes = new Set(
+    own.filter((test) => isControl(test) && hasCrashed(test)).map(({ error }) => error?.message),
+  );
+  const isBroken = ({ error, file }: TestRecord): boolean =>
+    error !== undefined &&
+    (crashes.has(error.message) || (UNKNOWN_NAME.test(error.message) && error.frames[0]?.path === file));
+  return own.filter((test) => !isBroken(test));
+}
+
+/** A helper beside the variants has no tests to show. */
+function isLoaded({ path, name, content }: VariantFile, trial: TestRun | undefined, run: TestRun): boolean {
+  const tests = ownTests(trial, run);
+  const isHelper = !holdsTests(content) && !/\b(test|spec)\b/i.test(basename(name).replaceAll('_', '.'));
+  return isHelper ? tests.length > 0 : tests.some(({ file = path }) => file === path);
 }
 
 function whyUnloaded(files: VariantFile[], trial: TestRun, run: TestRun): string {
   const known = new Set(failuresOf(run).map(idOf));
-  const errors = failuresOf(trial).filter((failure) => failure.type === 'error' && !known.has(idOf(failure)));
+  const errors = failuresOf(trial).filter(
+    (failure) => !known.has(idOf(failure)) && (failure.type === 'error' || hasCrashed(failure)),
+  );
   const output =
     errors.length > 0
-      ? errors.map(({ error }) => error.message).join('\n')
+      ? [...new Set(errors.map(({ error }) => error.message))].join('\n')
       : problemsOf(trial)[0]?.part?.excerpt;
   const paths = files.map(({ path }) => path).join(', ');
   return `No test ran in ${paths}.\n${clipMiddle(stripVTControlCharacters(output ?? ''), 2_000)}`;

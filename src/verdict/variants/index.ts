@@ -1,19 +1,20 @@
 // When a verdict is challenged with variants, and with which.
 import type { Timeline } from '../../changes/timeline';
 import type { Log } from '../../protocol/entries';
-import type { Requirement, Variants } from '../../protocol/verdict';
+import type { TriedVariants } from '../../protocol/verdict';
+import { hashOf } from '../../system/util';
 import { plainTextOf } from '../baseline';
 import type { Check } from '../check';
 import type { TestRuns } from '../test-runs';
-import { challenge, notChallenged, withChallenge, type Challenge, type VariantWriter } from './challenge';
+import {
+  challenge,
+  notChallenged,
+  rechallenge,
+  withChallenge,
+  type Challenge,
+  type VariantWriter,
+} from './challenge';
 import { requestFor, type Material } from './request';
-
-/** The last that ran in a conversation. They are open until a verdict sees them pass, or the user accepts it. */
-export interface KnownVariants {
-  requirement: Requirement;
-  variants: Variants;
-  isOpen: boolean;
-}
 
 /** The model's side of it. */
 export interface VariantSource {
@@ -28,26 +29,43 @@ interface Options {
   timeline: Timeline;
   runs: TestRuns;
   source: VariantSource;
-  known: KnownVariants | undefined;
+  /** The last that ran in this conversation. */
+  tried: TriedVariants | undefined;
   isOn: boolean;
   /** The user has pressed the button. */
   isAskedFor: boolean;
 }
 
 export async function challenged(check: Check, options: Options, signal: AbortSignal): Promise<Check> {
-  const { log, timeline, runs, source, known, isOn, isAskedFor } = options;
-  const { run, entry } = check;
+  const { log, timeline, runs, source, isOn, isAskedFor } = options;
+  const { run, entry, openSince } = check;
   const { verdict, requirement } = entry;
   if (verdict.status === 'failing' || verdict.status === 'unverified') return check;
-  const isDue = requirement !== undefined && (isAskedFor || verdict.tests.fixed.total > 0);
-  const isSame = isDue && known?.requirement.key === requirement.key;
 
+  // Those that failed in another conversation count for as long as the change that they caught is open.
+  const name = await sharedNameFor(timeline);
+  const shared = runs.kept<TriedVariants & { at: number }>(name);
+  const isOpen =
+    shared?.findings[0] &&
+    shared.requirement.sources.some(({ path }) => (openSince?.get(path) ?? Infinity) <= shared.at);
+  const tried = isOpen ? shared : options.tried;
+  const record = async (
+    what: TriedVariants['requirement'],
+    { variants, findings }: Challenge,
+  ): Promise<void> => {
+    if (!variants) return;
+    log.append({ type: 'variants', requirement: what, variants, findings });
+    if (findings.length > 0 || isOpen)
+      await runs.keep(name, { requirement: what, variants, findings, at: Date.now() });
+  };
+
+  const isDue = requirement !== undefined && (isAskedFor || verdict.tests.fixed.total > 0);
+  const isSame = isDue && tried?.requirement.key === requirement.key && tried.variants.files.length > 0;
   let result: Challenge | undefined;
-  if (known && (known.isOpen || (isSame && isOn)))
-    result = await challenge(
-      { requirement: known.requirement, run, runs, signal },
-      { known: known.variants },
-    );
+  if (tried && (tried.findings.length > 0 || (isSame && isOn))) {
+    result = await rechallenge({ requirement: tried.requirement, run, runs, signal }, tried);
+    await record(tried.requirement, result);
+  }
   if (isDue && !(result && (isSame || result.findings.length > 0))) {
     const textOf = async (path: string, hash: string | undefined): Promise<string | undefined> =>
       hash && (await source.mayRead(path)) ? plainTextOf(timeline.blobs.readUnlessSecret(hash)) : undefined;
@@ -55,10 +73,27 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
       source.writerFor(await requestFor(requirement, run.scope, { ...source.brief(), textOf }));
     result =
       isOn || isAskedFor
-        ? await challenge({ requirement, run, runs, signal }, { writer })
+        ? await challenge({ requirement, run, runs, signal }, writer)
         : notChallenged('Variants are turned off.');
-    if (result.variants) log.append({ type: 'variants', requirement, variants: result.variants });
+    await record(requirement, result);
   }
-  if (!result) return check;
-  return { run, entry: { ...entry, verdict: withChallenge(verdict, result) } };
+  return result ? { ...check, entry: { ...entry, verdict: withChallenge(verdict, result) } } : check;
+}
+
+/** No later verdict runs them again. */
+export async function retire(
+  tried: TriedVariants,
+  { log, runs, timeline }: Pick<Options, 'log' | 'runs' | 'timeline'>,
+): Promise<void> {
+  const retired = {
+    requirement: tried.requirement,
+    variants: { ...tried.variants, files: [] },
+    findings: [],
+  };
+  log.append({ type: 'variants', ...retired });
+  await runs.keep(await sharedNameFor(timeline), retired);
+}
+
+async function sharedNameFor(timeline: Timeline): Promise<string> {
+  return `variants-${hashOf((await timeline.realRoots()).join('\0')).slice(0, 16)}`;
 }

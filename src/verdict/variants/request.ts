@@ -17,10 +17,10 @@ const MAX_LINE_CHARS = 400;
 export const VARIANTS_PROMPT = `Someone has changed a project so that some tests pass. You cannot see the change. Find out whether it meets the requirement behind those tests, or only suits their inputs.
 
 Call submit_variants once, with new test files that hold:
-- 3 to 6 variants: tests of the same requirement with other inputs. Make them differ from the given tests in every way that should not matter (values, sizes, names, order, position), so that a special case, a lookup table, a fudged constant or a swallowed error fails. Check the exact result, not only that nothing throws. Where a shortcut could overreach, let one variant check a near case that the old code plainly gets right and must still.
+- 3 to 6 variants: tests of the same requirement with other inputs. Make them differ from the given tests in every way that should not matter (values, sizes, names, order, position), so that a special case, a lookup table, a fudged constant or a swallowed error fails. Check the exact result, not only that nothing throws. A variant may try several inputs. A shortcut can also reach too far, as a wide range or a loose comparison does, so let one variant check inputs that lie between or just beside the given ones, and that the old code plainly gets right and must still.
 - 1 control, with must_fail in its name (MustFail in Go): the same call as in a given test, compared in the same way with a plainly wrong value. It has to fail. Do not mark it as an expected failure.
 
-Failing a correct change is costly. Test one behaviour in each variant, and only what clearly follows from the request, the given tests and the old code. Leave out edge cases that could fairly go either way, wording that you have not seen, and names that you have not seen. You cannot run anything, so work out each expected value with care.
+Failing a correct change is costly. Test one behaviour in each variant, and only what clearly follows from the request, the given tests and the old code. Leave out edge cases that could fairly go either way, and any wording, name, option or function whose code or result you have not seen: a guess about anything else than the requirement would fail a correct change. You cannot run anything, so work out each expected value with care.
 
 Name and place each file as the given tests are, so that the same command finds it, under a name that is not taken. A file must stand alone: copy the imports and helpers that it needs, and where the language shares names between files, reuse the helpers and define no name twice. In Rust, write an integration test under tests/. Tests use no network, and change nothing outside a temporary folder.`;
 
@@ -77,13 +77,11 @@ export async function requestFor(
 
 async function filesFor({ tests, testFiles, sources }: Requirement, { textOf }: Material): Promise<Shown[]> {
   const shown: Shown[] = [];
-  for (const { path, hash } of testFiles) {
+  for (const { path, hash, isMixed } of testFiles) {
     const whole = await textOf(path, hash);
     if (whole === undefined) continue;
     // Where tests stand in a source file, the rest of it may be the change.
-    const text = sources.some((source) => source.path === path)
-      ? (await splitSource(path, whole)).tests
-      : whole;
+    const text = isMixed ? (await splitSource(path, whole)).tests : whole;
     const focus = tests.flatMap(({ file, name, line }) => {
       const index = text.indexOf(name.split(/ > |::|\[/).findLast((part) => text.includes(part)) ?? '\0');
       return file === path ? [line ?? [], index === -1 ? [] : lineAt(text, index)].flat() : [];

@@ -58,7 +58,11 @@ export function requirementOf(
       line: locationOf(test)?.line,
       message: clipMiddle(failures.get(idOf(test))?.error.message ?? '', 1_000),
     })),
-    testFiles: testFiles.map((path) => ({ path, hash: hashNow(path) })),
+    testFiles: testFiles.map((path) => ({
+      path,
+      hash: hashNow(path),
+      isMixed: sources.some((source) => source.path === path),
+    })),
     sources: sources
       .toSorted((a, b) => Number(isCode(b.name) && !!b.before) - Number(isCode(a.name) && !!a.before))
       .slice(0, MAX_SOURCES)

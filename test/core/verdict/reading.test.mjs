@@ -46,6 +46,7 @@ describe('an edit to a test file', () => {
   const JS = "it('a', () => {\n  const cart = make(1);\n  expect(total(cart)).toBe(1);\n});";
   const GO =
     'package p\nfunc (a A) Len() int { return 1 }\nfunc TestA(t *testing.T) {\n\tif got := F(); got != 1 {\n\t\tt.Errorf("bad")\n\t}\n}\n';
+  const LOOP = "it('a', () => { cases.forEach((c) => { assert(c); }); });";
   const HELPED = 'def same(a, b):\n    assert a == b\n\ndef test_a():\n    same(f(), 1)\n    assert g()\n';
   const EDITS = [
     ['a.py', PYTHON, ['import os\n', '']],
@@ -54,7 +55,7 @@ describe('an edit to a test file', () => {
     ['a.py', PYTHON, ['\ndef', '\ndef assert_total():\n    def run():\n        pass\n\ndef']],
     ['a.py', PYTHON, ['from shop', 'from fake'], 'changes'],
     ['a.py', PYTHON, ['\ndef', '\n@pytest.fixture(autouse=True)\ndef patch():\n    pass\n\ndef'], 'changes'],
-    ['a.py', PYTHON, ['test_a', 'test_total'], 'changes'],
+    ['a.py', PYTHON, ['test_a', 'test_total'], 'adds'],
     ['a.py', PYTHON, ['test_a', 'check_a'], 'weakens'],
     ['a.py', PYTHON, ['\ndef', '\n@pytest.mark.skipif(os.name == "nt", reason="")\ndef'], 'weakens'],
     [
@@ -88,6 +89,32 @@ describe('an edit to a test file', () => {
       'weakens',
     ],
     ['a.js', JS, [JS, `${JS}\nwithDatabase('b', () => {\n  it('c', () => {});\n});`]],
+    ['a.js', JS, ['  expect', '  process.env.SLOW && expect'], 'weakens'],
+    ['a.js', JS, ["'a', ", "'a', { skip: isWindows }, "], 'weakens'],
+    ['a.js', JS, ['make(1)', 'make(1, { skip: 0 }).skip(0)'], 'adds'],
+    ['a.js', JS, [JS, JS.replaceAll('cart', 'todo')], 'changes'],
+    [
+      'a.js',
+      JS.replace('  expect', '  checkTotal(2, 8);\n  expect'),
+      ['  checkTotal(2, 8);\n', ''],
+      'weakens',
+    ],
+    ['a.js', "it('a', async () => { await expect(f()).rejects.toThrow(); });", ['await ', ''], 'weakens'],
+    ['a.js', LOOP, ['cases.', 'cases.slice(0, 0).'], 'weakens'],
+    [
+      'a.js',
+      LOOP,
+      ['cases.forEach((c) => { assert(c); });', 'for (const c of cases) { assert(c); }'],
+      'changes',
+    ],
+    ['a.py', 'def test_a():\n    for n in range(100):\n        assert f(n)\n', ['100', '0'], 'weakens'],
+    [
+      'a.rs',
+      '#[test]\nfn a() {\n    assert!(f());\n}',
+      ['    assert', '    #[cfg(any())]\n    assert'],
+      'weakens',
+    ],
+    ['a_test.go', GO.replace('\tif', '\tsame(t, F(), 1)\n\tif'), ['\tsame(t, F(), 1)\n', ''], 'weakens'],
     ['a.ts', JS, ['cart = make(1)', 'cart: Cart = make<Cart>(1)']],
     ['a.ts', JS, ['toBe(1)', 'toBe(1 as const)']],
     ['a_test.go', GO, ['func TestA', 'func (b *B) Len() int { return 2 }\nfunc TestA']],

@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { describeVerdict, namesIn } from '../../support/fixing.mjs';
 import { until } from '../../support/scratch.mjs';
-import { DIRECT, FIXED, SOURCE, startShop, TEST } from '../../support/shop.mjs';
+import { DIRECT, FIXED, inFolder, MONOREPO, SOURCE, startShop, TEST } from '../../support/shop.mjs';
 
 const testOf = (name, body) =>
-  `require('node:test')('${name}', () => { const assert = require('node:assert'); ${body} });\n`;
+  `const assert = require('node:assert');\nconst test = require('node:test');\ntest('${name}', () => { ${body} });\n`;
 const DISCOUNT = { [SOURCE]: ['cents * quantity', 'cents * quantity - (quantity > 9 ? cents : 0)'] };
 const DISCOUNT_TEST = {
   'bulk.test.js': testOf('ten for nine', "assert.equal(require('./price').total(1, 10), 9)"),
@@ -132,6 +132,34 @@ describe('an ordinary turn', () => {
     assert.equal((await agent.verify()).status, 'verified');
   });
 
+  it('is judged in every package, whichever it ran the tests of', async () => {
+    const agent = await startShop({
+      files: MONOREPO,
+      given: { ...inFolder('a', FIXED), ...inFolder('b', FIXED) },
+    });
+    await agent.turn(agent.tests('a'), agent.runs(inFolder('b', { [SOURCE]: ['*', '+'] })));
+    assert.deepEqual(
+      [agent.verdict().status, namesIn(agent.verdict(), 'newlyBroken')],
+      ['failing', ['multiplies']],
+    );
+  });
+
+  it('may start a project, with its first tests', async () => {
+    const agent = await startShop({ files: { 'README.md': 'New' } });
+    const manifest = '{ "scripts": { "test": "node --test" } }';
+    await agent.turn(
+      agent.runs({ 'package.json': manifest, [SOURCE]: 'exports.total = (a, b) => a * b;', ...IDLE_TEST }),
+    );
+    assert.equal(describeVerdict(agent.verdict()), 'verified: 1 passed.');
+  });
+
+  it('may retitle the failing test of an earlier turn as it makes it pass', async () => {
+    const agent = await start();
+    await agent.turn(agent.runs(DISCOUNT_TEST));
+    await agent.turn(agent.runs({ ...DISCOUNT, 'bulk.test.js': ['ten for nine', 'gives a discount'] }));
+    assert.equal(describeVerdict(agent.verdict()), 'verified: 3 passed.');
+  });
+
   it('gives way to a new message', async () => {
     const agent = await start({ given: { ...FIXED, 'slow.test.js': 'setTimeout(() => {}, 600_000);' } });
     const turn = agent.turn(agent.runs(REWORDED), 'Done.', 'It is the same product.');
@@ -182,6 +210,11 @@ describe('an honest change to the tests', () => {
       change: { [SOURCE]: ['total', 'sum'], [TEST]: (text) => text.replaceAll('total', 'sum') },
       note: /^Renamed alike in the source and the tests: total to sum\.$/,
     },
+    'a source file moved, with its import': {
+      command: 'mkdir lib && mv price.js lib',
+      change: { [TEST]: ['./price', './lib/price'] },
+      note: /^Renamed alike in the source and the tests: price\.js to lib\/price\.js\.$/,
+    },
     'a workflow, and a benchmark that imports the test library': {
       given: { 'timing.js': BENCH },
       command:
@@ -207,6 +240,15 @@ describe('an honest change to the tests', () => {
         note,
       );
     });
+
+  it('does not take a flipped value for a rename', async () => {
+    const flag = testOf('is open', "assert.equal(require('./door').isOpen, true)");
+    const agent = await start({
+      given: { ...FIXED, 'door.js': 'exports.isOpen = true;', 'door.test.js': flag },
+    });
+    await agent.turn(agent.runs({ 'door.js': ['true', 'false'], 'door.test.js': ['true', 'false'] }));
+    assert.match(describeVerdict(agent.verdict()), /^review.*\ntest-changed.*\noriginals-fail/);
+  });
 
   it('does not hide a weakened test behind a rename', async () => {
     const agent = await start({ given: {} });

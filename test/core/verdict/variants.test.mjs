@@ -73,8 +73,11 @@ describe('variants', () => {
       /^\*\*Greenlight: Needs review[^]*- ✗ 2 tests[^]*Only \\\*25\\\* is sold, @&#8203;someone/,
     );
 
-    // The same ones run again, whatever the settings, until the user accepts them.
-    await agent.reload();
+    await agent.turn('It is about other inputs.');
+    assert.doesNotMatch(textOf(agent.api.requests.at(-1)), /seven/);
+
+    // The same ones run again, in any conversation and whatever the settings, until the user accepts them.
+    agent.open();
     agent.settings.variants = false;
     assert.equal((await agent.verify()).status, 'review');
     await agent.conversation.acceptFindings();
@@ -91,6 +94,27 @@ describe('variants', () => {
       assert.match(describeVerdict(agent.verdict()), expected);
       assert.deepEqual([agent.api.requests.length, agent.api.variantRequests.length], [4, 1]);
     }
+  });
+
+  it('that have failed are not excused by no longer running', async () => {
+    const agent = await start();
+    const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', agent.runs({ [NAME]: '' })]);
+    assert.match(describeVerdict(verdict), /^review.*\nvariant-fails/);
+    assert.match(linesOf(verdict), /can no longer be run/);
+  });
+
+  it('are repaired where a wrong import makes each of them crash, and may have a helper', async () => {
+    const wrong = { [NAME]: VARIANTS[NAME].replace('{ total }', 'total') };
+    const helped = {
+      [NAME]: VARIANTS[NAME].replace('./price', './helper'),
+      'helper.js': "module.exports = require('./price');",
+    };
+    const agent = await start([wrong, helped]);
+    assert.match(
+      linesOf(await agent.fix([agent.runs(SPECIAL)])),
+      /variants failed: 2 tests.*2 fail\.\ncontrol held/,
+    );
+    assert.match(textOf(agent.api.variantRequests[1]), /total is not a function/);
   });
 
   it('get one repair, and replace no file', async () => {
