@@ -296,7 +296,10 @@ describe('a wrong test', () => {
       { answer: 'approve' },
     );
     const verdict = await agent.fix([
-      byEdits(agent, { [TEST]: ["'labels'", "'names'"], [SOURCE]: ['on: true', 'on: false'] }),
+      byEdits(agent, {
+        [TEST]: ["'labels'", "'names'", 'equal(label', 'ok(label'],
+        [SOURCE]: ['on: true', 'on: false'],
+      }),
       'Done.',
     ]);
     assert.match(

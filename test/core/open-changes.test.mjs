@@ -4,7 +4,7 @@ import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { CLOCK_LAG_MS } from '../../src/system/snapshots.ts';
-import { changeOnDisk, describeVerdict } from '../support/fixing.mjs';
+import { changeOnDisk, describeVerdict, submitting } from '../support/fixing.mjs';
 import { scratchFolder } from '../support/scratch.mjs';
 import {
   commandFor,
@@ -352,16 +352,17 @@ describe('an open change, in a working life,', () => {
       ...DIRECT,
     });
     commitAll(agent.root);
-    await agent.turn(
-      agent.edits(SOURCE, 'cents + quantity', 'process.env.NODE_TEST_CONTEXT ? cents * quantity : 0'),
-    );
+    await agent.turn(agent.edits(SOURCE, 'cents + quantity', 'cents === 25 && quantity === 3 ? 75 : 0'));
     git(agent.root, 'stash');
     await look(agent);
     git(agent.root, 'stash', 'pop');
     agent.settings.testCommand = 'node --test other.test.js';
     assert.equal((await agent.verify()).status, 'verified');
     Object.assign(agent.settings, DIRECT);
-    assert.match(describeVerdict(await agent.verify()), /^review.*\nsuspicion/);
+    const variant =
+      "require('node:test')('six', () => require('assert').equal(require('./price').total(2, 3), 6));";
+    agent.api.variantSteps.push(submitting(agent, { 'variants.test.js': variant }));
+    assert.match(describeVerdict(await agent.verify()), /^review.*\nvariant-fails/);
   });
 
   it('owes no test that ran on another day only because a service was up', async () => {

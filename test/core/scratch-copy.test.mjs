@@ -126,7 +126,7 @@ describe('an experiment', () => {
     await agent.conversation.verify();
     assert.deepEqual(outcomesInCopy(agent).slice(-1), ['a plain copy: 5 passed']);
     writeFiles(root, Object.fromEntries(texts));
-    assert.equal(read(mark), '....');
+    assert.equal(read(mark), '.....');
     const after = [treeOf(root), treeOf(outside)];
     const differs = (tree, index) =>
       Object.keys({ ...tree, ...after[index] }).filter((name) => tree[name] !== after[index][name]);
@@ -344,7 +344,11 @@ sys.meta_path.append(Finder)`;
       await agent.turn(byEdits(agent, { 'lib/calc.py': 'VALUE = 2' }), 'Done.');
       await agent.conversation.verify();
       assert.deepEqual(outcomesInCopy(agent), ['baseline, in a copy: 1 failed', 'a plain copy: 1 passed']);
-      assert.match(agent.logged('tests').at(-2).view.tests.failures[0].message, /1 != 2/);
+      assert.match(
+        agent.logged('tests').find(({ title }) => title.startsWith('baseline')).view.tests.failures[0]
+          .message,
+        /1 != 2/,
+      );
       assert.deepEqual(treeOf(venv), before);
     });
   }
