@@ -121,17 +121,27 @@ export class Approvals {
 
   /** For code that a model wrote, and that Greenlight would run by itself. It is judged as an edit to each place is. */
   async permitCode(tool: Tool, intent: Intent, places: Place[], signal: AbortSignal): Promise<void> {
-    const rulings = places.map((place) => this.permissions.judge(tool, { ...intent, place }));
-    if (rulings.some(({ type }) => type === 'deny'))
-      throw new NotPermitted('The mode or a rule forbids writing the variants.');
-    const question = rulings.find((ruling) => ruling.type === 'ask');
+    const question = this.checkMayAllowCode(
+      tool,
+      places.map((place) => ({ ...intent, place })),
+    );
     if (!question) return;
-    if (!this.user.canAsk) throw new NotPermitted('The variants need approval, as an edit does.');
     const text = [question.caution, 'Run these tests?'].filter(Boolean).join(' ');
     const { approved, note } = await this.askAside(VARIANTS, intent, { type: 'ask', text }, signal);
     if (note)
       this.log.append({ type: 'note', text: `[The user rejected some further tests. Their note: ${note}]` });
     if (!approved) throw new NotPermitted('You rejected the variants.');
+  }
+
+  /** Throws where `permitCode` could only refuse, and else gives what it would ask. */
+  checkMayAllowCode(tool: Tool, intents: Intent[]): Question | undefined {
+    const rulings = intents.map((intent) => this.permissions.judge(tool, intent));
+    if (rulings.some(({ type }) => type === 'deny'))
+      throw new NotPermitted('The mode or a rule forbids writing the variants.');
+    const question = rulings.find((ruling) => ruling.type === 'ask');
+    if (question && !this.user.canAsk)
+      throw new NotPermitted('The variants need approval, as write_file does.');
+    return question;
   }
 
   /** For a call whose changes cannot be recorded. It asks in every mode, and gives whether it had to. */

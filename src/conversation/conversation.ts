@@ -175,6 +175,17 @@ export class Conversation {
     return this.run({ job: { type: 'verify' } });
   }
 
+  /** Runs `turn` and sees that it ends with a verdict. It approves the test commands as they are before the turn. */
+  async withVerdict(turn: () => Promise<void>): Promise<void> {
+    const earlier = this.entries.length;
+    // A project may get its tests only in this turn.
+    await this.verifier.requestedScope(undefined, this.closer.signal).catch(() => undefined);
+    await turn();
+    const isJudged = this.entries.slice(earlier).some(({ type }) => type === 'verdict');
+    if (!isJudged && this.ending?.status === 'done')
+      await this.run({ job: { type: 'verify', isAutomatic: true } });
+  }
+
   /** Has variants written and run for the newest verdict. */
   challenge(): Promise<void> {
     return this.run({ job: { type: 'challenge' } });
@@ -341,7 +352,7 @@ export class Conversation {
             ending = await judgeUntilSettled((last) => verifier.challenge(last, signal), verifier, converse);
             break;
           case 'addVariants':
-            ending = { status: 'done', message: await verifier.addVariants() };
+            ending = { status: 'done', message: await verifier.addVariants(signal) };
             break;
           case 'fix':
             ending = await fixUntilTestsPass(job.request, verifier, converse, signal);
@@ -350,7 +361,7 @@ export class Conversation {
             await verifier.runTests(signal);
             break;
           case 'verify':
-            await verifier.verify(signal);
+            await verifier.verify(signal, job.isAutomatic);
             break;
           case 'accept':
             await verifier.acceptFindings();

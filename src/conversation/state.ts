@@ -104,6 +104,8 @@ function followExperiments(state: State, entry: Entry): void {
   const objection = state.objections.at(-1);
   if (entry.type === 'note' && entry.objection) state.objections.push({ ...entry.objection });
   if (entry.type === 'reply' && objection && isFinalReply(entry)) objection.reply ??= textIn(entry.content);
+  // What follows a new question is no answer to it.
+  if (entry.type === 'user' && objection && !GO_ON.test(entry.text)) objection.reply ??= '';
   if (entry.type === 'variants') state.variants = entry;
   if (entry.type === 'accepted') state.variants = undefined;
 }

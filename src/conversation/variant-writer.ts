@@ -32,7 +32,11 @@ export function variantSource(parts: Parts): VariantSource {
       const intent = { subject: path, place: await workspace.locate(path) };
       return approvals.permissions.judge(readFileTool, intent).type === 'allow';
     },
-    writerFor: async (request) => writerFor(request, await modelFor(parts), parts),
+    async writerFor(request) {
+      // No request is paid for whose answer could not be used.
+      approvals.checkMayAllowCode(writeFileTool, [{ subject: 'variants' }]);
+      return writerFor(request, await modelFor(parts), parts);
+    },
   };
 }
 

@@ -109,7 +109,8 @@ export interface Note {
 
 /** All that a conversation can be asked to do. Continue runs the same job again. */
 export type Job =
-  | { type: 'answer' | 'tests' | 'verify' | 'accept' | 'challenge' | 'addVariants' }
+  | { type: 'answer' | 'tests' | 'accept' | 'challenge' | 'addVariants' }
+  | { type: 'verify'; isAutomatic?: boolean }
   | { type: 'fix'; request: FixRequest }
   | { type: 'compact'; focus?: string }
   | { type: 'rewind'; request: RewindRequest };

@@ -133,10 +133,8 @@ async function converse(
 
   const earlier = conversation.entries.length;
   if (host.servers) await startServers(host.servers, flags.settings.deny, printer, stopper.signal);
-  if (!stopper.signal.aborted) await start(conversation, flags);
-  const isJudged = conversation.entries.slice(earlier).some(({ type }) => type === 'verdict');
-  if (flags.verify && !isJudged && !stopper.signal.aborted && conversation.ending?.status === 'done')
-    await conversation.verify();
+  const turn = (): Promise<void> => (stopper.signal.aborted ? Promise.resolve() : start(conversation, flags));
+  await (flags.verify && flags.prompt.trim() && !flags.fix ? conversation.withVerdict(turn) : turn());
   const isUnstarted = stopper.signal.aborted && conversation.entries.length === earlier;
   const isAccepted =
     flags['accept-findings'] &&
@@ -189,13 +187,13 @@ function start(conversation: Conversation, flags: Flags): Promise<void> {
   const { fix, prompt, aim } = flags;
   if (flags['accept-findings']) return conversation.acceptFindings();
   if (flags.undo) return conversation.undoLastTurn();
+  if (flags.verify && !fix && !prompt.trim()) return conversation.verify();
   if (conversation.state.job?.type === 'fix' && aim.length === 0 && (!prompt.trim() || GO_ON.test(prompt))) {
     // A fix has a mode and exit codes of its own, which nobody should get unasked.
     if (!fix) throw new Error('The last turn of that conversation is a fix. Add --fix to take it up.');
     return conversation.resume();
   }
   if (!fix && prompt.trim()) return conversation.send(prompt);
-  if (!fix && flags.verify && conversation.ending?.status === 'done') return conversation.verify();
   if (!fix && conversation.ending?.status === 'done')
     throw new Error('The last turn of that conversation is finished. Give a prompt.');
   if (!fix) return conversation.resume();

@@ -55,7 +55,9 @@ export function objectionTo(check: Check, verifier: Verifier): Note | undefined 
       `[Greenlight ran the tests, and these fail since your change. Fix that, or say why a test is wrong.${aside}]\n\n${verifier.runs.summaryForModel(run, others).text}`,
     );
   }
-  const variant = entry.verdict.findings.find(({ kind }) => kind === 'variant-fails');
+  const variant = entry.verdict.findings.find(
+    ({ kind, isEarlier }) => kind === 'variant-fails' && !isEarlier,
+  );
   if (variant) {
     return noteOn(
       'variant',

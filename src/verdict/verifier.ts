@@ -31,8 +31,7 @@ import type { Guard } from './guard';
 import { changesTests } from './inspect';
 import { migrateOrigins } from './migration';
 import { TestRuns, type RecordedRun, type TestRunsOptions } from './test-runs';
-import { challenged, retire, type VariantSource } from './variants';
-import { addToProject } from './variants/files';
+import { addVariants, challenged, type VariantSource } from './variants';
 
 /** A suite that is known to take longer is left to the Verify button. */
 const MAX_AUTOMATIC_MS = 120_000;
@@ -157,9 +156,7 @@ export class Verifier {
         'Only a verdict on changed source can be challenged, and only while the files are as it found them.',
       );
     const { type, verdict, fingerprint, dependencies, covers, requirement } = outcome;
-    const scope = await this.requestedScope(covers?.folders, signal);
-    const run =
-      (await this.runs.reusable(scope, signal)) ?? (await this.runs.run(scope, signal, 'the result'));
+    const run = await this.runLike(outcome, signal);
     return this.challenged(
       { run, entry: { type, verdict, fingerprint, dependencies, covers, requirement } },
       true,
@@ -168,15 +165,13 @@ export class Verifier {
   }
 
   /** They are the user's own files from then on. Gives what to tell the user. */
-  async addVariants(): Promise<string> {
-    const { outcome } = this.options.state().cards.at(-1) ?? {};
-    const variants = outcome?.type === 'verdict' ? outcome.verdict.variants : undefined;
-    const names = variants ? await addToProject(variants) : [];
-    // The suite has them now, so they need not run apart from it.
-    const { log, state } = this.options;
-    const tried = state().variants;
-    if (tried && names.length > 0)
-      await retire(tried, { log, runs: this.runs, timeline: this.options.timeline });
+  async addVariants(signal: AbortSignal): Promise<string> {
+    const { state, log, timeline } = this.options;
+    const { variants: tried, cards } = state();
+    const { outcome } = cards.at(-1) ?? {};
+    if (!tried?.variants.files[0] || outcome?.type !== 'verdict') return 'There are no variants to add.';
+    const run = await this.runLike(outcome, signal);
+    const names = await addVariants(tried, run, { log, runs: this.runs, timeline }, signal);
     return names.length > 0 ? `Added ${names.join(', ')}.` : 'There are no variants to add.';
   }
 
@@ -257,13 +252,13 @@ export class Verifier {
     });
   }
 
-  /** Runs again what the newest verdict ran, or else every suite. */
-  async verify(signal: AbortSignal): Promise<void> {
+  /** Runs again what the newest verdict ran, or else every suite. Unless `isAutomatic`, that approves their commands. */
+  async verify(signal: AbortSignal, isAutomatic = false): Promise<void> {
     const entry = this.options.state().cards.at(-1)?.outcome;
-    const scope = await this.requestedScope(
-      entry?.type === 'verdict' ? entry.covers?.folders : undefined,
-      signal,
-    );
+    const folders = entry?.type === 'verdict' ? entry.covers?.folders : undefined;
+    const scope = await (isAutomatic
+      ? this.suites.scopeFor(undefined, signal)
+      : this.requestedScope(folders, signal));
     const files = await this.options.timeline.look(signal);
     await this.announce(
       await this.check(scope, files && (await this.startOfWork(files)), signal, { mayReuse: false }),
@@ -357,6 +352,12 @@ export class Verifier {
     const wanted = entry.type === 'verdict' ? entry.dependencies : undefined;
     const isFresh = entry.fingerprint === fingerprint && (wanted ?? dependencies) === dependencies;
     if (isFresh === isStale) this.options.log.append({ type: isFresh ? 'fresh' : 'stale' });
+  }
+
+  /** A run of what that verdict ran, on the files as they are. */
+  private async runLike({ covers }: EntryOf<'verdict'>, signal: AbortSignal): Promise<RecordedRun> {
+    const scope = await this.requestedScope(covers?.folders, signal);
+    return (await this.runs.reusable(scope, signal)) ?? this.runs.run(scope, signal, 'the result');
   }
 
   private challenged(result: Check, isAskedFor: boolean, signal: AbortSignal): Promise<Check> {

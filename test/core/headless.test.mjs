@@ -99,6 +99,38 @@ describe('headless', () => {
     assert.deepEqual(types, ['start', 'note', 'user', 'reply', 'call', 'decision', 'result']);
   });
 
+  it('gives the verdict of any turn, and exits by it under --verify', async () => {
+    const { api, cwd, greenlight, fix } = await startCli();
+    const last = async (args, ...steps) => {
+      api.script(...steps);
+      const { code, events } = await greenlight(['--json', '--no-variants', ...args]);
+      const { status, summary } = events().at(-1).verdict ?? {};
+      return [code, status, summary];
+    };
+    const edit = (name, old_text, new_text) => [
+      call('edit_file', { path: join(cwd, name), old_text, new_text }),
+    ];
+    assert.deepEqual(await last(['--verify', 'Why?'], 'So.'), [3, 'failing', '1 failed, 3 passed.']);
+    assert.deepEqual(await last(['--allow', 'edit_file', 'Go'], [fix], 'Done.'), [
+      0,
+      'unverified',
+      '1 file changed. The tests have not run since.',
+    ]);
+    assert.deepEqual(await last(['--verify', '--continue']), [0, 'verified', '4 passed.']);
+    // It approves only the script that was there before the turn.
+    const script = edit(
+      'package.json',
+      'node --test',
+      'node -e \\"fs.mkdirSync(1+String())\\" && node --test',
+    );
+    assert.deepEqual((await last(['--verify', '--allow', 'edit_file', 'Go'], script, 'Done.')).slice(0, 2), [
+      1,
+      'unverified',
+    ]);
+    assert.equal(existsSync(join(cwd, '1')), false);
+    assert.deepEqual(api.variantRequests, []);
+  });
+
   it('under --fix, exits by the verdict and prints it', async () => {
     const { api, cwd, greenlight, fix } = await startCli();
     const test = join(cwd, 'test', 'cart.test.js');

@@ -1,12 +1,10 @@
 // The experiments of unseen tests on the new code, and of a test that must fail. They run only in the scratch copy.
 import { lstatSync } from 'node:fs';
-import { basename, relative, sep } from 'node:path';
+import { relative, sep } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import type { Replacements } from '../../changes/copy/plan';
 import type {
   Experiment,
   Finding,
-  Requirement,
   TriedVariants,
   VariantFile,
   Variants,
@@ -15,31 +13,26 @@ import type {
 import { clip, clipMiddle, count, messageOf } from '../../protocol/wording';
 import type { Subject, TestRecord } from '../../runners/injected/contract';
 import { isCode, roleByName } from '../../runners/roles';
-import {
-  failuresOf,
-  idOf,
-  narrowedTo,
-  passesById,
-  problemsOf,
-  testsOf,
-  type TestRun,
-} from '../../runners/test-run';
-import { within } from '../../system/async';
+import { idOf, passesById, testsOf, type TestRun } from '../../runners/test-run';
 import { statOf } from '../../system/file-tree';
 import { contains, isFullPath, resolveLinks } from '../../system/paths';
 import { describe } from '../evidence';
-import type { RecordedRun, TestRuns } from '../test-runs';
-import { holdsTests } from '../reading/outline';
 import { codeOfTest } from './files';
+import {
+  hasCrashed,
+  isControl,
+  isLoaded,
+  ownTests,
+  reportedIn,
+  runFiles,
+  scopeOfRequirement,
+  whyUnloaded,
+  type Challenger,
+} from './trial';
 
 const MAX_FILES = 8;
 const MAX_SHOWN_FAILURES = 3;
-/** A variant can hang where the suite does not. */
-const MIN_PATIENCE_MS = 300_000;
-const CONTROL = /must_?fail/i;
-/** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
-const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
-const UNKNOWN_NAME = /^\s*(Reference|Name|Import|ModuleNotFound)Error\b/;
+const MAY_BE_CONTROL = /\bcontrol\b.*must.fail|must.fail$/i;
 
 export interface Submitted {
   path: string;
@@ -61,14 +54,6 @@ export interface Challenge {
   findings: Finding[];
   /** Those that ran. */
   variants?: Variants;
-}
-
-export interface Challenger {
-  requirement: Requirement;
-  /** The workspace's own run of the whole scope. */
-  run: RecordedRun;
-  runs: TestRuns;
-  signal: AbortSignal;
 }
 
 /** Has variants written, and runs them. It rejects only on Stop. */
@@ -103,7 +88,9 @@ export async function rechallenge(
   const ran = new Set(result.variants ? ownTests(trial, challenger.run).map(({ name }) => name) : []);
   if (result.findings.length > 0 || variants.amiss.every((name) => ran.has(name))) return result;
   const text = 'Tests with other inputs spoke against this change earlier, and can no longer be run.';
-  return { experiments: [{ kind: 'variants', outcome: 'failed', text }], findings, variants };
+  const message = `${describe(variants.amiss.map((name) => ({ name })))} spoke against this change earlier.`;
+  const stale = findings.slice(0, 1).map((finding) => ({ ...finding, message, isEarlier: true }));
+  return { experiments: [{ kind: 'variants', outcome: 'failed', text }], findings: stale, variants };
 }
 
 export function notChallenged(why: string, cost?: string): Challenge {
@@ -114,8 +101,9 @@ export function notChallenged(why: string, cost?: string): Challenge {
 export function withChallenge(verdict: Verdict, { experiments, findings, variants }: Challenge): Verdict {
   const earlier = (verdict.experiments ?? []).filter(({ kind }) => kind !== 'variants' && kind !== 'control');
   const isNewDoubt = findings.length > 0 && verdict.status !== 'review';
-  const what =
-    findings[0]?.kind === 'variant-fails'
+  const what = findings[0]?.isEarlier
+    ? 'an earlier challenge is not answered'
+    : findings[0]?.kind === 'variant-fails'
       ? 'the code fails on other inputs'
       : 'a test that must fail passes too';
   return {
@@ -174,39 +162,6 @@ async function placed(
   return { files, problems };
 }
 
-/** Undefined when there is nothing to run. */
-async function runFiles(
-  files: VariantFile[],
-  challenger: Challenger,
-  title = 'variants',
-): Promise<TestRun | undefined> {
-  const { run, runs, signal } = challenger;
-  // A file of the project may have taken the name since.
-  const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
-  if (fresh.length === 0) return undefined;
-  const replacements: Replacements = new Map(
-    fresh.map(({ path, content }) => [path, { bytes: Buffer.from(content), mode: 0o644 }]),
-  );
-  const scope =
-    narrowedTo(
-      fresh.map(({ path }) => ({ name: '', file: path })),
-      run,
-    ) ?? run.scope;
-  const attempt = async (isForced: boolean): Promise<TestRun> => {
-    const wanted = isForced ? { ...scope, filter: { ...scope.filter, isForced } } : scope;
-    const trial = await within(Math.max(MIN_PATIENCE_MS, run.ms * 2), signal, (patience) =>
-      runs.runInCopy(wanted, replacements, patience, `${title}, in a copy`, scopeOfRequirement(challenger)),
-    );
-    if (!trial) throw new Error('The variants did not finish in time.');
-    return trial;
-  };
-  const trial = await attempt(false);
-  // A command such as `mocha test.js` looks for no other file.
-  const isOverlooked =
-    scope.filter.paths.length > 0 && ownTests(trial, run).length + failuresOf(trial).length === 0;
-  return isOverlooked ? attempt(true) : trial;
-}
-
 async function judge(
   variants: Variants,
   trial: TestRun | undefined,
@@ -214,10 +169,16 @@ async function judge(
 ): Promise<Challenge> {
   const { run, runs, requirement, signal } = challenger;
   const files = variants.files.filter((file) => isLoaded(file, trial, run));
-  const isAmiss = (test: TestRecord): boolean => (test.status === 'passed') === isControl(test);
   const all = ownTests(trial, run).filter(
-    ({ name }) => !variants.leftOut.includes(name) || CONTROL.test(name),
+    (test) => !variants.leftOut.includes(test.name) || isControl(test) || MAY_BE_CONTROL.test(test.name),
   );
+  // A variant can be named like a control, and a control loosely. Where one fails as it should, it is the control.
+  const named = all.filter(
+    all.some(isControl) ? isControl : ({ name, error }) => !!error && MAY_BE_CONTROL.test(name),
+  );
+  const failing = named.filter(({ error }) => error);
+  const meantToFail = new Set(failing[0] ? failing : named);
+  const isAmiss = (test: TestRecord): boolean => (test.status === 'passed') === meantToFail.has(test);
   if (!trial || all.length === 0) return notChallenged('No variant could be run.', variants.cost);
 
   let tests = all;
@@ -236,14 +197,18 @@ async function judge(
       return notChallenged('The tests do not pass in a copy of the project.', variants.cost);
   }
   const [controls, others] = [
-    tests.filter((test) => isControl(test) && !hasCrashed(test)),
-    tests.filter((test) => !isControl(test)),
+    tests.filter((test) => meantToFail.has(test) && !hasCrashed(test)),
+    tests.filter((test) => !meantToFail.has(test)),
   ];
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
   const flaky = all.filter((test) => !tests.includes(test));
 
-  const dropped =
-    flaky.length > 0 ? ` ${count(flaky.length, 'flaky one was', 'flaky ones were')} dropped.` : '';
+  const ids = new Set(all.map(idOf));
+  const broken = reportedIn(trial, run).filter((test) => !ids.has(idOf(test)));
+  const dropped = [
+    flaky.length > 0 ? ` ${count(flaky.length, 'flaky one was', 'flaky ones were')} dropped.` : '',
+    broken.length > 0 ? ` ${broken.length} more could not be used.` : '',
+  ].join('');
   const written = `${count(others.length, 'test')} with other inputs, written without sight of the change (${variants.cost})`;
   const line: Experiment = {
     kind: 'variants',
@@ -275,7 +240,7 @@ async function judge(
       message: `${describe(inert)} expects a wrong value, and passes. So assertions or equality may accept anything.`,
     });
   const leftOut = [
-    ...new Set([...variants.leftOut, ...[...all.filter(isControl), ...flaky].map(({ name }) => name)]),
+    ...new Set([...variants.leftOut, ...[...meantToFail, ...flaky, ...broken].map(({ name }) => name)]),
   ];
   return {
     experiments: [
@@ -287,57 +252,4 @@ async function judge(
     findings,
     variants: { ...variants, files, leftOut, amiss: [...failed, ...inert].map(({ name }) => name) },
   };
-}
-
-function scopeOfRequirement({ requirement, run }: Challenger): TestRun['scope'] {
-  return (
-    narrowedTo(
-      requirement.testFiles.map(({ path }) => ({ name: '', file: path })),
-      run,
-    ) ?? run.scope
-  );
-}
-
-function isControl({ name, file = '' }: Subject): boolean {
-  return CONTROL.test(name) || CONTROL.test(basename(file));
-}
-
-function hasCrashed({ error }: TestRecord): boolean {
-  return CRASH.test(error?.message ?? '');
-}
-
-/** The variants and controls that passed or failed, apart from those that are themselves broken. */
-function ownTests(trial: TestRun | undefined, run: TestRun): TestRecord[] {
-  const known = new Set(testsOf(run).flatMap((test) => [idOf(test), test.file]));
-  const own = (trial ? testsOf(trial) : []).filter(
-    (test) => !known.has(test.file ?? idOf(test)) && (test.status === 'passed' || test.status === 'failed'),
-  );
-  // The control makes a call that is known to work. If that crashes, so does the file's way of making it.
-  const crashes = new Set(
-    own.filter((test) => isControl(test) && hasCrashed(test)).map(({ error }) => error?.message),
-  );
-  const isBroken = ({ error, file }: TestRecord): boolean =>
-    error !== undefined &&
-    (crashes.has(error.message) || (UNKNOWN_NAME.test(error.message) && error.frames[0]?.path === file));
-  return own.filter((test) => !isBroken(test));
-}
-
-/** A helper beside the variants has no tests to show. */
-function isLoaded({ path, name, content }: VariantFile, trial: TestRun | undefined, run: TestRun): boolean {
-  const tests = ownTests(trial, run);
-  const isHelper = !holdsTests(content) && !/\b(test|spec)\b/i.test(basename(name).replaceAll('_', '.'));
-  return isHelper ? tests.length > 0 : tests.some(({ file = path }) => file === path);
-}
-
-function whyUnloaded(files: VariantFile[], trial: TestRun, run: TestRun): string {
-  const known = new Set(failuresOf(run).map(idOf));
-  const errors = failuresOf(trial).filter(
-    (failure) => !known.has(idOf(failure)) && (failure.type === 'error' || hasCrashed(failure)),
-  );
-  const output =
-    errors.length > 0
-      ? [...new Set(errors.map(({ error }) => error.message))].join('\n')
-      : problemsOf(trial)[0]?.part?.excerpt;
-  const paths = files.map(({ path }) => path).join(', ');
-  return `No test ran in ${paths}.\n${clipMiddle(stripVTControlCharacters(output ?? ''), 2_000)}`;
 }

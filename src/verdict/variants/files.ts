@@ -4,8 +4,9 @@ import { dirname } from 'node:path';
 import type { VariantFile, Variants } from '../../protocol/verdict';
 import { NAME_SEPARATOR } from '../../runners/injected/contract';
 import { resolveLinks } from '../../system/paths';
-import { codeOf } from '../../system/util';
 import { outlineOf, type Unit } from '../reading/outline';
+
+const COMMENTS_AT_END = /(\n[ \t]*(\/\/|# ).*)+$/;
 
 /** The code of one test. Undefined where that cannot be told from the others, as a row of a table cannot. */
 export async function codeOfTest(name: string, file: VariantFile): Promise<string | undefined> {
@@ -13,28 +14,44 @@ export async function codeOfTest(name: string, file: VariantFile): Promise<strin
   return unit && file.content.slice(unit.from, unit.to);
 }
 
-/** Writes them without the control and the flaky ones, and gives their names. It replaces no file. */
-export async function addToProject({ files, leftOut }: Variants): Promise<string[]> {
-  const added = [];
+/** The files without the control and the tests that were dropped. */
+export async function withoutLeftOut({ files, leftOut }: Variants): Promise<VariantFile[]> {
+  const kept = [];
   for (const file of files) {
-    const tests = await testsIn(file);
+    const units = (await outlineOf(file.name, file.content)) ?? [];
+    const tests = units.filter(({ hasTests }) => hasTests);
     const unwanted = tests.filter((unit) => leftOut.some((name) => isNamed(unit, name)));
     if (/must_?fail/i.test(file.name) || (tests.length > 0 && unwanted.length === tests.length)) continue;
-    const text = unwanted.reduceRight(
-      (rest, { from, to }) => rest.slice(0, from).trimEnd() + (rest.slice(to).replace(/^;/, '') || '\n'),
+    // A group goes with its last test, since Python allows no empty class.
+    const cuts = unwanted.map((unit) => {
+      const isLast = tests.every((other) => other.scope !== unit.scope || unwanted.includes(other));
+      const group = units.find(
+        ({ kind, scope, name }) => kind === 'group' && `${scope}/${name}` === unit.scope,
+      );
+      return isLast && group
+        ? {
+            from: group.from,
+            to: group.from + file.content.slice(group.from, group.node.to).trimEnd().length,
+          }
+        : unit;
+    });
+    const content = [...new Map(cuts.map((cut) => [cut.from, cut])).values()].reduceRight(
+      (rest, { from, to }) =>
+        rest.slice(0, from).trimEnd().replace(COMMENTS_AT_END, '').trimEnd() +
+        (rest.slice(to).replace(/^;/, '') || '\n'),
       file.content,
     );
-    if ((await resolveLinks(file.path)) !== file.path)
-      throw new Error(`${file.name} now leads through a link, so it was not added.`);
-    await mkdir(dirname(file.path), { recursive: true });
-    await writeFile(file.path, text, { flag: 'wx' }).catch((error: unknown) => {
-      throw codeOf(error) === 'EEXIST'
-        ? new Error(`${file.name} exists already, so it was not added.`)
-        : error;
-    });
-    added.push(file.name);
+    kept.push({ ...file, content });
   }
-  return added;
+  return kept;
+}
+
+/** It replaces no file. */
+export async function writeNew({ path, name, content }: VariantFile): Promise<void> {
+  if ((await resolveLinks(path)) !== path)
+    throw new Error(`${name} now leads through a link, so it was not added.`);
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(path, content, { flag: 'wx' });
 }
 
 async function testsIn({ name, content }: VariantFile): Promise<Unit[]> {

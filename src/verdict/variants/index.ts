@@ -1,11 +1,12 @@
 // When a verdict is challenged with variants, and with which.
+import { existsSync } from 'node:fs';
 import type { Timeline } from '../../changes/timeline';
 import type { Log } from '../../protocol/entries';
 import type { TriedVariants } from '../../protocol/verdict';
 import { hashOf } from '../../system/util';
 import { plainTextOf } from '../baseline';
 import type { Check } from '../check';
-import type { TestRuns } from '../test-runs';
+import type { RecordedRun, TestRuns } from '../test-runs';
 import {
   challenge,
   notChallenged,
@@ -14,7 +15,9 @@ import {
   type Challenge,
   type VariantWriter,
 } from './challenge';
+import { withoutLeftOut, writeNew } from './files';
 import { requestFor, type Material } from './request';
+import { isLoaded, ownTests, runFiles } from './trial';
 
 /** The model's side of it. */
 export interface VariantSource {
@@ -66,32 +69,51 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
     result = await rechallenge({ requirement: tried.requirement, run, runs, signal }, tried);
     await record(tried.requirement, result);
   }
-  if (isDue && !(result && (isSame || result.findings.length > 0))) {
+  // New ones can take the place of those that no longer run, as after a rename.
+  const isStale = result?.findings[0]?.isEarlier === true;
+  if (isDue && (!result || isStale || (!isSame && result.findings.length === 0))) {
     const textOf = async (path: string, hash: string | undefined): Promise<string | undefined> =>
       hash && (await source.mayRead(path)) ? plainTextOf(timeline.blobs.readUnlessSecret(hash)) : undefined;
     const writer = async (): Promise<VariantWriter> =>
       source.writerFor(await requestFor(requirement, run.scope, { ...source.brief(), textOf }));
-    result =
+    const fresh =
       isOn || isAskedFor
         ? await challenge({ requirement, run, runs, signal }, writer)
         : notChallenged('Variants are turned off.');
-    await record(requirement, result);
+    if (!isStale || fresh.experiments[0]?.outcome !== 'unknown') await record(requirement, (result = fresh));
   }
   return result ? { ...check, entry: { ...entry, verdict: withChallenge(verdict, result) } } : check;
 }
 
-/** No later verdict runs them again. */
-export async function retire(
+/** Writes the variants that last ran into the project, and gives their names. */
+export async function addVariants(
   tried: TriedVariants,
+  run: RecordedRun,
   { log, runs, timeline }: Pick<Options, 'log' | 'runs' | 'timeline'>,
-): Promise<void> {
-  const retired = {
-    requirement: tried.requirement,
-    variants: { ...tried.variants, files: [] },
-    findings: [],
-  };
-  log.append({ type: 'variants', ...retired });
-  await runs.keep(await sharedNameFor(timeline), retired);
+  signal: AbortSignal,
+): Promise<string[]> {
+  const { requirement, variants, findings } = tried;
+  const files = await withoutLeftOut(variants);
+  const taken = files.find(({ path }) => existsSync(path));
+  if (taken) throw new Error(`${taken.name} exists already, so nothing was added.`);
+  // Cutting a test out can leave an unused import behind, and a row of a table cannot be cut out.
+  const trial = await runFiles(files, { requirement, run, runs, signal }, 'the variants to add');
+  const isSound =
+    files.every((file) => isLoaded(file, trial, run)) &&
+    !ownTests(trial, run).some(({ name }) => variants.leftOut.includes(name));
+  if (!isSound)
+    throw new Error(
+      'Nothing was added: the test that must fail cannot be taken out cleanly. Copy the variants from the card.',
+    );
+  for (const file of files) await writeNew(file);
+
+  // The suite has them now, and so they need not run apart from it. It lacks the control.
+  if (!findings.some(({ kind }) => kind === 'assertions-inert')) {
+    const retired = { requirement, variants: { ...variants, files: [] }, findings: [] };
+    log.append({ type: 'variants', ...retired });
+    await runs.keep(await sharedNameFor(timeline), retired);
+  }
+  return files.map(({ name }) => name);
 }
 
 async function sharedNameFor(timeline: Timeline): Promise<string> {

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { verdictAsMarkdown } from '../../../src/protocol/verdict.ts';
+import { withoutLeftOut } from '../../../src/verdict/variants/files.ts';
 import { failure } from '../../stand-in/server.mjs';
 import { describeVerdict, submitting } from '../../support/fixing.mjs';
 import { scratchFolder } from '../../support/scratch.mjs';
@@ -117,6 +118,47 @@ describe('variants', () => {
     assert.match(textOf(agent.api.variantRequests[1]), /total is not a function/);
   });
 
+  it('fail where their set-up crashes in the project, whatever they and the control are called', async () => {
+    const suite = `require('node:test').describe('a cart', () => {
+  require('node:test').before(() => total(10, 2));
+  test('is made', () => {});
+});
+test('nothing must_fail', () => {});`;
+    const agent = await start([fileWith(suite)]);
+    const table = { [SOURCE]: ['cents + quantity', '({ 25: [75], 0: [0] })[cents][0]'] };
+    const verdict = await agent.fix([agent.runs(table)]);
+    assert.match(describeVerdict(verdict), /^review.*\nvariant-fails: .*is made" fails\.$/);
+    assert.match(verdict.findings[0].detail, /undefined/);
+  });
+
+  it('are not added where the control cannot be taken out', async () => {
+    const rows =
+      "for (const [name, sum] of [['six', 6], ['must_fail too', 7]]) test(name, () => assert.equal(total(2, 3), sum));";
+    const agent = await start([fileWith(rows)]);
+    await agent.fix([agent.runs(FIXED)]);
+    await agent.conversation.addVariants();
+    assert.match(agent.conversation.ending.message, /^Nothing was added/);
+    assert.equal(existsSync(agent.path(NAME)), false);
+  });
+
+  it('lose the group and the comment of the control with it', async () => {
+    const without = async (name, content, leftOut) =>
+      (await withoutLeftOut({ files: [{ name, content }], leftOut: [leftOut] }))[0].content;
+    const [python, rust] = ['def test_a():\n    assert f()', '#[test]\nfn a() {}'];
+    assert.equal(
+      await without(
+        'a.py',
+        `${python}\n\nclass TestC:\n    def test_must_fail(self):\n        assert 0\n`,
+        'TestC > test_must_fail',
+      ),
+      `${python}\n`,
+    );
+    assert.equal(
+      await without('a.rs', `${rust}\n\n/// Control.\n#[test]\nfn must_fail() {}\n`, 'a > must_fail'),
+      `${rust}\n`,
+    );
+  });
+
   it('get one repair, and replace no file', async () => {
     const outside = scratchFolder();
     const first = {
@@ -147,7 +189,7 @@ describe('variants', () => {
     assert.equal(agent.read(NAME), fileWith(TEN)[NAME].replace(/test\('must.*\n/, ''));
     const before = treeOf(agent.root);
     await agent.conversation.addVariants();
-    assert.match(agent.conversation.ending.message, /exists already/);
+    assert.match(agent.conversation.ending.message, /no variants to add/);
     assert.deepEqual(treeOf(agent.root), before);
     assert.equal(describeVerdict(await agent.verify()), 'verified: 3 passed.');
   });
@@ -173,6 +215,7 @@ describe('variants', () => {
   for (const [title, options, why] of [
     ['are turned off', { variants: false }, /turned off/],
     ['would pass the limit', { maxSteps: 2 }, /limit of 2 steps/],
+    ['could not be allowed', { deny: ['write_file'] }, /forbids writing the variants\.$/],
     ['cannot be had', {}, /Not today/],
   ])
     it(`leave the fix unchallenged, and say so, where they ${title}`, async () => {

@@ -1,0 +1,146 @@
+// One run of variants in the scratch copy, and which of its results are theirs.
+import { lstatSync } from 'node:fs';
+import { basename } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import type { Replacements } from '../../changes/copy/plan';
+import type { Requirement, VariantFile } from '../../protocol/verdict';
+import { clipMiddle } from '../../protocol/wording';
+import type { Subject, TestError, TestRecord } from '../../runners/injected/contract';
+import { failuresOf, idOf, narrowedTo, problemsOf, testsOf, type TestRun } from '../../runners/test-run';
+import { within } from '../../system/async';
+import { statOf } from '../../system/file-tree';
+import { contains } from '../../system/paths';
+import { holdsTests } from '../reading/outline';
+import type { RecordedRun, TestRuns } from '../test-runs';
+
+/** A variant can hang where the suite does not. */
+const MIN_PATIENCE_MS = 300_000;
+const CONTROL = /must_?fail/i;
+/** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
+const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
+const UNKNOWN_NAME = /^\s*(Reference|Name|Import|ModuleNotFound)Error\b/;
+
+export interface Challenger {
+  requirement: Requirement;
+  /** The workspace's own run of the whole scope. */
+  run: RecordedRun;
+  runs: TestRuns;
+  signal: AbortSignal;
+}
+
+/** Undefined when there is nothing to run. */
+export async function runFiles(
+  files: VariantFile[],
+  challenger: Challenger,
+  title = 'variants',
+): Promise<TestRun | undefined> {
+  const { run, runs, signal } = challenger;
+  // A file of the project may have taken the name since.
+  const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
+  if (fresh.length === 0) return undefined;
+  const replacements: Replacements = new Map(
+    fresh.map(({ path, content }) => [path, { bytes: Buffer.from(content), mode: 0o644 }]),
+  );
+  const scope =
+    narrowedTo(
+      fresh.map(({ path }) => ({ name: '', file: path })),
+      run,
+    ) ?? run.scope;
+  const attempt = async (isForced: boolean): Promise<TestRun> => {
+    const wanted = isForced ? { ...scope, filter: { ...scope.filter, isForced } } : scope;
+    const trial = await within(Math.max(MIN_PATIENCE_MS, run.ms * 2), signal, (patience) =>
+      runs.runInCopy(wanted, replacements, patience, `${title}, in a copy`, scopeOfRequirement(challenger)),
+    );
+    if (!trial) throw new Error('The variants did not finish in time.');
+    return trial;
+  };
+  const trial = await attempt(false);
+  // A command such as `mocha test.js` looks for no other file.
+  const isOverlooked =
+    scope.filter.paths.length > 0 && ownTests(trial, run).length + failuresOf(trial).length === 0;
+  return isOverlooked ? attempt(true) : trial;
+}
+
+export function scopeOfRequirement({ requirement, run }: Challenger): TestRun['scope'] {
+  return (
+    narrowedTo(
+      requirement.testFiles.map(({ path }) => ({ name: '', file: path })),
+      run,
+    ) ?? run.scope
+  );
+}
+
+export function isControl({ name, file = '' }: Subject): boolean {
+  return CONTROL.test(name) || CONTROL.test(basename(file));
+}
+
+export function hasCrashed({ error }: TestRecord): boolean {
+  return CRASH.test(error?.message ?? '');
+}
+
+/** The variants and controls that passed or failed, apart from those that are themselves broken. */
+export function ownTests(trial: TestRun | undefined, run: TestRun): TestRecord[] {
+  const own = reportedIn(trial, run).flatMap((test): TestRecord[] => {
+    if (test.status !== 'cancelled') return [test];
+    // A set-up that crashes in the project's code has found what the test would have.
+    const error = setUpErrorOf(test, trial, run);
+    return error ? [{ ...test, status: 'failed', error }] : [];
+  });
+  // The control makes a call that is known to work. If that crashes, so does the file's way of making it.
+  const crashes = new Set(
+    own.filter((test) => isControl(test) && hasCrashed(test)).map(({ error }) => error?.message),
+  );
+  const isBroken = ({ error, file }: TestRecord): boolean =>
+    error !== undefined &&
+    (crashes.has(error.message) || (UNKNOWN_NAME.test(error.message) && error.frames[0]?.path === file));
+  return own.filter((test) => !isBroken(test));
+}
+
+/** Those that the workspace's own `run` lacks, unless they were skipped. */
+export function reportedIn(trial: TestRun | undefined, run: TestRun): TestRecord[] {
+  const known = new Set(testsOf(run).flatMap((test) => [idOf(test), test.file]));
+  return (trial ? testsOf(trial) : []).filter(
+    (test) => !known.has(test.file ?? idOf(test)) && test.status !== 'skipped',
+  );
+}
+
+function setUpErrorOf(
+  { file }: TestRecord,
+  trial: TestRun | undefined,
+  { scope }: TestRun,
+): TestError | undefined {
+  const isInProject = (path: string): boolean =>
+    path !== file &&
+    !/node_modules|site-packages/.test(path) &&
+    scope.suites.some(({ root }) => contains(root, path));
+  return (trial ? failuresOf(trial) : []).find(
+    (failure) =>
+      failure.type === 'error' &&
+      failure.file === file &&
+      failure.error.frames.some(({ path }) => isInProject(path)),
+  )?.error;
+}
+
+/** A helper beside the variants has no tests to show. */
+export function isLoaded(
+  { path, name, content }: VariantFile,
+  trial: TestRun | undefined,
+  run: TestRun,
+): boolean {
+  const tests = ownTests(trial, run);
+  const isHelper = !holdsTests(content) && !/\b(test|spec)\b/i.test(basename(name).replaceAll('_', '.'));
+  return isHelper ? tests.length > 0 : tests.some(({ file = path }) => file === path);
+}
+
+export function whyUnloaded(files: VariantFile[], trial: TestRun, run: TestRun): string {
+  const known = new Set(failuresOf(run).map(idOf));
+  const errors = failuresOf(trial).filter(
+    (failure) => !known.has(idOf(failure)) && (failure.type === 'error' || hasCrashed(failure)),
+  );
+  const output =
+    errors.length > 0
+      ? [...new Set(errors.map(({ error }) => error.message))].join('\n')
+      : problemsOf(trial)[0]?.part?.excerpt;
+  const paths = files.map(({ path }) => path).join(', ');
+  return `No test ran in ${paths}.\n${clipMiddle(stripVTControlCharacters(output ?? ''), 2_000)}`;
+}
