@@ -42,6 +42,8 @@ export type Sign =
 export interface Syntax {
   /** Loads on first use, to keep it out of the start. Undefined for a file that it cannot read. */
   parserFor(name: string): Promise<Parser> | undefined;
+  /** The text with what the parser cannot read put another way, at the same length. */
+  simplified?: (text: string) => string;
   imports: RegExp;
   /** Its first group that matches is the name that a statement defines. */
   definition: RegExp;

@@ -56,7 +56,9 @@ export async function tryMirror(
   const coded = new Set(sources.flatMap(({ path, name }) => (isCode(name) ? tasksOf(path) : [])));
   const isOwed = [...guarded.keys()].flatMap(tasksOf).some((task) => coded.has(task));
   try {
-    const mirror = await runs.runInCopy(scope, replacements, signal, 'the new tests on the old code');
+    const mirror = await runs.runInCopy(scope, replacements, signal, 'the new tests on the old code', {
+      isBounded: true,
+    });
     const { failed, unloaded } = needing(mirror, added, evidence);
     const isTelling = failed.length + unloaded.length > 0;
     if (!isTelling && !isWhole)
@@ -101,11 +103,12 @@ export function readMirror(evidence: Evidence, hasFixedTests: boolean): Reading 
   if (sentences.length > 0) return line('held', sentences.join(' '));
 
   const passes = passesById(mirror.run);
+  if (mirror.run.parts.some(({ exit }) => exit.interruption)) return untried('they did not finish in time.');
   const idle = added.filter((test) => passes.get(idOf(test)));
   if (!idle[0]) return untried('they do not pass in a copy of the project.');
   const text = `${count(idle.length, 'new test passes', 'new tests pass')} without this change too.`;
-  // Tests that it has fixed show that the change was needed.
-  if (!isOwed || hasFixedTests) return line('unknown', text);
+  // Tests that it has fixed show that the change was needed, and one that did not run there may.
+  if (!isOwed || hasFixedTests || idle.length < added.length) return line('unknown', text);
   const message = `The new tests pass on the old code too, so they show nothing about this change: ${describe(idle)}.`;
   return {
     ...line('failed', text),

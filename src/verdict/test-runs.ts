@@ -36,6 +36,8 @@ const PROGRESS_MS = 150;
 const MAX_STORED_RUNS = 200;
 /** A longer suite is rerun for flaky tests only if that can be narrowed to the files that fail. */
 const MAX_WHOLE_RERUN_MS = 60_000;
+/** The first run in a copy may have to build everything. */
+const MIN_PATIENCE_MS = 300_000;
 const DURATIONS = 'durations';
 /** Of a quicker suite, the time need not be kept. */
 const MIN_NOTED_MS = 10_000;
@@ -106,21 +108,24 @@ export class TestRuns {
 
   /**
    * Runs in the scratch copy with some files replaced. The results name the real paths. Where `scope` names files
-   * that only the replacements have, `plainScope` names tests that the workspace has.
+   * that only the replacements have, `plainScope` names tests that the workspace has. Code that may hang
+   * `isBounded`, and gets only a few times as long as the suite takes.
    */
   async runInCopy(
     scope: TestScope,
     replacements: Replacements,
     signal: AbortSignal,
     title: string,
-    plainScope = scope,
+    { plainScope = scope, isBounded = false } = {},
   ): Promise<RecordedRun> {
-    const { run, lacksData } = await this.runOnceInCopy(scope, { replacements }, signal, title);
+    const maxMs = isBounded ? Math.max(MIN_PATIENCE_MS, (this.latest?.ms ?? 0) * 3) : undefined;
+    const { run, lacksData } = await this.runOnceInCopy(scope, { replacements, maxMs }, signal, title);
     if (!lacksData || !fallsShort(run, this.latest)) return run;
     const hadData = this.dataRequests;
     await this.runInPlainCopy(plainScope, signal);
     if (this.dataRequests === hadData) return run;
-    return (await this.runOnceInCopy(scope, { replacements }, signal, `${title}, with large files`)).run;
+    return (await this.runOnceInCopy(scope, { replacements, maxMs }, signal, `${title}, with large files`))
+      .run;
   }
 
   /** Tells which failures are the copy's own. If there are any, the large files that it lacks are brought in. */
@@ -226,7 +231,7 @@ export class TestRuns {
 
   private async runOnceInCopy(
     scope: TestScope,
-    request: Omit<CopyRequest, 'installed'>,
+    { maxMs, ...request }: Omit<CopyRequest, 'installed'> & { maxMs?: number },
     signal: AbortSignal,
     title: string,
   ): Promise<{ run: RecordedRun; lacksData: boolean }> {
@@ -247,7 +252,7 @@ export class TestRuns {
         copied.suites.forEach((suite, index) => (suite.originalRoot = scope.suites[index]?.root));
         const environmentFor = (suite: Suite): NodeJS.ProcessEnv =>
           moved(environments[copied.suites.indexOf(suite)] ?? {}, copy.into);
-        const run = await this.execute(copied, signal, title, environmentFor);
+        const run = await this.execute(copied, signal, title, environmentFor, maxMs);
         return { run: moved(run, copy.outOf), lacksData: copy.lacksData };
       });
     };
@@ -323,6 +328,7 @@ export class TestRuns {
     signal: AbortSignal,
     title?: string,
     environmentFor?: RunOptions['environmentFor'],
+    maxMs = Infinity,
   ): Promise<TestRun> {
     const { options, redactor } = this;
     const tally = emptyTally();
@@ -334,7 +340,11 @@ export class TestRuns {
         options.onProgress({ title, tally: { ...tally } });
       }, PROGRESS_MS);
     };
-    const own = { timeoutSeconds: options.timeoutSeconds(), isCopy: !!environmentFor, environmentFor };
+    const own = {
+      timeoutSeconds: Math.min(options.timeoutSeconds(), maxMs / 1000),
+      isCopy: !!environmentFor,
+      environmentFor,
+    };
     return runScope(scope, { ...options, ...own, redactor, onRecord, signal }).finally(() =>
       clearTimeout(timer),
     );

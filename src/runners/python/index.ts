@@ -6,6 +6,8 @@ import { attach, detect, installedFor } from './runner';
 const TEST_TABLES = /^tool\.(pytest|tox|hatch\.envs|pdm\.scripts|poe)$/;
 /** A section of `setup.cfg` runs up to the next. */
 const TEST_SECTIONS = /^\[(tool:pytest|nosetests|tox)[^]*?(?=^\[|$(?![^]))/gm;
+/** The items of `with (a as b, c):`, on lines of their own. */
+const BRACKETED_WITH = /(?<=\bwith )\(\n(?:.*[^:\n]\n){1,50}?[ \t]*\)(?=:)/g;
 const HOOK_NAME =
   /^((async)?(set_?up|tear_?down)|pytest_|(load_tests|pytestmark|collect_ignore\w*|__test__)$)/i;
 /** Methods that replace those of unittest's TestCase. */
@@ -27,6 +29,10 @@ export const python: Language = {
   syntax: {
     parserFor: (name) =>
       /\.py$/i.test(name) ? import('@lezer/python').then(({ parser }) => parser) : undefined,
+    simplified: (text) =>
+      text.replace(BRACKETED_WITH, (items) =>
+        items.replace(/#.*|\n|^\(|,?\s*\)$/g, (sign) => ' '.repeat(sign.length)),
+      ),
     imports: /^(import|from \S+ import)\b/,
     definition: /^[ \t]*(?:(?:async )?(?:def|class) +(\w+)|(\w+) *(?::[^=\n]+)?=(?!=))/m,
     assertion: /(^|\.)(_?assert\w*|raises|warns)$/,

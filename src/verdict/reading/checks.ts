@@ -134,10 +134,18 @@ function obstaclesOf(node: SyntaxNode, file: ParsedFile): string[] {
   return callee && text.slice(callee.from, callee.to).endsWith('forEach') ? repeating(callee) : ['inside'];
 }
 
-function isRow(node: SyntaxNode, { text, syntax }: ParsedFile): boolean {
+function isRow(node: SyntaxNode, { text, syntax, iterated }: ParsedFile): boolean {
   const list = node.parent;
   if (!list || !syntax.listNodes.test(list.name) || /^[,:[\]{}()]$|Comment/.test(node.name)) return false;
   if (syntax.tableLead?.test(text.slice(Math.max(list.from - 100, 0), list.from))) return true;
-  // Elsewhere a list is taken for a table only when it is one of rows.
-  return /[)\]}]/.test(text[node.to - 1] ?? '') && !/^(Object|Dictionary)/.test(list.name);
+  // Elsewhere a list is taken for a table only when it is one of rows, and something goes through them.
+  if (!/[)\]}]/.test(text[node.to - 1] ?? '') || /^(Object|Dictionary)/.test(list.name)) return false;
+  let statement: SyntaxNode | null = list;
+  while (statement && !/Statement|Decl|Item$|^RangeClause$/.test(statement.name))
+    statement = statement.parent;
+  const lead = text.slice(statement?.from, Math.min(list.from, (statement?.from ?? 0) + 200));
+  const name = /(\w+)(?:: [^=]+)? *:?=/.exec(lead)?.[1];
+  return (
+    statement?.name === 'RangeClause' || iterated.has(name ?? '') || text.startsWith('.forEach', list.to)
+  );
 }

@@ -111,6 +111,8 @@ function callbackOf(node: SyntaxNode): SyntaxNode | null | undefined {
   return callback?.getChild('Block');
 }
 
+const ITERATED =
+  /(?<=\b(?:of|in|range) &?(?:enumerate\(|self\.)?|\.each\(|parametrize\([^()]{1,200},\s{0,20})\b\w+|\b\w+(?=\.(?:forEach|map|iter)\()/g;
 const MAX_PARSED_CHARS = 1_000_000;
 /** Marking where these begin and end lets commas and parentheses, which formatters add, be left out. */
 const STRUCTURE = /^(Body|Arg|Tuple|Binary|Unary|Conditional|Await|Parenthesized(?=Tokens))/;
@@ -119,13 +121,21 @@ export interface ParsedFile {
   top: SyntaxNode;
   text: string;
   syntax: Syntax;
+  /** The names that a loop goes through. */
+  iterated: ReadonlySet<string>;
 }
 
 /** Undefined for a language that we cannot parse, and for a file too large to. */
 export async function parseFile(name: string, text: string): Promise<ParsedFile | undefined> {
   for (const { syntax } of text.length <= MAX_PARSED_CHARS ? LANGUAGES : []) {
     const parser = await syntax.parserFor(name);
-    if (parser) return { top: parser.parse(text).topNode, text, syntax };
+    if (parser)
+      return {
+        top: parser.parse(syntax.simplified?.(text) ?? text).topNode,
+        text,
+        syntax,
+        iterated: new Set(text.match(ITERATED)),
+      };
   }
   return undefined;
 }
@@ -152,7 +162,7 @@ export function essenceOf(
   const words: string[] = [];
   let position = top.from;
   const takeUpTo = (end: number): void => {
-    words.push(...(text.slice(position, end).match(/[^\s,;()]+/g) ?? []));
+    words.push(...(text.slice(position, end).match(/[^\s,;()\\]+/g) ?? []));
     position = end;
   };
   top.cursor().iterate(

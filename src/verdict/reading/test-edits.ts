@@ -11,8 +11,8 @@ import { tokensIn } from './plain-code';
 import { renamedDeclarations } from './renames';
 
 const MAX_ALTERATIONS = 20;
-/** A row that is lost is looked for among so many new ones, in case it has only gained a column. */
-const MAX_COMPARED_ROWS = 500;
+/** A lost row or call is looked for among so many new ones, in case it has only gained a column or an `unwrap`. */
+const MAX_COMPARED = 500;
 
 export interface Alteration {
   /** Completes "In this file, …". */
@@ -56,7 +56,7 @@ export async function differenceOf(
 /** The checks that a change has written, in all its files. A check that has only moved is found again here. */
 export class NewChecks {
   private readonly byCode: Map<string, Check[]>;
-  private readonly rows: Check[];
+  private readonly all: Check[];
 
   constructor(differences: Difference[]) {
     const units = differences.flatMap(({ added }) => added);
@@ -67,7 +67,7 @@ export class NewChecks {
       hasTests || kind === 'other' || stays.has(name) || called.has(name);
     const checks = units.filter(mayRun).flatMap((unit) => checksIn(unit));
     this.byCode = groupBy(checks, ({ code }) => code);
-    this.rows = checks.filter(({ kind }) => kind === 'row');
+    this.all = checks;
   }
 
   /** Each new check stands for one old one. */
@@ -77,15 +77,20 @@ export class NewChecks {
     const exact = twins.findIndex((twin) => twin.obstacles.length === obstacles.length && isReached(twin));
     const index = exact === -1 ? twins.findIndex(isReached) : exact;
     if (index !== -1) twins.splice(index, 1);
-    if (index !== -1 || (kind === 'row' && this.hasWiderRow(code))) return 'kept';
+    if (
+      index !== -1 ||
+      (kind !== 'assertion' &&
+        this.hasWider(code, (other) => (other.kind === 'row') === (kind === 'row') && isReached(other)))
+    )
+      return 'kept';
     return twins.length > 0 && code !== 'fail' ? 'bypassed' : 'lost';
   }
 
-  private hasWiderRow(code: string): boolean {
+  private hasWider(code: string, isAlike: (other: Check) => boolean): boolean {
     const words = code.split(' ');
-    return this.rows
-      .slice(0, MAX_COMPARED_ROWS)
-      .some((row) => row.code !== code && isWithin(words, row.code.split(' ')));
+    return this.all
+      .slice(0, MAX_COMPARED)
+      .some((other) => other.code !== code && isAlike(other) && isWithin(words, other.code.split(' ')));
   }
 }
 

@@ -7,14 +7,11 @@ import type { Requirement, VariantFile } from '../../protocol/verdict';
 import { clipMiddle } from '../../protocol/wording';
 import type { Subject, TestError, TestRecord } from '../../runners/injected/contract';
 import { failuresOf, idOf, narrowedTo, problemsOf, testsOf, type TestRun } from '../../runners/test-run';
-import { within } from '../../system/async';
 import { statOf } from '../../system/file-tree';
 import { contains } from '../../system/paths';
 import { holdsTests } from '../reading/outline';
 import type { RecordedRun, TestRuns } from '../test-runs';
 
-/** A variant can hang where the suite does not. */
-const MIN_PATIENCE_MS = 300_000;
 const CONTROL = /must_?fail/i;
 /** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
 const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
@@ -48,10 +45,10 @@ export async function runFiles(
     ) ?? run.scope;
   const attempt = async (isForced: boolean): Promise<TestRun> => {
     const wanted = isForced ? { ...scope, filter: { ...scope.filter, isForced } } : scope;
-    const trial = await within(Math.max(MIN_PATIENCE_MS, run.ms * 2), signal, (patience) =>
-      runs.runInCopy(wanted, replacements, patience, `${title}, in a copy`, scopeOfRequirement(challenger)),
-    );
-    if (!trial) throw new Error('The variants did not finish in time.');
+    const options = { plainScope: scopeOfRequirement(challenger), isBounded: true };
+    const trial = await runs.runInCopy(wanted, replacements, signal, `${title}, in a copy`, options);
+    if (trial.parts.some(({ exit }) => exit.interruption))
+      throw new Error('The variants did not finish in time.');
     return trial;
   };
   const trial = await attempt(false);

@@ -55,6 +55,20 @@ describe('an ordinary turn', () => {
     assert.equal((await agent.verify()).status, 'review');
   });
 
+  it('is not blamed for new tests that hang on the old code', async () => {
+    const agent = await start({ given: { ...FIXED, 'wait.js': 'exports.wait = () => { for (;;); };' } });
+    agent.onEvent = ({ entry }) =>
+      entry?.title === 'the originals, in a copy' && (agent.settings.testTimeout = 2);
+    await agent.turn(
+      agent.runs({
+        'wait.js': ['for (;;);', ''],
+        ...IDLE_TEST,
+        'wait.test.js': testOf('ends', "require('./wait').wait()"),
+      }),
+    );
+    assert.deepEqual([agent.verdict().status, lineOn(agent, 'mirror').outcome], ['verified', 'unknown']);
+  });
+
   it('may add tests alone, or with a comment in the source', async () => {
     const agent = await start();
     await agent.turn(agent.runs({ ...IDLE_TEST, [SOURCE]: ['exports', '// In cents.\nexports'] }));
