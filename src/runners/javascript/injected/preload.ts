@@ -147,6 +147,8 @@ function extendMocha(): void {
   const request = readRequest();
   if (isNarrowed(request)) flags.push('--no-parallel');
   if (request.isForced) flags.push(...request.paths);
+  // Mocha 6 refuses a second reporter.
+  changeFlags((own) => without(own, /^(--reporter|-R)(=|$)/, /^(--reporter|-R)$/));
   startRunner(flags);
 }
 
