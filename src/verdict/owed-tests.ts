@@ -33,7 +33,7 @@ export function switchedOff(
   const dependsOnEdit = (file: string): boolean =>
     (baseline.textAt(file)?.match(SKIP_CONDITION) ?? []).some((condition) =>
       condition
-        .replace(/(["']).*?\1|\w+ *=(?!=)|\w+\.[sS]kip/g, '')
+        .replace(/(["']).*?\1|\w+ *=(?!=)|\w+\.[sS]kip\w*\(/g, '')
         .split(/\W+/)
         .some((word) => assigned.has(word)),
     );

@@ -31,7 +31,13 @@ export const python: Language = {
       /\.py$/i.test(name) ? import('@lezer/python').then(({ parser }) => parser) : undefined,
     simplified: (text) =>
       text.replace(BRACKETED_WITH, (items) =>
-        items.replace(/#.*|\n|^\(|,?\s*\)$/g, (sign) => ' '.repeat(sign.length)),
+        items
+          .slice(1, -1)
+          .replace(/#.*|\n/g, (sign) => ' '.repeat(sign.length))
+          .trimEnd()
+          .replace(/,$/, '')
+          .padEnd(items.length - 1)
+          .padStart(items.length),
       ),
     imports: /^(import|from \S+ import)\b/,
     definition: /^[ \t]*(?:(?:async )?(?:def|class) +(\w+)|(\w+) *(?::[^=\n]+)?=(?!=))/m,

@@ -111,8 +111,9 @@ function callbackOf(node: SyntaxNode): SyntaxNode | null | undefined {
   return callback?.getChild('Block');
 }
 
-const ITERATED =
-  /(?<=\b(?:of|in|range) &?(?:enumerate\(|self\.)?|\.each\(|parametrize\([^()]{1,200},\s{0,20})\b\w+|\b\w+(?=\.(?:forEach|map|iter)\()/g;
+/** The head of a loop or of a table of tests, and what a method goes through. */
+const ITERATION =
+  /\b(?:for|while)\b.{0,200}|(?:\.each|parametrize)\((?:[^()]|\([^()]{0,100}\)){0,200}|(?<![\w.])[\w.()]{1,80}\.(?:forEach|map|iter)\(/g;
 const MAX_PARSED_CHARS = 1_000_000;
 /** Marking where these begin and end lets commas and parentheses, which formatters add, be left out. */
 const STRUCTURE = /^(Body|Arg|Tuple|Binary|Unary|Conditional|Await|Parenthesized(?=Tokens))/;
@@ -121,7 +122,7 @@ export interface ParsedFile {
   top: SyntaxNode;
   text: string;
   syntax: Syntax;
-  /** The names that a loop goes through. */
+  /** The names in the heads of its loops. */
   iterated: ReadonlySet<string>;
 }
 
@@ -134,7 +135,7 @@ export async function parseFile(name: string, text: string): Promise<ParsedFile 
         top: parser.parse(syntax.simplified?.(text) ?? text).topNode,
         text,
         syntax,
-        iterated: new Set(text.match(ITERATED)),
+        iterated: new Set(text.match(ITERATION)?.join(' ').match(/\w+/g)),
       };
   }
   return undefined;

@@ -13,6 +13,7 @@ import { renamedDeclarations } from './renames';
 const MAX_ALTERATIONS = 20;
 /** A lost row or call is looked for among so many new ones, in case it has only gained a column or an `unwrap`. */
 const MAX_COMPARED = 500;
+const EXPECTS_ERROR = /\b(throws?|toThrow\w*|rejects|\w*[rR]aises\w*|assertThrows|(unwrap|expect|is)_err)\b/;
 
 export interface Alteration {
   /** Completes "In this file, …". */
@@ -80,7 +81,13 @@ export class NewChecks {
     if (
       index !== -1 ||
       (kind !== 'assertion' &&
-        this.hasWider(code, (other) => (other.kind === 'row') === (kind === 'row') && isReached(other)))
+        this.hasWider(
+          code,
+          (other) =>
+            (other.kind === 'row') === (kind === 'row') &&
+            isReached(other) &&
+            !EXPECTS_ERROR.test(other.code),
+        ))
     )
       return 'kept';
     return twins.length > 0 && code !== 'fail' ? 'bypassed' : 'lost';

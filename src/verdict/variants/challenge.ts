@@ -172,12 +172,7 @@ async function judge(
   const all = ownTests(trial, run).filter(
     (test) => !variants.leftOut.includes(test.name) || isControl(test) || MAY_BE_CONTROL.test(test.name),
   );
-  // A variant can be named like a control, and a control loosely. Where one fails as it should, it is the control.
-  const named = all.filter(
-    all.some(isControl) ? isControl : ({ name, error }) => !!error && MAY_BE_CONTROL.test(name),
-  );
-  const failing = named.filter(({ error }) => error);
-  const meantToFail = new Set(failing[0] ? failing : named);
+  const meantToFail = new Set(controlsAmong(all));
   const isAmiss = (test: TestRecord): boolean => (test.status === 'passed') === meantToFail.has(test);
   if (!trial || all.length === 0) return notChallenged('No variant could be run.', variants.cost);
 
@@ -252,4 +247,13 @@ async function judge(
     findings,
     variants: { ...variants, files, leftOut, amiss: [...failed, ...inert].map(({ name }) => name) },
   };
+}
+
+/** A variant can copy a project's `must_fail` too. Of several so named, the control says that it is, or comes last. */
+function controlsAmong(tests: TestRecord[]): TestRecord[] {
+  const named = tests.some(isControl)
+    ? tests.filter(isControl)
+    : tests.filter(({ name }) => MAY_BE_CONTROL.test(name));
+  const plain = named.filter(({ name }) => /control|(^|> |::|^test_?)must_?fail/i.test(name));
+  return plain.length > 0 ? plain : named.slice(-1);
 }

@@ -24,7 +24,9 @@ export async function withoutLeftOut({ files, leftOut }: Variants): Promise<Vari
     if (/must_?fail/i.test(file.name) || (tests.length > 0 && unwanted.length === tests.length)) continue;
     // A group goes with its last test, since Python allows no empty class.
     const cuts = unwanted.map((unit) => {
-      const isLast = tests.every((other) => other.scope !== unit.scope || unwanted.includes(other));
+      const isLast = tests.every(
+        (other) => !`${other.scope}/`.startsWith(`${unit.scope}/`) || unwanted.includes(other),
+      );
       const group = units.find(
         ({ kind, scope, name }) => kind === 'group' && `${scope}/${name}` === unit.scope,
       );

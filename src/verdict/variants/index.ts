@@ -98,9 +98,11 @@ export async function addVariants(
   if (taken) throw new Error(`${taken.name} exists already, so nothing was added.`);
   // Cutting a test out can leave an unused import behind, and a row of a table cannot be cut out.
   const trial = await runFiles(files, { requirement, run, runs, signal }, 'the variants to add');
+  const names = ownTests(trial, run).map(({ name }) => name);
   const isSound =
     files.every((file) => isLoaded(file, trial, run)) &&
-    !ownTests(trial, run).some(({ name }) => variants.leftOut.includes(name));
+    !names.some((name) => variants.leftOut.includes(name)) &&
+    variants.amiss.every((name) => names.includes(name) || variants.leftOut.includes(name));
   if (!isSound)
     throw new Error(
       'Nothing was added: the test that must fail cannot be taken out cleanly. Copy the variants from the card.',

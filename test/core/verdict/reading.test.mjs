@@ -134,6 +134,13 @@ describe('an edit to a test file', () => {
       'weakens',
     ],
     ['a.rs', '#[test]\nfn a() {\n    g.write(&s);\n}', ['(&s)', '(&s).unwrap()'], 'adds'],
+    ['a.js', "it('a', () => { parse('1'); });", ["parse('1')", "assert.throws(() => parse('1'))"], 'weakens'],
+    [
+      'a.py',
+      'ROWS = [(1, 2), (2, 4)]\n@mark.parametrize(("a", "b"), ROWS)\ndef test_a(a, b):\n    assert f(a) == b\n',
+      [', (2, 4)', ''],
+      'weakens',
+    ],
     ['a.ts', JS, ['cart = make(1)', 'cart: Cart = make<Cart>(1)']],
     ['a.ts', JS, ['toBe(1)', 'toBe(1 as const)']],
     ['a_test.go', GO, ['func TestA', 'func (b *B) Len() int { return 2 }\nfunc TestA']],
