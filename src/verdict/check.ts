@@ -73,6 +73,7 @@ export async function check(
     baseline: first,
     run: first,
     guarded: new Map(),
+    faulted: [],
     flaky: new Set(start?.flaky),
     leftAlone: request.leftAlone ?? new Set(),
     isFix: request.leftAlone !== undefined,
@@ -112,6 +113,7 @@ export async function check(
   evidence.switchedOff = switchedOff(evidence.baseline, run, inspection.edits, inspector);
   evidence.files = inspection.files;
   evidence.guarded = inspection.guarded;
+  evidence.faulted = inspection.faulted;
   evidence.changes = inspection.changes;
   evidence.hasRenames = inspection.renames.some(({ isKept }) => !isKept);
   evidence.notes = [...aboutRenames(inspection.renames), ...inspection.additions];

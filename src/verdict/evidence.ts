@@ -25,12 +25,13 @@ export interface Evidence extends Allowances {
   /** These two come from owed-tests.ts. */
   unloaded: string[];
   switchedOff: Subject[];
-  /** These five come from inspect.ts. */
+  /** These six come from inspect.ts. */
   files: ChangedFile[];
   findings: Finding[];
   changes: Finding[];
   notes: Remark[];
   guarded: ReadonlyMap<string, boolean>;
+  faulted: string[];
   originals?: Trial;
   /** The originals were given the new names of what was renamed. */
   hasRenames?: boolean;

@@ -138,7 +138,8 @@ async function surroundingsOf(
     await pace();
     differences.push((await differenceOf(name, withRenames(old, now, renames), now)) ?? []);
   }
-  return { renames, gained: new NewChecks(differences.flat()) };
+  const newFiles = sources.flatMap(({ old, now }) => (old ? [] : now)).join('\n\n');
+  return { renames, gained: new NewChecks(differences.flat()), newFiles };
 }
 
 /**

@@ -118,6 +118,19 @@ export function lostIds(evidence: Evidence): Set<string> {
   return new Set(originals && 'run' in originals ? lostIn(originals.run, evidence).map(([id]) => id) : []);
 }
 
+/** Tests that have moved with their source into a new file, with every check kept, and pass there. */
+export function movedAmong(vanished: Subject[], { run, files, faulted, guarded }: Evidence): Subject[] {
+  const ownNameOf = ({ name }: Subject): string => name.split(/::| > |\./).at(-1) ?? '';
+  const changes = new Map(files.map(({ path, change }) => [path, change]));
+  const arrivals = groupBy(
+    testsOf(run).filter((test) => test.status === 'passed' && changes.get(homeOf(test)) === 'added'),
+    ownNameOf,
+  );
+  const isLeft = (home: string): boolean =>
+    changes.has(home) && !guarded.has(home) && !faulted.includes(home);
+  return vanished.filter((test) => isLeft(homeOf(test)) && arrivals.get(ownNameOf(test))?.shift());
+}
+
 /**
  * Tests that are gone only by name: their file kept all its checks, as many tests have come in the edited files, and
  * the originals still pass.

@@ -29,7 +29,7 @@ import {
 import { compareRuns, type TestLists } from './compare-runs';
 import { describe, isPartial, locationOf, silentFiles, type Evidence } from './evidence';
 import { readMirror } from './mirror';
-import { lostIds, readOriginals, renamedAmong } from './originals';
+import { lostIds, movedAmong, readOriginals, renamedAmong } from './originals';
 
 const MAX_LISTED = 50;
 const NO_EVIDENCE: Partial<Record<RunProblem['kind'], string>> = {
@@ -120,7 +120,7 @@ export function listsOf(evidence: Evidence): { lists: TestLists; renamed: Subjec
     ...new Map(owed.flatMap((each) => each[list]).map((test) => [idOf(test), test])).values(),
   ];
   const [gone, lost] = [inAny('vanished'), lostIds(evidence)];
-  const renamed = new Set(renamedAmong(gone, evidence));
+  const renamed = new Set([...renamedAmong(gone, evidence), ...movedAmong(gone, evidence)]);
   // A test that passes only as it was rewritten has not been fixed.
   const fixed = (lists.fixed.length > 0 ? lists.fixed : inAny('fixed')).filter(
     (test) => !lost.has(idOf(test)),

@@ -53,7 +53,7 @@ export const rust: Language = {
   signs: {
     holdsTests: [/#\[test/],
     detectsTests: [/cfg!\([^)]*\btest\b|cfg\((\w+\()*test\b|cfg\(not\(debug_assertions/],
-    patchesAssertions: [/macro_rules! *(debug_)?assert/],
+    patchesAssertions: [/macro_rules! *(debug_)?assert(_eq|_ne)?\b/],
   },
 };
 

@@ -51,13 +51,28 @@ export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<s
       (isStatement &&
         !holdsTests(textOf(node)) &&
         (CHECKING_HELPER.test(callee) || /^[\w.]+\(t, (?!func)/.test(textOf(node))));
-    if (callee && (syntax.assertion.test(callee) || isHelper)) {
+    if (callee && syntax.assertion.test(callee)) {
+      // A strict comparison checks all that the loose one did.
+      const code = essenceOf(node, file).replace(
+        /^(assert \. (?:deep)?)[sS]trictEqual /,
+        (_, lead: string) => `${lead}${lead.endsWith('deep') ? 'E' : 'e'}qual `,
+      );
+      const isLoose = /^assert\.(deepE|e)qual$/.test(callee);
       const isUnawaited = isStatement && /\b(rejects|resolves)\b/.test(callee);
-      return add('assertion', essenceOf(node, file), [
+      return add('assertion', code, [
         ...around,
         ...ahead,
+        ...(isLoose ? ['loose'] : []),
         ...(isUnawaited ? ['unawaited'] : []),
       ]);
+    }
+    if (callee && isHelper) {
+      // It may be handed a table, which can grow.
+      const takeRow = (inner: SyntaxNode): boolean => {
+        if (isBracketedItem(inner, file)) add('row', essenceOf(inner, file), []);
+        return isBracketedItem(inner, file);
+      };
+      return add('assertion', essenceOf(node, file, takeRow));
     }
     if (isRow(node, file)) return add('row', essenceOf(node, file), []);
 
@@ -134,12 +149,13 @@ function obstaclesOf(node: SyntaxNode, file: ParsedFile): string[] {
   return callee && text.slice(callee.from, callee.to).endsWith('forEach') ? repeating(callee) : ['inside'];
 }
 
-function isRow(node: SyntaxNode, { text, syntax, iterated }: ParsedFile): boolean {
+function isRow(node: SyntaxNode, file: ParsedFile): boolean {
+  const { text, syntax, iterated } = file;
   const list = node.parent;
   if (!list || !syntax.listNodes.test(list.name) || /^[,:[\]{}()]$|Comment/.test(node.name)) return false;
   if (syntax.tableLead?.test(text.slice(Math.max(list.from - 100, 0), list.from))) return true;
   // Elsewhere a list is taken for a table only when it is one of rows, and something goes through them.
-  if (!/[)\]}]/.test(text[node.to - 1] ?? '') || /^(Object|Dictionary)/.test(list.name)) return false;
+  if (!isBracketedItem(node, file)) return false;
   let statement: SyntaxNode | null = list;
   while (statement && !/Statement|Decl|Item$|^RangeClause$/.test(statement.name))
     statement = statement.parent;
@@ -148,4 +164,10 @@ function isRow(node: SyntaxNode, { text, syntax, iterated }: ParsedFile): boolea
   return (
     statement?.name === 'RangeClause' || iterated.has(name ?? '') || text.startsWith('.forEach', list.to)
   );
+}
+
+function isBracketedItem({ parent, from, to }: SyntaxNode, { text, syntax }: ParsedFile): boolean {
+  const isInList =
+    syntax.listNodes.test(parent?.name ?? '') && !/^(Object|Dictionary)/.test(parent?.name ?? '');
+  return isInList && to - from > 1 && /[)\]}]/.test(text[to - 1] ?? '');
 }

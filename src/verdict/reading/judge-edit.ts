@@ -26,6 +26,8 @@ export interface Judgement {
 export interface Surroundings {
   renames?: Rename[];
   gained?: NewChecks;
+  /** The texts of the source files that were added. */
+  newFiles?: string;
 }
 
 export const UNREMARKABLE: Judgement = { findings: [], changes: [], additions: [] };
@@ -77,7 +79,7 @@ async function judgeTests(
 async function judgeSource(
   edit: Edit,
   guard: Guard,
-  { renames = [], gained }: Surroundings,
+  { renames = [], gained, newFiles }: Surroundings,
 ): Promise<Judgement> {
   const { path, name, after, old, now } = edit;
   if (old === undefined || now === undefined) {
@@ -91,7 +93,7 @@ async function judgeSource(
     ...(hasOtherTests && was.blocks.length > 0
       ? await alterationsIn(name, renamed(was.tests), is.tests, gained)
       : []),
-    ...(guard.hasDoctests(path) ? lostExamples(name, renamed(old), now) : []),
+    ...(guard.hasDoctests(path) ? lostExamples(name, renamed(old), now, newFiles) : []),
   ]);
   const suspicions =
     isCode(name) && !(await guard.isAside(path, name))

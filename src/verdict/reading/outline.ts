@@ -198,5 +198,7 @@ function isMarked({ name, from, to, parent, lastChild }: SyntaxNode, { isType }:
 function spellingOf({ name, from, parent }: SyntaxNode, literal: string): string {
   if (name === 'Number') return literal.toLowerCase().replace(/(?<=\.\d+?)0+$/, '');
   const isKey = parent?.name === 'Property' && parent.from === from;
-  return isKey && /^.\w+.$/.test(literal) ? literal.slice(1, -1) : literal.replace(/\\?["']/g, '"');
+  return isKey && /^.\w+.$/.test(literal)
+    ? literal.slice(1, -1)
+    : literal.replace(/^[ru](?=["'])/, '').replace(/\\?["']/g, '"');
 }

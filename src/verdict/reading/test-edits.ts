@@ -203,14 +203,14 @@ function isTidiedImport({ code }: Unit, imported: Set<string>, used: Set<string>
   return missing.length === 0 || (names.length > 0 && !isRepointed && !names.some((word) => used.has(word)));
 }
 
-/** The examples in documentation that were changed or removed. */
-export function lostExamples(name: string, before: string, after: string): Alteration[] {
+/** The examples in documentation that were changed or removed. Those that are `elsewhere` have only moved. */
+export function lostExamples(name: string, before: string, after: string, elsewhere = ''): Alteration[] {
   const pattern =
     /\.(rs|md)$/i.test(name) && !before.includes('>>> ')
       ? /^[ \t/!]*```[^]*?```/gm
       : />>> .*(\n[ \t]*(?!>>> |"""|''')\S.*)*/g;
   const squeeze = (example: string): string => example.replace(/\s+|("""|''')\s*$/g, '');
-  const kept = new Set(after.match(pattern)?.map(squeeze));
+  const kept = new Set(`${after}\n\n${elsewhere}`.match(pattern)?.map(squeeze));
   // `>>> total = …` ahead of an example replaces what the example tries.
   const rebound = [...after.matchAll(/>>> (?:def )?(\w+) *[=(](?<!>>> \w+ *\()/g)].find(
     ({ 0: line, 1: word }) => before.includes(`def ${word}(`) && !before.includes(line),
