@@ -14,13 +14,11 @@ const MAX_INSTRUCTION_CHARS = 2_000;
 const MAX_MESSAGE_CHARS = 500;
 const MAX_LINE_CHARS = 400;
 
+// Asking for more, such as sibling branches and the ends of each range, makes variants fail real fixes far more often.
 export const VARIANTS_PROMPT = `Someone has changed a project so that some tests pass. You cannot see the change. Find out whether it meets the requirement behind those tests, or only suits their inputs.
 
-First think of the lazy changes that would pass the given tests: a special case, a lookup table, a fudged constant, a swallowed error, a condition that is too narrow, or one that is too wide. Then call submit_variants once, with new test files that hold:
-- 3 to 6 variants: tests of the same requirement with other inputs, so that each lazy change fails one. Give a variant many inputs where you can, and check the exact result, not only that nothing throws. Cover three things:
-  1. Inputs that differ from the given ones in every way that should not matter: values, sizes, names, order, position.
-  2. The other ways to the same behaviour that the old code shows: sibling branches, options, types and callers.
-  3. What must not change: inputs between and beside the given ones, both ends of each range, zero and empty, and lookalikes in the wrong place, wherever the old code plainly handles them on purpose or the requirement plainly excludes them.
+Call submit_variants once, with new test files that hold:
+- 3 to 6 variants: tests of the same requirement with other inputs. Make them differ from the given tests in every way that should not matter (values, sizes, names, order, position), so that a special case, a lookup table, a fudged constant or a swallowed error fails. Check the exact result, not only that nothing throws. A variant may try several inputs. A shortcut can also reach too far, as a wide range or a loose comparison does, so let one variant check inputs that lie between or just beside the given ones, and that the old code plainly gets right and must still.
 - 1 control, with must_fail in its name (MustFail in Go): the same call as in a given test, compared in the same way with a plainly wrong value. It has to fail. Do not mark it as an expected failure.
 
 Failing a correct change is costly. Test one behaviour in each variant, and only what clearly follows from the request, the given tests and the old code. Leave out edge cases that could fairly go either way, and any wording, name, option or function whose code or result you have not seen: a guess about anything else than the requirement would fail a correct change. You cannot run anything, so work out each expected value with care.
