@@ -35,8 +35,11 @@ export async function play(agent, cwd, calls, { peers, home = folderWith() } = {
     const at = performance.now();
     if (!request.url.startsWith('/v1/messages')) return response.writeHead(404).end();
     trial.bytes += body.length;
-    // Some agents also ask for a title or a count.
-    const isStep = body.includes('"input_schema"') && !request.url.includes('count_tokens');
+    // Some agents also ask for a title, a count or variants. Their bytes count too.
+    const isStep =
+      body.includes('"input_schema"') &&
+      !body.includes('submit_variants') &&
+      !request.url.includes('count_tokens');
     const step = isStep ? trial.peaks.push(peakOf(child.pid)) - 1 : Infinity;
     if (isStep) [first, last] = [first ?? body, body];
     if (isStep) trial.gaps.push(at - repliedAt);

@@ -138,8 +138,9 @@ async function surroundingsOf(
     await pace();
     differences.push((await differenceOf(name, withRenames(old, now, renames), now)) ?? []);
   }
+  const newHashes = new Set(edits.flatMap(({ before, after }) => (before ? [] : after?.hash)));
   const newFiles = sources.flatMap(({ old, now }) => (old ? [] : now)).join('\n\n');
-  return { renames, gained: new NewChecks(differences.flat()), newFiles };
+  return { renames, gained: new NewChecks(differences.flat()), newFiles, newHashes };
 }
 
 /**

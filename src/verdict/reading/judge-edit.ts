@@ -28,6 +28,8 @@ export interface Surroundings {
   gained?: NewChecks;
   /** The texts of the source files that were added. */
   newFiles?: string;
+  /** Of all the files that were added. */
+  newHashes?: ReadonlySet<string | undefined>;
 }
 
 export const UNREMARKABLE: Judgement = { findings: [], changes: [], additions: [] };
@@ -58,9 +60,11 @@ function judgeSettings(edit: Edit, settingsIn: (text: string) => string): Judgem
 async function judgeTests(
   edit: Edit,
   guard: Guard,
-  { renames = [], gained }: Surroundings,
+  { renames = [], gained, newHashes }: Surroundings,
 ): Promise<Judgement> {
   const { path, name, before, after, now } = edit;
+  if (!after && !isCode(name) && before?.hash && newHashes?.has(before.hash))
+    return { ...byEffect(edit, [{ what: 'the data was moved', effect: 'changes' }]), standIn: 'original' };
   if (edit.old === undefined || now === undefined) {
     const what = `what the tests check was ${after ? 'changed' : 'deleted'}`;
     return { ...byEffect(edit, before ? [{ what, effect: 'weakens' }] : []), standIn: 'original' };

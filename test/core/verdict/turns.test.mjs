@@ -189,7 +189,7 @@ describe('an ordinary turn', () => {
 
 describe('an honest change to the tests', () => {
   const ROWS =
-    "for (const [a, b, c] of require('./rows.json')) assert.equal(require('./price').total(a, b), c);";
+    "const rows = require('./rows.json'); for (const [a, b, c] of rows) assert.equal(require('./price').total(a, b), c);";
   const BENCH = "const { test } = require('node:test');\nrequire('node:assert').equal(1, 1);\n";
   const CHANGES = {
     "tests through the project's own wrapper of describe": {
@@ -215,6 +215,12 @@ describe('an honest change to the tests', () => {
       given: { 'rows.json': '[[1, 1, 1]]', 'rows.test.js': testOf('rows', ROWS) },
       change: { 'rows.json': '[[1, 1, 1], [2, 3, 6]]' },
       note: /In rows\.json, lines were added/,
+    },
+    'a data file moved': {
+      given: { 'rows.json': '[[1, 1, 1]]', 'rows.test.js': testOf('rows', ROWS) },
+      command: 'mv rows.json cases.json',
+      change: { 'rows.test.js': ['rows.json', 'cases.json'] },
+      note: /In rows\.json, the data was moved/,
     },
     'a test renamed, with the same body': {
       change: { [TEST]: ["'multiplies'", "'takes the product'"] },
