@@ -77,7 +77,8 @@ export async function rechallenge(
   challenger: Challenger,
   { variants, findings }: TriedVariants,
 ): Promise<Challenge> {
-  let [trial, result]: [TestRun?, Challenge?] = [];
+  let trial: TestRun | undefined;
+  let result: Challenge;
   try {
     trial = await runFiles(variants.files, challenger);
     result = await judge(variants, trial, challenger);
