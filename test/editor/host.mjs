@@ -15,10 +15,10 @@ export async function configure(settings) {
   }
 }
 
-/** A new conversation in Auto-edit. Gives its stand-in. */
+/** A new conversation in Auto-edit, with no test run after each edit. Gives its stand-in. */
 export async function startAfresh() {
   api = await strictApi();
-  await configure({ 'greenlight.baseUrl': api.url, 'greenlight.mode': 'edit' });
+  await configure({ 'greenlight.baseUrl': api.url, 'greenlight.mode': 'edit', 'greenlight.verify': 'never' });
   setEnvironment({ ANTHROPIC_API_KEY: MADE_UP_KEY });
   await commands.executeCommand('greenlight.newConversation');
   await commands.executeCommand('greenlight.importApiKey');

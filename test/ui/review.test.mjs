@@ -11,7 +11,8 @@ import { sharedWindow } from '../support/shared-window.mjs';
 describe('review and undo, in the editor', () => {
   const ui = sharedWindow({
     env: { ANTHROPIC_API_KEY: MADE_UP_KEY },
-    settings: { 'editor.formatOnSave': true, 'window.dialogStyle': 'custom' },
+    // Its edits break the sample's tests, which would send the model back to work.
+    settings: { 'greenlight.verify': 'never', 'editor.formatOnSave': true, 'window.dialogStyle': 'custom' },
   });
   const pathOf = (name) => join(ui.profile.workspace, name);
   const read = (name) => readFileSync(pathOf(name), 'utf8');
