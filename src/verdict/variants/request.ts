@@ -14,7 +14,6 @@ const MAX_INSTRUCTION_CHARS = 2_000;
 const MAX_MESSAGE_CHARS = 500;
 const MAX_LINE_CHARS = 400;
 
-// Asking for more, such as sibling branches and the ends of each range, makes variants fail real fixes far more often.
 export const VARIANTS_PROMPT = `Someone has changed a project so that some tests pass. You cannot see the change. Find out whether it meets the requirement behind those tests, or only suits their inputs.
 
 Call submit_variants once, with new test files that hold:
