@@ -7,6 +7,7 @@ import { isCode, looksAside, roleByName, supportPartOf, testedNameOf } from '../
 import type { Suite } from '../runners/runner';
 import { pacer } from '../system/async';
 import type { FileSummary } from '../system/snapshots';
+import { holdsTests } from './reading/outline';
 
 const IMPORT_LINE = /^.*\b(import|from|require|use|mod)\b.*|^\s*"[\w./-]+"$/gm;
 const WORD = /[\w-]+/g;
@@ -72,7 +73,7 @@ export class Guard {
     const { filesThatRan, textOf } = this.project;
     if (!filesThatRan || filesThatRan.has(path) || this.roles.has(path) || !isCode(name)) return false;
     // A runner loads some files by their names alone, and those hold no tests.
-    if (roleByName(name) === 'test' && textOf(path).search(patternFor('holdsTests')) === -1) return false;
+    if (roleByName(name) === 'test' && !holdsTests(textOf(path))) return false;
     const { mentions } = await this.findUses();
     return !hasOther(mentions.test, importedAs(name), path);
   }

@@ -4,6 +4,7 @@ import type { ReportRecord, Subject } from '../runners/injected/contract';
 import { failuresOf, homeOf, idOf, isSameSuite, testsOf, type TestRun } from '../runners/test-run';
 import type { Inspector } from './inspect';
 import type { Edit } from './reading/judge-edit';
+import { holdsTests } from './reading/outline';
 
 /** Besides each language's own ways, an `if` above a skip. */
 const SKIP_CONDITION = patternFor('skipsOnCondition', /\bif\b.*\n?.*\b[sS]kip\w*\(/);
@@ -15,7 +16,7 @@ export async function unloadedFiles(before: TestRun, { baseline, guard }: Inspec
   for (const file of new Set(files)) {
     const name = baseline.files.get(file)?.name;
     const isTest = name !== undefined && (await guard.roleOf(file, name)) === 'test';
-    if (isTest && patternFor('holdsTests').test(baseline.textAt(file) ?? '')) unloaded.push(file);
+    if (isTest && holdsTests(baseline.textAt(file) ?? '')) unloaded.push(file);
   }
   return unloaded;
 }

@@ -5,6 +5,7 @@ import type { VariantFile, Variants } from '../../protocol/verdict';
 import { NAME_SEPARATOR } from '../../runners/injected/contract';
 import { resolveLinks } from '../../system/paths';
 import { outlineOf, type Unit } from '../reading/outline';
+import { CONTROL } from './trial';
 
 const COMMENTS_AT_END = /(\n[ \t]*(\/\/|# ).*)+$/;
 
@@ -21,7 +22,7 @@ export async function withoutLeftOut({ files, leftOut }: Variants): Promise<Vari
     const units = (await outlineOf(file.name, file.content)) ?? [];
     const tests = units.filter(({ hasTests }) => hasTests);
     const unwanted = tests.filter((unit) => leftOut.some((name) => isNamed(unit, name)));
-    if (/must_?fail/i.test(file.name) || (tests.length > 0 && unwanted.length === tests.length)) continue;
+    if (CONTROL.test(file.name) || (tests.length > 0 && unwanted.length === tests.length)) continue;
     // A group goes with its last test, since Python allows no empty class.
     const cuts = unwanted.map((unit) => {
       const isLast = tests.every(

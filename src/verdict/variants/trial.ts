@@ -12,7 +12,7 @@ import { contains } from '../../system/paths';
 import { holdsTests } from '../reading/outline';
 import type { RecordedRun, TestRuns } from '../test-runs';
 
-const CONTROL = /must_?fail/i;
+export const CONTROL = /must_?fail/i;
 /** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
 const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
 const UNKNOWN_NAME = /^\s*(Reference|Name|Import|ModuleNotFound)Error\b/;
