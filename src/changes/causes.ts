@@ -1,6 +1,6 @@
 // What the timeline is told of a change: who makes it, and how.
 import type { Entry, Log } from '../protocol/entries';
-import type { Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots/snapshot';
 import type { Confined } from './held-back';
 
 /** The conversation that acts. */

@@ -8,7 +8,7 @@ import { readTextOrEmpty } from '../system/files';
 import { committedText, headsOf, repoOf } from '../system/git';
 import { contains, foldersUpTo } from '../system/paths';
 import { selfRunningAmong } from '../system/self-running';
-import type { Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots/snapshot';
 import { withPlainEndings } from '../system/text/line-endings';
 import { isChange, isLink, onDisk, type Contents } from './contents';
 import { holdBack, type Confined } from './held-back';

@@ -1,8 +1,8 @@
 // Which of the changes under review have been committed, and so need none.
-import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import {
   askGit,
+  blobIdOf,
   committedText,
   headMovesOf,
   headOf,
@@ -71,9 +71,7 @@ export async function blobTest(
 ): Promise<(path: string, bytes: Buffer | undefined) => boolean> {
   const ids = await blobIds(repo, commit, env);
   const idOf = (content: string): string =>
-    createHash(commit.length > 40 ? 'sha256' : 'sha1')
-      .update(`blob ${content.length}\0${content}`, 'latin1')
-      .digest('hex');
+    blobIdOf(Buffer.from(content, 'latin1'), commit.length > 40 ? 'sha256' : 'sha1');
   return (path, bytes) => {
     const content = bytes?.toString('latin1');
     return (

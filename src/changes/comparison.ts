@@ -1,7 +1,7 @@
 // One file under review: what the agent has changed in it, apart from what the user has.
 import type { PendingFile, Sources, Version } from '../protocol/changes';
 import type { Unsaved } from '../system/files';
-import { SETTLING_MS, stampOf } from '../system/snapshots';
+import { SETTLING_MS, stampOf } from '../system/file-tree';
 import { applyHunks, hunksBetween, inverse, overlaps, type Hunk } from '../system/text/hunks';
 import { isNoFile, isSame, statExactly, type Content, type Contents } from './contents';
 

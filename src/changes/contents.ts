@@ -4,8 +4,9 @@ import { dirname } from 'node:path';
 import type { FileStep, Version } from '../protocol/changes';
 import type { BlobStore } from '../system/blobs';
 import { exactText, MAX_FILE_BYTES, type Files, type Unsaved } from '../system/files';
+import { blobIdOf } from '../system/git';
 import { cellsOf, isNotebook } from '../system/notebook';
-import { contentOf } from '../system/snapshots';
+import { contentOf } from '../system/snapshots/file-states';
 import { lineByLine, merge } from '../system/text/hunks';
 import { hashOf } from '../system/util';
 
@@ -98,6 +99,12 @@ export class Contents {
 
   bytesOf({ bytes, hash }: Content): Buffer | undefined {
     return bytes ?? (hash === undefined ? undefined : this.blobs.read(hash));
+  }
+
+  /** What a snapshot would give as the `identity` of a file at that version. */
+  identityOf(version: Version, isIgnored = false): string {
+    const bytes = isIgnored ? undefined : this.bytesOf(version);
+    return bytes ? blobIdOf(bytes) : (version.hash ?? '');
   }
 
   /** Undefined for all but a text file. */

@@ -8,7 +8,7 @@ import { entriesOf, statOf } from '../system/file-tree';
 import { readTextOrEmpty } from '../system/files';
 import { gitFoldersOf } from '../system/git';
 import { contains, foldersUpTo, innermostOf, realPathOf, shortName } from '../system/paths';
-import { CLOCK_LAG_MS, type Snapshot } from '../system/snapshots';
+import { CLOCK_LAG_MS, type Snapshot } from '../system/snapshots/snapshot';
 
 /** What `git init` and `git clone` write, and everyday settings. None of them names a program. */
 const PLAIN_SECTION =

@@ -6,10 +6,10 @@ import picomatch from 'picomatch';
 import type { Sources } from '../protocol/changes';
 import type { Entry } from '../protocol/entries';
 import { isByProduct } from '../runners/roles';
-import { entriesOf, statOf } from '../system/file-tree';
+import { entriesOf, stampOf, statOf } from '../system/file-tree';
 import { contains, foldersUpTo, isSecretsFile, realPathOf, shortName } from '../system/paths';
 import { pathOfWord } from '../system/shell';
-import { stampOf, type Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots/snapshot';
 
 const WORD = /(?:"[^"]*"|'[^']*'|\$\([^()]*\)(?=\/)|[^\s'"=<>|;&()])+/g;
 const QUOTED = /"([^"]*)"|'([^']*)'/g;

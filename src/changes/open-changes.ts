@@ -12,7 +12,7 @@ import {
   type HeadMove,
 } from '../system/git';
 import { areNested, contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots';
+import { CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots/snapshot';
 import { groupBy } from '../system/util';
 import { blobIds, blobTest, byRepo } from './commits';
 import { isSame, onDisk, type Content, type Contents } from './contents';

@@ -1,7 +1,7 @@
 // Keeps what other conversations and processes did while a command ran out of that command's checkpoint.
 import type { FileStep } from '../protocol/changes';
 import { contains } from '../system/paths';
-import { CLOCK_LAG_MS } from '../system/snapshots';
+import { CLOCK_LAG_MS } from '../system/snapshots/snapshot';
 import { groupBy } from '../system/util';
 import { isSame, statExactly, type Contents } from './contents';
 import type { Watch } from './ledger';

@@ -3,7 +3,8 @@ import { basename, dirname, join, parse } from 'node:path';
 import type { Version } from '../protocol/changes';
 import { repoOf } from '../system/git';
 import { contains } from '../system/paths';
-import { CLOCK_LAG_MS, type FileState, type Snapshot } from '../system/snapshots';
+import type { FileState } from '../system/snapshots/file-states';
+import { CLOCK_LAG_MS, type Snapshot } from '../system/snapshots/snapshot';
 import { groupBy } from '../system/util';
 import { blobIds } from './commits';
 import { isFile, onDisk, statExactly, type Contents } from './contents';
@@ -12,7 +13,7 @@ import { shareIn, wordedLinesOf } from './edited-since';
 /** For each file that is gone, so that a switch of branches does not compare every file with every other. */
 const MAX_COMPARED = 50;
 
-type FileAt = FileState & { path: string };
+type FileAt = Pick<FileState, 'path' | 'identity' | 'isIgnored'>;
 type Arrival = FileAt & { changedAt: number };
 
 /** A file that is no longer where it was. */
@@ -60,7 +61,7 @@ export class Arrivals {
   private readonly newestFirst: Arrival[];
   private readonly byFolderAndName: Map<string, Arrival[]>;
   private readonly byName: Map<string, Arrival[]>;
-  private readonly byVersion: Map<string, FileAt[]>;
+  private readonly byIdentity: Map<string, FileAt[]>;
   private readonly taken = new Set<string>();
   private readonly lines = new Map<string, string[]>();
   private readonly times = new Map<string, Times>();
@@ -71,14 +72,14 @@ export class Arrivals {
     known: Set<string>,
     private readonly contents: Contents,
   ) {
-    const all = files.map(([path, state]) => ({ ...state, path }));
+    const all = files.map(([path, { identity, isIgnored }]) => ({ path, identity, isIgnored }));
     this.newestFirst = all
       .filter(({ path }) => !known.has(path))
       .map((file) => ({ ...file, changedAt: this.timesOf(file.path).ctimeMs }))
       .sort((a, b) => b.changedAt - a.changedAt);
     this.byFolderAndName = groupBy(this.newestFirst, ({ path }) => folderAndNameOf(path));
     this.byName = groupBy(this.newestFirst, ({ path }) => parse(path).name);
-    this.byVersion = groupBy(all, ({ version }) => version);
+    this.byIdentity = groupBy(all, ({ identity }) => identity);
   }
 
   /** The new path of each file that has one. Twins go first, so that a look-alike cannot take their place. */
@@ -95,9 +96,9 @@ export class Arrivals {
   }
 
   private twinOf(file: Gone): string | undefined {
-    const hash = file.seen?.hash ?? '';
+    const own = file.seen ? this.contents.identityOf(file.seen, file.isIgnored) : '';
     const namesakes = this.byFolderAndName.get(folderAndNameOf(file.path)) ?? [];
-    const groups = [namesakes.filter(({ version }) => version === hash), this.byVersion.get(hash)];
+    const groups = [namesakes.filter(({ identity }) => identity === own), this.byIdentity.get(own)];
     return this.candidatesFor(file, groups, 1)[0];
   }
 

@@ -4,13 +4,8 @@ import type { Checkpoint, FileStep, Version } from '../protocol/changes';
 import { listSome } from '../protocol/wording';
 import { isByProduct } from '../runners/roles';
 import { contains, isSecretsFile, shortName } from '../system/paths';
-import {
-  changesBetween,
-  CLOCK_LAG_MS,
-  type FileChange,
-  type FileState,
-  type Snapshot,
-} from '../system/snapshots';
+import type { FileState } from '../system/snapshots/file-states';
+import { changesBetween, CLOCK_LAG_MS, type FileChange, type Snapshot } from '../system/snapshots/snapshot';
 import { groupBy } from '../system/util';
 import { isFile } from './contents';
 
@@ -28,7 +23,6 @@ export function stepsBetween(
     ...from.repos.filter((repo) => !to.repos.includes(repo)).map((repo) => join(repo, '.git')),
     ...from.dependencyFolders.filter((folder) => !to.dependencyFolders.includes(folder)),
   ];
-  const isMovedIn = arrivalTest(from, departed);
   // A file can take the place of a folder, or the other way round.
   const add = (path: string, before?: Version, after?: Version): void =>
     void steps.set(path, {
@@ -38,6 +32,12 @@ export function stepsBetween(
     });
 
   const changes = changesBetween(from, to);
+  const newFolders = [...to.folders.values()].filter(({ path }) => !from.folders.has(path));
+  const arrivals = [
+    ...changes.flatMap(({ before, after }) => (after && !before ? after.stats : [])),
+    ...newFolders,
+  ];
+  const isMovedIn = arrivalTest(from, new Set(arrivals.map(({ ino }) => ino)), departed);
   const kindOf = (path: string): string => join(dirname(path), `*${extname(path)}`);
   const written = new Set(changes.flatMap(({ path, after }) => (after?.isIgnored ? kindOf(path) : [])));
   const moves = movesOutOfIgnored(changes);
@@ -49,15 +49,16 @@ export function stepsBetween(
       // Output that a build writes anew, also under another hash, is no loss. Output that is simply gone may be.
       const isRebuilt = isByProduct(name) && written.has(kindOf(path));
       if (before && !isRebuilt) uncovered.push(path);
-    } else if (!before && after && !movedTo.has(after) && isMovedIn(after)) uncovered.push(path);
+    } else if (!before && after && !movedTo.has(after) && isMovedIn(after.stats.ino, after.stats.birthtimeMs))
+      uncovered.push(path);
     else add(path, versionOf(before), versionOf(after));
-    if (before && !after && steps.has(path)) departed.add(before.ino);
+    if (before && !after && steps.has(path)) departed.add(before.stats.ino);
   }
   for (const path of new Set([...from.folders.keys(), ...to.folders.keys()])) {
     const [before, after] = [from.folders.get(path), to.folders.get(path)];
     if ((before ?? after)?.isIgnored || before?.mode === after?.mode) continue;
     if (before && !after) departed.add(before.ino);
-    if (before || !after || !isMovedIn(after))
+    if (before || !after || !isMovedIn(after.ino, after.bornAt))
       add(path, before && { mode: before.mode }, after && { mode: after.mode });
   }
   // A root that was added in the meantime is not the agent's work.
@@ -126,21 +127,21 @@ function movesOutOfIgnored(changes: FileChange[]): Map<string, FileState> {
 
 /**
  * Tells a file that a command moved in from `.git`, an ignored folder or outside: it is older than the command.
- * Rewind keeps such a file, since deleting it would lose the only copy.
+ * Rewind keeps such a file, since deleting it would lose the only copy. `inodes` are those of all that is new.
  */
 function arrivalTest(
   from: Snapshot,
+  inodes: Set<number>,
   departed: Set<number>,
-): (arrival: { ino: number; bornAt: number }) => boolean {
-  let known: Map<number, { isCovered: boolean; bornAt: number }> | undefined;
-  return ({ ino, bornAt }) => {
-    known ??= new Map([
-      ...[...from.folders.values()].map((it) => [it.ino, { ...it, isCovered: !it.isIgnored }] as const),
-      ...[...from.files].map(
-        ([path, before]) =>
-          [before.ino, { bornAt: before.bornAt, isCovered: isCovered({ path, before }) }] as const,
-      ),
-    ]);
+): (ino: number, bornAt: number) => boolean {
+  const known = new Map<number, { isCovered: boolean; bornAt: number }>();
+  for (const { ino, bornAt, isIgnored } of from.folders.values())
+    if (inodes.has(ino)) known.set(ino, { bornAt, isCovered: !isIgnored });
+  for (const before of inodes.size > 0 ? from.files.values() : []) {
+    const { ino, birthtimeMs: bornAt } = before.stats;
+    if (inodes.has(ino)) known.set(ino, { bornAt, isCovered: isCovered({ path: before.path, before }) });
+  }
+  return (ino, bornAt) => {
     // An inode is given out again once its file is gone.
     const source = known.get(ino);
     if (source?.bornAt === bornAt) return !source.isCovered;

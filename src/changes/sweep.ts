@@ -7,6 +7,8 @@ import type { BlobStore } from '../system/blobs';
 import { entriesOf } from '../system/file-tree';
 import { readPacked } from '../system/files';
 import { discard } from '../system/held-files';
+import { loadSnapshot } from '../system/snapshots/stored';
+import { SNAPSHOT_FILE } from './watches';
 
 const HASH = /[\da-f]{64}/g;
 const HASH_LENGTH = 64;
@@ -31,6 +33,8 @@ export async function sweepCopies(blobs: BlobStore, baselines: string, reviews: 
       rest = text.slice(-HASH_LENGTH);
     }
   }
+  for (const path of await glob(`watches/*/${SNAPSHOT_FILE}`, { cwd: baselines, absolute: true }))
+    for (const { hash } of loadSnapshot(path, blobs)?.files.values() ?? []) if (hash) needed.add(hash);
   await blobs.removeAllBut(needed);
 }
 

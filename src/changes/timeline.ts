@@ -10,13 +10,17 @@ import { readPacked, writePacked, type Files } from '../system/files';
 import { headsOf } from '../system/git';
 import { discardSync } from '../system/held-files';
 import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
-import { changesBetween, SnapshotStore, type FileSummary, type Snapshot } from '../system/snapshots';
+import type { FileStates } from '../system/snapshots/file-states';
+import { removeUnusedLoans } from '../system/snapshots/loan';
+import { changesBetween, type Snapshot } from '../system/snapshots/snapshot';
+import { SnapshotStore } from '../system/snapshots/store';
 import { hashOf } from '../system/util';
 import { WriteOvertaken } from '../system/whole-writes';
 import type { Author, Cause, Recorded } from './causes';
 import { CommandRecord, type CommandStart } from './command-record';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { removeScratchCopy } from './copy/scratch-copy';
+import { fingerprintOf, type Overrides } from './fingerprint';
 import type { RestorePlan } from './last-copies';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
@@ -26,6 +30,7 @@ import { removeRunsOf, sweepCopies } from './sweep';
 import { INTERRUPTED_FILE, versionOnDisk, Watches, type Interrupted } from './watches';
 
 const NEW_FILE_MODE = 0o100644;
+const LOANS = 'loans';
 /** In a conversation's folder: the edit that is being made, until the log has it. */
 const EDIT_FILE = 'edit.json.gz';
 
@@ -80,7 +85,10 @@ export class Timeline {
     const { files, blobs, folder } = options;
     [this.blobs, this.folder] = [blobs, folder];
     this.contents = new Contents(files, blobs);
-    this.snapshots = new SnapshotStore(blobs, useOfIgnored, [blobs.stateFolder, folder]);
+    this.snapshots = new SnapshotStore({
+      ...{ blobs, useOfIgnored, leftOut: [blobs.stateFolder, folder], loans: join(folder, LOANS) },
+      gitEnvironment: () => this.gitEnvironment,
+    });
     this.ledgerFiles = new LedgerFiles(folder);
     this.watches = new Watches(join(folder, 'watches'), this.contents, blobs);
   }
@@ -219,6 +227,7 @@ export class Timeline {
     await this.alone(() =>
       this.ledgerFiles.whileLocked(async () => {
         await removeRunsOf(conversationId, this.folder);
+        this.snapshots.forgetCopies();
         await sweepCopies(this.blobs, this.folder, reviews);
       }),
     );
@@ -277,26 +286,33 @@ export class Timeline {
   }
 
   /** Equal for files that give the same test results, in any process. */
-  fingerprintOf(files: Iterable<[string, FileSummary]>): string {
-    const lines = [...files]
-      .filter(([path, state]) => !this.isByProduct(path, state))
-      .map(([path, { version, mode }]) => `${path}\0${version} ${mode}`);
-    return hashOf(lines.sort().join('\0'));
+  fingerprintOf({ files }: Snapshot): string {
+    return fingerprintOf(files, this.withoutByProducts(files, new Map()), 'all');
+  }
+
+  /** What runs are stored by. Builds and other ignored files are left out, since they change without meaning much. */
+  runKeyOf({ files }: Snapshot, overrides: Overrides = new Map()): string {
+    return fingerprintOf(files, this.withoutByProducts(files, overrides), 'unignored');
   }
 
   /** Whether nothing but by-products differs. */
   isSameWork(before: Snapshot, after: Snapshot): boolean {
-    return changesBetween(before, after).every(({ path, name, isIgnored, after: state }) =>
-      this.isByProduct(path, { name, isIgnored, version: state?.version }),
+    return changesBetween(before, after).every(
+      ({ path, name, isIgnored, after: state }) =>
+        (isIgnored && isLitter(name)) || this.isByProduct(path, state),
     );
   }
 
-  private isByProduct(path: string, state: { name: string; isIgnored: boolean; version?: string }): boolean {
-    const written = this.written[path];
-    return (
-      (state.isIgnored && isLitter(state.name)) ||
-      (written?.isByProduct === true && written.hash === state.version)
+  private withoutByProducts(files: FileStates, overrides: Overrides): Overrides {
+    const byProducts = Object.keys(this.written).filter((path) =>
+      this.isByProduct(path, overrides.has(path) ? overrides.get(path) : files.get(path)),
     );
+    return new Map([...overrides, ...byProducts.map((path) => [path, undefined] as const)]);
+  }
+
+  private isByProduct(path: string, file: { version: string } | undefined): boolean {
+    const written = this.written[path];
+    return written?.isByProduct === true && written.hash === file?.version;
   }
 
   private async begin(
@@ -441,8 +457,9 @@ export class Timeline {
       if (taken.problem) throw new Error(taken.problem);
       const isWhole = await this.change(async (open) => {
         // Another window has deleted a conversation, and perhaps copies that this snapshot relies on.
-        if (taken.sweep !== this.blobs.lastSweep) return false;
+        if (taken.sweep !== this.blobs.lastSweep || taken.loan?.exists === false) return false;
         await this.watches.catchUp(open, taken);
+        removeUnusedLoans(join(this.folder, LOANS));
         return (await then?.(open, taken)) !== 'again';
       });
       this.problem = undefined;

@@ -7,19 +7,16 @@ import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import type { Checkpoint, FileStep, Sources, Version } from '../protocol/changes';
 import { isLitter } from '../runners/roles';
+import { UNSTOPPABLE } from '../system/async';
 import type { BlobStore } from '../system/blobs';
+import { stampOf } from '../system/file-tree';
 import { readPacked, writePacked } from '../system/files';
 import { discardSync } from '../system/held-files';
 import { heldUntil, isLocked, tryLock } from '../system/lock';
 import { areNested, contains, isSecretsFile, realPathOf } from '../system/paths';
-import {
-  changesBetween,
-  loadSnapshot,
-  saveSnapshot,
-  stampOf,
-  type FileState,
-  type Snapshot,
-} from '../system/snapshots';
+import type { FileState } from '../system/snapshots/file-states';
+import { changesBetween, type Snapshot } from '../system/snapshots/snapshot';
+import { loadFirstFormat, loadSnapshot, saveSnapshot } from '../system/snapshots/stored';
 import { isFolder, isSame, onDisk, statExactly, type Contents } from './contents';
 import { recordOfRoot, type RootRecord, type Watch } from './ledger';
 import { goneSince, joinSources } from './named-paths';
@@ -27,7 +24,8 @@ import type { OpenChanges } from './open-changes';
 
 /** A repo can have thousands of keys for its tests. */
 const MAX_HELD_SECRETS = 50;
-const SNAPSHOT_FILE = 'snapshot.json.gz';
+/** In a watch's folder. */
+export const SNAPSHOT_FILE = 'snapshot';
 /** In a conversation's folder. */
 export const INTERRUPTED_FILE = 'interrupted.json.gz';
 export type Interrupted = Pick<Checkpoint, 'steps' | 'sources'>;
@@ -75,6 +73,7 @@ export class Watches {
       for (const { periods } of roots) periods.push({ task, from: now, to: now, problem });
     }
     for (const [root, watch] of this.recordsOf(open, authorId)) {
+      if (typeof files === 'object') files.loan?.keepFor(join(this.folder, watch.id));
       open.endPeriod(root, watch);
       // After a failed snapshot, what the last command changed is still to be found.
       watch.running = typeof files === 'string' && watch.running === 'command' ? 'command' : type;
@@ -126,7 +125,12 @@ export class Watches {
       const from = wasIdle ? undefined : this.snapshotOf(watch);
       const isWatched = (path: string): boolean =>
         contains(rootPath, path) && now.roots.some((it) => contains(it, path));
-      const touched = (from ? changesBetween(from, now) : []).map(({ path }) => path);
+      const found = from ? changesBetween(from, now) : [];
+      const [touched, borrowed] = [
+        found.map(({ path }) => path),
+        found.flatMap(({ before }) => before?.borrowed ?? []),
+      ];
+      await from?.loan?.storeAll(borrowed, UNSTOPPABLE);
       const [changes, unread] = [[] as (FileStep & Pick<FileState, 'name' | 'isIgnored'>)[], [] as string[]];
       for (const path of new Set(from ? [...touched, ...Object.keys(watch.known)].filter(isWatched) : [])) {
         const state = now.files.get(path) ?? from?.files.get(path);
@@ -179,7 +183,9 @@ export class Watches {
       for (const [, watch] of this.recordsOf(open, authorId, path)) {
         const before = accounted(watch, files, path);
         if (state && isFollowed(state) && !isSame(before, version))
-          await open.addUnaccounted(watch, [{ ...state, path, before, after: version }]);
+          await open.addUnaccounted(watch, [
+            { path, name: state.name, isIgnored: state.isIgnored, before, after: version },
+          ]);
       }
     }
   }
@@ -216,7 +222,8 @@ export class Watches {
 
   private snapshotOf({ id }: Watch): Snapshot | undefined {
     const own = [...this.own.values()].find((watch) => watch.id === id);
-    return own?.files ?? loadSnapshot(join(this.folder, id, SNAPSHOT_FILE));
+    const file = join(this.folder, id, SNAPSHOT_FILE);
+    return own?.files ?? loadSnapshot(file, this.blobs) ?? loadFirstFormat(`${file}.json.gz`);
   }
 
   private remove(open: OpenChanges, root: RootRecord, watch: Watch): void {
@@ -236,8 +243,7 @@ export class Watches {
 function secretsAtRisk({ files, roots }: Snapshot): string[] {
   if (roots.some((root) => contains(root, realPathOf(homedir())))) return [];
   const secrets: FileState[] = [];
-  for (const [path, state] of files)
-    if (!state.isKept && state.version !== state.stamp && isSecretsFile(path)) secrets.push(state);
+  for (const state of files.values()) if (state.isSecret && isSecretsFile(state.path)) secrets.push(state);
   return secrets
     .sort((a, b) => Number(b.isIgnored) - Number(a.isIgnored) || a.name.length - b.name.length)
     .slice(0, MAX_HELD_SECRETS)

@@ -1,6 +1,6 @@
 // What a file is to the tests, judged by its name.
 import { posix } from 'node:path';
-import type { IgnoredUse } from '../system/snapshots';
+import type { IgnoredUse } from '../system/snapshots/store';
 import { languageOf, LANGUAGES } from '.';
 import type { Role } from './language';
 

@@ -2,14 +2,14 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { UNSTOPPABLE } from '../system/async';
-import { belongsToTools, entriesOf, listTree, statOf } from '../system/file-tree';
+import { belongsToTools, entriesOf, filesIn, listTree, statOf } from '../system/file-tree';
 import { dataFolder } from '../system/log/archive';
 import { contains, foldersUpTo, innermostOf, isSecretsFile, realPathOf } from '../system/paths';
 import type { ProcessOptions } from '../system/process';
 import { distrust } from '../system/programs';
 import type { Redactor } from '../system/redactor';
 import { selfRunningIn, type Listing } from '../system/self-running';
-import type { Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots/snapshot';
 import { allowed, valuesIn, type Rules } from './allowances';
 import { credentialsIn, toolCaches } from './home';
 import type { FileAccess } from './wire';
@@ -192,8 +192,10 @@ function socketsOutside(own: string, env: NodeJS.ProcessEnv): string[] {
 
 /** For a workspace of which no snapshot can be taken. */
 async function listingOf(root: string, leftOut: string[]): Promise<Listing> {
-  const { files, folders, repos } = await listTree(root, leftOut, UNSTOPPABLE);
-  const byPath = <Item extends { path: string }>(items: Item[]): Map<string, Item> =>
-    new Map(items.map((item) => [item.path, item]));
-  return { files: byPath(files), folders: byPath(folders), repos };
+  const tree = await listTree(root, leftOut, UNSTOPPABLE);
+  return {
+    files: new Map([...filesIn(tree)].map((file) => [file.path, file])),
+    folders: new Map([...tree.folders].map(([path, { folder }]) => [path, folder])),
+    repos: tree.repos,
+  };
 }

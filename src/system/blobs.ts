@@ -39,9 +39,20 @@ export class BlobStore {
   keep(path: string, bytes: Buffer): { hash: string; isSecret: boolean } {
     const hash = hashOf(bytes);
     const isSecret = isSecretsFile(path) || this.redactor.isIn(bytes);
-    if (isSecret) this.secrets.set(hash, bytes);
+    if (isSecret) this.secrets.set(hash, Buffer.from(bytes));
     else if (!this.markUsed(this.pathOf(hash))) write(this.pathOf(hash), bytes);
     return { hash, isSecret };
+  }
+
+  /** For bytes that nothing else holds any more. What the disk does not take waits in memory, as a secret does. */
+  keepSomehow(path: string, bytes: Buffer): string {
+    try {
+      return this.keep(path, bytes).hash;
+    } catch {
+      const hash = hashOf(bytes);
+      this.secrets.set(hash, bytes);
+      return hash;
+    }
   }
 
   /**

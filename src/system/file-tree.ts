@@ -1,100 +1,255 @@
 // Lists a project's own files, apart from what it has installed and what its tools have cached.
-import { existsSync, lstatSync, readdirSync, statSync, type Dirent, type Stats } from 'node:fs';
-import { basename, join, sep } from 'node:path';
+import { constants, existsSync, lstatSync, readdirSync, statSync, type Dirent, type Stats } from 'node:fs';
+import { basename, dirname, join, sep } from 'node:path';
 import { pacer, UNSTOPPABLE } from './async';
-import { ignores, ignoresAllIn, rulesAround, rulesIn, type IgnoreRules } from './ignore-rules';
+import { areSameRules, ignores, ignoresAllIn, rulesAround, rulesIn, type IgnoreRules } from './ignore-rules';
 import { DRAFT_NAME } from './whole-writes';
 
 const MAX_FILES = 500_000;
-const FILES_A_PACE = 100;
+const FILES_A_PACE = 200;
+/** File times are this coarse on some disks, so a file changed so lately can change again unmarked. */
+export const SETTLING_MS = 2_000;
+const UNLESS_MISSING = { throwIfNoEntry: false } as const;
 const DEPENDENCY_NAMES = /^(node_modules|bower_components|site-packages|\.tox|\.nox)$/;
 const CACHE_NAMES =
   /^(\.(git|hg|svn|jj|idea|cache|turbo|nx|next|nuxt|vite(st|-temp)?|nyc_output|hypothesis|gradle|kotlin|tap|phpunit(\.result)?\.cache|DS_Store|eslintcache|coverage(\..+)?|[\w-]+[_-]cache)|__pycache__|.+\.tsbuildinfo)$/;
 const BUILT_NAMES =
   /^(dist|build|out|target|bin|obj|coverage|vendor|go\.sum|.+\.(lockb?|map|min\.(js|css))|.+-lock\.(json|yaml))$/;
 
+/** Of a link itself, not of its target. */
+export type FileStats = Pick<Stats, 'size' | 'mode' | 'mtimeMs' | 'ctimeMs' | 'birthtimeMs' | 'ino'>;
+
+/** Where each of a file's stats is in `TreeFolder.stats`. */
+const [SIZE, MODE, MTIME, CTIME, BIRTHTIME, INO] = [0, 1, 2, 3, 4, 5];
+export const STATS_A_FILE = 6;
+
 export interface TreeFile {
   path: string;
   /** From the root, with forward slashes. */
   name: string;
-  /** Of a link itself, not of its target. A whole `Stats` for each file would triple the memory. */
-  stats: Pick<Stats, 'size' | 'mode' | 'mtimeMs' | 'ctimeMs' | 'birthtimeMs' | 'ino'>;
+  stats: FileStats;
   isLink: boolean;
   isIgnored: boolean;
 }
 
+/** A folder with the files and links that are directly in it. It stays the same object for as long as they do not change. */
 export interface TreeFolder {
   path: string;
+  /** What the names of its files start with: its own from the root, and a slash. */
+  prefix: string;
   mode: number;
   ino: number;
   bornAt: number;
   isIgnored: boolean;
+  /** Those that hold for its files. */
+  rules: IgnoreRules[];
+  names: string[];
+  /** In the order of `names`. An object for each file would take several times the memory. */
+  stats: Float64Array;
+}
+
+/** A folder's entries, sorted out. */
+interface Entries {
+  /** The folder's own stamp, where that is sure to change with its entries. */
+  stamp: string | undefined;
+  isRepo: boolean;
+  hasIgnoreFile: boolean;
+  files: string[];
+  subfolders: { name: string; isIgnored: boolean; isSkipped: boolean }[];
+  linkedDependencies: string[];
 }
 
 export interface Tree {
-  files: TreeFile[];
-  folders: TreeFolder[];
+  /** By path. A folder comes before those in it. */
+  folders: Map<string, { folder: TreeFolder; entries: Entries }>;
   /** The folders that hold a `.git`. */
   repos: string[];
   dependencyFolders: string[];
 }
 
-/** Ignored files are listed too, and marked. Links are not followed. `isPlain` spares a file the ignore patterns. */
+/**
+ * Ignored files are listed too. Links are not followed. An `earlier` tree of that root, with the same `leftOut`, spares
+ * reading the folders that have not changed. The stats of every file are read all the same.
+ */
 export async function listTree(
   root: string,
   leftOut: string[],
   signal: AbortSignal,
-  isPlain?: (path: string) => boolean,
+  earlier?: Tree,
 ): Promise<Tree> {
-  const tree: Tree = { files: [], folders: [], repos: [], dependencyFolders: [] };
-  const pace = pacer(signal);
-  let unignored = 0;
+  const tree: Tree = { folders: new Map(), repos: [], dependencyFolders: [] };
+  const [pace, startedAt, checkSize] = [pacer(signal), Date.now(), sizeCheck(root)];
   const visit = async (
-    folder: string,
+    path: string,
     prefix: string,
     inherited: IgnoreRules[],
-    isInIgnored: boolean,
+    isIgnored: boolean,
   ): Promise<void> => {
-    const { mode, ino = 0, birthtimeMs: bornAt = 0 } = lstatSync(folder, { throwIfNoEntry: false }) ?? {};
-    if (mode !== undefined) tree.folders.push({ path: folder, mode, ino, bornAt, isIgnored: isInIgnored });
-    const entries = entriesOf(folder);
-    const isRepo = entries.some(({ name }) => name === '.git');
-    if (isRepo) tree.repos.push(folder);
-    const outer = !isInIgnored && (isRepo || folder === root) ? await rulesAround(folder) : inherited;
-    const own = !isInIgnored && entries.some((entry) => entry.name === '.gitignore' && entry.isFile());
-    const rules = own ? [...outer, await rulesIn(folder)] : outer;
-    const start = join(folder, sep);
-    const isBuilt = buildsAmong(entries);
-    for (const [index, entry] of entries.entries()) {
-      if (index % FILES_A_PACE === 0) await pace();
-      const [path, name] = [start + entry.name, prefix + entry.name];
-      if (leftOut.includes(path)) continue;
-      const isIgnored =
-        isInIgnored ||
-        (entry.isDirectory() ? ignores(rules, path + sep) : !isPlain?.(path) && ignores(rules, path));
-      if (!entry.isFile() && holdsDependencies(path, entry.name, isIgnored))
-        tree.dependencyFolders.push(path);
-      else if (CACHE_NAMES.test(entry.name) || DRAFT_NAME.test(entry.name) || isBuilt(entry.name, isIgnored))
-        continue;
-      else if (entry.isDirectory()) await visit(path, `${name}/`, rules, isIgnored);
-      else {
-        const stats = lstatSync(path, { throwIfNoEntry: false });
-        if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
-        const { size, mode, mtimeMs, ctimeMs, birthtimeMs, ino } = stats;
-        tree.files.push({
-          path,
-          name,
-          stats: { size, mode, mtimeMs, ctimeMs, birthtimeMs, ino },
-          isLink: stats.isSymbolicLink(),
-          isIgnored,
-        });
-        if (!isIgnored && ++unignored > MAX_FILES)
-          throw new Error(`${root} holds more than ${MAX_FILES} files that git does not ignore.`);
-      }
+    const own = lstatSync(path, UNLESS_MISSING);
+    if (!own) return;
+    const known = earlier?.folders.get(path);
+    const found = known?.entries.stamp === stampOf(own) ? known.entries : readEntries(path);
+    const outer = !isIgnored && (found.isRepo || path === root) ? await rulesAround(path) : inherited;
+    const rules = !isIgnored && found.hasIgnoreFile ? [...outer, await rulesIn(path)] : outer;
+    const hasSameRules = known?.folder.isIgnored === isIgnored && areSameRules(known.folder.rules, rules);
+    const entries =
+      hasSameRules && found === known.entries
+        ? known.entries
+        : {
+            stamp: isSureToChange(own, startedAt) ? stampOf(own) : undefined,
+            ...sortOut(path, 'all' in found ? found : readEntries(path), { isIgnored, rules }, leftOut),
+          };
+    const { mode, ino, birthtimeMs: bornAt } = own;
+    const files = await statAll(path, entries.files, pace);
+    const now = { path, prefix, mode, ino, bornAt, isIgnored, rules, ...files };
+    const folder = hasSameRules && isSameFolder(known.folder, now) ? known.folder : now;
+    tree.folders.set(path, { folder, entries });
+    checkSize(folder);
+    if (entries.isRepo) tree.repos.push(path);
+    tree.dependencyFolders.push(...entries.linkedDependencies);
+    for (const { name, isIgnored, isSkipped } of entries.subfolders) {
+      const inner = join(path, name);
+      if (holdsDependencies(inner, name, isIgnored)) tree.dependencyFolders.push(inner);
+      else if (!isSkipped) await visit(inner, `${prefix}${name}/`, rules, isIgnored);
     }
   };
   await visit(root, '', [], false);
   return tree;
+}
+
+/** By the patterns alone. Git may track the file all the same. */
+export function isIgnoredIn({ path, isIgnored, rules }: TreeFolder, name: string): boolean {
+  return isIgnored || ignores(rules, join(path, name));
+}
+
+export function* filesIn({ folders }: Tree): Generator<TreeFile, undefined> {
+  for (const { folder } of folders.values()) {
+    const start = join(folder.path, sep);
+    for (const [index, name] of folder.names.entries()) {
+      const [stats, isIgnored] = [statsAt(folder.stats, index), isIgnoredIn(folder, name)];
+      yield {
+        path: start + name,
+        name: folder.prefix + name,
+        stats,
+        isLink: isLinkMode(stats.mode),
+        isIgnored,
+      };
+    }
+  }
+}
+
+export function statsAt(all: Float64Array, index: number): FileStats {
+  const at = index * STATS_A_FILE;
+  return {
+    size: all[at + SIZE] ?? 0,
+    mode: all[at + MODE] ?? 0,
+    mtimeMs: all[at + MTIME] ?? 0,
+    ctimeMs: all[at + CTIME] ?? 0,
+    birthtimeMs: all[at + BIRTHTIME] ?? 0,
+    ino: all[at + INO] ?? 0,
+  };
+}
+
+export function setStats(all: Float64Array, index: number, stats: FileStats): void {
+  const at = index * STATS_A_FILE;
+  all[at + SIZE] = stats.size;
+  all[at + MODE] = stats.mode;
+  all[at + MTIME] = stats.mtimeMs;
+  all[at + CTIME] = stats.ctimeMs;
+  all[at + BIRTHTIME] = stats.birthtimeMs;
+  all[at + INO] = stats.ino;
+}
+
+/** It changes with every write, also of the same bytes. */
+export function stampOf({ size, mtimeMs, ctimeMs, ino }: FileStats): string {
+  return `${size} ${mtimeMs} ${ino} ${ctimeMs}`;
+}
+
+export function isLinkMode(mode: number): boolean {
+  return (mode & constants.S_IFMT) === constants.S_IFLNK;
+}
+
+/** Not so on FAT and some network disks, which are known by their coarse times. Windows makes no such promise at all. */
+function isSureToChange({ ctimeMs }: Stats, now: number): boolean {
+  return process.platform !== 'win32' && ctimeMs % 1 !== 0 && now - ctimeMs > SETTLING_MS;
+}
+
+function readEntries(folder: string): Pick<Entries, 'isRepo' | 'hasIgnoreFile'> & { all: Dirent[] } {
+  const all = entriesOf(folder);
+  return {
+    all,
+    isRepo: all.some(({ name }) => name === '.git'),
+    hasIgnoreFile: all.some((entry) => entry.name === '.gitignore' && entry.isFile()),
+  };
+}
+
+function sortOut(
+  folder: string,
+  { all, ...marks }: ReturnType<typeof readEntries>,
+  { isIgnored: isInIgnored, rules }: Pick<TreeFolder, 'isIgnored' | 'rules'>,
+  leftOut: string[],
+): Omit<Entries, 'stamp'> {
+  const entries: Omit<Entries, 'stamp'> = { ...marks, files: [], subfolders: [], linkedDependencies: [] };
+  const [start, isBuilt] = [join(folder, sep), buildsAmong(all)];
+  const unwanted = leftOut.flatMap((path) => (dirname(path) === folder ? basename(path) : []));
+  for (const entry of all) {
+    const { name } = entry;
+    if (unwanted.includes(name)) continue;
+    // Patterns are slow, and most files need none: git's index already says that they are tracked.
+    const isIgnored = (): boolean =>
+      isInIgnored || ignores(rules, start + name + (entry.isDirectory() ? sep : ''));
+    const isSkipped = CACHE_NAMES.test(name) || DRAFT_NAME.test(name) || isBuilt(name, isIgnored);
+    if (entry.isDirectory()) entries.subfolders.push({ name, isIgnored: isIgnored(), isSkipped });
+    else if (!entry.isFile() && holdsDependencies(start + name, name, isIgnored()))
+      entries.linkedDependencies.push(start + name);
+    else if (!isSkipped) entries.files.push(name);
+  }
+  return entries;
+}
+
+/** Leaves out what is gone by now, and what is neither a file nor a link. */
+async function statAll(
+  folder: string,
+  listed: string[],
+  pace: () => Promise<void> | undefined,
+): Promise<Pick<TreeFolder, 'names' | 'stats'>> {
+  const [start, names] = [join(folder, sep), [] as string[]];
+  const all = new Float64Array(listed.length * STATS_A_FILE);
+  await pace();
+  for (const name of listed) {
+    const stats = lstatSync(start + name, UNLESS_MISSING);
+    if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
+    setStats(all, names.length, stats);
+    if (names.push(name) % FILES_A_PACE === 0) await pace();
+  }
+  return names.length === listed.length
+    ? { names: listed, stats: all }
+    : { names, stats: all.slice(0, names.length * STATS_A_FILE) };
+}
+
+function isSameFolder(a: TreeFolder, b: TreeFolder): boolean {
+  return (
+    a.mode === b.mode &&
+    a.ino === b.ino &&
+    a.bornAt === b.bornAt &&
+    Buffer.from(a.stats.buffer).equals(Buffer.from(b.stats.buffer)) &&
+    (a.names === b.names || a.names.every((name, index) => name === b.names[index]))
+  );
+}
+
+/** Gives a function that is told of each folder, and throws once they hold too many files. */
+function sizeCheck(root: string): (folder: TreeFolder) => void {
+  const unchecked: TreeFolder[] = [];
+  let count = 0;
+  return (folder) => {
+    if (folder.isIgnored) return;
+    unchecked.push(folder);
+    count += folder.names.length;
+    for (const each of count > MAX_FILES ? unchecked.splice(0) : [])
+      count -= each.names.filter((name) => isIgnoredIn(each, name)).length;
+    if (count > MAX_FILES)
+      throw new Error(`${root} holds more than ${MAX_FILES} files that git does not ignore.`);
+  };
 }
 
 /** When each file in the dependency folders last changed, caches aside. There are too many to read. */
@@ -183,7 +338,7 @@ export function isEnvironment(folder: string): boolean {
 }
 
 /** Tells which of one folder's entries a build tool has made. They hold absolute paths, so no copy could use them. */
-function buildsAmong(entries: Dirent[]): (name: string, isIgnored: boolean) => boolean {
+function buildsAmong(entries: Dirent[]): (name: string, isIgnored: () => boolean) => boolean {
   const has = (pattern: RegExp): boolean => entries.some(({ name }) => pattern.test(name));
   // From its cache, which has the user's options, CMake can make all the rest again.
   const isCMakes = has(/^CMakeFiles$/) && has(/^CMakeCache\.txt$/) && !has(/^CMakeLists\.txt$/);
@@ -193,7 +348,7 @@ function buildsAmong(entries: Dirent[]): (name: string, isIgnored: boolean) => b
     name === 'CMakeFiles' ||
     (name === 'target' && has(/^(Cargo\.toml|pom\.xml)$/)) ||
     // These folders can hold sources too.
-    (isIgnored && isCMakes && name !== 'CMakeCache.txt' && name !== '.gitignore') ||
-    (isIgnored && isGradles) ||
-    (isIgnored && name === 'build' && has(/^(build|settings)\.gradle(\.kts)?$/));
+    (isCMakes && name !== 'CMakeCache.txt' && name !== '.gitignore' && isIgnored()) ||
+    (isGradles && isIgnored()) ||
+    (name === 'build' && has(/^(build|settings)\.gradle(\.kts)?$/) && isIgnored());
 }

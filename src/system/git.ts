@@ -1,4 +1,5 @@
 // Asking git, in ways that change nothing in the repo.
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { join, parse, relative, resolve, sep } from 'node:path';
@@ -83,6 +84,11 @@ export async function hasFilter(cwd: string, env: NodeJS.ProcessEnv): Promise<bo
   return text
     .split('\n')
     .some((line) => line && !/^\S+ git-lfs (clean -- %f|filter-process)( --skip)?$/.test(line));
+}
+
+/** What git calls a file with these bytes. */
+export function blobIdOf(bytes: Uint8Array, algorithm: 'sha1' | 'sha256' = 'sha1'): string {
+  return createHash(algorithm).update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
 }
 
 /** The innermost repo that holds `folder`. */

@@ -12,6 +12,7 @@ const ASK_AGAIN_MS = 60_000;
 export interface IgnoreRules {
   /** The folder that the patterns start from, with a separator at its end. */
   start: string;
+  text: string;
   patterns: Ignore;
 }
 
@@ -21,7 +22,14 @@ const listsByRepo = new Map<string, { at: number; paths: string[] }>();
 export async function rulesIn(folder: string, list = join(folder, '.gitignore')): Promise<IgnoreRules> {
   // As git does by default on each system.
   const patterns = ignore({ allowRelativePaths: true, ignorecase: process.platform !== 'linux' });
-  return { start: join(folder, sep), patterns: patterns.add(await readTextOrEmpty(list)) };
+  const text = await readTextOrEmpty(list);
+  return { start: join(folder, sep), text, patterns: patterns.add(text) };
+}
+
+export function areSameRules(a: IgnoreRules[], b: IgnoreRules[]): boolean {
+  return (
+    a.length === b.length && a.every(({ start, text }, at) => start === b[at]?.start && text === b[at].text)
+  );
 }
 
 /** The rules that hold in `folder` before its own .gitignore is read, the weakest first. */

@@ -1,5 +1,5 @@
 // The only file that starts processes.
-import { execFile, spawn, type ChildProcess } from 'node:child_process';
+import { execFile, execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readdir, readFile } from 'node:fs/promises';
@@ -65,6 +65,21 @@ export function remarkOnSandbox({ sandbox }: Exit, hasFailed: boolean): string |
 
 /** `runProcess`, or the same in the sandbox. */
 export type RunProcess = (options: ProcessOptions) => Promise<Exit>;
+
+/** The bytes that a program prints. It holds up everything, so it is for one that ends at once. Throws if it fails. */
+export function outputOf(
+  {
+    command,
+    args,
+    cwd,
+    env,
+    timeoutMs,
+  }: Pick<ProcessOptions, 'command' | 'args' | 'cwd' | 'env' | 'timeoutMs'>,
+  input: string,
+): Buffer {
+  const options = { ...HIDDEN, cwd, env, input, timeout: timeoutMs, maxBuffer: Infinity };
+  return execFileSync(command, args ?? [], { ...options, stdio: ['pipe', 'pipe', 'ignore'] });
+}
 
 /** Runs a process. When this resolves, the process and all that it started have ended, but for `keepsChildren`. */
 export async function runProcess(options: ProcessOptions): Promise<Exit> {

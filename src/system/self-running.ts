@@ -6,6 +6,7 @@ import { parse } from 'jsonc-parser';
 import { entriesOf } from './file-tree';
 import { askGit, repoOf } from './git';
 import { contains, isPlainFile, resolveLinks } from './paths';
+import type { ByPath } from './snapshots/file-states';
 import type { Place } from './workspace';
 
 const HOOK = 'is part of a git hook';
@@ -60,7 +61,7 @@ export async function cautionIfSelfRunning(
 
 /** As much of a snapshot as tells which files there are. */
 export interface Listing {
-  files: ReadonlyMap<string, { name: string; isIgnored: boolean }>;
+  files: ByPath<{ name: string; isIgnored: boolean }>;
   folders: ReadonlyMap<string, { isIgnored: boolean }>;
   repos: string[];
 }

@@ -2,15 +2,16 @@
 import { relative, sep } from 'node:path';
 import { isSame } from '../changes/contents';
 import type { Replacements } from '../changes/copy/plan';
+import type { FileSummary } from '../changes/fingerprint';
 import type { OpenChange } from '../changes/open-changes';
 import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
 import { isBuilt, isLitter, isSnapshot } from '../runners/roles';
 import { contains, innermostOf } from '../system/paths';
-import type { FileSummary, Snapshot } from '../system/snapshots';
+import type { ByPath, FileState } from '../system/snapshots/file-states';
+import type { Snapshot } from '../system/snapshots/snapshot';
 import { withPlainEndings } from '../system/text/line-endings';
-import { runKeyOf } from './test-runs';
 
 /** The verdict reads no larger file. */
 const MAX_READ_BYTES = 8 * 2 ** 20;
@@ -26,11 +27,13 @@ export interface ChangedSinceBaseline extends OpenChange {
   isByTests: boolean;
 }
 
+export type BaselineFiles = ByPath<Pick<FileState, 'name' | 'isIgnored'>>;
+
 export class Baseline {
   readonly changes: ChangedSinceBaseline[] = [];
   /** The dependencies that an edit tool has changed. Snapshots leave those out. */
   readonly editedDependencies: OpenChange[] = [];
-  readonly files: ReadonlyMap<string, FileSummary>;
+  readonly files: BaselineFiles;
   private readonly byPath: Map<string, ChangedSinceBaseline>;
 
   constructor(
@@ -57,7 +60,7 @@ export class Baseline {
       else if (!isSame(before, after)) this.editedDependencies.push(change);
     }
     this.byPath = new Map(this.changes.map((change) => [change.path, change]));
-    this.files = this.filesAt(0);
+    this.files = this.listFiles();
   }
 
   /** When each task that has open changes made its first one, in order. */
@@ -77,12 +80,22 @@ export class Baseline {
 
   /** What a run on the files of that time is stored by. */
   keyAt(time: number): string {
-    return runKeyOf(time === 0 ? this.files : this.filesAt(time), this.timeline);
+    const overrides = this.changes.map(({ path, name, isIgnored }): [string, FileSummary | undefined] => {
+      const version = this.versionAt(path, time);
+      if (!version?.hash) return [path, undefined];
+      const identity = this.timeline.contents.identityOf(version, isIgnored);
+      return [path, { name, isIgnored, identity, version: version.hash, mode: version.mode }];
+    });
+    return this.timeline.runKeyOf(this.now, new Map(overrides));
   }
 
   /** Undefined for a binary file, and for one whose bytes are not kept. */
   textAt(path: string, time = 0): string | undefined {
-    return plainTextOf(this.bytesOf(this.versionAt(path, time)));
+    const borrowed = !this.byPath.has(path) && this.now.files.get(path)?.borrowed;
+    if (!borrowed) return plainTextOf(this.bytesOf(this.versionAt(path, time)));
+    // The guard may read every source file, and asking for their versions would put them all in the store.
+    const bytes = borrowed.size <= MAX_READ_BYTES ? this.now.loan?.read(borrowed) : undefined;
+    return bytes && !this.timeline.blobs.redactor.isIn(bytes) ? plainTextOf(bytes) : undefined;
   }
 
   bytesOf(version: Version | undefined): Buffer | undefined {
@@ -105,14 +118,18 @@ export class Baseline {
     return this.byPath.get(path);
   }
 
-  private filesAt(time: number): Map<string, FileSummary> {
-    const files = new Map<string, FileSummary>(this.now.files);
-    for (const { path, name, isIgnored } of this.changes) {
-      const { hash, mode = 0 } = this.versionAt(path, time) ?? {};
-      if (hash) files.set(path, { name, isIgnored, version: hash, mode });
-      else files.delete(path);
-    }
-    return files;
+  private listFiles(): BaselineFiles {
+    const { now, byPath } = this;
+    const existed = new Map([...byPath].filter(([path]) => this.versionAt(path, 0)?.hash));
+    const get: BaselineFiles['get'] = (path) => (byPath.has(path) ? existed : now.files).get(path);
+    return {
+      get,
+      has: (path) => get(path) !== undefined,
+      *[Symbol.iterator]() {
+        for (const entry of now.files) if (!byPath.has(entry[0])) yield entry;
+        yield* existed;
+      },
+    };
   }
 }
 

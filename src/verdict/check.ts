@@ -138,12 +138,12 @@ export async function check(
     evidence.mirror = await tryMirror(evidence, { baseline, inspection, sources }, runs, signal);
   }
   const last = await timeline.look(signal);
-  const fingerprint = last && timeline.fingerprintOf(last.files);
+  const fingerprint = last && timeline.fingerprintOf(last);
   if (
     !run.isSteady ||
     !last ||
     !timeline.isSameWork(files, last) ||
-    timeline.fingerprintOf(files.files) !== run.fingerprint
+    timeline.fingerprintOf(files) !== run.fingerprint
   )
     evidence.problem = 'Files changed while the tests ran.';
   for (const { path, name } of inspection.files) {
@@ -193,7 +193,9 @@ function brokenBy(
 /** In a project that gets its first tests, there are no originals to try. */
 function hadNoTests(run: TestRun, { files }: Baseline): boolean {
   const isTestCode = ({ name }: { name: string }): boolean => isCode(name) && roleByName(name) === 'test';
-  return testsOf(run).length + failuresOf(run).length === 0 && ![...files.values()].some(isTestCode);
+  return (
+    testsOf(run).length + failuresOf(run).length === 0 && ![...files].some(([, file]) => isTestCode(file))
+  );
 }
 
 function aboutRenames(renames: Rename[]): Remark[] {

@@ -6,7 +6,7 @@ import type { Role } from '../runners/language';
 import { isCode, looksAside, roleByName, supportPartOf, testedNameOf } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import { pacer } from '../system/async';
-import type { FileSummary } from '../system/snapshots';
+import type { BaselineFiles } from './baseline';
 import { holdsTests } from './reading/outline';
 
 const IMPORT_LINE = /^.*\b(import|from|require|use|mod)\b.*|^\s*"[\w./-]+"$/gm;
@@ -27,7 +27,7 @@ interface Uses {
 export interface Project {
   suites: Suite[];
   tests: TestRecord[];
-  files: ReadonlyMap<string, FileSummary>;
+  files: BaselineFiles;
   /** In the baseline, or else as it was added. */
   textOf: (path: string) => string;
   /** Every file that holds a test that ran. Undefined where the runs cannot tell. */
@@ -48,7 +48,11 @@ export class Guard {
     const { suites, tests, files, textOf } = project;
     const scripts = suites.flatMap(scriptsIn);
     this.scripts = new Set(scripts.map(({ name }) => name));
-    this.roles = namedFiles(scripts, [...files.keys()], textOf);
+    this.roles = namedFiles(
+      scripts,
+      Array.from(files, ([path]) => path),
+      textOf,
+    );
     const withTests = new Set<string>();
     for (const { file, isDoctest } of tests) if (file) (isDoctest ? this.withDoctests : withTests).add(file);
     for (const file of withTests) {

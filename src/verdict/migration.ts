@@ -9,7 +9,8 @@ import { versionIn } from '../changes/watches';
 import { stepsIn, type Entry } from '../protocol/entries';
 import { isEvidence } from '../runners/roles';
 import { readLog } from '../system/log/log-file';
-import { changesBetween, loadSnapshot, type Snapshot } from '../system/snapshots';
+import { changesBetween } from '../system/snapshots/snapshot';
+import { loadFirstFormat } from '../system/snapshots/stored';
 
 const ORIGIN_FILE = 'origin.json.gz';
 
@@ -28,8 +29,7 @@ export async function migrateOrigins(folders: string[], timeline: Timeline): Pro
   await timeline.withOpenChanges(async (open) => {
     for (const folder of old.filter((each) => isNew(open, each))) {
       for (const root of open.roots) recordOfRoot(open.ledger, root).migrated.push(basename(folder));
-      const origin = loadSnapshot(join(folder, ORIGIN_FILE)) as
-        (Snapshot & { afterEntry: number }) | undefined;
+      const origin = loadFirstFormat<{ afterEntry: number }>(join(folder, ORIGIN_FILE));
       const entries = origin ? entriesAfter(origin.afterEntry, folder) : [];
       if (!origin || !isUnsettled(entries)) continue;
       const logged = stepsIn(entries);

@@ -32,7 +32,6 @@ import { discard } from '../system/held-files';
 import { asStored } from '../system/log/log-file';
 import type { RunProcess, SandboxReport } from '../system/process';
 import type { Redactor } from '../system/redactor';
-import type { FileSummary } from '../system/snapshots';
 import { compareText, hashOf } from '../system/util';
 
 const PROGRESS_MS = 150;
@@ -211,7 +210,7 @@ export class TestRuns {
   ): Promise<boolean> {
     const { timeline } = this.options;
     const files = await timeline.look(signal);
-    if (!files || timeline.fingerprintOf(files.files) !== fingerprint) return true;
+    if (!files || timeline.fingerprintOf(files) !== fingerprint) return true;
     const times = await dependencyTimes(files.dependencyFolders, signal);
     return [...times.values()].some((changedAt) => changedAt > time + 1);
   }
@@ -341,9 +340,7 @@ export class TestRuns {
       .record(author, { type: 'tests', confined }, () => this.execute(scope, how), signal)
       .finally(() => onProgress(undefined));
     if (result.parts[0] && heldBack) result.parts[0].heldBack = heldBack;
-    const [fingerprint, key] = files
-      ? [timeline.fingerprintOf(files.files), runKeyOf(files.files, timeline)]
-      : [];
+    const [fingerprint, key] = files ? [timeline.fingerprintOf(files), timeline.runKeyOf(files)] : [];
     const twins = this.recent.filter(
       (other) =>
         isSameScope(other.scope, scope) && other.fingerprint === fingerprint && this.isComparable(other),
@@ -415,11 +412,6 @@ export class TestRuns {
       clearTimeout(timer),
     );
   }
-}
-
-/** What runs are stored by. Builds and other ignored files are left out, since they change without meaning much. */
-export function runKeyOf(files: Iterable<[string, FileSummary]>, timeline: Timeline): string {
-  return timeline.fingerprintOf([...files].filter(([, { isIgnored }]) => !isIgnored));
 }
 
 function durationKeyOf(suites: Suite[]): string {

@@ -15,7 +15,7 @@ import type { WorkspaceSuites } from '../runners/workspace-suites';
 import { UNSTOPPABLE } from '../system/async';
 import { dependencyTimes } from '../system/file-tree';
 import { innermostOf } from '../system/paths';
-import type { Snapshot } from '../system/snapshots';
+import type { Snapshot } from '../system/snapshots/snapshot';
 import { NotPermitted } from '../system/util';
 import { notAimedAt } from './aim';
 import { Baseline } from './baseline';
@@ -319,7 +319,7 @@ export class Verifier {
     const isNews = changed.some(({ at }) => at >= Date.parse(start?.at ?? ''));
     const files = await this.noticeChanges(isNews && this.runs.latest !== undefined);
     if (!isNews && !isUntraced) return;
-    const fingerprint = files && timeline.fingerprintOf(files.files);
+    const fingerprint = files && timeline.fingerprintOf(files);
     const run =
       fingerprint !== undefined && this.runs.latest?.fingerprint === fingerprint
         ? this.runs.latest
@@ -339,7 +339,7 @@ export class Verifier {
     const card = state().cards.at(-1)?.outcome;
     if (!card?.fingerprint && !mustLook) return undefined;
     const files = await timeline.look();
-    const fingerprint = files && timeline.fingerprintOf(files.files);
+    const fingerprint = files && timeline.fingerprintOf(files);
     const needsMore =
       files && card?.type === 'verdict' && card.dependencies && card.fingerprint === fingerprint;
     const dependencies = needsMore

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { CLOCK_LAG_MS } from '../../src/system/snapshots.ts';
+import { CLOCK_LAG_MS } from '../../src/system/snapshots/snapshot.ts';
 import { changeOnDisk, describeVerdict, submitting } from '../support/fixing.mjs';
 import { scratchFolder } from '../support/scratch.mjs';
 import {

@@ -2,10 +2,12 @@ import assert from 'node:assert/strict';
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { BlobStore } from '../../src/system/blobs.ts';
+import { SETTLING_MS } from '../../src/system/file-tree.ts';
 import { Redactor } from '../../src/system/redactor.ts';
-import { changesBetween, SnapshotStore } from '../../src/system/snapshots.ts';
+import { changesBetween } from '../../src/system/snapshots/snapshot.ts';
+import { SnapshotStore } from '../../src/system/snapshots/store.ts';
 import { MADE_UP_KEY } from '../stand-in/server.mjs';
-import { scratchFolder, writeFiles } from '../support/scratch.mjs';
+import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
 
 const { signal } = new AbortController();
 
@@ -14,7 +16,12 @@ function startStore(files) {
   const redactor = new Redactor();
   redactor.add(MADE_UP_KEY);
   const blobs = new BlobStore(join(root, 'state'), redactor);
-  const store = new SnapshotStore(blobs, (name) => (name.endsWith('.js') ? 'bytes' : 'stamp'));
+  const store = new SnapshotStore({
+    blobs,
+    leftOut: [blobs.stateFolder],
+    useOfIgnored: (name) => (name.endsWith('.js') ? 'bytes' : 'stamp'),
+    gitEnvironment: () => undefined,
+  });
   return { root, blobs, take: () => store.take([root], signal) };
 }
 
@@ -40,6 +47,27 @@ describe('snapshots', () => {
     const changes = changesBetween(before, await take());
     assert.deepEqual(changes.map(({ name }) => name).sort(), ['added', 'gone', 'inner/a', 'mode']);
     assert.deepEqual(blobs.read(before.files.get(join(root, 'inner', 'a')).version), bytes);
+  });
+
+  it('see every change in folders that they no longer read again', async () => {
+    const names = ['added', 'written', 'ignored', 'environment', 'repo'];
+    const { root, take } = startStore({
+      ...Object.fromEntries(names.map((name) => [`${name}/deep/a.txt`, '1'])),
+      '.gitignore': 'ignored/\n',
+    });
+    const madeAt = Date.now();
+    await until(() => Date.now() - madeAt > SETTLING_MS + 20);
+    const before = await take();
+    assert.deepEqual(changesBetween(before, await take(), 'stamp'), []);
+    writeFiles(root, { 'added/deep/b.txt': '', 'written/deep/a.txt': '2', '.gitignore': '' });
+    writeFiles(root, { 'environment/deep/pyvenv.cfg': '', 'repo/deep/.git/HEAD': '' });
+    const after = await take();
+    assert.deepEqual(
+      changesBetween(before, after).map(({ name }) => name),
+      ['.gitignore', 'added/deep/b.txt', 'written/deep/a.txt', 'environment/deep/a.txt'],
+    );
+    assert.equal(after.files.get(join(root, 'ignored', 'deep', 'a.txt')).isKept, true);
+    assert.deepEqual(after.repos, [join(root, 'repo', 'deep')]);
   });
 
   it('keep no secret, and no ignored file that the verdict cannot need', async () => {

@@ -2,11 +2,11 @@
 import fs from 'node:fs';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { pacer, UNSTOPPABLE } from '../../system/async';
-import { entriesOf, statOf } from '../../system/file-tree';
+import { entriesOf, SETTLING_MS, statOf } from '../../system/file-tree';
 import { patiently, SHORT_PAUSES_MS } from '../../system/held-files';
 import { contains, isSecretsFile, resolveLinks } from '../../system/paths';
 import { runProcess } from '../../system/process';
-import { CLOCK_LAG_MS, SETTLING_MS } from '../../system/snapshots';
+import { CLOCK_LAG_MS } from '../../system/snapshots/snapshot';
 import { codeOf, unlessMissing } from '../../system/util';
 import { fileMover, placeIn, type Move } from './paths';
 import { BLOCK_BYTES, type Item, type Plan, type Replacements } from './plan';

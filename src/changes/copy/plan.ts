@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, parse, sep } from 'node:path';
 import { pacer } from '../../system/async';
-import { entriesOf, isCache, listTree, statOf, type TreeFile } from '../../system/file-tree';
+import { entriesOf, filesIn, isCache, listTree, statOf, type FileStats } from '../../system/file-tree';
 import { readTextOrEmpty } from '../../system/files';
 import { gitFoldersOf } from '../../system/git';
 import { contains, foldersUpTo, isSecretsFile, resolveLinks } from '../../system/paths';
@@ -29,7 +29,7 @@ type Use = 'project' | 'dependency' | 'data';
 export type Item =
   | { type: 'folder'; mode: number }
   /** `source` is the folder that it was copied with. */
-  | { type: 'file'; from: string; stats: TreeFile['stats']; use: Use; source?: string }
+  | { type: 'file'; from: string; stats: FileStats; use: Use; source?: string }
   | { type: 'text'; text: string }
   /** With `isShared`, it leads to the real target. */
   | { type: 'link'; target: string; isRelative: boolean; isFolder: boolean; isShared: boolean };
@@ -85,8 +85,8 @@ export class Plan {
     if (this.covers(root)) return;
     this.sources.add(root);
     const tree = await listTree(root, this.options.leftOut, this.options.signal);
-    for (const { path, mode } of tree.folders) this.add(path, { type: 'folder', mode });
-    for (const { path, stats, isLink, isIgnored } of tree.files) {
+    for (const [path, { folder }] of tree.folders) this.add(path, { type: 'folder', mode: folder.mode });
+    for (const { path, stats, isLink, isIgnored } of filesIn(tree)) {
       await this.pace();
       if (isLink) await this.addLink(path, 'data');
       else

@@ -4,7 +4,7 @@ import { basename, dirname, join, relative, sep } from 'node:path';
 import { entriesOf, isCache, isInstalled, statOf } from '../file-tree';
 import { ignores, rulesAround, rulesIn, type IgnoreRules } from '../ignore-rules';
 import { foldersUpTo, isSecretsFile } from '../paths';
-import type { Snapshot } from '../snapshots';
+import type { Snapshot } from '../snapshots/snapshot';
 import { NotHarmless, splitArguments, type Usage } from './looking';
 
 const USAGES = new Map<string, Usage>([

@@ -18,7 +18,7 @@ import {
   type Shell,
   type SimpleCommand,
 } from '../shell';
-import type { Snapshot } from '../snapshots';
+import type { Snapshot } from '../snapshots/snapshot';
 import type { Place } from '../workspace';
 import { fileProgramOf, judgeFileCommand, type FileCommand } from './file-commands';
 import { isLookingProgram, NotHarmless, sightOf, type Sighted } from './looking';

@@ -14,7 +14,7 @@ import { isSecretsFile, realPathOf, shortName } from '../../system/paths';
 import { addedBlank } from '../../system/redactor';
 import { cautionIfSelfRunning } from '../../system/self-running';
 import { findShell, parseCommandLine, type CommandLine } from '../../system/shell';
-import type { Snapshot } from '../../system/snapshots';
+import type { Snapshot } from '../../system/snapshots/snapshot';
 import { NotPermitted } from '../../system/util';
 import type { Place } from '../../system/workspace';
 import type { WorkspaceSuites } from '../../runners/workspace-suites';

@@ -9,7 +9,7 @@ import { scratchFolder } from '../../support/scratch.mjs';
 const require = createRequire(import.meta.url);
 const { c } = require('../../../src/runners/c/index.ts');
 const { findSuites, sidelineHolding } = require('../../../src/runners/find-suites.ts');
-const { listTree } = require('../../../src/system/file-tree.ts');
+const { filesIn, listTree } = require('../../../src/system/file-tree.ts');
 
 const NODE = { 'package.json': manifest('node --test') };
 const CMAKE = { 'CMakeLists.txt': 'enable_testing()' };
@@ -65,7 +65,7 @@ describe('build folders and build files', () => {
     for (const tool of [GRADLE, within('build', { 'CMakeCache.txt': '', 'CMakeFiles/a': '' })])
       for (const ignored of ['', 'build/']) {
         const root = scratchFolder({ ...built, ...tool, '.gitignore': ignored });
-        const { files } = await listTree(root, [], new AbortController().signal);
+        const files = [...filesIn(await listTree(root, [], new AbortController().signal))];
         assert.equal(
           files.some(({ name }) => name in built),
           !ignored,
