@@ -1,4 +1,4 @@
-// What is stored of a workspace's open changes (docs/storage.md). Every window and headless run shares it.
+// What is stored of a workspace's open changes (see README.md). Every window and headless run shares it.
 import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, join, relative, sep } from 'node:path';

@@ -1,4 +1,4 @@
-// What is stored of a workspace's review (docs/storage.md).
+// What is stored of a workspace's review (see README.md).
 import { mkdir, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import * as z from 'zod';

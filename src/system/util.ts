@@ -1,5 +1,5 @@
 // Small helpers for errors, groups and hashes.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Remedy } from '../protocol/entries';
 
 /** Node's code for a failed system call, such as `ENOENT`. */
@@ -39,7 +39,7 @@ export function compareText(a: string, b: string): number {
 
 /** Text counts as its UTF-8. */
 export function hashOf(data: Uint8Array | string): string {
-  return createHash('sha256').update(data).digest('hex');
+  return hash('sha256', data);
 }
 
 /** A failure that the user can mend. The turn's ending offers the button for it. */

@@ -91,7 +91,8 @@ export class Baseline {
 
   /** Undefined for a binary file, and for one whose bytes are not kept. */
   textAt(path: string, time = 0): string | undefined {
-    const borrowed = !this.byPath.has(path) && this.now.files.get(path)?.borrowed;
+    const file = this.byPath.has(path) ? undefined : this.now.files.get(path);
+    const borrowed = file?.isKept && file.borrowed;
     if (!borrowed) return plainTextOf(this.bytesOf(this.versionAt(path, time)));
     // The guard may read every source file, and asking for their versions would put them all in the store.
     const bytes = borrowed.size <= MAX_READ_BYTES ? this.now.loan?.read(borrowed) : undefined;

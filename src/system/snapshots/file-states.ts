@@ -3,6 +3,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
 import { stampOf, statsAt, type FileStats, type TreeFile, type TreeFolder } from '../file-tree';
+import { isSecretsFile } from '../paths';
 
 /** A file's record is a byte of these flags, its SHA-256, and its id in git. */
 export const Flag = {
@@ -144,9 +145,9 @@ export class FileState {
     return this.has(Flag.ignored);
   }
 
-  /** Whether its bytes are safe on the disk. */
+  /** Whether its bytes are in the store, or would go there. A secret's do not. */
   get isKept(): boolean {
-    return this.has(Flag.stored | Flag.borrowed);
+    return this.has(Flag.stored) || (this.has(Flag.borrowed) && !isSecretsFile(this.path));
   }
 
   get isSecret(): boolean {

@@ -162,9 +162,8 @@ export class SnapshotStore {
         const state = byPrefix.get(name.slice(0, slash))?.state;
         const index = state?.indexOf(name.slice(slash));
         if (!state || index === undefined || state.flagsAt(index) & Flag.settled) return;
-        const { path, stats } = new FileState(state, index);
-        // What is borrowed is later copied to the store, and a secret must be known as one from the start.
-        if (!isUnchanged(stats) || stats.size > MAX_FILE_BYTES || isSecretsFile(path)) return;
+        const stats = statsAt(state.folder.stats, index);
+        if (!isUnchanged(stats) || stats.size > MAX_FILE_BYTES) return;
         states.push(state);
         indexes.push(index);
         ids.push(gitId);
