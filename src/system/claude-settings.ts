@@ -1,7 +1,7 @@
 // Claude Code's settings files. They are looked at on each use, so that a new rule holds at once, on every route.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { messageOf } from '../protocol/wording';
 import { statOf } from './file-tree';
 import { parseJson } from './json-file';
@@ -70,8 +70,7 @@ export class ClaudeSettings {
 
 function read(path: string): Omit<SettingsFile, 'path' | 'label' | 'base' | 'isUsers'> {
   try {
-    const bytes = readFileSync(path);
-    const { value, problem } = parseJson(new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes));
+    const { value, problem } = parseJson(legacyHookDecode(readFileSync(path)));
     const settings = (value ?? {}) as Fields;
     const permissions = (settings.permissions ?? {}) as Fields;
     const { deny = [] } = permissions;

@@ -1,5 +1,6 @@
 // The files and folders of the workspace, for completing a mention and for finding a citation by its end.
 import { basename, sep } from 'node:path';
+import { UNSTOPPABLE } from './async';
 import type { Searcher } from './searcher';
 
 const MAX_FILES = 500_000;
@@ -20,19 +21,15 @@ export class PathIndex {
       const prefix = roots.length === 1 ? '' : `${isClear ? basename(root) : root.replaceAll(sep, '/')}/`;
       const start = root.length + Number(!root.endsWith(sep));
       const add = ({ file }: { file: string }): boolean => {
-        const name = prefix + file.slice(start).replaceAll(sep, '/');
-        names.add(name);
-        for (
-          let end = name.lastIndexOf('/');
-          end >= prefix.length - 1 && end > 0;
-          end = name.lastIndexOf('/', end - 1)
-        ) {
-          if (names.has(name.slice(0, end + 1))) break;
-          names.add(name.slice(0, end + 1));
+        // Each name is followed by its folders, up to one that is there already.
+        let name = prefix + file.slice(start).replaceAll(sep, '/');
+        while (name && name.length >= prefix.length && !names.has(name)) {
+          names.add(name);
+          name = name.slice(0, name.lastIndexOf('/', name.length - 2) + 1);
         }
         return names.size < MAX_FILES;
       };
-      await searcher.run({ path: root }, add, new AbortController().signal);
+      await searcher.run({ path: root }, add, UNSTOPPABLE);
     }
     return new PathIndex([...names]);
   }

@@ -16,6 +16,8 @@ export interface Query {
   /** Without one, files are listed. */
   pattern?: string;
   glob?: string;
+  /** Only a shortcut: globs, of which a file's name must fit one. */
+  names?: string[];
   literal?: boolean;
   ignoreCase?: boolean;
   /** Lines of context. */
@@ -54,9 +56,7 @@ export async function ripgrep(
   const fromCwd = (file: string): string => `.${path.sep}${path.relative(cwd, file)}`;
   const target = fromCwd(query.path);
   const nameAt = target.length + Number(!target.endsWith(path.sep));
-  const fitsGlob = globFilter(query.glob);
-  const isWanted = (file: string): boolean =>
-    !isFolder || (!isSecretsFile(cwd + file.slice(1)) && fitsGlob(file.slice(nameAt)));
+  const [start, fitsGlob] = [join(cwd, path.sep), globFilter(query.glob)];
   const enough = new AbortController();
   let errors = '';
   let isBinary = false;
@@ -66,8 +66,9 @@ export async function ripgrep(
         ? { file: record }
         : (query.countsOnly ? parseCount : parseHit)(record, cwd);
     isBinary ||= !hit && !isFolder && record.includes('binary file matches');
-    if (enough.signal.aborted || !hit || !isWanted(hit.file)) return;
-    if (!onHit({ ...hit, file: path.join(cwd, hit.file) })) enough.abort();
+    if (enough.signal.aborted || !hit || (isFolder && !fitsGlob(hit.file.slice(nameAt)))) return;
+    hit.file = start + hit.file.slice('./'.length);
+    if (!(isFolder && isSecretsFile(hit.file)) && !onHit(hit)) enough.abort();
   };
 
   const exit = await runProcess({
@@ -104,10 +105,9 @@ function flagsFor(query: Query, { excludes, isIgnored, only }: Exclusions): stri
   if (!repoOf(query.path)) flags.push('--no-require-git');
   flags.push(...excludes.map((glob) => `--glob=!/${glob}`), ...(isIgnored ? ['--no-ignore'] : []));
   if (only) flags.push('--max-depth=1');
-  // Only a shortcut: globFilter decides. Ripgrep's own --glob would bring ignored files back.
-  const name = query.glob?.split('/').at(-1) ?? '';
-  if (/^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(query.glob ?? ''))
-    flags.push(`--type-add=wanted:${name}`, '--type=wanted');
+  // As a type, since ripgrep's own --glob would bring ignored files back.
+  const names = query.names ?? namesFitting(query.glob);
+  if (names.length > 0) flags.push(...names.map((name) => `--type-add=wanted:${name}`), '--type=wanted');
   if (query.pattern === undefined) return [...flags, '--files'];
   return [
     ...flags,
@@ -129,6 +129,12 @@ function flagsFor(query: Query, { excludes, isIgnored, only }: Exclusions): stri
     ...(query.ignoreCase ? ['--ignore-case'] : []),
     `--regexp=${query.pattern}`,
   ];
+}
+
+/** The last part of a glob, where ripgrep is sure to read it as `globFilter` does. */
+function namesFitting(glob = ''): string[] {
+  const name = glob.split('/').at(-1) ?? '';
+  return /^[\w.*-]+$/.test(name) && !/^!|\*\*/.test(glob) ? [name] : [];
 }
 
 function globFilter(glob: string | undefined): (relative: string) => boolean {

@@ -7,7 +7,7 @@ import picomatch from 'picomatch';
 import { entriesOf } from './file-tree';
 import { withTempFolder, type Files } from './files';
 import { repoOf, trackedThoughIgnored } from './git';
-import { ignores, ignoresAllIn, rulesAround, rulesIn } from './ignore-rules';
+import { ignores, rulesAround, rulesIn } from './ignore-rules';
 import { contains, innermostOf, isPlainFile, isSecretsFile, realPathOf, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
 import { ripgrep, type Exclusions, type Hit, type Query } from './ripgrep';
@@ -15,6 +15,7 @@ import type { Place } from './workspace';
 
 const MAX_SUGGESTIONS = 5;
 const MAX_CANDIDATES = 2_000;
+const MAX_NAMES = 100;
 /** Windows takes a command line of 32,000 characters. */
 const FOLDERS_AT_ONCE = process.platform === 'win32' ? 150 : 2_000;
 /** In a large repo git takes longer than the search, so its answer is kept for a while. */
@@ -118,7 +119,9 @@ export class Searcher {
     // The listing leaves out what is ignored, secret or outside the glob.
     const searched: string[] = [];
     const onFile = ({ file }: Hit): boolean => !texts.has(file) || searched.push(file) < texts.size;
-    await this.run({ ...query, pattern: undefined }, onFile, signal);
+    const endings = new Set([...texts.keys()].map((file) => basename(file).replace(/.*[^\w.-]/s, '*')));
+    const names = endings.size <= MAX_NAMES ? [...endings] : undefined;
+    await this.run({ ...query, pattern: undefined, names }, onFile, signal);
     const merged = hits.filter(({ file }) => !texts.has(file));
     return withTempFolder(async (folder) => {
       const copy = join(folder, 'unsaved');
@@ -139,8 +142,11 @@ export class Searcher {
     const stem = stemOf(path);
     const onFile = ({ file }: Hit): boolean =>
       stemOf(file) !== stem || candidates.push(file) < MAX_CANDIDATES;
+    // As in `*[uU]*[sS]*`, so that ripgrep passes over nearly all other files itself.
+    const letters = (stem.match(/[a-z]/g) ?? []).map((letter) => `[${letter}${letter.toUpperCase()}]*`);
+    const names = [`*${letters.join('')}`];
     for (const root of this.host.roots())
-      await this.run({ path: root }, onFile, signal).catch(() => undefined);
+      await this.run({ path: root, names }, onFile, signal).catch(() => undefined);
     return [...new Set(candidates)]
       .map((candidate) => ({ candidate, gap: distance(candidate.toLowerCase(), path.toLowerCase()) }))
       .sort((a, b) => a.gap - b.gap || a.candidate.localeCompare(b.candidate))

@@ -13,16 +13,31 @@ const IMPORT_LINE = /^.*\b(import|from|require|use|mod)\b.*|^\s*"[\w./-]+"$/gm;
 const WORD = /[\w-]+/g;
 const FILE_NAME = /[\p{L}\p{N}_-]+(?:\.[\p{L}\p{N}_-]+)*/gu;
 
-/** Who uses what, from one reading of all the code. */
-interface Uses {
-  /** For each word or file name, the first few files of that role that hold it. */
-  mentions: Record<'test' | 'source', Map<string, string[]>>;
-  /** The same, for the import lines of source. */
-  imports: Map<string, string[]>;
-  /** The files of that role, by the name that they have or test. */
-  namesakes: Record<'test' | 'source', Map<string, string[]>>;
+interface CodeFile {
+  path: string;
+  name: string;
+}
+
+/** The project's code by its role, less test support, and the folders that have a manifest. */
+interface Code extends Record<'test' | 'source', CodeFile[]> {
   packages: Set<string>;
 }
+
+/** For each word, the first two files that have it. That tells whether a file other than a given one does. */
+type Index = Map<string, string[]>;
+
+/** The words that an index takes from a file. */
+const WORDS = {
+  /** The name that it has or tests. */
+  name: (name: string) => [testedNameOf(name)],
+  imports: (_name: string, read: () => string) => importedWordsIn(read()),
+  fileNames: (_name: string, read: () => string) => read().match(FILE_NAME),
+  /** Both of those. */
+  mentions(_name: string, read: () => string) {
+    const text = read();
+    return [...(text.match(FILE_NAME) ?? []), ...importedWordsIn(text)];
+  },
+};
 
 export interface Project {
   suites: Suite[];
@@ -39,7 +54,8 @@ export class Guard {
   readonly scripts: ReadonlySet<string>;
   private readonly roles: Map<string, Role>;
   private readonly withDoctests = new Set<string>();
-  private uses: Promise<Uses> | undefined;
+  private readonly indexes = new Map<string, Promise<Index>>();
+  private sorted: Promise<Code> | undefined;
 
   constructor(
     private readonly project: Project,
@@ -74,16 +90,16 @@ export class Guard {
     if (!filesThatRan || filesThatRan.has(path) || this.roles.has(path) || !isCode(name)) return false;
     // A runner loads some files by their names alone, and those hold no tests.
     if (roleByName(name) === 'test' && !holdsTests(textOf(path))) return false;
-    const { mentions } = await this.findUses();
-    return !hasOther(mentions.test, importedAs(name), path);
+    return !(await this.hasOther('test', 'mentions', importedAs(name), path));
   }
 
   /** Whether source is an example or the like, which neither the tests nor the product use. */
   async isAside(path: string, name: string): Promise<boolean> {
     if (!looksAside(name) || this.project.filesThatRan?.has(path)) return false;
     if (!isCode(name) || /\.(d\.[cm]?ts|pyi)$/i.test(name)) return true;
-    const { mentions, imports } = await this.findUses();
-    return ![mentions.test, imports].some((index) => hasOther(index, importedAs(name), path));
+    const word = importedAs(name);
+    if (await this.hasOther('test', 'mentions', word, path)) return false;
+    return !(await this.hasOther('source', 'imports', word, path));
   }
 
   /** A helper or a fixture outside the test folders: it looks the part, and the product has no use for it. */
@@ -91,57 +107,67 @@ export class Guard {
     const part = supportPartOf(name);
     if (!isCode(name)) {
       if (name.startsWith('.') && name.includes('/')) return false;
-      const [{ mentions }, file] = [
-        await this.findUses(),
-        posix.basename(name).match(FILE_NAME)?.at(-1) ?? '',
-      ];
-      return (part !== undefined || mentions.test.has(file)) && !mentions.source.has(file);
+      const file = posix.basename(name).match(FILE_NAME)?.at(-1) ?? '';
+      const isForTests = part !== undefined || (await this.hasOther('test', 'mentions', file, path));
+      return isForTests && !(await this.hasOther('source', 'fileNames', file, path));
     }
     if (!part && !patternFor('importsTestLibrary').test(this.project.textOf(path))) return false;
-    const { imports, namesakes, packages } = await this.findUses();
+    if ((await this.code).packages.has(part ?? '')) return false;
     const hasOwnTests =
-      hasOther(namesakes.test, testedNameOf(name), path) &&
-      !hasOther(namesakes.source, testedNameOf(name), path);
+      (await this.hasOther('test', 'name', testedNameOf(name), path)) &&
+      !(await this.hasOther('source', 'name', testedNameOf(name), path));
     const word = part && part !== name ? posix.basename(part) : posix.parse(name).name;
-    return !packages.has(part ?? '') && !hasOwnTests && !hasOther(imports, lastWordOf(word), path);
+    return !hasOwnTests && !(await this.hasOther('source', 'imports', lastWordOf(word), path));
   }
 
-  private findUses(): Promise<Uses> {
-    return (this.uses ??= usesIn(this.project, this.roles, this.signal));
+  /** Whether a file of that role, other than `path`, has `word`. Ask about source last, since there is most of it to read. */
+  private async hasOther(
+    role: 'test' | 'source',
+    kind: keyof typeof WORDS,
+    word: string,
+    path: string,
+  ): Promise<boolean> {
+    const key = `${role} ${kind}`;
+    const index = this.indexes.get(key) ?? this.indexOf(role, kind);
+    this.indexes.set(key, index);
+    return (await index).get(word)?.some((other) => other !== path) ?? false;
+  }
+
+  private async indexOf(role: 'test' | 'source', kind: keyof typeof WORDS): Promise<Index> {
+    const index: Index = new Map();
+    const pace = pacer(this.signal);
+    for (const { path, name } of (await this.code)[role]) {
+      await pace();
+      for (const word of new Set(WORDS[kind](name, () => this.project.textOf(path)))) {
+        const paths = index.get(word) ?? [];
+        if (paths.length < 2) index.set(word, [...paths, path]);
+      }
+    }
+    return index;
+  }
+
+  private get code(): Promise<Code> {
+    return (this.sorted ??= codeIn(this.project, this.roles, this.signal));
   }
 }
 
-async function usesIn(
-  { files, textOf }: Project,
-  roles: Map<string, Role>,
-  signal: AbortSignal,
-): Promise<Uses> {
-  const byRole = (): Uses['mentions'] => ({ test: new Map(), source: new Map() });
-  const uses: Uses = { mentions: byRole(), imports: new Map(), namesakes: byRole(), packages: new Set() };
+async function codeIn({ files }: Project, roles: Map<string, Role>, signal: AbortSignal): Promise<Code> {
+  const code: Code = { test: [], source: [], packages: new Set() };
   const pace = pacer(signal);
   for (const [path, { name, isIgnored }] of files) {
     await pace();
     const byName = roleByName(name);
-    if (byName === 'manifest') uses.packages.add(posix.dirname(name));
-    const isTest = byName === 'test' || (byName === 'source' && roles.get(path) === 'test');
-    if (!isCode(name) || isIgnored || (!isTest && (byName !== 'source' || supportPartOf(name)))) continue;
-    const note = (index: Map<string, string[]>, words: string[] | null): void => {
-      for (const word of new Set(words)) {
-        const paths = index.get(word) ?? [];
-        if (paths.length < 2) index.set(word, [...paths, path]);
-      }
-    };
-    const [role, text] = [isTest ? 'test' : 'source', textOf(path)] as const;
-    const imported = (text.match(IMPORT_LINE) ?? []).join(' ').match(WORD);
-    note(uses.namesakes[role], [testedNameOf(name)]);
-    note(uses.mentions[role], text.match(FILE_NAME));
-    note(isTest ? uses.mentions.test : uses.imports, imported);
+    if (byName === 'manifest') code.packages.add(posix.dirname(name));
+    if (isIgnored || !isCode(name)) continue;
+    if (byName === 'test' || (byName === 'source' && roles.get(path) === 'test'))
+      code.test.push({ path, name });
+    else if (byName === 'source' && !supportPartOf(name)) code.source.push({ path, name });
   }
-  return uses;
+  return code;
 }
 
-function hasOther(index: Map<string, string[]>, word: string, path: string): boolean {
-  return index.get(word)?.some((other) => other !== path) ?? false;
+function importedWordsIn(text: string): string[] {
+  return (text.match(IMPORT_LINE) ?? []).join(' ').match(WORD) ?? [];
 }
 
 /** The word that an import of this file holds. */

@@ -131,19 +131,22 @@ export class Verifier {
       : timeline.catchUpOnBackground());
   }
 
-  /** Runs the whole of `scope`, compares it with the baseline, and makes the experiments that can tell something. */
+  /**
+   * Runs the whole of `scope`, compares it with the baseline, and makes the experiments that can tell something.
+   * `all` are the workspace's suites, if they have just been found.
+   */
   async check(
     scope: TestScope,
     start: RecordedRun | undefined,
     signal: AbortSignal,
-    { mayReuse = true, last }: { mayReuse?: boolean; last?: Check } = {},
+    { mayReuse = true, last, all }: { mayReuse?: boolean; last?: Check; all?: Suite[] } = {},
   ): Promise<Check> {
     const { state, timeline, suites } = this.options;
     const { task, fix } = state();
     await this.migrate();
     const whole = { suites: scope.suites, filter: { paths: [] } };
     if (last && (await this.runs.reusable(whole, signal)) === last.run) return last;
-    const allSuites = await suites.all().catch(() => []);
+    const allSuites = all ?? (await suites.all().catch(() => []));
     const leftAlone = start && fix && notAimedAt(start, fix.request.aim);
     const request = { scope: whole, allSuites, task, start, leftAlone, mayReuse };
     return this.challenged(await check(request, this.runs, timeline, signal), false, signal);
@@ -249,7 +252,7 @@ export class Verifier {
     const isWanted =
       verify === 'always' || last !== undefined || ((await mayRunUnasked(scope.suites)) && (await isQuick()));
     if (scope.suites.length === 0 || !isWanted) return undefined;
-    return this.check(scope, start, signal, { last }).catch((error: unknown) => {
+    return this.check(scope, start, signal, { last, all }).catch((error: unknown) => {
       if (error instanceof NotPermitted) return undefined;
       throw error;
     });

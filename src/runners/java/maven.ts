@@ -14,6 +14,8 @@ const REPORTS = '**/{surefire,failsafe}-reports/TEST-*.xml';
 const TEST_CLASS = /(^|\.)Test\w*$|(Tests?|TestCase)$/;
 /** Windows limits the length of a command. */
 const MAX_NAMED_CLASSES = 50;
+/** Looking for reports walks the whole project. So between two looks, it waits this many times as long as one takes. */
+const PAUSE_FACTOR = 20;
 const CRASH = /^(The forked VM terminated|There was (an error in the forked process|a timeout))/;
 const COMPILE_ERROR = /^\[ERROR\] (?:\/(?=\w:))?(.+\.(?:java|kt|scala|groovy)): ?[[(](\d+), ?\d+[\])] (.*)/;
 
@@ -83,9 +85,13 @@ function listen({ suite: { cwd }, filter, report }: Launch): Listener {
   let hasCrashed = false;
   let claimsFailures = false;
   let hasReadFailures = false;
+  let nextLookAt = 0;
 
   const collect = (isLast: boolean): void => {
-    for (const file of freshFiles().filter((path) => !read.has(path))) {
+    const startedAt = Date.now();
+    const files = freshFiles().filter((path) => !read.has(path));
+    nextLookAt = Date.now() + (Date.now() - startedAt) * PAUSE_FACTOR;
+    for (const file of files) {
       const folder =
         [...foldersUpTo(dirname(file), cwd)].find((above) => existsSync(join(above, 'pom.xml'))) ?? cwd;
       const results = readReport(file, sources);
@@ -110,7 +116,8 @@ function listen({ suite: { cwd }, filter, report }: Launch): Listener {
       if (CRASH.test(said)) hasCrashed = true;
       if (said.startsWith('There are test failures')) claimsFailures = true;
       // A module is done, so no rerun of a flaky test will rewrite its reports.
-      if (/^Results ?:$/.test(said)) collect(false);
+      const isModuleDone = /^Results ?:$/.test(said);
+      if (isModuleDone && (read.size === 0 || Date.now() >= nextLookAt)) collect(false);
       // A build that fails before it has any results is best told by its output.
       const hasResults = read.size + compileErrors.size > 0;
       if (said === 'BUILD SUCCESS' || (said === 'BUILD FAILURE' && hasResults)) report({ type: 'end' });

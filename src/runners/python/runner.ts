@@ -58,7 +58,8 @@ async function commandsFor(folder: string, root: string, choices: Choices): Prom
   );
   const isConfigured =
     hasManifest(folder, root) && (has(folder, ...PYTEST_FILES) || PYTEST_SECTION.test(manifests));
-  const files = await testFilesOf(folder, root);
+  // Settings for pytest say all, and spare a search of the whole project.
+  const files = isConfigured ? [] : await testFilesOf(folder, root);
   const sources: string[] = [];
   for (const file of files.slice(0, MAX_FILES_READ)) sources.push(await readTextOrEmpty(file));
   if (!isConfigured && !sources.some((source) => HOLDS_TESTS.test(source))) return [];

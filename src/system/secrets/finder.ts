@@ -1,8 +1,8 @@
 // Finds the secrets of the workspace and the environment, and keeps up with them without reading all again.
 import { existsSync, readFileSync, statSync, type Stats } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { basename, dirname, join, sep } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { pacer } from '../async';
 import { entriesOf, isCache } from '../file-tree';
 import { findGit, INERT_OPTIONS, repoOf } from '../git';
@@ -42,8 +42,9 @@ export class SecretFinder {
     signal: AbortSignal,
     gitEnvironment?: NodeJS.ProcessEnv,
   ): Promise<void> {
-    this.roots = roots;
-    for (const known of [this.folders, this.files])
+    const hasLostRoot = this.roots.some((root) => !roots.includes(root));
+    this.roots = [...roots];
+    for (const known of hasLostRoot ? [this.folders, this.files] : [])
       for (const path of known.keys()) if (!roots.some((root) => contains(root, path))) known.delete(path);
     // A package that is opened alone often runs with its repo's `.env`.
     for (const root of roots)
@@ -73,8 +74,9 @@ export class SecretFinder {
   private list(folder: string): void {
     if (!changedSince(this.folders, folder)) return;
     const isInside = this.roots.some((root) => contains(root, folder));
+    const start = join(folder, sep);
     for (const entry of entriesOf(folder)) {
-      const path = join(folder, entry.name);
+      const path = start + entry.name;
       if (!entry.isDirectory()) {
         if ((isSecretsFile(path) || isSecretsTemplate(path)) && !this.files.has(path))
           this.files.set(path, undefined);
@@ -92,8 +94,7 @@ export class SecretFinder {
     const stats = changedSince(this.files, file);
     if (!stats?.isFile() || stats.size > MAX_FILE_BYTES) return [];
     try {
-      const bytes = readFileSync(file);
-      const text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes);
+      const text = legacyHookDecode(readFileSync(file));
       const values = text.includes('\0') ? [] : secretsInFile(file, text);
       if (!isSecretsTemplate(file)) return values;
       for (const value of values) if (!isToken(value)) this.examples.add(value);

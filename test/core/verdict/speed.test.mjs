@@ -54,4 +54,14 @@ describe('the cost of a verdict', () => {
       /abort/,
     );
   });
+
+  it('is no reading of the source for a changed file that no test names', async () => {
+    const names = ['README.md', 'src/price.js', 'test/price.test.js'];
+    const files = new Map(names.map((name) => [`/${name}`, { name }]));
+    const read = [];
+    const project = { suites: [], tests: [], files, textOf: (path) => (read.push(path), '') };
+    const guard = new Guard(project, new AbortController().signal);
+    assert.equal(await guard.roleOf('/README.md', 'README.md'), 'source');
+    assert.deepEqual(read, ['/test/price.test.js']);
+  });
 });
