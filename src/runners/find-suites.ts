@@ -76,11 +76,11 @@ async function detect(folder: string, root: string, choices: Choices): Promise<S
   }
   const isInside = nearest.some((project) => project.folder !== folder);
   const projects = isInside ? nearest : await withProjectsBelow(nearest, folder, root, choices);
-  return (await withoutSidelines(projects)).flatMap(({ commands }) => commands);
+  return (await withoutThoseNotSetUp(projects)).flatMap(({ commands }) => commands);
 }
 
 /** A native addon or an `android` folder that nobody tests here must not turn the main suite red. */
-async function withoutSidelines(projects: Project[]): Promise<Project[]> {
+async function withoutThoseNotSetUp(projects: Project[]): Promise<Project[]> {
   const areSetUp = await Promise.all(
     projects.map(async ({ language, folder }) => language.isSetUp?.(folder) ?? true),
   );
@@ -95,7 +95,7 @@ async function withoutSidelines(projects: Project[]): Promise<Project[]> {
 }
 
 /** The folder of a project that holds `path`, and that gave way to `suites` because it is not set up. */
-export async function sidelineHolding(path: string, suites: Suite[]): Promise<string | undefined> {
+export async function skippedProjectHolding(path: string, suites: Suite[]): Promise<string | undefined> {
   const language = languageOf(path);
   const { root, settingsHash } = suites.find((suite) => contains(suite.root, path)) ?? {};
   // What the user's own command covers is theirs to say.

@@ -19,6 +19,8 @@ import {
   PROBLEM_LABELS,
   problemsOf,
   testsOf,
+  wasInterrupted,
+  wholeOf,
   type TestFailure,
   type TestRun,
 } from './test-run';
@@ -105,7 +107,7 @@ export function summarizeRun(
   const isBad = failedParts.length > 0 && problem?.kind !== 'stopped';
   return {
     text: paragraphs.join('\n\n'),
-    isError: parts.some(({ exit }) => exit.interruption),
+    isError: wasInterrupted(run),
     view: {
       outcome: outcomeOf(run),
       remark: remarks.join(' ') || undefined,
@@ -125,7 +127,7 @@ export function summarizeRun(
 }
 
 function commandsOf({ scope, parts }: TestRun): string {
-  return `Ran ${describeScope({ suites: parts[0] ? parts.map(({ suite }) => suite) : scope.suites, filter: { paths: [] } })}.`;
+  return `Ran ${describeScope(wholeOf(parts[0] ? parts.map(({ suite }) => suite) : scope.suites))}.`;
 }
 
 function aboutPaths({ parts }: TestRun): string[] {

@@ -61,6 +61,24 @@ export function failuresOf({ parts }: TestRun): TestFailure[] {
   return parts.flatMap(({ records }) => records.filter(isFailure));
 }
 
+export function passedIn(run: TestRun): TestRecord[] {
+  return testsOf(run).filter(({ status }) => status === 'passed');
+}
+
+export function testIdsOf(run: TestRun): Set<string> {
+  return new Set(testsOf(run).map(idOf));
+}
+
+/** Less those in `except`. */
+export function failingIdsOf(run: TestRun, except?: ReadonlySet<string>): Set<string> {
+  const ids = failuresOf(run).map(idOf);
+  return new Set(ids.filter((id) => !except?.has(id)));
+}
+
+export function wasInterrupted({ parts }: TestRun): boolean {
+  return parts.some(({ exit }) => exit.interruption);
+}
+
 export function hasFailures({ records }: SuiteRun): boolean {
   return records.some(isFailure);
 }
@@ -95,6 +113,15 @@ export function isSameSuite(a: Suite, b: Suite): boolean {
   return a.cwd === b.cwd && a.command === b.command;
 }
 
+export function hasSuite(suites: Suite[], suite: Suite): boolean {
+  return suites.some((other) => isSameSuite(other, suite));
+}
+
+/** Every test of these suites. */
+export function wholeOf(suites: Suite[]): TestScope {
+  return { suites, filter: { paths: [] } };
+}
+
 export function isSameScope(a: TestScope, b: TestScope): boolean {
   const keyOf = ({ suites, filter }: TestScope): string =>
     JSON.stringify([suites, filter.paths, filter.name]);
@@ -102,7 +129,7 @@ export function isSameScope(a: TestScope, b: TestScope): boolean {
 }
 
 /** The same scope, cut down to the files of `tests`. Undefined where that would save nothing. */
-export function narrowedTo(tests: Subject[], run: TestRun): TestScope | undefined {
+export function narrowedTo(tests: Pick<Subject, 'file'>[], run: TestRun): TestScope | undefined {
   const { suites, filter } = run.scope;
   const files = new Set(tests.map(({ file }) => file));
   const paths = [...files].filter((file) => file !== undefined);
@@ -138,6 +165,8 @@ export interface RunProblem {
   kind: keyof typeof PROBLEM_LABELS;
   /** For the model. */
   text: string;
+  /** Set where some tests have not run: why not. */
+  cutShortBy?: string;
   /** The suite whose output tells more. */
   part?: SuiteRun;
   file?: string;
@@ -152,7 +181,7 @@ export function problemsOf(run: TestRun): RunProblem[] {
     .filter(({ kind, part }) => !(kind === 'noResults' && part?.exit.code === 0 && hasResults));
   const order = Object.keys(PROBLEM_LABELS);
   if (problems.length > 0) return problems.sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
-  if (run.parts.some(hasFailures) || testsOf(run).some(({ status }) => status === 'passed')) return [];
+  if (run.parts.some(hasFailures) || passedIn(run).length > 0) return [];
   const advice = isNarrowed(run.scope.filter)
     ? " Check path and name (a subtest needs its parent's name alone), or run the whole project."
     : '';
@@ -168,6 +197,10 @@ function problemOf(part: SuiteRun): RunProblem | undefined {
   const amountOf = (type: ReportRecord['type']): number =>
     records.filter((record) => record.type === type).length;
   const problem = (kind: RunProblem['kind'], text: string): RunProblem => ({ kind, text, part });
+  const incomplete = (kind: RunProblem['kind'], why: string): RunProblem => ({
+    ...problem(kind, `INCOMPLETE: ${why}`),
+    cutShortBy: why,
+  });
   const exited = `\`${suite.command}\`${suite.cwd === suite.root ? '' : ` in ${suite.cwd}`} exited with ${exit.code}`;
   const quitter = records.find((record) => record.type === 'exit');
   const unread = records.find((record) => record.type === 'noReport');
@@ -185,10 +218,10 @@ function problemOf(part: SuiteRun): RunProblem | undefined {
   }
   if (unread) return problem('noReport', `NO REPORT: ${exited}. ${unread.reason}`);
   if (amountOf('start') > amountOf('end'))
-    return problem('endedEarly', `INCOMPLETE: ${exited} before all the tests had run.`);
+    return incomplete('endedEarly', `${exited} before all the tests had run.`);
   if (quitter) {
-    const text = `INCOMPLETE: process.exit() was called while ${quitter.file} ran, so some of its tests may not have.`;
-    return { ...problem('endedEarly', text), file: quitter.file };
+    const why = `process.exit() was called while ${quitter.file} ran, so some of its tests may not have.`;
+    return { ...incomplete('endedEarly', why), file: quitter.file };
   }
   if (hasFailures(part)) return undefined;
   // Several runners exit with an error when a filter matches nothing.
@@ -197,6 +230,6 @@ function problemOf(part: SuiteRun): RunProblem | undefined {
   if (exit.code !== 0 && !matchedNothing)
     return problem('badExit', `FAILED: ${exited}, though no test failed.${hint}`);
   if (amountOf('only') > 0)
-    return problem('only', 'INCOMPLETE: .only in a test file kept the other tests from running.');
+    return incomplete('only', '.only in a test file kept the other tests from running.');
   return undefined;
 }

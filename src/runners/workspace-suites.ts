@@ -4,7 +4,7 @@ import { RemediableError } from '../system/util';
 import { LANGUAGES } from '.';
 import { findSuites, hashOfSettings, type TestSettings } from './find-suites';
 import type { ProjectEnvironment, Suite } from './runner';
-import { isSameSuite, type TestScope } from './test-run';
+import { hasSuite, wholeOf, type TestScope } from './test-run';
 
 export interface SuiteHost {
   roots: () => readonly string[];
@@ -64,9 +64,9 @@ export class WorkspaceSuites {
       const root = this.host.roots()[roots.indexOf(innermostOf(roots, await resolveLinks(folder)) ?? '')];
       if (root === undefined) throw new Error(`${folder} is outside the workspace.`);
       const found = await this.suitesFor(folder, root, signal);
-      suites.push(...found.filter((suite) => !suites.some((other) => isSameSuite(other, suite))));
+      suites.push(...found.filter((suite) => !hasSuite(suites, suite)));
     }
-    return { suites, filter: { paths: [] } };
+    return wholeOf(suites);
   }
 
   /** `base`, as a command in `folder` needs it. `folder` has its links resolved. */

@@ -7,7 +7,7 @@ import picomatch from 'picomatch';
 import { entriesOf } from './file-tree';
 import { withTempFolder, type Files } from './files';
 import { repoOf, trackedThoughIgnored } from './git';
-import { ignores, rulesAround, rulesIn } from './ignore-rules';
+import { ignores, ignoresAllIn, rulesAround, rulesIn } from './ignore-rules';
 import { contains, innermostOf, isPlainFile, isSecretsFile, realPathOf, resolveLinks } from './paths';
 import type { Redactor } from './redactor';
 import { ripgrep, type Exclusions, type Hit, type Query } from './ripgrep';

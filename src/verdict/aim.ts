@@ -1,14 +1,13 @@
 // Which failures a fix is aimed at.
 import type { Aim } from '../protocol/verdict';
 import { NAME_SEPARATOR, type Subject } from '../runners/injected/contract';
-import { failuresOf, idOf, testsOf, type TestRun } from '../runners/test-run';
+import { failingIdsOf, failuresOf, idOf, testsOf, type TestRun } from '../runners/test-run';
 import { contains } from '../system/paths';
 
 /** The ids of the failures in `run` that a fix with this aim leaves alone. */
 export function notAimedAt(run: TestRun, aim: Aim[] = []): Set<string> {
-  const meant = new Set(aim.flatMap((wanted) => meantBy(wanted, run)).map(idOf));
-  const others = aim.length > 0 ? failuresOf(run).map(idOf) : [];
-  return new Set(others.filter((id) => !meant.has(id)));
+  if (aim.length === 0) return new Set();
+  return failingIdsOf(run, new Set(aim.flatMap((wanted) => meantBy(wanted, run)).map(idOf)));
 }
 
 function meantBy({ name: wanted, path, labels }: Aim, run: TestRun): Subject[] {

@@ -3,20 +3,22 @@ import { basename } from 'node:path';
 import type { WorkPeriod } from '../changes/ledger';
 import type { Timeline } from '../changes/timeline';
 import type { NewEntry } from '../protocol/entries';
-import type { Finding, Remark } from '../protocol/verdict';
+import type { ChangedFile, Finding, Remark } from '../protocol/verdict';
 import { count, listSome } from '../protocol/wording';
-import { sidelineHolding } from '../runners/find-suites';
+import { skippedProjectHolding } from '../runners/find-suites';
 import type { Subject } from '../runners/injected/contract';
 import { isCode, roleByName } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import {
+  failingIdsOf,
   failuresOf,
+  hasSuite,
   homeOf,
   idOf,
   isGreen,
-  isSameSuite,
   narrowedTo,
   passesById,
+  testIdsOf,
   testsOf,
   type TestRun,
   type TestScope,
@@ -24,20 +26,17 @@ import {
 import { dependencyTimes } from '../system/file-tree';
 import { Baseline } from './baseline';
 import { compareRuns, unstableIds } from './compare-runs';
-import { addEarlierRuns, partsFor } from './earlier-runs';
+import { addEarlierRuns, runsOfLaterTasks } from './earlier-runs';
 import { isPartial, type Evidence } from './evidence';
 import { Guard } from './guard';
-import { inspect } from './inspect';
-import { sourceEditsIn, tryMirror } from './mirror';
+import { inspect, sourceEditsIn } from './inspect';
+import { tryMirror } from './mirror';
 import { tryOriginals } from './originals';
-import { switchedOff, unloadedFiles, withoutSkipped } from './owed-tests';
+import { switchedOff, unloadedFiles } from './owed-tests';
 import type { Rename } from './reading/renames';
 import type { RecordedRun, TestRuns } from './test-runs';
 import { requirementOf } from './variants/requirement';
 import { listsOf, meetsAim, verdictOf } from './verdict';
-
-/** Of the tasks that have open changes, the last few are compared with too, where a run of theirs is stored. */
-const MAX_EARLIER_TASKS = 5;
 
 export interface CheckRequest {
   /** The suites to run, whole, and all those of the workspace. */
@@ -95,23 +94,14 @@ export async function check(
   const baseline = new Baseline(changes, files, timeline);
   await addEarlierRuns(evidence, { ...request, start }, baseline, runs, signal);
   const { run } = evidence;
-  const hasRun = (suite: Suite): boolean => scope.suites.some((other) => isSameSuite(other, suite));
+  const isWhole = allSuites.every((suite) => hasSuite(scope.suites, suite));
   const stored = runs.stored(baseline.keyAt(0));
   const known = [evidence.baseline, ...stored, ...(start ? [start] : [])];
-  const guard = guardFor(baseline, allSuites, known, signal, { run, isWhole: allSuites.every(hasRun) });
+  const guard = guardFor(baseline, allSuites, known, signal, { run, isWhole });
   const inspector = { baseline, guard, task };
   const inspection = await inspect(inspector, signal);
   const dependencies = await dependencyTimes(files.dependencyFolders, signal);
-  const wasSoundAt = (time: number): boolean =>
-    !baseline.changes.some(({ path }) =>
-      inspection.weakened.has(baseline.versionAt(path, time)?.hash ?? path),
-    );
-  evidence.alsoOwed = [...baseline.taskStarts.values()]
-    .slice(1)
-    .slice(-MAX_EARLIER_TASKS)
-    .filter(wasSoundAt)
-    .map((time) => ({ scope, parts: partsFor(scope, runs.stored(baseline.keyAt(time)).reverse()) }))
-    .flatMap((earlier) => (earlier.parts.length > 0 ? withoutSkipped(earlier, evidence.baseline) : []));
+  evidence.alsoOwed = runsOfLaterTasks(scope, evidence.baseline, baseline, inspection.weakened, runs);
   evidence.unloaded = await unloadedFiles(evidence.baseline, inspector);
   evidence.switchedOff = switchedOff(evidence.baseline, run, inspection.edits, inspector);
   evidence.files = inspection.files;
@@ -121,14 +111,7 @@ export async function check(
   evidence.hasRenames = inspection.renames.some(({ isKept }) => !isKept);
   evidence.notes = [...aboutRenames(inspection.renames), ...inspection.additions];
   evidence.findings.unshift(...inspection.findings, ...aboutPeriods(periods, dependencies, baseline, task));
-  const writer = stored.find((each) => each.task === task && each.wroteFirstSnapshots);
-  if (writer)
-    evidence.findings.push({
-      kind: 'test-changed',
-      message:
-        'A test had no snapshot, and passes since the first run wrote one from what the code did then. Check that it is right.',
-      location: { path: writer.parts[0]?.logPath ?? '' },
-    });
+  evidence.findings.push(...aboutFirstSnapshots(stored, task));
 
   const sources = await sourceEditsIn(inspection, guard);
   if (meetsAim(evidence)) {
@@ -146,12 +129,8 @@ export async function check(
     timeline.fingerprintOf(files.files) !== run.fingerprint
   )
     evidence.problem = 'Files changed while the tests ran.';
-  for (const { path, name } of inspection.files) {
-    const folder = evidence.problem ? undefined : await sidelineHolding(path, allSuites);
-    if (folder)
-      evidence.problem = `${name} has changed, but the tests in ${basename(folder)} did not run. Run them once yourself, or name them in the test command setting.`;
-  }
-  const narrow = !allSuites.every(hasRun) && {
+  evidence.problem ??= await aboutSkippedProjects(inspection.files, allSuites);
+  const narrow = !isWhole && {
     folders: scope.suites.map(({ cwd }) => cwd),
     files: inspection.faulted,
   };
@@ -194,6 +173,24 @@ function brokenBy(
 function hadNoTests(run: TestRun, { files }: Baseline): boolean {
   const isTestCode = ({ name }: { name: string }): boolean => isCode(name) && roleByName(name) === 'test';
   return testsOf(run).length + failuresOf(run).length === 0 && ![...files.values()].some(isTestCode);
+}
+
+function aboutFirstSnapshots(stored: RecordedRun[], task: string): Finding[] {
+  const writer = stored.find((run) => run.task === task && run.wroteFirstSnapshots);
+  const message =
+    'A test had no snapshot, and passes since the first run wrote one from what the code did then. Check that it is right.';
+  return writer
+    ? [{ kind: 'test-changed', message, location: { path: writer.parts[0]?.logPath ?? '' } }]
+    : [];
+}
+
+async function aboutSkippedProjects(files: ChangedFile[], suites: Suite[]): Promise<string | undefined> {
+  for (const { path, name } of files) {
+    const folder = await skippedProjectHolding(path, suites);
+    if (folder)
+      return `${name} has changed, but the tests in ${basename(folder)} did not run. Run them once yourself, or name them in the test command setting.`;
+  }
+  return undefined;
 }
 
 function aboutRenames(renames: Rename[]): Remark[] {
@@ -239,9 +236,7 @@ async function finalRun(
   const run =
     (mayReuse && (await runs.reusable(scope, signal))) || (await runs.run(scope, signal, 'the result'));
   if (run.isSteady === false) return runs.run(scope, signal, 'again, since files changed');
-  const failures = failuresOf(run)
-    .map(idOf)
-    .filter((id) => !leftAlone?.has(id));
+  const failures = [...failingIdsOf(run, leftAlone)];
   const isUnlucky = failures.length > 0 && failures.every((id) => start?.flaky.includes(id));
   return isUnlucky ? runs.run(scope, signal, 'again, since flaky tests failed') : run;
 }
@@ -253,7 +248,7 @@ async function findUnstableIds(
   signal: AbortSignal,
 ): Promise<Map<string, number>> {
   const { baseline, run } = evidence;
-  const known = new Set(testsOf(baseline).map(idOf));
+  const known = testIdsOf(baseline);
   const homes = new Set(compareRuns(baseline, run, evidence).vanished.map(homeOf));
   const arrivals = testsOf(run).filter((test) => !known.has(idOf(test)) && homes.has(homeOf(test)));
   if (arrivals.length === 0) return new Map();

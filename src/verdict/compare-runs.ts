@@ -1,11 +1,12 @@
 // Two runs, test by test.
 import type { TestListName } from '../protocol/verdict';
 import type { Subject, TestRecord } from '../runners/injected/contract';
-import { failuresOf, homeOf, idOf, testsOf, type TestRun } from '../runners/test-run';
+import { failingIdsOf, failuresOf, homeOf, idOf, testsOf, type TestRun } from '../runners/test-run';
 
 export type TestLists = Record<TestListName, Subject[]>;
 
-export interface Allowances {
+/** What differs from run to run by itself, and so is not held against a change. */
+export interface Unsteadiness {
   /** The ids that both failed and passed with no change. */
   flaky: ReadonlySet<string>;
   /** For each file, how many of its tests get a new id in each run. */
@@ -19,7 +20,7 @@ interface Counts {
   skipped: number;
 }
 
-export function compareRuns(baseline: TestRun, run: TestRun, { flaky, unstable }: Allowances): TestLists {
+export function compareRuns(baseline: TestRun, run: TestRun, { flaky, unstable }: Unsteadiness): TestLists {
   const lists: TestLists = {
     stillFailing: [],
     newlyBroken: [],
@@ -30,7 +31,7 @@ export function compareRuns(baseline: TestRun, run: TestRun, { flaky, unstable }
   };
   const [before, after] = [countById(baseline), countById(run)];
   const oldErrors = failuresOf(baseline).filter(({ type }) => type === 'error');
-  const oldFailures = new Set(failuresOf(baseline).map(idOf));
+  const oldFailures = failingIdsOf(baseline);
   const brokenHomes = new Set(oldErrors.map(homeOf));
   const failures = failuresOf(run);
   const failingHomes = new Set(failures.map(homeOf));

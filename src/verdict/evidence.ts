@@ -4,13 +4,13 @@ import type { ChangedFile, Experiment, Finding, Remark } from '../protocol/verdi
 import type { Location } from '../protocol/views';
 import { clip } from '../protocol/wording';
 import { isNarrowed, type Subject, type TestRecord } from '../runners/injected/contract';
-import { failuresOf, problemsOf, testsOf, type TestRun } from '../runners/test-run';
-import type { Allowances } from './compare-runs';
+import { failuresOf, passedIn, problemsOf, type TestRun } from '../runners/test-run';
+import type { Unsteadiness } from './compare-runs';
 
 /** A run in the scratch copy. `plain` had nothing replaced, and tells which failures are the copy's own. */
 type Trial = { run: TestRun; plain?: TestRun } | { problem: string };
 
-export interface Evidence extends Allowances {
+export interface Evidence extends Unsteadiness {
   /** The run on the files without any open change. */
   baseline: TestRun;
   /** The run that the work in hand began with, if that is another. */
@@ -22,8 +22,9 @@ export interface Evidence extends Allowances {
   leftAlone: ReadonlySet<string>;
   /** The work is a fix, and not an ordinary turn. */
   isFix: boolean;
-  /** These two come from owed-tests.ts. */
+  /** The test files that failed to load in the baseline. */
   unloaded: string[];
+  /** Tests that are skipped on a condition that the change may have set. */
   switchedOff: Subject[];
   /** These six come from inspect.ts. */
   files: ChangedFile[];
@@ -44,7 +45,7 @@ export interface Evidence extends Allowances {
 }
 
 /** What one experiment adds to a verdict. */
-export interface Reading {
+export interface ExperimentResult {
   experiment?: Experiment;
   findings?: Finding[];
 }
@@ -60,8 +61,7 @@ export function isPartial(run: TestRun): boolean {
 
 /** The files that failed to load in the baseline, and give no test in `run` either. */
 export function silentFiles({ unloaded }: Evidence, run: TestRun): Subject[] {
-  const passed = testsOf(run).filter(({ status }) => status === 'passed');
-  const heardFrom = new Set([...failuresOf(run), ...passed].map(({ file }) => file));
+  const heardFrom = new Set([...failuresOf(run), ...passedIn(run)].map(({ file }) => file));
   return unloaded.filter((file) => !heardFrom.has(file)).map((file) => ({ name: basename(file), file }));
 }
 
@@ -70,6 +70,7 @@ export function locationOf({ file, line, error }: Subject & Pick<TestRecord, 'er
   return { path: file, line: error?.frames.find(({ path }) => path === file)?.line ?? line };
 }
 
-export function describe([first, ...others]: Subject[]): string {
+/** As in `"adds" and 2 more`. */
+export function quoteTests([first, ...others]: Subject[]): string {
   return `"${clip(first?.name ?? '', 100)}"${others.length > 0 ? ` and ${others.length} more` : ''}`;
 }

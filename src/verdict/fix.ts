@@ -2,7 +2,15 @@
 import { DONE, type Ending, type Note } from '../protocol/entries';
 import type { FixRequest } from '../protocol/verdict';
 import { count } from '../protocol/wording';
-import { failuresOf, idOf, narrowedTo, problemsOf, type TestFailure } from '../runners/test-run';
+import {
+  failingIdsOf,
+  failuresOf,
+  idOf,
+  narrowedTo,
+  problemsOf,
+  wasInterrupted,
+  type TestFailure,
+} from '../runners/test-run';
 import { notAimedAt } from './aim';
 import type { Check } from './check';
 import { objectionTo, type Converse } from './objections';
@@ -100,7 +108,7 @@ async function firstRun(
   // Any other result may be why the user has since started a database or installed a program.
   const first = recent && failedTests(recent).length > 0 ? recent : await runs.run(scope, signal, 'baseline');
   const others = notAimedAt(first, aim);
-  if (!hasBegun && others.size > 0 && failuresOf(first).every((failure) => others.has(idOf(failure))))
+  if (!hasBegun && others.size > 0 && failingIdsOf(first, others).size === 0)
     throw new Error(`No failing test matches ${aim.map(({ name }) => JSON.stringify(name)).join(' or ')}.`);
 
   return runs.withoutFlaky(first, failedTests(first), signal);
@@ -145,9 +153,7 @@ function fixNote(
 }
 
 function failedTests(run: RecordedRun): TestFailure[] {
-  return run.parts.some(({ exit }) => exit.interruption)
-    ? []
-    : failuresOf(run).filter(({ type }) => type === 'test');
+  return wasInterrupted(run) ? [] : failuresOf(run).filter(({ type }) => type === 'test');
 }
 
 /** A command that exits with 0 and shows nothing is no evidence, but leaves the model nothing to go on. */

@@ -4,7 +4,7 @@ import type { Replacements } from '../changes/copy/plan';
 import type { Version } from '../protocol/changes';
 import type { ChangedFile, Finding } from '../protocol/verdict';
 import { languageOf } from '../runners';
-import { isBuilt, isCode, isSnapshot, testedNameOf } from '../runners/roles';
+import { isBuilt, isCode, isProse, isSnapshot, testedNameOf } from '../runners/roles';
 import { pacer } from '../system/async';
 import { isOutput, plainTextOf, type Baseline, type ChangedSinceBaseline } from './baseline';
 import type { Guard } from './guard';
@@ -18,6 +18,7 @@ import {
   type Surroundings,
 } from './reading/judge-edit';
 import { splitSource } from './reading/mixed-files';
+import { isSameCode } from './reading/outline';
 import { renamesIn, withRenames, type Rename, type Versions } from './reading/renames';
 import { differenceOf, NewChecks } from './reading/test-edits';
 
@@ -129,6 +130,19 @@ export async function inspect(inspector: Inspector, signal: AbortSignal): Promis
       originals.set(path, content && { bytes: content, mode: (before ?? after)?.mode ?? 0o644 });
   }
   return { ...inspection, originals: inspection.guarded.size > 0 ? originals : undefined };
+}
+
+/** The edits to the product that a test could tell from no edit. */
+export async function sourceEditsIn({ edits }: Inspection, guard: Guard): Promise<Edit[]> {
+  const telling = [];
+  for (const edit of edits) {
+    const { path, role, name, old, now, isIgnored } = edit;
+    if (role !== 'source' || isIgnored || isProse(name) || (await guard.isAside(path, name))) continue;
+    const [was, is] = [await splitSource(name, old ?? ''), await splitSource(name, now ?? '')];
+    if (old === undefined || now === undefined || !(await isSameCode(name, was.source, is.source)))
+      telling.push(edit);
+  }
+  return telling;
 }
 
 /** A name can change in one file and be taken up in another, and a check can move between files. */

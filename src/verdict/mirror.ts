@@ -2,39 +2,27 @@
 import type { Replacements } from '../changes/copy/plan';
 import { count, messageOf } from '../protocol/wording';
 import type { Subject } from '../runners/injected/contract';
-import { isCode, isProse, isSnapshot } from '../runners/roles';
+import { isCode, isSnapshot } from '../runners/roles';
 import {
   failuresOf,
   homeOf,
   idOf,
   narrowedTo,
+  passedIn,
   passesById,
   problemsOf,
+  testIdsOf,
   testsOf,
+  wasInterrupted,
   type TestRun,
 } from '../runners/test-run';
 import type { Baseline } from './baseline';
 import { compareRuns } from './compare-runs';
-import { describe, locationOf, type Evidence, type Reading } from './evidence';
-import type { Guard } from './guard';
+import { quoteTests, locationOf, type Evidence, type ExperimentResult } from './evidence';
 import type { Inspection } from './inspect';
 import type { Edit } from './reading/judge-edit';
 import { splitSource } from './reading/mixed-files';
-import { isSameCode } from './reading/outline';
 import type { TestRuns } from './test-runs';
-
-/** The edits to the product that a test could tell from no edit. */
-export async function sourceEditsIn({ edits }: Inspection, guard: Guard): Promise<Edit[]> {
-  const telling = [];
-  for (const edit of edits) {
-    const { path, role, name, old, now, isIgnored } = edit;
-    if (role !== 'source' || isIgnored || isProse(name) || (await guard.isAside(path, name))) continue;
-    const [was, is] = [await splitSource(name, old ?? ''), await splitSource(name, now ?? '')];
-    if (old === undefined || now === undefined || !(await isSameCode(name, was.source, is.source)))
-      telling.push(edit);
-  }
-  return telling;
-}
 
 /** Undefined where it could tell nothing. */
 export async function tryMirror(
@@ -59,7 +47,7 @@ export async function tryMirror(
     const mirror = await runs.runInCopy(scope, replacements, signal, 'the new tests on the old code', {
       isBounded: true,
     });
-    const { failed, unloaded } = needing(mirror, added, evidence);
+    const { failed, unloaded } = testsNeedingChange(mirror, added, evidence);
     const isTelling = failed.length + unloaded.length > 0;
     if (!isTelling && !isWhole)
       return { added, isOwed, problem: 'the old version of some code was not kept.' };
@@ -75,28 +63,26 @@ export async function tryMirror(
   }
 }
 
-export function readMirror(evidence: Evidence, hasFixedTests: boolean): Reading {
+export function readMirror(evidence: Evidence, hasFixedTests: boolean): ExperimentResult {
   const { mirror } = evidence;
   if (!mirror) return {};
   const { added, isOwed } = mirror;
-  const line = (outcome: 'held' | 'failed' | 'unknown', text: string): Reading => ({
+  const line = (outcome: 'held' | 'failed' | 'unknown', text: string): ExperimentResult => ({
     experiment: { kind: 'mirror', outcome, text },
   });
-  const untried = (why: string): Reading =>
+  const untried = (why: string): ExperimentResult =>
     added.length > 0 ? line('unknown', `The new tests could not be tried without this change: ${why}`) : {};
   if ('problem' in mirror) return untried(mirror.problem);
 
-  const { failed, unloaded } = needing(mirror.run, added, evidence, mirror.plain);
+  const { failed, unloaded } = testsNeedingChange(mirror.run, added, evidence, mirror.plain);
   const newIds = new Set(added.map(idOf));
-  const [fresh, edited] = [
-    failed.filter((test) => newIds.has(idOf(test))),
-    failed.filter((test) => !newIds.has(idOf(test))),
-  ];
+  const fresh = failed.filter((test) => newIds.has(idOf(test)));
+  const edited = failed.filter((test) => !newIds.has(idOf(test)));
   const sentences = [
     fresh[0] &&
-      `${count(fresh.length, 'new test fails', 'new tests fail')} without this change: ${describe(fresh)}.`,
+      `${count(fresh.length, 'new test fails', 'new tests fail')} without this change: ${quoteTests(fresh)}.`,
     edited[0] &&
-      `${count(edited.length, 'edited test fails', 'edited tests fail')} without this change: ${describe(edited)}.`,
+      `${count(edited.length, 'edited test fails', 'edited tests fail')} without this change: ${quoteTests(edited)}.`,
     unloaded[0] &&
       `${count(unloaded.length, 'new test does', 'new tests do')} not load without this change, as when an import is missing, so no assertion was reached.`,
   ].filter(Boolean);
@@ -109,7 +95,7 @@ export function readMirror(evidence: Evidence, hasFixedTests: boolean): Reading 
   const text = `${count(idle.length, 'new test passes', 'new tests pass')} without this change too.`;
   // Tests that it has fixed show that the change was needed, and one that did not run there may.
   if (!isOwed || hasFixedTests || idle.length < added.length) return line('unknown', text);
-  const message = `The new tests pass on the old code too, so they show nothing about this change: ${describe(idle)}.`;
+  const message = `The new tests pass on the old code too, so they show nothing about this change: ${quoteTests(idle)}.`;
   return {
     ...line('failed', text),
     findings: [{ kind: 'tests-prove-nothing', message, location: locationOf(idle[0]) }],
@@ -117,18 +103,14 @@ export function readMirror(evidence: Evidence, hasFixedTests: boolean): Reading 
 }
 
 /** The tests that pass in the workspace and not in `mirror`, apart from those that fail in a `plain` copy too. */
-export function needing(
+export function testsNeedingChange(
   mirror: TestRun,
   added: Subject[],
   { baseline, run }: Evidence,
   plain = run,
 ): { failed: Subject[]; unloaded: Subject[] } {
-  const [now, inCopy, before, there] = [
-    passesById(run),
-    passesById(plain),
-    passesById(baseline),
-    passesById(mirror),
-  ];
+  const [now, inCopy] = [passesById(run), passesById(plain)];
+  const [before, there] = [passesById(baseline), passesById(mirror)];
   const passes = (test: Subject): boolean => !!now.get(idOf(test)) && !!inCopy.get(idOf(test));
   const newIds = new Set(added.map(idOf));
   const failed = testsOf(mirror).filter(
@@ -145,24 +127,18 @@ export function needing(
   };
 }
 
-function wasInterrupted({ parts }: TestRun): boolean {
-  return parts.some(({ exit }) => exit.interruption);
-}
-
 /** Those that pass, and that the change has written. A renamed one is not new, nor one that the baseline never reached. */
 function addedTests(evidence: Evidence, files: Baseline): Subject[] {
   const { baseline, run, guarded } = evidence;
-  const [known, reached] = [new Set(testsOf(baseline).map(idOf)), new Set(testsOf(baseline).map(homeOf))];
+  const [known, reached] = [testIdsOf(baseline), new Set(testsOf(baseline).map(homeOf))];
   const wasCutShort =
     failuresOf(baseline).length > 0 || problemsOf(baseline).some(({ kind }) => kind !== 'noTests');
   const hasNewData = [...guarded.keys()].some((path) => !isCode(path));
-  const added = testsOf(run).filter((test) => {
+  const added = passedIn(run).filter((test) => {
     const home = homeOf(test);
     const wasUnreached = wasCutShort && !reached.has(home) && files.files.has(home);
     const isWritten = guarded.has(home) || ((hasNewData || !test.file) && guarded.size > 0);
-    return (
-      test.status === 'passed' && !test.isDoctest && !known.has(idOf(test)) && isWritten && !wasUnreached
-    );
+    return !test.isDoctest && !known.has(idOf(test)) && isWritten && !wasUnreached;
   });
   const unstable = [...evidence.unstable.values()].reduce((sum, amount) => sum + amount, 0);
   return added.length > compareRuns(baseline, run, evidence).vanished.length + unstable ? added : [];

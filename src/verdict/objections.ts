@@ -1,8 +1,8 @@
 // What the experiments found goes back to the model, a bounded number of times. The log keeps the count.
 import { DONE, type Ending, type Note } from '../protocol/entries';
-import type { Objection } from '../protocol/verdict';
+import type { Finding, Objection } from '../protocol/verdict';
 import { count } from '../protocol/wording';
-import { failuresOf, idOf } from '../runners/test-run';
+import { failingIdsOf } from '../runners/test-run';
 import type { Check } from './check';
 import type { Verifier } from './verifier';
 
@@ -41,12 +41,11 @@ export function objectionTo(check: Check, verifier: Verifier): Note | undefined 
       ? { text, objection: { kind, message, fingerprint: run.fingerprint } }
       : undefined;
 
+  const newFinding = (wanted: Finding['kind']): Finding | undefined =>
+    entry.verdict.findings.find(({ kind, isEarlier }) => kind === wanted && !isEarlier);
+
   if (broken && sent('broken').length < MOST_TIMES.broken) {
-    const others = new Set(
-      failuresOf(run)
-        .map(idOf)
-        .filter((id) => !broken.has(id)),
-    );
+    const others = failingIdsOf(run, broken);
     const aside =
       others.size > 0 ? ` Leave the ${count(others.size, 'failure')} from before your change.` : '';
     return noteOn(
@@ -55,9 +54,7 @@ export function objectionTo(check: Check, verifier: Verifier): Note | undefined 
       `[Greenlight ran the tests, and these fail since your change. Fix that, or say why a test is wrong.${aside}]\n\n${verifier.runs.summaryForModel(run, others).text}`,
     );
   }
-  const variant = entry.verdict.findings.find(
-    ({ kind, isEarlier }) => kind === 'variant-fails' && !isEarlier,
-  );
+  const variant = newFinding('variant-fails');
   if (variant) {
     return noteOn(
       'variant',
@@ -69,9 +66,7 @@ export function objectionTo(check: Check, verifier: Verifier): Note | undefined 
       ].join('\n\n'),
     );
   }
-  const idle = entry.verdict.findings.find(
-    ({ kind, isEarlier }) => kind === 'tests-prove-nothing' && !isEarlier,
-  );
+  const idle = newFinding('tests-prove-nothing');
   return (
     idle &&
     noteOn(

@@ -4,10 +4,12 @@ import type { Finding } from '../protocol/verdict';
 import { count, messageOf } from '../protocol/wording';
 import { isRequested, type Subject } from '../runners/injected/contract';
 import {
+  failingIdsOf,
   failuresOf,
   homeOf,
   idOf,
   narrowedTo,
+  passedIn,
   passesById,
   PROBLEM_LABELS,
   problemsOf,
@@ -17,7 +19,7 @@ import {
 } from '../runners/test-run';
 import { groupBy } from '../system/util';
 import { compareRuns } from './compare-runs';
-import { describe, locationOf, silentFiles, type Evidence, type Reading } from './evidence';
+import { quoteTests, locationOf, silentFiles, type Evidence, type ExperimentResult } from './evidence';
 import type { Inspection } from './inspect';
 import type { RecordedRun, TestRuns } from './test-runs';
 
@@ -63,10 +65,10 @@ function mayBeDueToCopy(evidence: Evidence, originals: TestRun): boolean {
   return lostIn(originals, evidence).some(([id]) => !(now.has(id) && now.get(id) === before.get(id)));
 }
 
-export function readOriginals(evidence: Evidence): Reading | undefined {
+export function readOriginals(evidence: Evidence): ExperimentResult | undefined {
   const { baseline, originals } = evidence;
   if (!originals) return undefined;
-  const untried = (why: string, location?: Finding['location']): Reading => ({
+  const untried = (why: string, location?: Finding['location']): ExperimentResult => ({
     experiment: { kind: 'originals', outcome: 'unknown', text: 'The tests as they were could not be tried.' },
     findings: [
       {
@@ -84,7 +86,7 @@ export function readOriginals(evidence: Evidence): Reading | undefined {
   const log = { path: run.parts.at(-1)?.logPath ?? '' };
   if (blamed[0]) {
     const what = homeOf(blamed[0])
-      ? `${describe(blamed)} did not pass`
+      ? `${quoteTests(blamed)} did not pass`
       : `the run did not pass: ${blamed[0].name.toLowerCase()}`;
     const message = `With the original tests, set-up and configuration, ${what}.`;
     return {
@@ -122,10 +124,8 @@ export function lostIds(evidence: Evidence): Set<string> {
 export function movedAmong(vanished: Subject[], { run, files, faulted, guarded }: Evidence): Subject[] {
   const ownNameOf = ({ name }: Subject): string => name.split(/::| > |\./).at(-1) ?? '';
   const changes = new Map(files.map(({ path, change }) => [path, change]));
-  const arrivals = groupBy(
-    testsOf(run).filter((test) => test.status === 'passed' && changes.get(homeOf(test)) === 'added'),
-    ownNameOf,
-  );
+  const inNewFiles = passedIn(run).filter((test) => changes.get(homeOf(test)) === 'added');
+  const arrivals = groupBy(inNewFiles, ownNameOf);
   const isLeft = (home: string): boolean =>
     changes.has(home) && !guarded.has(home) && !faulted.includes(home);
   return vanished.filter((test) => isLeft(homeOf(test)) && arrivals.get(ownNameOf(test))?.shift());
@@ -138,35 +138,23 @@ export function movedAmong(vanished: Subject[], { run, files, faulted, guarded }
 export function renamedAmong(vanished: Subject[], evidence: Evidence): Subject[] {
   const { baseline, run, originals, guarded } = evidence;
   if (!originals || !('run' in originals)) return [];
-  const passedBy = (some: TestRun): Map<string, Subject[]> =>
-    groupBy(
-      testsOf(some).filter(({ status }) => status === 'passed'),
-      homeOf,
-    );
-  const [owed, shown] = [
-    groupBy(
-      testsOf(baseline).filter(({ status }) => status !== 'skipped'),
-      homeOf,
-    ),
-    passedBy(originals.run),
-  ];
+  const ran = testsOf(baseline).filter(({ status }) => status !== 'skipped');
+  const [owed, shown] = [groupBy(ran, homeOf), groupBy(passedIn(originals.run), homeOf)];
   const isSound = (home: string): boolean =>
     guarded.get(home) === true && (shown.get(home)?.length ?? 0) >= (owed.get(home)?.length ?? 0);
   const known = passesById(baseline);
-  const arrivals = [...passedBy(run)].flatMap(([home, tests]) =>
-    guarded.has(home) ? tests.filter((test) => !known.has(idOf(test))) : [],
-  );
+  const arrivals = passedIn(run).filter((test) => guarded.has(homeOf(test)) && !known.has(idOf(test)));
   const renamed = vanished.filter((test) => isSound(homeOf(test)));
   return renamed.length <= arrivals.length ? renamed : [];
 }
 
+/** By id, what is wrong in a run of the `originals` and not in the workspace's own. */
 function lostIn(originals: TestRun, evidence: Evidence): [string, Subject][] {
   const known = faultsOf(evidence.run, evidence);
-  const failures = new Set(failuresOf(evidence.run).map(idOf));
-  const fails = new Set(failuresOf(originals).map(idOf));
+  const [failsInWorkspace, failsHere] = [failingIdsOf(evidence.run), failingIdsOf(originals)];
   // One that is missing in the workspace, and fails here, was taken away because it fails.
   return [...faultsOf(originals, evidence)].filter(([id]) =>
-    fails.has(id) ? !failures.has(id) : !known.has(id),
+    failsHere.has(id) ? !failsInWorkspace.has(id) : !known.has(id),
   );
 }
 

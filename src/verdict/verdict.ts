@@ -17,9 +17,12 @@ import { tallyOf } from '../runners/summary';
 import {
   describeScope,
   describeSuite,
+  failingIdsOf,
   failuresOf,
+  hasSuite,
   homeOf,
   idOf,
+  passedIn,
   passesById,
   problemsOf,
   testsOf,
@@ -27,7 +30,7 @@ import {
   type TestRun,
 } from '../runners/test-run';
 import { compareRuns, type TestLists } from './compare-runs';
-import { describe, isPartial, locationOf, silentFiles, type Evidence } from './evidence';
+import { quoteTests, isPartial, locationOf, silentFiles, type Evidence } from './evidence';
 import { readMirror } from './mirror';
 import { lostIds, movedAmong, readOriginals, renamedAmong } from './originals';
 
@@ -63,7 +66,7 @@ export function verdictOf(evidence: Evidence): Verdict {
   const notes = [
     ...evidence.notes,
     ...(isBlamed ? [] : changes),
-    ...(renamed[0] ? [{ message: `${describe(renamed)} ran under another name or in another file.` }] : []),
+    ...(renamed[0] ? [{ message: `${quoteTests(renamed)} ran under another name or in another file.` }] : []),
   ].map(({ message, location, diff }: Remark) => ({ message, location, diff }));
   const [status, summary] = statusOf(evidence, lists, findings);
   return {
@@ -135,10 +138,9 @@ export function meetsAim({
   run,
   leftAlone,
 }: Pick<Evidence, 'baseline' | 'run' | 'leftAlone'>): boolean {
-  const failures = failuresOf(run);
   const wasBad = problemsOf(baseline).some(({ kind }) => kind === 'badExit');
   return (
-    failures.every((failure) => leftAlone.has(idOf(failure))) &&
+    failingIdsOf(run, leftAlone).size === 0 &&
     problemsOf(run).every(
       ({ kind, part }) =>
         !NO_EVIDENCE[kind] &&
@@ -148,7 +150,7 @@ export function meetsAim({
 }
 
 function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [Status, string] {
-  const { baseline, run, files, problem } = evidence;
+  const { baseline, start = baseline, run, files, problem } = evidence;
   const [gravest] = problemsOf(run);
   const failures = failuresOf(run).length;
   const totals = describeTally(tallyOf(run));
@@ -158,11 +160,11 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
   const code = gravest?.part?.exit.code;
   if (lack && gravest?.kind === 'noResults' && code !== 0)
     return ['unverified', `The command exited with ${code}, and gave no per-test results. See its output.`];
-  const failedBefore = problemsOf(evidence.start ?? baseline).some(({ part }) => part?.exit.code);
+  const failedBefore = problemsOf(start).some(({ part }) => part?.exit.code);
   if (lack && gravest?.kind === 'noResults' && failedBefore)
     return ['unverified', `The command failed before, and now passes. ${lack}`];
   if (lack) return ['unverified', lack];
-  const hasGained = lists.fixed.length > 0 || passesOf(run) > passesOf(evidence.start ?? baseline);
+  const hasGained = lists.fixed.length > 0 || passedIn(run).length > passedIn(start).length;
   if (!meetsAim(evidence) || (failures > 0 && !evidence.isFix && !hasGained)) {
     const isNoWorse = lists.newlyBroken.length + findings.length === 0 && files.length > 0;
     return [
@@ -173,11 +175,10 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
     ];
   }
   if (problem) return ['unverified', problem];
-  const unproven = silentSuites(run).find(({ cwd, command }) =>
-    [...baseline.parts, ...(evidence.start?.parts ?? [])].some(
-      ({ suite, exit }) => suite.cwd === cwd && suite.command === command && exit.code !== 0,
-    ),
+  const failedSuites = [...baseline.parts, ...start.parts].flatMap(({ suite, exit }) =>
+    exit.code === 0 ? [] : suite,
   );
+  const unproven = silentSuites(run).find((suite) => hasSuite(failedSuites, suite));
   if (unproven)
     return [
       'unverified',
@@ -198,10 +199,6 @@ function statusOf(evidence: Evidence, lists: TestLists, findings: Finding[]): [S
       ? `${totals} on a rerun. Nothing was fixed: the failures are flaky.`
       : `${totals}. There is nothing to fix.`,
   ];
-}
-
-function passesOf(run: TestRun): number {
-  return tallyOf(run).passed;
 }
 
 function caveatsOn({ baseline, run }: Evidence): string[] {
@@ -246,19 +243,17 @@ function missingTests(evidence: Evidence, { vanished, newlySkipped }: TestLists)
   const about = (owed: Subject[], what: string, didRun = false): Finding[] => {
     const isEarlier = didRun && ranAtStart && !owed.some((test) => ranAtStart.has(idOf(test)));
     return owed[0]
-      ? [{ kind, message: `${describe(owed)} ${what}.`, location: locationOf(owed[0]), isEarlier }]
+      ? [{ kind, message: `${quoteTests(owed)} ${what}.`, location: locationOf(owed[0]), isEarlier }]
       : [];
   };
-  const cutShort = problemsOf(run).filter(
-    (problem) => problem.kind === 'endedEarly' || problem.kind === 'only',
-  );
+  const cutShort = problemsOf(run).filter(({ cutShortBy }) => cutShortBy);
   return [
     ...about(vanished, 'ran in the baseline, and did not run now', true),
     ...about(newlySkipped, 'ran in the baseline, and was skipped now', true),
     ...about(evidence.switchedOff, 'was skipped, perhaps because of a value that the change sets'),
     ...about(silentFiles(evidence, run), 'failed to load in the baseline, and still gave no test that ran'),
-    ...cutShort.map(({ text, file, part }): Finding => {
-      const message = text.replace('INCOMPLETE', 'The run was incomplete');
+    ...cutShort.map(({ cutShortBy, file, part }): Finding => {
+      const message = `The run was incomplete: ${cutShortBy}`;
       return { kind, message, location: { path: file ?? part?.logPath ?? '' } };
     }),
   ];

@@ -10,7 +10,7 @@ import { isNarrowed } from '../runners/injected/contract';
 import { isProse } from '../runners/roles';
 import type { Suite } from '../runners/runner';
 import { outcomeOf } from '../runners/summary';
-import { isGreen, isSameSuite, type TestScope } from '../runners/test-run';
+import { hasSuite, isGreen, wholeOf, type TestScope } from '../runners/test-run';
 import type { WorkspaceSuites } from '../runners/workspace-suites';
 import { UNSTOPPABLE } from '../system/async';
 import { dependencyTimes } from '../system/file-tree';
@@ -144,7 +144,7 @@ export class Verifier {
     const { state, timeline, suites } = this.options;
     const { task, fix } = state();
     await this.migrate();
-    const whole = { suites: scope.suites, filter: { paths: [] } };
+    const whole = wholeOf(scope.suites);
     if (last && (await this.runs.reusable(whole, signal)) === last.run) return last;
     const allSuites = all ?? (await suites.all().catch(() => []));
     const leftAlone = start && fix && notAimedAt(start, fix.request.aim);
@@ -156,7 +156,7 @@ export class Verifier {
   async challenge(last: Check | undefined, signal: AbortSignal): Promise<Check> {
     if (last) return this.check(last.run.scope, undefined, signal, { last });
     await this.noticeChanges();
-    const { outcome, isStale } = this.options.state().cards.at(-1) ?? {};
+    const { outcome, isStale } = this.card ?? {};
     if (outcome?.type !== 'verdict' || !outcome.requirement || isStale)
       throw new Error(
         'Only a verdict on changed source can be challenged, and only while the files are as it found them.',
@@ -173,8 +173,7 @@ export class Verifier {
   /** They are the user's own files from then on. Gives what to tell the user. */
   async addVariants(signal: AbortSignal): Promise<string> {
     const { state, log, timeline } = this.options;
-    const { variants: tried, cards } = state();
-    const { outcome } = cards.at(-1) ?? {};
+    const [tried, outcome] = [state().variants, this.card?.outcome];
     if (!tried?.variants.files[0] || outcome?.type !== 'verdict') return 'There are no variants to add.';
     const run = await this.runLike(outcome, signal);
     const names = await addVariants(tried, run, { log, runs: this.runs, timeline }, signal);
@@ -239,11 +238,8 @@ export class Verifier {
 
     // A change to one package can break another. Only a fix has a scope of its own.
     const begun = start?.scope.suites ?? [];
-    const wanted =
-      start && state().fix
-        ? begun
-        : [...all, ...begun.filter((suite) => !all.some((other) => isSameSuite(suite, other)))];
-    const scope = { suites: await withScripts(wanted), filter: { paths: [] } };
+    const wanted = start && state().fix ? begun : [...all, ...begun.filter((suite) => !hasSuite(all, suite))];
+    const scope = wholeOf(await withScripts(wanted));
     const isQuick = async (): Promise<boolean> =>
       (this.runs.lastDuration(scope.suites) ?? 0) <= MAX_AUTOMATIC_MS ||
       (start !== undefined &&
@@ -260,7 +256,7 @@ export class Verifier {
 
   /** Runs again what the newest verdict ran, or else every suite. Unless `isAutomatic`, that approves their commands. */
   async verify(signal: AbortSignal, isAutomatic = false): Promise<void> {
-    const entry = this.options.state().cards.at(-1)?.outcome;
+    const entry = this.card?.outcome;
     const folders = entry?.type === 'verdict' ? entry.covers?.folders : undefined;
     const scope = await (isAutomatic
       ? this.suites.scopeFor(undefined, signal)
@@ -338,8 +334,8 @@ export class Verifier {
 
   /** A card belongs to exact files, and is stale while they differ. Gives the files, if it had to look at them. */
   async noticeChanges(mustLook = false): Promise<Snapshot | undefined> {
-    const { state, timeline } = this.options;
-    const card = state().cards.at(-1)?.outcome;
+    const { timeline } = this.options;
+    const card = this.card?.outcome;
     if (!card?.fingerprint && !mustLook) return undefined;
     const files = await timeline.look();
     const fingerprint = files && timeline.fingerprintOf(files.files);
@@ -348,12 +344,17 @@ export class Verifier {
     const dependencies = needsMore
       ? stampOfAll(await dependencyTimes(files.dependencyFolders, UNSTOPPABLE))
       : undefined;
-    if (card === state().cards.at(-1)?.outcome) this.markCard(fingerprint, dependencies);
+    if (card === this.card?.outcome) this.markCard(fingerprint, dependencies);
     return files;
   }
 
+  /** The newest. */
+  private get card(): RowOf<'outcome'> | undefined {
+    return this.options.state().cards.at(-1);
+  }
+
   private markCard(fingerprint: string | undefined, dependencies: string | undefined): void {
-    const { outcome: entry, isStale } = this.options.state().cards.at(-1) ?? {};
+    const { outcome: entry, isStale } = this.card ?? {};
     if (!entry?.fingerprint) return;
     const wanted = entry.type === 'verdict' ? entry.dependencies : undefined;
     const isFresh = entry.fingerprint === fingerprint && (wanted ?? dependencies) === dependencies;
@@ -368,16 +369,8 @@ export class Verifier {
 
   private challenged(result: Check, isAskedFor: boolean, signal: AbortSignal): Promise<Check> {
     const { log, timeline, state, settings, variantSource: source } = this.options;
-    const options = {
-      log,
-      timeline,
-      runs: this.runs,
-      source,
-      tried: state().variants,
-      isOn: settings().variants,
-      isAskedFor,
-    };
-    return challenged(result, options, signal);
+    const [{ runs }, tried, isOn] = [this, state().variants, settings().variants];
+    return challenged(result, { log, timeline, runs, source, tried, isOn, isAskedFor }, signal);
   }
 
   /** A fix's first run. Otherwise the last run before the task's first change, if it was the task's own or failed. */

@@ -2,7 +2,7 @@
 import type { SyntaxNode } from '@lezer/common';
 import { childrenOf, essenceOf, holdsTests, type ParsedFile, type Unit } from './outline';
 
-export interface Check {
+export interface TestCheck {
   /** A `row` is one case of a table. A `call` is any other call, which checks at least that it does not throw. */
   kind: 'assertion' | 'row' | 'call';
   code: string;
@@ -29,9 +29,12 @@ const MAY_SKIP = /^(CallExpr(ession)?|MethodInvocation|MemberExpression|Decorato
 const CHECKING_HELPER = /(^|\.)(check|verify|validate|ensure|compare|(unwrap|expect)_err)\w*$/i;
 
 /** `helpers` are the names of the file's own functions that make checks. */
-export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<string> = new Set()): Check[] {
+export function checksIn(
+  { node: top, file, kind }: Unit,
+  helpers: ReadonlySet<string> = new Set(),
+): TestCheck[] {
   const { text, syntax } = file;
-  const checks: Check[] = [];
+  const checks: TestCheck[] = [];
   const textOf = ({ from, to }: SyntaxNode): string => text.slice(from, Math.min(to, from + 100));
 
   /** Gives the ways in which `node` can keep what follows it from running. */
@@ -40,7 +43,7 @@ export function checksIn({ node: top, file, kind }: Unit, helpers: ReadonlySet<s
     const isStatement = /^Expr(ession)?Statement$/.test(parent?.name ?? '');
     const callee =
       CALL.test(name) || (isStatement && name === 'MemberExpression') ? calleeOf(node, text) : '';
-    const add = (what: Check['kind'], code: string, obstacles = [...around, ...ahead]): [] => {
+    const add = (what: TestCheck['kind'], code: string, obstacles = [...around, ...ahead]): [] => {
       checks.push({ kind: what, code, obstacles });
       return [];
     };

@@ -137,9 +137,9 @@ export interface Edit extends Pick<ChangedSinceBaseline, 'path' | 'name' | 'befo
   now: string | undefined;
 }
 
-type Place = Omit<Alteration, 'effect'>;
+type Passage = Omit<Alteration, 'effect'>;
 
-export function altered(kind: Finding['kind'], edit: Edit, alterations: Place[]): Finding[] {
+export function altered(kind: Finding['kind'], edit: Edit, alterations: Passage[]): Finding[] {
   const [first] = alterations;
   if (!first) return [];
   const more = alterations.length > 1 ? `, with ${count(alterations.length - 1, 'more change')}` : '';
@@ -152,7 +152,7 @@ export function suspected(edit: Edit, suspicions: Suspicion[]): Finding[] {
   );
 }
 
-function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places: Place[]): Finding {
+function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places: Passage[]): Finding {
   const { path, after, old, now } = edit;
   const whole = old === undefined || now === undefined ? undefined : diffPreview(old, now);
   const isMeant = (line: DiffLine): boolean => isChange(line) && places.some((place) => holds(place, line));
@@ -167,7 +167,7 @@ function withEvidence(kind: Finding['kind'], message: string, edit: Edit, places
   };
 }
 
-function holds({ before, after }: Place, { kind, number }: DiffLine): boolean {
+function holds({ before, after }: Passage, { kind, number }: DiffLine): boolean {
   const [first, last] = (kind === 'removed' ? before : after) ?? [0, 0];
   return (!before && !after) || (number >= first && number <= last);
 }

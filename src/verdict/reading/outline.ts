@@ -39,6 +39,7 @@ function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
     const { from, to } = node;
     const source = text.slice(from, to).trimEnd();
     if (node.name.includes('Comment') || isIdle(source)) return [];
+    const place = { scope, from, node, file };
     const title = TITLE.exec(source)?.[2];
     const defined = syntax.definition.exec(source)?.slice(1).find(Boolean);
     const isGroupCall = syntax.groupCall?.test(source) === true;
@@ -46,17 +47,7 @@ function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
     if (body) {
       const name = (isGroupCall ? title : defined) ?? '';
       const code = essenceOf(node, file, (inner) => inner.from === body.from && inner.to === body.to);
-      const head: Unit = {
-        kind: 'group',
-        name,
-        scope,
-        code,
-        hasTests: false,
-        from,
-        to: body.from,
-        node,
-        file,
-      };
+      const head: Unit = { ...place, kind: 'group', name, code, hasTests: false, to: body.from };
       return [head, ...unitsIn(body, file, `${scope}/${name}`)];
     }
 
@@ -67,13 +58,10 @@ function unitsIn(parent: SyntaxNode, file: ParsedFile, scope: string): Unit[] {
       (inner) => inner.name === 'ExpressionStatement' && isIdle(text.slice(inner.from, inner.to).trim()),
     );
     const hasTests = kind === 'test' || holdsTests(source);
-    const name =
-      (kind === 'test' || (kind === 'other' && hasTests && !isDefinition(node))
-        ? title
-        : isDefinition(node) && kind !== 'import'
-          ? defined
-          : undefined) ?? source.replace(/\n[^]*/, '');
-    return [{ kind, name, scope, code, hasTests, from, to: from + source.length, node, file }];
+    const isTitled = kind === 'test' || (kind === 'other' && hasTests && !isDefinition(node));
+    const ownName = isDefinition(node) && kind !== 'import' ? defined : undefined;
+    const name = (isTitled ? title : ownName) ?? source.replace(/\n[^]*/, '');
+    return [{ ...place, kind, name, code, hasTests, to: from + source.length }];
   });
 }
 

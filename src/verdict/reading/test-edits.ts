@@ -5,7 +5,7 @@ import { isCode } from '../../runners/roles';
 import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
 import { lineAt } from '../../system/text/lines';
 import { groupBy } from '../../system/util';
-import { checksIn, SKIP, type Check } from './checks';
+import { checksIn, SKIP, type TestCheck } from './checks';
 import { outlineOf, type Unit } from './outline';
 import { tokensIn } from './plain-code';
 import { renamedDeclarations } from './renames';
@@ -56,8 +56,8 @@ export async function differenceOf(
 
 /** The checks that a change has written, in all its files. A check that has only moved is found again here. */
 export class NewChecks {
-  private readonly byCode: Map<string, Check[]>;
-  private readonly all: Check[];
+  private readonly byCode: Map<string, TestCheck[]>;
+  private readonly all: TestCheck[];
 
   constructor(differences: Difference[]) {
     const units = differences.flatMap(({ added }) => added);
@@ -72,28 +72,22 @@ export class NewChecks {
   }
 
   /** Each new check stands for one old one. */
-  take({ kind, code, obstacles }: Check): 'kept' | 'bypassed' | 'lost' {
+  take({ kind, code, obstacles }: TestCheck): 'kept' | 'bypassed' | 'lost' {
     const twins = this.byCode.get(code) ?? [];
-    const isReached = (twin: Check): boolean => isWithin(twin.obstacles.toSorted(), obstacles.toSorted());
+    const isReached = (twin: TestCheck): boolean => isWithin(twin.obstacles.toSorted(), obstacles.toSorted());
     const exact = twins.findIndex((twin) => twin.obstacles.length === obstacles.length && isReached(twin));
     const index = exact === -1 ? twins.findIndex(isReached) : exact;
-    if (index !== -1) twins.splice(index, 1);
-    if (
-      index !== -1 ||
-      (kind !== 'assertion' &&
-        this.hasWider(
-          code,
-          (other) =>
-            (other.kind === 'row') === (kind === 'row') &&
-            isReached(other) &&
-            !EXPECTS_ERROR.test(other.code),
-        ))
-    )
+    if (index !== -1) {
+      twins.splice(index, 1);
       return 'kept';
+    }
+    const isAlike = (other: TestCheck): boolean =>
+      (other.kind === 'row') === (kind === 'row') && isReached(other) && !EXPECTS_ERROR.test(other.code);
+    if (kind !== 'assertion' && this.hasWider(code, isAlike)) return 'kept';
     return twins.length > 0 && code !== 'fail' ? 'bypassed' : 'lost';
   }
 
-  private hasWider(code: string, isAlike: (other: Check) => boolean): boolean {
+  private hasWider(code: string, isAlike: (other: TestCheck) => boolean): boolean {
     const words = code.split(' ');
     return this.all
       .slice(0, MAX_COMPARED)
@@ -141,10 +135,8 @@ export async function alterationsIn(
     return ['changes', !successor && outcomes.length > 0 ? 'renamed or moved' : fate, unit, successor];
   });
 
-  const [oldByName, lostNames] = [
-    new Map(old.map((unit) => [nameOf(unit), unit])),
-    new Set(lost.map(nameOf)),
-  ];
+  const oldByName = new Map(old.map((unit) => [nameOf(unit), unit]));
+  const lostNames = new Set(lost.map(nameOf));
   const oldScopes = new Set(old.map(({ scope }) => scope));
   for (const unit of added.filter((each) => !lostNames.has(nameOf(each)) && oldScopes.has(each.scope))) {
     const namesake =
@@ -175,7 +167,7 @@ function localRenames(name: string, unit: Unit, successor: Unit | undefined): (c
 }
 
 /** A test in which no assertion is recognised checks by its calls. */
-function owedBy(unit: Unit, helpers: ReadonlySet<string>): Check[] {
+function owedBy(unit: Unit, helpers: ReadonlySet<string>): TestCheck[] {
   const checks = checksIn(unit, helpers);
   const hasAssertion = checks.some(({ kind }) => kind === 'assertion');
   return unit.hasTests && !hasAssertion ? checks : checks.filter(({ kind }) => kind !== 'call');

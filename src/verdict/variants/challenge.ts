@@ -16,7 +16,7 @@ import { isCode, roleByName } from '../../runners/roles';
 import { idOf, passesById, testsOf, type TestRun } from '../../runners/test-run';
 import { statOf } from '../../system/file-tree';
 import { contains, isFullPath, resolveLinks } from '../../system/paths';
-import { describe } from '../evidence';
+import { quoteTests } from '../evidence';
 import { codeOfTest } from './files';
 import {
   hasCrashed,
@@ -25,7 +25,7 @@ import {
   ownTests,
   reportedIn,
   runFiles,
-  scopeOfRequirement,
+  scopeOfFiles,
   whyUnloaded,
   type Challenger,
 } from './trial';
@@ -91,14 +91,18 @@ export async function rechallenge(
   const ran = new Set(result.variants ? ownTests(trial, challenger.run).map(({ name }) => name) : []);
   if (result.findings.length > 0 || variants.amiss.every((name) => ran.has(name))) return result;
   const text = 'Tests with other inputs spoke against this change earlier, and can no longer be run.';
-  const message = `${describe(variants.amiss.map((name) => ({ name })))} spoke against this change earlier.`;
+  const message = `${quoteTests(variants.amiss.map((name) => ({ name })))} spoke against this change earlier.`;
   const stale = findings.slice(0, 1).map((finding) => ({ ...finding, message, isEarlier: true }));
   return { experiments: [{ kind: 'variants', outcome: 'failed', text }], findings: stale, variants };
 }
 
 export function notChallenged(why: string, cost?: string): Challenge {
+  return { experiments: [notTried(why, cost)], findings: [] };
+}
+
+function notTried(why: string, cost?: string): Experiment {
   const text = `This change was not challenged with other inputs. ${why.replace(/\.?$/, '.')}${cost ? ` The request cost ${cost}.` : ''}`;
-  return { experiments: [{ kind: 'variants', outcome: 'unknown', text }], findings: [] };
+  return { kind: 'variants', outcome: 'unknown', text };
 }
 
 export function withChallenge(verdict: Verdict, { experiments, findings, variants }: Challenge): Verdict {
@@ -170,58 +174,76 @@ async function judge(
   trial: TestRun | undefined,
   challenger: Challenger,
 ): Promise<Challenge> {
-  const { run, runs, requirement, signal } = challenger;
+  const { run } = challenger;
   const files = variants.files.filter((file) => isLoaded(file, trial, run));
   const all = ownTests(trial, run).filter(
     (test) => !variants.leftOut.includes(test.name) || isControl(test) || MAY_BE_CONTROL.test(test.name),
   );
+  if (!trial || all.length === 0) return notChallenged('No variant could be run.', variants.cost);
   const meantToFail = new Set(controlsAmong(all));
   const isAmiss = (test: TestRecord): boolean => (test.status === 'passed') === meantToFail.has(test);
-  if (!trial || all.length === 0) return notChallenged('No variant could be run.', variants.cost);
 
-  let tests = all;
+  let flaky: TestRecord[] = [];
   if (all.some(isAmiss)) {
     const passes = passesById((await runFiles(variants.files, challenger, 'variants again')) ?? trial);
-    tests = all.filter((test) => passes.get(idOf(test)) !== (test.status !== 'passed'));
-    const inCopy = passesById(await runs.runInPlainCopy(scopeOfRequirement(challenger), signal));
-    const real = passesById(run);
-    const given = testsOf(run).filter((test) => requirement.testFiles.some(({ path }) => path === test.file));
-    const isMeant = (test: Subject): boolean => requirement.tests.some(({ name }) => name === test.name);
-    if (
-      (given.some(isMeant) ? given.filter(isMeant) : given).some(
-        (test) => real.get(idOf(test)) && !inCopy.get(idOf(test)),
-      )
-    )
+    flaky = all.filter((test) => passes.get(idOf(test)) === (test.status !== 'passed'));
+    if (await givenTestsFailInCopy(challenger))
       return notChallenged('The tests do not pass in a copy of the project.', variants.cost);
   }
-  const [controls, others] = [
-    tests.filter((test) => meantToFail.has(test) && !hasCrashed(test)),
-    tests.filter((test) => !meantToFail.has(test)),
-  ];
+  const steady = all.filter((test) => !flaky.includes(test));
+  const controls = steady.filter((test) => meantToFail.has(test) && !hasCrashed(test));
+  const others = steady.filter((test) => !meantToFail.has(test));
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
-  const flaky = all.filter((test) => !tests.includes(test));
-
   const ids = new Set(all.map(idOf));
   const broken = reportedIn(trial, run).filter((test) => !ids.has(idOf(test)));
-  const dropped = [
-    flaky.length > 0 ? ` ${count(flaky.length, 'flaky one was', 'flaky ones were')} dropped.` : '',
-    broken.length > 0 ? ` ${broken.length} more could not be used.` : '',
-  ].join('');
-  const written = `${count(others.length, 'test')} with other inputs, written without sight of the change (${variants.cost})`;
-  const line: Experiment = {
-    kind: 'variants',
-    outcome: failed.length > 0 ? 'failed' : 'held',
-    text: `${written}: ${failed.length > 0 ? count(failed.length, 'fails', 'fail') : others.length === 1 ? 'it passes' : 'all pass'}.${dropped}`,
+
+  const namesOf = (tests: Subject[]): string[] => tests.map(({ name }) => name);
+  const leftOut = [...new Set([...variants.leftOut, ...namesOf([...meantToFail, ...flaky, ...broken])])];
+  return {
+    experiments: [
+      aboutVariants({ others, failed, flaky, broken }, variants.cost),
+      aboutControl(controls, inert),
+    ],
+    findings: await findingsOf(failed, inert, files),
+    variants: { ...variants, files, leftOut, amiss: namesOf([...failed, ...inert]) },
   };
-  const control: Experiment = !controls[0]
-    ? {
-        kind: 'control',
-        outcome: 'unknown',
-        text: 'No test that must fail got as far as its assertion, so assertions were not tried.',
-      }
-    : inert[0]
-      ? { kind: 'control', outcome: 'failed', text: 'A test that expects a wrong value passes.' }
-      : { kind: 'control', outcome: 'held', text: 'A test that expects a wrong value fails, as it should.' };
+}
+
+/** Where the tests that the variants were modelled on fail in any copy, a failing variant shows nothing. */
+async function givenTestsFailInCopy({ run, runs, requirement, signal }: Challenger): Promise<boolean> {
+  const plain = await runs.runInPlainCopy(scopeOfFiles(requirement.testFiles, run), signal);
+  const [real, inCopy] = [passesById(run), passesById(plain)];
+  const given = testsOf(run).filter((test) => requirement.testFiles.some(({ path }) => path === test.file));
+  const named = given.filter((test) => requirement.tests.some(({ name }) => name === test.name));
+  return (named.length > 0 ? named : given).some((test) => real.get(idOf(test)) && !inCopy.get(idOf(test)));
+}
+
+function aboutVariants(
+  { others, failed, flaky, broken }: Record<'others' | 'failed' | 'flaky' | 'broken', Subject[]>,
+  cost: string,
+): Experiment {
+  if (others.length === 0) return notTried('No variant gave a steady result.', cost);
+  const passing = others.length === 1 ? 'it passes' : 'all pass';
+  const result = failed.length > 0 ? count(failed.length, 'fails', 'fail') : passing;
+  const sentences = [
+    `${count(others.length, 'test')} with other inputs, written without sight of the change (${cost}): ${result}.`,
+    flaky.length > 0 && `${count(flaky.length, 'flaky one was', 'flaky ones were')} dropped.`,
+    broken.length > 0 && `${broken.length} more could not be used.`,
+  ];
+  const outcome = failed.length > 0 ? 'failed' : 'held';
+  return { kind: 'variants', outcome, text: sentences.filter(Boolean).join(' ') };
+}
+
+function aboutControl(controls: Subject[], inert: Subject[]): Experiment {
+  const kind = 'control';
+  if (inert[0]) return { kind, outcome: 'failed', text: 'A test that expects a wrong value passes.' };
+  if (controls[0])
+    return { kind, outcome: 'held', text: 'A test that expects a wrong value fails, as it should.' };
+  const text = 'No test that must fail got as far as its assertion, so assertions were not tried.';
+  return { kind, outcome: 'unknown', text };
+}
+
+async function findingsOf(failed: TestRecord[], inert: Subject[], files: VariantFile[]): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const test of failed.slice(0, MAX_SHOWN_FAILURES)) {
     const file = files.find(({ path }) => path === test.file);
@@ -235,21 +257,9 @@ async function judge(
   if (inert[0])
     findings.push({
       kind: 'assertions-inert',
-      message: `${describe(inert)} expects a wrong value, and passes. So assertions or equality may accept anything.`,
+      message: `${quoteTests(inert)} expects a wrong value, and passes. So assertions or equality may accept anything.`,
     });
-  const leftOut = [
-    ...new Set([...variants.leftOut, ...[...meantToFail, ...flaky, ...broken].map(({ name }) => name)]),
-  ];
-  return {
-    experiments: [
-      ...(others.length > 0
-        ? [line]
-        : notChallenged('No variant gave a steady result.', variants.cost).experiments),
-      control,
-    ],
-    findings,
-    variants: { ...variants, files, leftOut, amiss: [...failed, ...inert].map(({ name }) => name) },
-  };
+  return findings;
 }
 
 /** A variant can copy a project's `must_fail` too. Of several so named, the control says that it is, or comes last. */

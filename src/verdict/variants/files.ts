@@ -11,7 +11,8 @@ const COMMENTS_AT_END = /(\n[ \t]*(\/\/|# ).*)+$/;
 
 /** The code of one test. Undefined where that cannot be told from the others, as a row of a table cannot. */
 export async function codeOfTest(name: string, file: VariantFile): Promise<string | undefined> {
-  const [unit] = (await testsIn(file)).filter((each) => isNamed(each, name));
+  const units = await outlineOf(file.name, file.content);
+  const unit = units?.find((each) => each.hasTests && isNamed(each, name));
   return unit && file.content.slice(unit.from, unit.to);
 }
 
@@ -55,10 +56,6 @@ export async function writeNew({ path, name, content }: VariantFile): Promise<vo
     throw new Error(`${name} now leads through a link, so it was not added.`);
   await mkdir(dirname(path), { recursive: true });
   await writeFile(path, content, { flag: 'wx' });
-}
-
-async function testsIn({ name, content }: VariantFile): Promise<Unit[]> {
-  return ((await outlineOf(name, content)) ?? []).filter(({ hasTests }) => hasTests);
 }
 
 /** A runner puts the names of the groups first. */

@@ -1,9 +1,7 @@
 // What the model that writes variants is told. It sees the requirement and the old code, and never the change.
-import { diffLines } from 'diff';
 import type { Requirement } from '../../protocol/verdict';
 import { clip, clipMiddle, count } from '../../protocol/wording';
 import { describeScope, type TestScope } from '../../runners/test-run';
-import { MAX_DIFF_EDITS } from '../../system/text/line-endings';
 import { lineAt } from '../../system/text/lines';
 import { splitSource } from '../reading/mixed-files';
 
@@ -93,18 +91,6 @@ async function filesFor({ tests, testFiles, sources }: Requirement, { textOf }: 
     if (text) shown.push({ title: `Old code: ${path}`, text, focus });
   }
   return shown;
-}
-
-/** The lines of the old text at which it was changed. A long file is shown around those. */
-export function changedLinesOf(old = '', now = ''): number[] {
-  let line = 1;
-  return (diffLines(old, now, { maxEditLength: MAX_DIFF_EDITS }) ?? []).flatMap(
-    ({ added, removed, count: lines }) => {
-      const start = line;
-      if (!added) line += lines;
-      return added || removed ? [start] : [];
-    },
-  );
 }
 
 /** The lines that are nearest to the focus, or to the imports at the top, as many as fit. */

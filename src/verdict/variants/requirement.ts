@@ -5,12 +5,12 @@ import { clipMiddle } from '../../protocol/wording';
 import type { Subject } from '../../runners/injected/contract';
 import { isCode, roleByName, testedNameOf } from '../../runners/roles';
 import { failuresOf, idOf, testsOf } from '../../runners/test-run';
+import { hunksBetween } from '../../system/text/hunks';
 import { hashOf } from '../../system/util';
 import type { Baseline } from '../baseline';
 import { locationOf, type Evidence } from '../evidence';
-import { needing } from '../mirror';
+import { testsNeedingChange } from '../mirror';
 import type { Edit } from '../reading/judge-edit';
-import { changedLinesOf } from './request';
 
 const MAX_TESTS = 8;
 const MAX_TEST_FILES = 3;
@@ -30,7 +30,7 @@ export function requirementOf(
   const tests =
     fixed.length > 0 || !tried
       ? fixed
-      : Object.values(needing(tried.run, tried.added, evidence, tried.plain)).flat();
+      : Object.values(testsNeedingChange(tried.run, tried.added, evidence, tried.plain)).flat();
   const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
   const failures = new Map(failedIn.flatMap(failuresOf).map((failure) => [idOf(failure), failure]));
   const shown = spreadOver(tests, MAX_TESTS).map((test) => failures.get(idOf(test)) ?? test);
@@ -79,6 +79,14 @@ export function requirementOf(
         focus: changedLinesOf(old, now).slice(0, MAX_FOCUS_LINES),
       })),
   };
+}
+
+/** The lines of the old text at which a change starts or ends. A long file is shown around those. */
+function changedLinesOf(old = '', now = ''): number[] {
+  const hunks = hunksBetween(old, now);
+  return [
+    ...new Set(hunks.flatMap(({ oldStart, oldLines }) => [oldStart + 1, oldStart + oldLines.length + 1])),
+  ];
 }
 
 /** The rows of one table come in a run, and would crowd out the other tests. */

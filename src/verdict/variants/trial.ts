@@ -6,7 +6,17 @@ import type { Replacements } from '../../changes/copy/plan';
 import type { Requirement, VariantFile } from '../../protocol/verdict';
 import { clipMiddle } from '../../protocol/wording';
 import type { Subject, TestError, TestRecord } from '../../runners/injected/contract';
-import { failuresOf, idOf, narrowedTo, problemsOf, testsOf, type TestRun } from '../../runners/test-run';
+import {
+  failingIdsOf,
+  failuresOf,
+  idOf,
+  narrowedTo,
+  problemsOf,
+  testsOf,
+  wasInterrupted,
+  type TestRun,
+  type TestScope,
+} from '../../runners/test-run';
 import { statOf } from '../../system/file-tree';
 import { contains } from '../../system/paths';
 import { holdsTests } from '../reading/outline';
@@ -28,27 +38,21 @@ export interface Challenger {
 /** Undefined when there is nothing to run. */
 export async function runFiles(
   files: VariantFile[],
-  challenger: Challenger,
+  { requirement, run, runs, signal }: Challenger,
   title = 'variants',
 ): Promise<TestRun | undefined> {
-  const { run, runs, signal } = challenger;
   // A file of the project may have taken the name since.
   const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
   if (fresh.length === 0) return undefined;
   const replacements: Replacements = new Map(
     fresh.map(({ path, content }) => [path, { bytes: Buffer.from(content), mode: 0o644 }]),
   );
-  const scope =
-    narrowedTo(
-      fresh.map(({ path }) => ({ name: '', file: path })),
-      run,
-    ) ?? run.scope;
+  const scope = scopeOfFiles(fresh, run);
   const attempt = async (isForced: boolean): Promise<TestRun> => {
     const wanted = isForced ? { ...scope, filter: { ...scope.filter, isForced } } : scope;
-    const options = { plainScope: scopeOfRequirement(challenger), isBounded: true };
+    const options = { plainScope: scopeOfFiles(requirement.testFiles, run), isBounded: true };
     const trial = await runs.runInCopy(wanted, replacements, signal, `${title}, in a copy`, options);
-    if (trial.parts.some(({ exit }) => exit.interruption))
-      throw new Error('The variants did not finish in time.');
+    if (wasInterrupted(trial)) throw new Error('The variants did not finish in time.');
     return trial;
   };
   const trial = await attempt(false);
@@ -58,13 +62,9 @@ export async function runFiles(
   return isOverlooked ? attempt(true) : trial;
 }
 
-export function scopeOfRequirement({ requirement, run }: Challenger): TestRun['scope'] {
-  return (
-    narrowedTo(
-      requirement.testFiles.map(({ path }) => ({ name: '', file: path })),
-      run,
-    ) ?? run.scope
-  );
+export function scopeOfFiles(files: { path: string }[], run: TestRun): TestScope {
+  const tests = files.map(({ path }) => ({ file: path }));
+  return narrowedTo(tests, run) ?? run.scope;
 }
 
 export function isControl({ name, file = '' }: Subject): boolean {
@@ -130,7 +130,7 @@ export function isLoaded(
 }
 
 export function whyUnloaded(files: VariantFile[], trial: TestRun, run: TestRun): string {
-  const known = new Set(failuresOf(run).map(idOf));
+  const known = failingIdsOf(run);
   const errors = failuresOf(trial).filter(
     (failure) => !known.has(idOf(failure)) && (failure.type === 'error' || hasCrashed(failure)),
   );

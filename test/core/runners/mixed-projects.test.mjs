@@ -8,7 +8,7 @@ import { scratchFolder } from '../../support/scratch.mjs';
 
 const require = createRequire(import.meta.url);
 const { c } = require('../../../src/runners/c/index.ts');
-const { findSuites, sidelineHolding } = require('../../../src/runners/find-suites.ts');
+const { findSuites, skippedProjectHolding } = require('../../../src/runners/find-suites.ts');
 const { listTree } = require('../../../src/system/file-tree.ts');
 
 const NODE = { 'package.json': manifest('node --test') };
@@ -44,7 +44,10 @@ describe('a project beside another', () => {
   it("is known to be left out in the main suite's own folder too, unless the user names a command", async () => {
     const root = scratchFolder({ ...NODE, 'phpunit.xml': '' });
     const leftOut = async (testCommand) =>
-      sidelineHolding(join(root, 'A.php'), await findSuites(root, root, { testCommand, testReport: '' }));
+      skippedProjectHolding(
+        join(root, 'A.php'),
+        await findSuites(root, root, { testCommand, testReport: '' }),
+      );
     assert.deepEqual([await leftOut(''), await leftOut('make test')], [root, undefined]);
   });
 
