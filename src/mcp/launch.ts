@@ -151,32 +151,23 @@ export function describeLaunch(spec: Spec, { isBorrowed }: Source): string[] {
   return lines.map((line) => redactor.redact(line));
 }
 
-function linesOf({
-  command = '',
-  args,
-  url,
-  cwd,
-  env,
-  envFile,
-  headers,
-  headersHelper,
-  oauth,
-}: Spec): string[] {
+function linesOf(spec: Spec): string[] {
+  const { command = '', args, url, cwd, env, envFile, headers, headersHelper, oauth } = spec;
   const pairs = (values: Spec['env'], sign: string): string[] =>
     Object.entries(values).map(([name, value]) => name + sign + (value ?? ''));
-  return url
-    ? [
-        url,
-        ...pairs(headers, ': '),
-        ...(headersHelper ? [`with the headers that this command prints: ${headersHelper}`] : []),
-        ...Object.entries(oauth).map(([name, value]) => `oauth.${name}: ${value}`),
-      ]
-    : [
-        joinWords([command, ...args]),
-        ...pairs(env, '='),
-        envFile && `with the variables of ${envFile}`,
-        cwd && `in ${cwd}`,
-      ].filter((line) => line !== undefined);
+  if (url)
+    return [
+      url,
+      ...pairs(headers, ': '),
+      ...(headersHelper ? [`with the headers that this command prints: ${headersHelper}`] : []),
+      ...Object.entries(oauth).map(([name, value]) => `oauth.${name}: ${value}`),
+    ];
+  return [
+    joinWords([command, ...args]),
+    ...pairs(env, '='),
+    ...(envFile ? [`with the variables of ${envFile}`] : []),
+    ...(cwd ? [`in ${cwd}`] : []),
+  ];
 }
 
 async function environmentIn(path: string): Promise<NodeJS.ProcessEnv> {
@@ -285,16 +276,11 @@ const IN_PAIR = /(?:^|[?&;\s])([\w-]+)[=:] ?((?:Bearer )?[^&;\s]+)/g;
 export function secretsIn(
   launch: (Pick<Spec, 'args'> & { env: Partial<Spec['env']> }) | Pick<Address, 'url' | 'headers' | 'oauth'>,
 ): string[] {
-  const [named, texts] =
+  const texts = 'url' in launch ? [launch.url] : launch.args;
+  const named =
     'url' in launch
-      ? [Object.entries({ ...launch.headers, secret: launch.oauth.clientSecret }), [launch.url]]
-      : [
-          [
-            ...Object.entries(launch.env),
-            ...launch.args.map((flag, index) => [flag, launch.args[index + 1]]),
-          ],
-          launch.args,
-        ];
+      ? Object.entries({ ...launch.headers, secret: launch.oauth.clientSecret })
+      : [...Object.entries(launch.env), ...texts.map((flag, index) => [flag, texts[index + 1]])];
   const all = [...texts, ...named.map(([, value = '']) => value)].join('\n');
   const pairs = [...named, ...[...all.matchAll(IN_PAIR)].map((match) => match.slice(1))];
   const values = pairs.flatMap(([name, value]) =>

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import type { ToolDefinition } from '../protocol/entries';
 import { tokensInBytes } from '../protocol/spending';
 import { clip, messageOf } from '../protocol/wording';
-import { hashOf } from '../system/util';
+import { compareText, hashOf } from '../system/util';
 
 /** The API's limit. */
 const MAX_NAME_CHARS = 128;
@@ -37,13 +37,8 @@ export interface McpTools {
 
 /** `mcp__NAME`, which none of `taken` is. */
 export function prefixFor(server: string, taken: string[]): string {
-  return fitted(
-    'mcp__',
-    server,
-    server.replace(/[^a-z\d-]+/gi, '_').replace(/^_|_$/g, ''),
-    MAX_SERVER_CHARS,
-    taken,
-  );
+  const plain = server.replace(/[^a-z\d-]+/gi, '_').replace(/^_|_$/g, '');
+  return fitted('mcp__', server, plain, MAX_SERVER_CHARS, taken);
 }
 
 export function offersOf(prefix: string, tools: Listed[]): McpTools {
@@ -51,14 +46,9 @@ export function offersOf(prefix: string, tools: Listed[]): McpTools {
   const byName = [...new Map(tools.map((listed) => [listed.name, listed])).values()];
   const taken: string[] = [];
   // A server may list them in any order, and each change costs the prompt cache.
-  for (const listed of byName.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    const name = fitted(
-      `${prefix}__`,
-      listed.name,
-      listed.name.replace(/[^\w-]/g, '_'),
-      MAX_NAME_CHARS,
-      taken,
-    );
+  for (const listed of byName.sort((a, b) => compareText(a.name, b.name))) {
+    const plain = listed.name.replace(/[^\w-]/g, '_');
+    const name = fitted(`${prefix}__`, listed.name, plain, MAX_NAME_CHARS, taken);
     taken.push(name);
     try {
       all.offers.push(offerOf(name, listed));
@@ -84,6 +74,7 @@ function offerOf(name: string, listed: Listed): McpTool {
   return { listed, definition: { ...definition, eager_input_streaming: true }, tokens, renamed };
 }
 
+/** `start` and `plain` as one name. One that is too long or taken gets a hash of the `original`. */
 function fitted(start: string, original: string, plain: string, most: number, taken: string[]): string {
   const name = start + plain;
   if (

@@ -8,7 +8,7 @@ import { readText } from '../system/files';
 import { store } from '../system/held-files';
 import { Redactor } from '../system/redactor';
 import { hashOf } from '../system/util';
-import type { Challenge } from './client/account';
+import type { AuthChallenge } from './client/account';
 import type { CallResult, McpConnection } from './client/mcp-client';
 import type { Definition } from './config';
 import type { ServerHost } from './host';
@@ -43,7 +43,7 @@ export class McpServer {
   private ended: Promise<unknown> = Promise.resolve();
   private toolsSaved: Promise<void> = Promise.resolve();
   /** Set until the user has signed in, also while the calls that need no more go on. */
-  private challenge: Challenge | undefined;
+  private challenge: AuthChallenge | undefined;
 
   constructor(
     readonly definition: Definition,

@@ -50,10 +50,8 @@ export class McpServers {
       const next: McpServer[] = [];
       for (const definition of read.flat()) {
         if (next.some((server) => server.definition.name === definition.name)) continue;
-        const prefix = prefixFor(
-          definition.name,
-          next.map((server) => server.prefix),
-        );
+        const taken = next.map((server) => server.prefix);
+        const prefix = prefixFor(definition.name, taken);
         const same = this.all.find(
           (server) => server.definition.id === definition.id && server.prefix === prefix,
         );

@@ -8,8 +8,7 @@ import { globSync } from 'tinyglobby';
 import { messageOf } from '../protocol/wording';
 import { groupBy } from '../system/util';
 import {
-  hasRequestedName,
-  isRequested,
+  isRequestedTest,
   NAME_SEPARATOR,
   type Filter,
   type ReportRecord,
@@ -60,8 +59,7 @@ export function listenForJunit({ suite: { report: pattern, cwd }, filter, report
       reports.push(
         `It wrote no file that matches ${pattern}, and one from an earlier run does not count. Look for a build error, a cached run or a wrong testReport setting:`,
       );
-    const isWanted = ({ type, name, file }: Result): boolean =>
-      type === 'error' || (hasRequestedName(filter, name) && (!file || isRequested(filter, file)));
+    const isWanted = (result: Result): boolean => result.type === 'error' || isRequestedTest(filter, result);
     const isRepeat = repeatsAnyOf(records);
     const results = reports.flatMap((read) =>
       typeof read === 'string' || isRepeat(read.filter(isWanted)) ? [] : read,
@@ -77,9 +75,8 @@ export function listenForJunit({ suite: { report: pattern, cwd }, filter, report
 
 /** For a runner that narrows loosely or not at all. A pass of another test says nothing of the one asked for. */
 export function reportWanted(records: ReportRecord[], filter: Filter, report: Launch['report']): void {
-  const isWanted = ({ error, name, file }: Result): boolean =>
-    !!error || (hasRequestedName(filter, name) && (!file || isRequested(filter, file)));
-  records.filter((record) => record.type !== 'test' || isWanted(record)).forEach((record) => report(record));
+  for (const record of records)
+    if (record.type !== 'test' || record.error || isRequestedTest(filter, record)) report(record);
 }
 
 /** Whether a file tells of a run that we heard of directly. Each side joins and prefixes names in its own way. */

@@ -167,7 +167,7 @@ function outermostOf(folders: string[], writable: string[]): string[] {
   const open = [...writable, ...folders.map(realPathOf)];
   const isInOpen = (above: string): boolean => open.some((each) => contains(each, above));
   return folders
-    .filter((folder) => ![...foldersUpTo(dirname(folder), '/')].map(realPathOf).some(isInOpen))
+    .filter((folder) => ![...foldersUpTo(dirname(folder))].map(realPathOf).some(isInOpen))
     .map(realPathOf);
 }
 

@@ -17,15 +17,15 @@ const MAX_LINE_CHARS = 2_000;
 /** They would act on the programs that set the sandbox up, so they are set only inside it. */
 const SET_INSIDE = /^(PATH|(LD|DYLD)_\w+|BASH_ENV|ENV)$/;
 
-interface Setting extends Pick<AccessOptions, 'rules' | 'redactor' | 'homeFolder'> {
+interface Confinement extends Pick<AccessOptions, 'rules' | 'redactor' | 'homeFolder'> {
   runtime: RuntimeProcess;
   access: FileAccess;
   network: Network;
 }
 
-export async function runConfined(options: ProcessOptions, setting: Setting): Promise<Exit> {
-  const { runtime, access, network, redactor } = setting;
-  const rules = setting.rules();
+export async function runConfined(options: ProcessOptions, confinement: Confinement): Promise<Exit> {
+  const { runtime, access, network, redactor } = confinement;
+  const rules = confinement.rules();
   const passed = allowed(rules, 'env');
   const unset = secretVariablesIn(redactor.childEnvironment()).filter((name) => !passed.includes(name));
   const variables = Object.entries(options.env).filter(([name]) => !unset.includes(name));
@@ -36,7 +36,7 @@ export async function runConfined(options: ProcessOptions, setting: Setting): Pr
   const [ports, file, socat] = [network.allowedPorts, `${script}.relays`, runtime.programs.socatPath];
   const { line, proxy } = await runtime.wrap({ ...access, script, ports, sockets: allowed(rules, 'socket') });
 
-  const refusals = new Refusals(access.hidden, unset, setting.homeFolder);
+  const refusals = new Refusals(access.hidden, unset, confinement.homeFolder);
   const lines = lineSplitter(MAX_LINE_CHARS, refusals.read);
   const isBackground = options.endsDaemons === true;
   const leave = network.join(isBackground);

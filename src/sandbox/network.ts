@@ -10,7 +10,7 @@ const MAX_ANSWERS = 100;
 /** Asks the user whether to allow what that rule would. It rejects when `signal` aborts. */
 export type AskToConnect = (rule: string, signal: AbortSignal) => Promise<boolean>;
 
-interface Command {
+interface RunningCommand {
   /** Missing for one in the background, which can outlive the turn that could ask. */
   over?: AbortSignal;
   /** By rule, for each connection that no rule allows. */
@@ -19,7 +19,7 @@ interface Command {
 
 export class Network {
   readonly relays = new PortRelays();
-  private readonly commands = new Set<Command>();
+  private readonly commands = new Set<RunningCommand>();
   /** An answer holds for the turn, so that the test runs which a verdict compares have the same network. */
   private readonly answers = new Map<string, boolean>();
 
@@ -49,7 +49,7 @@ export class Network {
   /** Gives a function for when the command is over. That withdraws its questions, and gives the answers. */
   join(isBackground: boolean): () => Promise<Record<string, boolean>> {
     const stopper = new AbortController();
-    const command: Command = { over: isBackground ? undefined : stopper.signal, answers: new Map() };
+    const command: RunningCommand = { over: isBackground ? undefined : stopper.signal, answers: new Map() };
     this.commands.add(command);
     return async () => {
       this.commands.delete(command);

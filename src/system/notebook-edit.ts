@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { parseTree, type Node } from 'jsonc-parser';
 import { cellsOf, HEADING, sectionsOf, type Section } from './notebook';
+import { commonEnds } from './text/hunks';
 import { splice, withEndingsOf, type Replacement } from './text/line-endings';
 import { occurrences } from './text/lines';
 
@@ -115,10 +116,7 @@ function sourceWith(json: string, source: Node, plain: string): string {
 function respell(old: string[], spellings: string[], characters: string[]): string[] {
   const usual = new Map(spellings.map((spelling) => [JSON.parse(`"${spelling}"`) as string, spelling]));
   // Half an emoji in each of two lines would put the two lists out of step.
-  const shorter = old.length === spellings.length ? Math.min(old.length, characters.length) : 0;
-  let [head, tail] = [0, 0];
-  while (head < shorter && old[head] === characters[head]) head++;
-  while (head + tail < shorter && old.at(-1 - tail) === characters.at(-1 - tail)) tail++;
+  const { head, tail } = old.length === spellings.length ? commonEnds(old, characters) : { head: 0, tail: 0 };
   const changed = characters
     .slice(head, characters.length - tail)
     .map((character) => usual.get(character) ?? JSON.stringify(character).slice(1, -1));

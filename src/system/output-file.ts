@@ -5,6 +5,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { entriesOf } from './file-tree';
 import { MAX_FILE_BYTES } from './files';
 import type { Redactor } from './redactor';
+import { withPlainEndings } from './text/line-endings';
 
 /** Leaves room for the tail, so that read_file can always open the file. */
 const SAVED_BYTES = MAX_FILE_BYTES - 1024 * 1024;
@@ -31,6 +32,7 @@ export class OutputFile {
   private chars = 0;
   private savedBytes = 0;
   private isComplete = true;
+  private isAfterReturn = false;
 
   /** Of `excerptChars`, a quarter is the output's start and the rest its end. */
   constructor(
@@ -44,7 +46,10 @@ export class OutputFile {
   }
 
   write(printed: string): void {
-    const text = stripVTControlCharacters(printed).replaceAll('\0', '').replace(/\r\n?/g, '\n');
+    const plain = stripVTControlCharacters(printed).replaceAll('\0', '');
+    // A piece can end between the two halves of a line break.
+    const text = withPlainEndings(this.isAfterReturn ? plain.replace(/^\n/, '') : plain);
+    if (plain) this.isAfterReturn = plain.endsWith('\r');
     const headRoom = this.excerptChars / 4 - this.head.length;
     this.head += text.slice(0, headRoom);
     this.tail = (this.tail + text.slice(headRoom)).slice(-this.excerptChars * 0.75);

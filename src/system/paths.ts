@@ -41,7 +41,7 @@ export function isSecretsTemplate(file: string): boolean {
 
 function isNamedAsSecret(file: string): boolean {
   const spelled = `/${file.replaceAll('\\', '/').replace(BACKUP, '')}`;
-  if (LONE_SECRET.test(spelled) && !isFolder(file)) return true;
+  if (LONE_SECRET.test(spelled) && (isPlainFile(file) || !existsSync(file))) return true;
   if (spelled.endsWith('/auth.json') && existsSync(join(file, '..', 'composer.json'))) return true;
   return (SECRETS_EXTENSION.test(spelled) || SECRETS_FILE.test(spelled)) && !NAMESAKE.test(spelled);
 }
@@ -78,12 +78,22 @@ export function pathsNamed(name: string, roots: readonly string[]): string[] {
   return [...new Set(all.map((each) => path.resolve(each)))];
 }
 
-/** `start`, and each folder above it as far as `root`. */
-export function* foldersUpTo(start: string, root: string): Generator<string> {
+/** `start`, and each folder above it as far as `root`, or the top of its disk. */
+export function* foldersUpTo(start: string, root = path.parse(start).root): Generator<string> {
   for (let folder = start; contains(root, folder); folder = path.dirname(folder)) {
     yield folder;
     if (folder === path.dirname(folder)) return;
   }
+}
+
+/** Whether `folder` has a file or a folder of one of these names. */
+export function has(folder: string, ...names: string[]): boolean {
+  return names.some((name) => existsSync(join(folder, name)));
+}
+
+/** The first of `foldersUpTo(start, root)` that has one of `names`. */
+export function nearestWith(names: string[], start: string, root?: string): string | undefined {
+  return [...foldersUpTo(start, root)].find((folder) => has(folder, ...names));
 }
 
 /** On Windows `\src` counts as absolute, yet depends on the current drive. */
@@ -124,10 +134,6 @@ export function isPlainFile(path: string): boolean {
   } catch {
     return false;
   }
-}
-
-function isFolder(path: string): boolean {
-  return existsSync(path) && !isPlainFile(path);
 }
 
 /** Whether one of two folders holds the other. */

@@ -15,6 +15,8 @@ import { fitForWindows, systemProgram } from './windows';
 const GRACE_MS = 500;
 const HIDDEN = { windowsHide: true, timeout: 5_000 };
 
+const execute = promisify(execFile);
+
 export interface ProcessOptions {
   /** A program with arguments, or without `args` a line for the system's shell. */
   command: string;
@@ -164,7 +166,7 @@ async function endTree(child: ChildProcess, mark: string, closed: Promise<unknow
 
 /** The libraries for this would run whichever `ps` is first on PATH. */
 async function descendantsOf(pid: number): Promise<number[]> {
-  const { stdout } = await promisify(execFile)(findOwnProgram('ps') ?? '/bin/ps', ['-A', '-o', 'ppid,pid']);
+  const { stdout } = await execute(findOwnProgram('ps') ?? '/bin/ps', ['-A', '-o', 'ppid,pid']);
   const children = groupBy([...stdout.matchAll(/(\d+) +(\d+)/g)], ([, parent]) => parent ?? '');
   const found = new Set([pid]);
   for (const parent of found)
@@ -185,9 +187,7 @@ async function processesMarked(mark: string): Promise<number[]> {
 async function markedInGitBash({ spawnfile }: ChildProcess, mark: string): Promise<number[]> {
   if (!/bash\.exe$/i.test(spawnfile)) return [];
   const list = `for p in /proc/[0-9]*; do while read -rd '' v; do [[ $v == GREENLIGHT_PROCESS=$0 ]] && read -r id < $p/winpid && echo $id; done < $p/environ; done; true`;
-  const { stdout } = await promisify(execFile)(spawnfile, ['-c', list, mark], HIDDEN).catch(() => ({
-    stdout: '',
-  }));
+  const { stdout } = await execute(spawnfile, ['-c', list, mark], HIDDEN).catch(() => ({ stdout: '' }));
   return stdout.split('\n').map(Number).filter(Boolean);
 }
 
@@ -196,7 +196,7 @@ async function taskkill(pids: number[]): Promise<boolean> {
   if (pids.length === 0) return false;
   const args = ['/t', '/f', ...pids.flatMap((pid) => ['/pid', String(pid)])];
   // It fails if one of them has ended by now.
-  await promisify(execFile)(systemProgram('taskkill.exe'), args, HIDDEN).catch(() => undefined);
+  await execute(systemProgram('taskkill.exe'), args, HIDDEN).catch(() => undefined);
   return true;
 }
 

@@ -34,8 +34,10 @@ const KINDS = Object.entries(NAMES).map(
 );
 const ANY_KIND = new RegExp(`(^|/)(${Object.values(NAMES).join(' ').split(/\s+/).join('|')})(/|$)`, 'i');
 
-interface Source {
+/** A file or a folder, by its real path. */
+interface SelfRunning {
   path: string;
+  /** A key of `NAMES`. */
   kind: string;
 }
 
@@ -44,13 +46,13 @@ export async function cautionIfSelfRunning(
   places: Place[],
   gitEnvironment: NodeJS.ProcessEnv | undefined,
 ): Promise<string | undefined> {
-  const known = new Map<string, Source[]>();
+  const known = new Map<string, SelfRunning[]>();
   for (const place of places) {
     const { real, root, label } = place;
     let kind = await kindByName(place);
     for (const folder of [root, repoOf(real), root && repoOf(root), homedir()]) {
       if (kind || !folder) continue;
-      if (!known.has(folder)) known.set(folder, await sourcesFor(folder, gitEnvironment));
+      if (!known.has(folder)) known.set(folder, await realPlacesIn(folder, gitEnvironment));
       kind = known.get(folder)?.find(({ path }) => holds(path, real) && !holds(path, root ?? folder))?.kind;
     }
     if (kind) return `${label} ${kind}, so what is written there can run by itself.`;
@@ -78,7 +80,7 @@ export async function selfRunningIn(
   }
   const repos = listing.repos.filter((repo) => contains(root, repo));
   for (const repo of repos) for (const path of settingsOfGit(join(repo, '.git'))) found.add(path);
-  for (const { path } of await sourcesFor(root, env))
+  for (const { path } of await realPlacesIn(root, env))
     if (basename(path) !== '.git' && !holds(path, root) && existsSync(path)) found.add(path);
   return [...found];
 }
@@ -90,7 +92,7 @@ export async function selfRunningAmong(
   listing: Listing,
   env: NodeJS.ProcessEnv | undefined,
 ): Promise<string[]> {
-  const sources = paths.length > 0 ? await Promise.all(roots.map((root) => sourcesFor(root, env))) : [];
+  const sources = paths.length > 0 ? await Promise.all(roots.map((root) => realPlacesIn(root, env))) : [];
   const places = sources.flat().filter(({ path }) => !roots.some((root) => holds(path, root)));
   return paths.filter(
     (path) =>
@@ -156,7 +158,7 @@ function kindOf(name: string): string | undefined {
 }
 
 /** Where the self-running files of `folder` really are, whatever the name: hooks, and what links lead to. */
-async function sourcesFor(folder: string, env: NodeJS.ProcessEnv | undefined): Promise<Source[]> {
+async function realPlacesIn(folder: string, env: NodeJS.ProcessEnv | undefined): Promise<SelfRunning[]> {
   const hooks = repoOf(folder) === folder ? await hookFoldersOf(folder, env) : [];
   const sources = [...namedIn(folder), ...hooks.map((path) => ({ path, kind: HOOK }))];
   const links = sources.flatMap(({ path, kind }) =>
@@ -172,7 +174,7 @@ async function sourcesFor(folder: string, env: NodeJS.ProcessEnv | undefined): P
   );
 }
 
-function namedIn(folder: string): Source[] {
+function namedIn(folder: string): SelfRunning[] {
   return entriesOf(folder).flatMap(({ name }) => {
     const inner = name === '.github' ? join(name, 'workflows') : name;
     const kind = kindOf(inner);

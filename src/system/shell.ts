@@ -46,6 +46,7 @@ export interface LineEdit {
   text: string;
 }
 
+const isWindows = process.platform === 'win32';
 const PLAIN_NODES =
   /^(Script|Statement|AndOr|Pipeline|Command|Word|Literal|SingleQuoted|DoubleQuoted|Glob|Redirect|FileDescriptor)$/;
 /** All that PowerShell and bash read alike. */
@@ -76,18 +77,10 @@ export function parseCommandLine(line: string, isBash = true): CommandLine {
     );
   };
   visit(parse(line), ';', false);
-  if (isParsed)
-    return { commands, otherWords, redirectedTo, isParsed, isPlain: !unplain, unplain, hasJob, piped };
+  const files = { otherWords, redirectedTo };
+  if (isParsed) return { ...files, commands, isParsed, isPlain: !unplain, unplain, hasJob, piped };
   unplain = 'syntax that could not be read';
-  return {
-    commands: roughCommandsOf(line),
-    otherWords,
-    redirectedTo,
-    isParsed,
-    isPlain: false,
-    unplain,
-    piped: [],
-  };
+  return { ...files, commands: roughCommandsOf(line), isParsed, isPlain: false, unplain, piped: [] };
 }
 
 /** Edits that start at the same place come out in the order given. */
@@ -236,8 +229,6 @@ export function startOf(
   const flags = ['-NoProfile', '-NonInteractive', '-ExecutionPolicy', 'Bypass', '-Command'];
   return { command, args: [...flags, `${POWERSHELL_START}\n${line}\n${POWERSHELL_END}`], env };
 }
-
-const isWindows = process.platform === 'win32';
 
 /** One word that stands for `text`. The text travels in `env`, so the shell never reads it as code. */
 export function shellWord(env: NodeJS.ProcessEnv, text: string): string {

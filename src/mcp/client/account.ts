@@ -22,7 +22,7 @@ const SIGN_IN_MINUTES = 5;
 const OTHER_WINDOW_MS = 1_000;
 
 /** What a server said that it wants. */
-export interface Challenge {
+export interface AuthChallenge {
   resourceMetadataUrl?: URL;
   scope?: string;
 }
@@ -125,7 +125,7 @@ export class Account implements OAuthClientProvider {
 /** Each sign-in registers anew, since it listens on another port. What was stored stays until it has worked. */
 export async function signIn(
   address: Address,
-  challenge: Challenge,
+  challenge: AuthChallenge,
   { secrets, openBrowser }: User,
   signal: AbortSignal,
 ): Promise<void> {

@@ -20,7 +20,7 @@ import { within } from '../../system/async';
 import type { Secrets } from '../host';
 import type { Address, Command } from '../launch';
 import type { Listed } from '../mcp-tools';
-import { Account, type Challenge } from './account';
+import { Account, type AuthChallenge } from './account';
 import { ProcessTransport } from './process-transport';
 
 export { accountKey, signIn } from './account';
@@ -39,7 +39,7 @@ interface Listener {
   onSecret: (secret: string) => void;
   onTools: (tools: Listed[]) => void;
   /** With a challenge, a sign-in would mend it. */
-  onEnd: (problem: string, challenge?: Challenge) => void;
+  onEnd: (problem: string, challenge?: AuthChallenge) => void;
 }
 
 /** A call that `isUnsent` never reached a tool. With `mayRepeat`, a new connection could take it. */
@@ -243,7 +243,7 @@ const CUT_OFF = 'The connection ended before the answer.';
 
 class WebLink {
   readonly transport: Transport;
-  challenge: Challenge = {};
+  challenge: AuthChallenge = {};
   /** The status, if a sign-in could not be renewed because its server failed. */
   outage: number | undefined;
 

@@ -5,7 +5,7 @@ import { dirname, join, posix } from 'node:path';
 import { glob } from 'tinyglobby';
 import { entriesOf, statOf } from '../../system/file-tree';
 import { readText } from '../../system/files';
-import { foldersUpTo } from '../../system/paths';
+import { nearestWith } from '../../system/paths';
 import { READ_BY_LINES, type Language } from '../language';
 import { withoutLayout } from '../manifests';
 import type { Launch, SuiteCommand } from '../runner';
@@ -43,9 +43,7 @@ export const c: Language = {
 
 /** A build folder that is there has the user's own options, and most of the work done. */
 async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
-  const isPart = [...foldersUpTo(dirname(folder), root)].some((above) =>
-    existsSync(join(above, 'CMakeLists.txt')),
-  );
+  const isPart = nearestWith(['CMakeLists.txt'], dirname(folder), root);
   if (isPart || !HAS_TESTS.test(await readText(join(folder, 'CMakeLists.txt')))) return [];
   const isFree = (name: string): boolean => isEmpty(join(folder, name));
   const build = (await configuredBuildIn(folder)) ?? NEW_BUILDS.find(isFree);

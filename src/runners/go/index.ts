@@ -1,8 +1,7 @@
 // Go modules and workspaces. Their tests report through injected/go.ts.
-import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { readText } from '../../system/files';
-import { contains, resolveLinks } from '../../system/paths';
+import { contains, has, resolveLinks } from '../../system/paths';
 import type { Language } from '../language';
 import { withoutLayout } from '../manifests';
 import type { SuiteCommand } from '../runner';
@@ -44,7 +43,7 @@ async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
   const paths = used.length > 0 ? used : ['.'];
   const modules = await Promise.all(paths.map((path) => resolveLinks(resolve(folder, path))));
   return modules
-    .filter((cwd) => contains(root, cwd) && existsSync(join(cwd, 'go.mod')))
+    .filter((cwd) => contains(root, cwd) && has(cwd, 'go.mod'))
     .map((cwd) => ({ command: 'go test ./...', cwd }));
 }
 

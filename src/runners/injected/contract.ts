@@ -108,6 +108,11 @@ export function hasRequestedName({ name = '' }: Filter, fullName: string): boole
   return fullName.includes(name) || fullName.split(NAME_SEPARATOR).join(' ').includes(name);
 }
 
+/** One with no file goes by its name alone. */
+export function isRequestedTest(filter: Filter, { name, file }: Subject): boolean {
+  return hasRequestedName(filter, name) && (!file || isRequested(filter, file));
+}
+
 /** Matches at least the tests of that name, in any dialect of regular expressions. */
 export function loosePattern(name: string): string {
   return (name.split(NAME_SEPARATOR).at(-1) ?? '').replace(/\W+/g, '.*') || '.*';

@@ -1,13 +1,12 @@
 // Gradle projects, by the JUnit XML that their test tasks write.
-import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { glob } from 'tinyglobby';
-import { foldersUpTo } from '../../system/paths';
+import { has, nearestWith } from '../../system/paths';
 import { programOf, shellWord, wordsIn } from '../../system/shell';
 import { readReport, reportWanted, SourceFiles, watchReports } from '../junit';
 import type { Launch, Listener, SuiteCommand } from '../runner';
-import { classesFor } from './maven';
+import { classesFor, wrapperIn } from './maven';
 
 export const GRADLE_FILES = ['settings', 'build'].flatMap((name) => [`${name}.gradle`, `${name}.gradle.kts`]);
 const REPORTS = '**/test-results/**/TEST-*.xml';
@@ -29,31 +28,22 @@ projectsEvaluated { gradle -> gradle.allprojects { tasks.withType(Test).configur
 `;
 
 export async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
-  const isProject = (place: string): boolean => GRADLE_FILES.some((name) => existsSync(join(place, name)));
   // A subproject needs its siblings, so it is built from the top.
-  if (!isProject(folder) || [...foldersUpTo(dirname(folder), root)].some(isProject)) return [];
+  if (!has(folder, ...GRADLE_FILES) || nearestWith(GRADLE_FILES, dirname(folder), root)) return [];
   // The Android folder of a React Native or Flutter app most often has no tests.
   const tests = await glob('**/src/{test,*Test}/', {
     cwd: folder,
     onlyDirectories: true,
     ignore: '**/node_modules',
   });
-  const [file, wrapper] =
-    process.platform === 'win32' ? ['gradlew.bat', '.\\gradlew.bat'] : ['gradlew', './gradlew'];
   return tests[0]
-    ? [{ command: `${existsSync(join(folder, file)) ? wrapper : 'gradle'} test`, cwd: folder }]
+    ? [{ command: `${wrapperIn(folder, 'gradlew', '.bat') ?? 'gradle'} test`, cwd: folder }]
     : [];
 }
 
 export async function hasRunTests(cwd: string): Promise<boolean> {
-  return (
-    (
-      await glob(
-        ['', '*/', '*/*/'].map((start) => `${start}build/test-results/`),
-        { cwd, onlyDirectories: true },
-      )
-    ).length > 0
-  );
+  const results = ['', '*/', '*/*/'].map((start) => `${start}build/test-results/`);
+  return (await glob(results, { cwd, onlyDirectories: true })).length > 0;
 }
 
 export async function attach(launch: Launch): Promise<Listener | undefined> {
@@ -89,10 +79,8 @@ export async function attach(launch: Launch): Promise<Listener | undefined> {
         const results = readReport(file, sources);
         if (typeof results === 'string') report({ type: 'noReport', reason: results });
         else
-          reportWanted(
-            results.map((result) => ({ ...result, folder })),
-            filter,
-            report,
+          reportWanted(results, filter, (record) =>
+            report('name' in record ? { ...record, folder } : record),
           );
       }
       if (otherFailures === 0) report({ type: 'end' });

@@ -1,6 +1,5 @@
 // Java and its neighbours on the JVM: which files are tests, and how tests are written.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { has } from '../../system/paths';
 import type { Language } from '../language';
 import { blocksAfter, withoutLayout } from '../manifests';
 import * as gradle from './gradle';
@@ -13,8 +12,8 @@ const GRADLE_TEST_BLOCK = /\b(test(ing)?|(test['"]|Test>?)\)?\(?\)?(\.configureE
 export const java: Language = {
   // Where a project has both, they run the same tests.
   detect: (folder, root) =>
-    existsSync(join(folder, 'pom.xml')) ? maven.detect(folder, root) : gradle.detect(folder, root),
-  isSetUp: async (folder) => existsSync(join(folder, 'pom.xml')) || gradle.hasRunTests(folder),
+    has(folder, 'pom.xml') ? maven.detect(folder, root) : gradle.detect(folder, root),
+  isSetUp: async (folder) => has(folder, 'pom.xml') || gradle.hasRunTests(folder),
   attach: async (launch) => (await gradle.attach(launch)) ?? maven.attach(launch),
   files: {
     code: /\.(java|kts?|scala|groovy)$/i,

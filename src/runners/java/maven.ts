@@ -1,11 +1,10 @@
 // Maven projects, by the reports that Surefire writes.
-import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { glob } from 'tinyglobby';
 import { readText } from '../../system/files';
-import { foldersUpTo } from '../../system/paths';
-import { hasRequestedName, isNarrowed, isRequested, NAME_SEPARATOR, type Filter } from '../injected/contract';
+import { foldersUpTo, has, nearestWith } from '../../system/paths';
+import { isNarrowed, isRequested, isRequestedTest, NAME_SEPARATOR, type Filter } from '../injected/contract';
 import { readReport, SourceFiles, watchReports } from '../junit';
 import type { Launch, Listener, SuiteCommand } from '../runner';
 
@@ -20,15 +19,19 @@ const CRASH = /^(The forked VM terminated|There was (an error in the forked proc
 const COMPILE_ERROR = /^\[ERROR\] (?:\/(?=\w:))?(.+\.(?:java|kt|scala|groovy)): ?[[(](\d+), ?\d+[\])] (.*)/;
 
 export async function detect(folder: string, root: string): Promise<SuiteCommand[]> {
-  if (!existsSync(join(folder, 'pom.xml')) || (await isModule(folder, root))) return [];
-  const [file, wrapper] = process.platform === 'win32' ? ['mvnw.cmd', '.\\mvnw.cmd'] : ['mvnw', './mvnw'];
-  const program = existsSync(join(folder, file)) ? wrapper : 'mvn';
-  return [{ command: `${program} -B --fail-at-end test`, cwd: folder }];
+  if (!has(folder, 'pom.xml') || (await isModule(folder, root))) return [];
+  return [{ command: `${wrapperIn(folder, 'mvnw', '.cmd') ?? 'mvn'} -B --fail-at-end test`, cwd: folder }];
+}
+
+/** How to start the project's own script for its build tool, if it has one. */
+export function wrapperIn(folder: string, name: string, windowsEnding: string): string | undefined {
+  const file = process.platform === 'win32' ? name + windowsEnding : name;
+  return has(folder, file) ? `.${sep}${file}` : undefined;
 }
 
 export async function attach(launch: Launch): Promise<Listener | undefined> {
   const { suite, env, filter } = launch;
-  if (!existsSync(join(suite.cwd, 'pom.xml')) && !/\bmvn/.test(suite.command)) return undefined;
+  if (!has(suite.cwd, 'pom.xml') && !/\bmvn/.test(suite.command)) return undefined;
   const classes = await classesFor(filter, suite.cwd);
   // In the environment, these also reach a Maven that a script starts.
   env.MAVEN_OPTS = [
@@ -92,8 +95,7 @@ function listen({ suite: { cwd }, filter, report }: Launch): Listener {
     const files = freshFiles().filter((path) => !read.has(path));
     nextLookAt = Date.now() + (Date.now() - startedAt) * PAUSE_FACTOR;
     for (const file of files) {
-      const folder =
-        [...foldersUpTo(dirname(file), cwd)].find((above) => existsSync(join(above, 'pom.xml'))) ?? cwd;
+      const folder = nearestWith(['pom.xml'], dirname(file), cwd) ?? cwd;
       const results = readReport(file, sources);
       if (typeof results === 'string') {
         if (isLast) report({ type: 'noReport', reason: results });
@@ -102,7 +104,7 @@ function listen({ suite: { cwd }, filter, report }: Launch): Listener {
       read.add(file);
       hasReadFailures ||= results.some(({ error }) => error);
       for (const result of results) {
-        const isWanted = isRequested(filter, result.file ?? folder) && hasRequestedName(filter, result.name);
+        const isWanted = isRequestedTest(filter, { ...result, file: result.file ?? folder });
         if (isWanted || result.type === 'error') report({ ...result, folder });
       }
     }

@@ -1,5 +1,4 @@
 // Finds the Node that a project pins, among those that version managers have installed. It installs nothing.
-import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, parse } from 'node:path';
 import which from 'which';
@@ -7,7 +6,7 @@ import { UNSTOPPABLE } from '../../system/async';
 import { entriesOf } from '../../system/file-tree';
 import { readTextOrEmpty } from '../../system/files';
 import { repoOf } from '../../system/git';
-import { contains, foldersUpTo } from '../../system/paths';
+import { contains, foldersUpTo, has } from '../../system/paths';
 import { askProcess } from '../../system/process';
 import { findOwnProgram } from '../../system/programs';
 import { prependPath } from '../../system/shell';
@@ -39,7 +38,7 @@ export async function enter(
     .filter(({ name }) => fits(name.replace(/_\d+$/, '')))
     .sort((a, b) => b.name.replace(/^v/, '').localeCompare(a.name.replace(/^v/, ''), 'en', { numeric: true }))
     .flatMap(({ path }) => ['bin', 'installation/bin', 'installation', '.'].map((name) => join(path, name)))
-    .find((programs) => existsSync(join(programs, process.platform === 'win32' ? 'node.exe' : 'node')));
+    .find((programs) => has(programs, process.platform === 'win32' ? 'node.exe' : 'node'));
   if (installed) return void prependPath(env, 'PATH', installed);
   return `${pin.file} asks for Node ${pin.version}, which is not installed${current && `, so this ran with ${current}`}.`;
 }

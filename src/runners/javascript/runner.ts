@@ -1,13 +1,13 @@
 // Finds the test commands of JavaScript projects, and has their runners report through injected/preload.ts.
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { dirname, join, parse, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import which from 'which';
 import * as z from 'zod';
 import { messageOf } from '../../protocol/wording';
 import { readBytes, readText } from '../../system/files';
-import { foldersUpTo } from '../../system/paths';
+import { foldersUpTo, has, nearestWith } from '../../system/paths';
 import { NEW_SNAPSHOTS_VARIABLE, SUITE_FOLDER_VARIABLE } from '../injected/contract';
 import type { Launch, Suite, SuiteCommand } from '../runner';
 import { intercept, writeShims } from '../shims';
@@ -111,9 +111,7 @@ async function builtInRunnerOf(cwd: string, manifest: Manifest | undefined): Pro
   const patterns = folders.flatMap((folder) => NODE_TEST_FILES.map((pattern) => folder + pattern));
   for (const name of await glob(patterns, { cwd, ignore: '**/node_modules', followSymbolicLinks: false })) {
     const file = join(cwd, name);
-    const home = [...foldersUpTo(dirname(file), cwd)].find((folder) =>
-      existsSync(join(folder, 'package.json')),
-    );
+    const home = nearestWith(['package.json'], dirname(file), cwd);
     const runner = (home ?? cwd) === cwd && /['"](node|bun):test['"]/.exec(await readText(file))?.[1];
     if (runner === 'bun' || (runner && !name.includes('spec.'))) return runner;
   }
@@ -134,8 +132,7 @@ async function readManifest(folder: string): Promise<Manifest | undefined> {
 async function packageManagerFor(start: string, root: string): Promise<PackageManager> {
   for (const folder of foldersUpTo(start, root)) {
     const declared = /^(npm|pnpm|yarn|bun)@/.exec((await readManifest(folder))?.packageManager ?? '')?.[1];
-    const manager =
-      declared ?? Object.entries(LOCK_FILES).find(([file]) => existsSync(join(folder, file)))?.[1];
+    const manager = declared ?? Object.entries(LOCK_FILES).find(([file]) => has(folder, file))?.[1];
     if (manager) return manager as PackageManager;
   }
   return 'npm';
@@ -191,14 +188,14 @@ function scriptsReached(command: string, { scripts }: Manifest): Map<string, str
 
 /** Yarn's Plug'n'Play names each package by a relative path, most often into a cache outside the project. */
 export async function installedFor({ cwd }: Suite): Promise<string[]> {
-  const mapsIn = (folder: string): string[] => PNP_FILES.map((name) => join(folder, name)).filter(existsSync);
-  const project = [...foldersUpTo(cwd, parse(cwd).root)].find((folder) => mapsIn(folder).length > 0);
+  const project = nearestWith(PNP_FILES, cwd);
   if (project === undefined) return [];
-  const text = (await Promise.all(mapsIn(project).map(readText))).join('\n');
+  const maps = PNP_FILES.map((name) => join(project, name)).filter(existsSync);
+  const text = (await Promise.all(maps.map(readText))).join('\n');
   const places = [...text.matchAll(/"packageLocation": ?"([^"]+?\.zip(?=\/)|\.\.\/[^"]*)/g)].map(
     ([, place = '']) => resolve(project, place.replaceAll("\\'", "'")),
   );
-  return [...mapsIn(project), ...new Set(places)];
+  return [...maps, ...new Set(places)];
 }
 
 export async function attach(launch: Launch): Promise<void> {

@@ -1,8 +1,9 @@
 // PHP projects with PHPUnit. injected/phpunit.php has it write JUnit XML, whichever script starts it.
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { delimiter, join, parse } from 'node:path';
 import { glob } from 'tinyglobby';
+import { has } from '../../system/paths';
 import { isRequested, loosePattern, type Filter } from '../injected/contract';
 import { readReport, reportWanted, SourceFiles } from '../junit';
 import { READ_BY_LINES, type Language } from '../language';
@@ -31,20 +32,18 @@ export const php: Language = {
 };
 
 function hasOwnPhpunit(folder: string): boolean {
-  return existsSync(join(folder, 'vendor', 'bin', 'phpunit'));
+  return has(folder, 'vendor/bin/phpunit');
 }
 
 function detect(cwd: string): Promise<SuiteCommand[]> {
   // With a composer.json, a PHPUnit from elsewhere would lack the project's packages.
   const command = hasOwnPhpunit(cwd) ? 'php vendor/bin/phpunit' : 'phpunit';
-  return Promise.resolve(
-    CONFIGURATIONS.some((name) => existsSync(join(cwd, name))) ? [{ command, cwd }] : [],
-  );
+  return Promise.resolve(has(cwd, ...CONFIGURATIONS) ? [{ command, cwd }] : []);
 }
 
 async function attach(launch: Launch): Promise<Listener | undefined> {
   const { suite, env, filter, tempFolder, injectedFolder, report } = launch;
-  const isPhp = ['composer.json', ...CONFIGURATIONS].some((name) => existsSync(join(suite.cwd, name)));
+  const isPhp = has(suite.cwd, 'composer.json', ...CONFIGURATIONS);
   if (!isPhp && !/php|composer/.test(suite.command)) return undefined;
   const folder = join(tempFolder, 'php');
   await mkdir(folder);

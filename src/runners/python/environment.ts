@@ -7,7 +7,7 @@ import envPaths from 'env-paths';
 import which from 'which';
 import { entriesOf, isEnvironment } from '../../system/file-tree';
 import { readTextOrEmpty } from '../../system/files';
-import { foldersUpTo } from '../../system/paths';
+import { foldersUpTo, has } from '../../system/paths';
 import { joinWords, prependPath } from '../../system/shell';
 import { hashOf } from '../../system/util';
 import type { Choices } from '../language';
@@ -45,7 +45,7 @@ export async function findEnvironment(
     if (declared?.prefix) return { ...declared, python: pythonIn(declared.prefix) };
     const [, launcher] =
       Object.entries(LAUNCHERS).find(
-        ([tool]) => existsSync(join(folder, `${tool}.lock`)) && which.sync(tool, { nothrow: true }),
+        ([tool]) => has(folder, `${tool}.lock`) && which.sync(tool, { nothrow: true }),
       ) ?? [];
     if (launcher) return { launcher, prefix: poetryEnvironment(folder) };
     const broken = VENV_NAMES.find((name) => isEnvironment(join(folder, name)));
@@ -65,7 +65,7 @@ export async function enter(
   const { prefix, python, missing } = await findEnvironment(folder, root, choices);
   if (!prefix && python) prependPath(env, 'PATH', isWindows ? dirname(python) : folderWithOnly(python));
   if (!prefix) return missing;
-  const isConda = existsSync(join(prefix, 'conda-meta'));
+  const isConda = has(prefix, 'conda-meta');
   const programs = !isWindows ? ['bin'] : isConda ? ['Scripts', 'Library/bin', '.'] : ['Scripts'];
   for (const name of programs) prependPath(env, 'PATH', join(prefix, name));
   delete env.PYTHONHOME;
@@ -75,7 +75,7 @@ export async function enter(
 }
 
 export function hasPytest(prefix: string): boolean {
-  return ['bin/pytest', 'Scripts/pytest.exe'].some((name) => existsSync(join(prefix, name)));
+  return has(prefix, 'bin/pytest', 'Scripts/pytest.exe');
 }
 
 function pythonIn(prefix: string): string | undefined {
@@ -98,7 +98,7 @@ function poetryEnvironment(project: string): string | undefined {
 /** Of several, the default one, unless only another has pytest. */
 async function pixiEnvironment(folder: string): Promise<Environment | undefined> {
   const isDeclared =
-    existsSync(join(folder, 'pixi.toml')) ||
+    has(folder, 'pixi.toml') ||
     /^\[tool\.pixi\b/m.test(await readTextOrEmpty(join(folder, 'pyproject.toml')));
   if (!isDeclared) return undefined;
   const parent = join(folder, '.pixi', 'envs');

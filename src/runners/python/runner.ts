@@ -1,11 +1,10 @@
 // Finds the commands that run pytest and unittest, and has them report through injected/sitecustomize.py.
-import { existsSync } from 'node:fs';
 import { basename, delimiter, dirname, join, relative, resolve, sep } from 'node:path';
 import { glob } from 'tinyglobby';
 import which from 'which';
 import { readTextOrEmpty } from '../../system/files';
 import { repoOf } from '../../system/git';
-import { contains, foldersUpTo } from '../../system/paths';
+import { contains, foldersUpTo, has } from '../../system/paths';
 import { askProcess, type RunProcess } from '../../system/process';
 import { prependPath } from '../../system/shell';
 import type { Choices } from '../language';
@@ -43,8 +42,6 @@ const SHIM = [
 ];
 
 const isWindows = process.platform === 'win32';
-const has = (folder: string, ...names: string[]): boolean =>
-  names.some((name) => existsSync(join(folder, name)));
 const locate = (program: string): string => which.sync(program, { nothrow: true }) ?? '';
 
 export async function detect(folder: string, root: string, choices: Choices): Promise<SuiteCommand[]> {

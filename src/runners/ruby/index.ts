@@ -1,8 +1,8 @@
 // Ruby projects with RSpec. Their tests report through injected/greenlight_formatter.rb.
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
 import which from 'which';
+import { has } from '../../system/paths';
 import { prependPath } from '../../system/shell';
 import { READ_BY_LINES, type Language } from '../language';
 import { withoutLayout } from '../manifests';
@@ -13,8 +13,7 @@ const OPTIONS =
 
 export const ruby: Language = {
   detect,
-  isSetUp: async (folder) =>
-    existsSync(join(folder, 'vendor', 'bundle')) || !!(await which('rspec', { nothrow: true })),
+  isSetUp: async (folder) => has(folder, 'vendor/bundle') || !!(await which('rspec', { nothrow: true })),
   attach,
   files: {
     code: /\.rb$/i,
@@ -32,9 +31,9 @@ export const ruby: Language = {
 };
 
 async function detect(cwd: string): Promise<SuiteCommand[]> {
-  if (!existsSync(join(cwd, 'spec')) || (await glob('spec/**/*_spec.rb', { cwd })).length === 0) return [];
+  if (!has(cwd, 'spec') || (await glob('spec/**/*_spec.rb', { cwd })).length === 0) return [];
   // Without a lock file, Bundler has installed nothing for this project.
-  const isBundled = existsSync(join(cwd, 'Gemfile.lock')) && (await which('bundle', { nothrow: true }));
+  const isBundled = has(cwd, 'Gemfile.lock') && (await which('bundle', { nothrow: true }));
   return [{ command: isBundled ? 'bundle exec rspec' : 'rspec', cwd }];
 }
 

@@ -7,11 +7,11 @@ export const LOOKING =
   'commands that look inside the workspace (ls, cat, head, tail, wc, grep, find, sort, sed -n, cd, git status, log, show, diff, blame and the like)';
 
 /** What a command shows of the paths that it is given: their names, their text, or the text of all below them. */
-type Sight = 'names' | 'text' | 'tree';
+type Shown = 'names' | 'text' | 'tree';
 
-export interface Sighted {
+export interface ShownPaths {
   paths: string[];
-  sees: Sight;
+  shows: Shown;
   followsLinks?: boolean;
   /** Whether it is known to leave out this part of a tree. */
   skips?: (entry: Dirent) => boolean;
@@ -25,7 +25,7 @@ export interface Usage {
 
 interface Program extends Usage {
   /** Undefined where its operands are not paths. */
-  sees?: Sight;
+  shows?: Shown;
 }
 
 const ANY = /^/;
@@ -33,19 +33,19 @@ const NONE = /^$/;
 const LINES: Program = {
   options: /^(-\d+|-[qv]|-[nc]([+-]?\d+[kKM]?)?|--(lines|bytes)=[+-]?\d+)$/,
   valued: /^-[nc]$/,
-  sees: 'text',
+  shows: 'text',
 };
 const GREP: Program = {
   options:
     /^(-[EFGHILPRabchilnoqrsvwxz]*([ABCm]\d*|e)?|-\d+|--(include|exclude|exclude-dir|(include|exclude|exclude-dir|(after-|before-)?context|max-count)=.*|colou?r(=\w+)?|recursive|line-number|ignore-case|count|files-with-matches))$/s,
   valued: /^(-[a-zA-Z]*[ABCme]|--(include|exclude|exclude-dir))$/,
-  sees: 'text',
+  shows: 'text',
 };
 const FIND_VALUED = 'i?name|i?path|i?regex|type|m(ax|in)depth|size|mtime|mmin|perm|printf';
 
 const PROGRAMS = new Map<string, Program>(
   Object.entries({
-    cd: { options: NONE, sees: 'names' },
+    cd: { options: NONE, shows: 'names' },
     pwd: { options: /^-[LP]$/ },
     echo: { options: ANY },
     // Not `printf`: with `%n` or `-v` it sets a variable, such as PATH.
@@ -55,33 +55,33 @@ const PROGRAMS = new Map<string, Program>(
     basename: { options: NONE },
     dirname: { options: NONE },
     tr: { options: /^-[cds]+$/ },
-    test: { options: /^-[defs]$/, sees: 'names' },
+    test: { options: /^-[defs]$/, shows: 'names' },
     ls: {
       options: /^(-[1AFRSacdfghilnoprstu]+|--(all|color(=\w+)?|group-directories-first))$/,
-      sees: 'names',
+      shows: 'names',
     },
     find: {
       options: new RegExp(`^-(${FIND_VALUED}|print0?|prune|empty|not|or?|a(nd)?|ls)$`),
       valued: new RegExp(`^-(${FIND_VALUED})$`),
-      sees: 'names',
+      shows: 'names',
     },
-    du: { options: /^(-[achkms]*(d\d*)?|--max-depth=\d+)$/, valued: /d$/, sees: 'names' },
-    stat: { options: /^(-c|--format=.*)$/s, valued: /^-c$/, sees: 'names' },
-    realpath: { options: NONE, sees: 'names' },
-    readlink: { options: /^-f$/, sees: 'names' },
-    file: { options: /^-[bi]+$/, sees: 'text' },
-    cat: { options: /^-[AETbenstv]+$/, sees: 'text' },
+    du: { options: /^(-[achkms]*(d\d*)?|--max-depth=\d+)$/, valued: /d$/, shows: 'names' },
+    stat: { options: /^(-c|--format=.*)$/s, valued: /^-c$/, shows: 'names' },
+    realpath: { options: NONE, shows: 'names' },
+    readlink: { options: /^-f$/, shows: 'names' },
+    file: { options: /^-[bi]+$/, shows: 'text' },
+    cat: { options: /^-[AETbenstv]+$/, shows: 'text' },
     head: LINES,
     tail: LINES,
-    wc: { options: /^-[Lclmw]+$/, sees: 'text' },
-    nl: { options: /^-ba$/, sees: 'text' },
-    od: { options: /^-([bcx]+|An|t\w+)$/, sees: 'text' },
-    cut: { options: /^-[bcdf]/, valued: /^-[bcdf]$/, sees: 'text' },
-    sort: { options: /^-[Vbfhnru]*(k[\w,.]*|t.?)?$/, valued: /^-[Vbfhnru]*[kt]$/, sees: 'text' },
-    uniq: { options: /^-[cdiu]+$/, sees: 'text' },
-    cmp: { options: /^-[ls]$/, sees: 'text' },
-    diff: { options: /^-([BNbiqruwy]+|U\d+)$/, sees: 'tree' },
-    sed: { options: /^-n$/, sees: 'text' },
+    wc: { options: /^-[Lclmw]+$/, shows: 'text' },
+    nl: { options: /^-ba$/, shows: 'text' },
+    od: { options: /^-([bcx]+|An|t\w+)$/, shows: 'text' },
+    cut: { options: /^-[bcdf]/, valued: /^-[bcdf]$/, shows: 'text' },
+    sort: { options: /^-[Vbfhnru]*(k[\w,.]*|t.?)?$/, valued: /^-[Vbfhnru]*[kt]$/, shows: 'text' },
+    uniq: { options: /^-[cdiu]+$/, shows: 'text' },
+    cmp: { options: /^-[ls]$/, shows: 'text' },
+    diff: { options: /^-([BNbiqruwy]+|U\d+)$/, shows: 'tree' },
+    sed: { options: /^-n$/, shows: 'text' },
     grep: GREP,
     egrep: GREP,
   } satisfies Record<string, Program>),
@@ -110,7 +110,7 @@ export function splitArguments(args: string[], usage: Usage): { options: string[
 }
 
 /** The paths that a looking program is given, and what it shows of them. Throws where it could do more than look. */
-export function sightOf([name = '', ...args]: string[]): Sighted {
+export function pathsShownBy([name = '', ...args]: string[]): ShownPaths {
   const program = PROGRAMS.get(name) ?? { options: NONE };
   const { options, operands } = splitArguments(args, program);
   // To the programs of macOS, all that follows the first operand is one too.
@@ -129,15 +129,15 @@ export function sightOf([name = '', ...args]: string[]): Sighted {
   if (program === GREP && has(/^(-[a-zA-Z]*[rR]|--recursive)/))
     return {
       paths: operands.length > 0 ? operands : ['.'],
-      sees: 'tree',
+      shows: 'tree',
       skips: skippedByGrep(options),
       followsLinks: has(/^-[a-zA-Z]*R/),
     };
-  return { paths: program.sees ? operands : [], sees: program.sees ?? 'names', followsLinks: true };
+  return { paths: program.shows ? operands : [], shows: program.shows ?? 'names', followsLinks: true };
 }
 
 /** It goes by the forms that every grep reads alike: `--exclude-dir=NAME` and `--include=*.EXT`. */
-function skippedByGrep(options: string[]): Sighted['skips'] {
+function skippedByGrep(options: string[]): ShownPaths['skips'] {
   const filters = options.filter((option) => /^--(in|ex)clude=/.test(option));
   const endings = filters.flatMap((option) => /(?<=^--include=\*)[\w.-]+$/.exec(option) ?? []);
   const isByEnding = endings.length > 0 && endings.length === filters.length;

@@ -2,8 +2,7 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import which from 'which';
-import { pacer } from '../async';
-import { entriesOf, statOf } from '../file-tree';
+import { findBelow, statOf } from '../file-tree';
 import type { Files } from '../files';
 import { hasFilter, repoOf } from '../git';
 import { isSecretsFile, resolveLinks, shortName } from '../paths';
@@ -21,7 +20,7 @@ import {
 import type { Snapshot } from '../snapshots';
 import type { Place } from '../workspace';
 import { fileProgramOf, judgeFileCommand, type FileCommand } from './file-commands';
-import { isLookingProgram, NotHarmless, sightOf, type Sighted } from './looking';
+import { isLookingProgram, NotHarmless, pathsShownBy, type ShownPaths } from './looking';
 import { inertGitEdits, judgeGit, type GitContext } from './read-only-git';
 
 /** Each `cd` that may fail doubles the folders that a later command could run in. */
@@ -184,15 +183,13 @@ async function checkLook(
   part: Part,
   context: LineContext,
 ): Promise<void> {
-  const { paths, sees, skips, followsLinks = false } = sightOf(words);
+  const { paths, shows, skips, followsLinks = false } = pathsShownBy(words);
   if (words[0] === 'cd') {
     if (!command.isLiteral || words.length !== 2 || !PLAIN_FOLDER.test(words[1] ?? ''))
       throw new NotHarmless('it needs a plain path');
     // Out of a link, `..` leads back for the shell, and to the real parent if that fails.
-    const [back, onward] = [
-      await locate(resolve(context.cwd, ...paths), context),
-      await locate(words[1] ?? '', context),
-    ];
+    const back = await locate(resolve(context.cwd, ...paths), context);
+    const onward = await locate(words[1] ?? '', context);
     if (back.real !== onward.real) throw new NotHarmless('it climbs out of a link');
     return;
   }
@@ -202,10 +199,10 @@ async function checkLook(
   const places = await Promise.all(paths.map(async (word) => ({ word, ...(await locate(word, context)) })));
   for (const { word, real, isSecret } of places) {
     if (isSecret || isSecretsFile(resolve(context.cwd, word))) {
-      if (sees !== 'names') part.secret = word;
+      if (shows !== 'names') part.secret = word;
       throw new NotHarmless(`${word} may hold secrets`);
     }
-    if (sees === 'tree') await checkTree(real, followsLinks, skips, context);
+    if (shows === 'tree') await checkTree(real, followsLinks, skips, context);
   }
 }
 
@@ -213,26 +210,21 @@ async function checkLook(
 async function checkTree(
   folder: string,
   followsLinks: boolean,
-  skips: Sighted['skips'],
+  skips: ShownPaths['skips'],
   { searcher, workspace, signal }: LineContext,
 ): Promise<void> {
-  const [waiting, pace] = [[folder], pacer(signal)];
   const isForbidden = searcher.rules();
   let seen = 0;
-  for (const current of waiting) {
-    await pace();
-    for (const entry of entriesOf(current)) {
-      const path = join(current, entry.name);
-      if (skips?.(entry)) continue;
-      if (isSecretsFile(path) || isForbidden?.(path) || (followsLinks && entry.isSymbolicLink()))
-        throw new NotHarmless(
-          `it would read ${shortName(path, workspace.roots())}, which the search tool leaves out`,
-        );
-      if (++seen > MAX_TREE_ENTRIES)
-        throw new NotHarmless('it would read too many files, so use the search tool');
-      if (entry.isDirectory()) waiting.push(path);
-    }
-  }
+  const isClosed = (path: string): boolean => {
+    if (++seen > MAX_TREE_ENTRIES)
+      throw new NotHarmless('it would read too many files, so use the search tool');
+    const isFollowed = followsLinks && statOf(path, lstatSync)?.isSymbolicLink();
+    return isFollowed || isSecretsFile(path) || isForbidden?.(path) === true;
+  };
+  for await (const path of findBelow(folder, isClosed, skips, signal))
+    throw new NotHarmless(
+      `it would read ${shortName(path, workspace.roots())}, which the search tool leaves out`,
+    );
 }
 
 async function judgeEdit(words: string[], earlier: Part[], context: LineContext): Promise<FileCommand> {

@@ -3,10 +3,10 @@ import { globSync, isDynamicPattern } from 'tinyglobby';
 import { findBelow } from '../file-tree';
 import { realPathOf } from '../paths';
 import type { Searcher } from '../searcher';
-import { parseCommandLine, pathOfWord, programOf, type CommandLine } from '../shell';
-import { isLookingProgram, sightOf, type Sighted } from './looking';
+import { pathOfWord, programOf, type CommandLine } from '../shell';
+import { isLookingProgram, pathsShownBy, type ShownPaths } from './looking';
 import type { Part } from './parts';
-import { filesWrittenBy, SHELLS, WRAPS } from './written-files';
+import { filesWrittenBy, linesRunBy, operandsOf, unwrapped } from './written-files';
 
 /** Any other program may only use a file, as `node dist/main.js` does, or mean no file at all. */
 const SHOWS =
@@ -16,7 +16,7 @@ const SEARCH_TAKES_VALUE = /^(-[gtTABCm]|--(i?glob|type|include|exclude|exclude-
 const GIT_SHOWS = /^(show|diff|blame|cat-file)$/;
 const REMOVES = /^(rm|rmdir|unlink|mv|del|remove-item|move-item)$/;
 
-type Named = Pick<Sighted, 'paths' | 'skips'> & { isDeep?: boolean };
+type Named = Pick<ShownPaths, 'paths' | 'skips'> & { isDeep?: boolean };
 
 /** Absolute, both as they are spelled and behind links. Of those that are read, it gives only the forbidden ones. */
 export async function filesReachedBy(
@@ -51,14 +51,10 @@ export async function filesReachedBy(
   return { read, written: [...written, ...written.map(realPathOf)] };
 }
 
-/** After a wrapper, any word can be the program. */
 function commandsIn(words: string[]): string[][] {
-  const isWrapped = WRAPS.test(words.map(programOf).join(' '));
-  return (isWrapped ? words.map((_word, index) => words.slice(index)) : [words]).flatMap((command) => {
-    const script =
-      SHELLS.test(programOf(command[0] ?? '')) &&
-      command.find((_arg, at) => /^-\w*c$/.test(command[at - 1] ?? ''));
-    return script ? parseCommandLine(script).commands.flatMap((inner) => commandsIn(inner.words)) : [command];
+  return unwrapped(words).flatMap((command) => {
+    const inner = linesRunBy(command).flatMap(({ commands }) => commands);
+    return inner.length > 0 ? inner.flatMap((each) => commandsIn(each.words)) : [command];
   });
 }
 
@@ -71,8 +67,8 @@ function shownBy([first = '', ...args]: string[]): Named {
   if (!SHOWS.test(program)) return { paths: [] };
   try {
     if (isLookingProgram(program)) {
-      const { paths, skips, sees } = sightOf([program, ...args]);
-      return { paths, skips, isDeep: sees === 'tree' };
+      const { paths, skips, shows } = pathsShownBy([program, ...args]);
+      return { paths, skips, isDeep: shows === 'tree' };
     }
   } catch {
     // With an option that is not known, any operand may be a file.
@@ -87,10 +83,6 @@ function shownBy([first = '', ...args]: string[]): Named {
   const withoutValues = args.filter((_arg, at) => !SEARCH_TAKES_VALUE.test(args[at - 1] ?? ''));
   const [, ...paths] = operandsOf([program, ...withoutValues]);
   return { paths: paths.length > 0 || !isDeep ? paths : ['.'], isDeep, skips };
-}
-
-function operandsOf(words: string[]): string[] {
-  return words.slice(1).filter((word) => word && !word.startsWith('-'));
 }
 
 function pathsOf(words: string[], folders: string[]): string[] {

@@ -1,6 +1,7 @@
 // Which values of a secrets file or a variable are secrets. Blanking one that is not would garble ordinary code.
 import { basename, dirname } from 'node:path';
 import { unescape } from 'node:querystring';
+import { withPlainEndings } from '../text/line-endings';
 
 export const SHORTEST_SECRET = 6;
 /** From this length on, a generated value is no part of ordinary code, wherever else it stands. */
@@ -50,7 +51,7 @@ const PUBLIC_BLOCK = /-----BEGIN [A-Z ]*(CERTIFICATE|PUBLIC KEY)-----[\w\s+/=\\]
 export function secretsInFile(file: string, text: string): string[] {
   const name = basename(file, '.txt');
   const nameOfWhole = /^\.?secrets$/i.test(basename(dirname(file))) ? 'secret' : name;
-  const plain = text.replace(/\r\n?/g, '\n').replace(PUBLIC_BLOCK, '').trim();
+  const plain = withPlainEndings(text).replace(PUBLIC_BLOCK, '').trim();
   const passwords = [...plain.matchAll(OTHER_PASSWORD)].flatMap((match) =>
     ifSecret('password', match.slice(1).join('')),
   );

@@ -89,10 +89,8 @@ export function lineByLine(hunk: Hunk): Hunk[] {
   const pieces: Hunk[] = [];
   let [oldAt, at] = [0, 0];
   const cut = (oldCount: number, count: number): void => {
-    const [oldLines, lines] = [
-      hunk.oldLines.slice(oldAt, oldAt + oldCount),
-      hunk.lines.slice(at, at + count),
-    ];
+    const oldLines = hunk.oldLines.slice(oldAt, oldAt + oldCount);
+    const lines = hunk.lines.slice(at, at + count);
     if (oldCount + count > 0)
       pieces.push({ oldStart: hunk.oldStart + oldAt, oldLines, start: hunk.start + at, lines });
     [oldAt, at] = [oldAt + oldCount, at + count];
@@ -118,7 +116,8 @@ function areAlike(first: string, second: string): boolean {
   return head + tail > Math.min(a.length, b.length) / 2;
 }
 
-function commonEnds(a: string | string[], b: string | string[]): { head: number; tail: number } {
+/** How many items are the same at the start of both, and how many more at the end. */
+export function commonEnds(a: string | string[], b: string | string[]): { head: number; tail: number } {
   const shortest = Math.min(a.length, b.length);
   let [head, tail] = [0, 0];
   while (head < shortest && a[head] === b[head]) head++;

@@ -1,8 +1,7 @@
 // Has any `ctest` build first, since it would run old programs, and then write JUnit XML.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { join, parse } from 'node:path';
-import { foldersUpTo } from '../../../system/paths';
+import { join } from 'node:path';
+import { nearestWith } from '../../../system/paths';
 import { loosePattern, readRequest, type ErrorRecord } from '../../injected/contract';
 import { standInFor, type Invocation, type TestCommand } from '../../injected/shim';
 import { readReport, reportWanted, SourceFiles } from '../../junit';
@@ -16,9 +15,7 @@ function ctest({ args, filter, report, ask }: Invocation): TestCommand | undefin
   if (args.some((word) => RUNS_NO_TESTS.test(word))) return undefined;
   // It knows best which folder its flags and presets lead to.
   const start = /^Test project (.+)/m.exec(ask([...args, '-N']))?.[1]?.trim() ?? process.cwd();
-  const folder = [...foldersUpTo(start, parse(start).root)].find((above) =>
-    existsSync(join(above, 'CMakeCache.txt')),
-  );
+  const folder = nearestWith(['CMakeCache.txt'], start);
   const sources = new SourceFiles(process.cwd());
   const configuration = args.find((_, index) => /^(-C|--build-config)$/.test(args[index - 1] ?? ''));
   const error = folder && build(folder, configuration, sources);
