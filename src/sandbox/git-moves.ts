@@ -1,5 +1,6 @@
 // Git goes on past a file that it cannot write, and leaves a stash or a checkout half done. Those are refused beforehand.
 import { join, resolve } from 'node:path';
+import { splitGitCommand } from '../system/commands/read-only-git';
 import { repoOf } from '../system/git';
 import { realPathOf } from '../system/paths';
 
@@ -10,18 +11,10 @@ const TAKES_UNTRACKED = /^(-[a-z]*[ua][a-z]*|--include-untracked|--all)$/;
 type AskGit = (repo: string, args: string[]) => Promise<string>;
 
 /** The files that this command of git's would write, as far as its words tell. Empty for any other command. */
-export async function filesMovedBy(
-  [program, ...words]: string[],
-  start: string,
-  ask: AskGit,
-): Promise<string[]> {
-  let cwd = start;
-  while (/^-[cC]$/.test(words[0] ?? '')) {
-    const [option, value = ''] = words.splice(0, 2);
-    if (option === '-C') cwd = resolve(cwd, value);
-  }
-  const [action = '', ...all] = words;
-  const repo = program === 'git' && repoOf(realPathOf(cwd));
+export async function filesMovedBy(words: string[], cwd: string, ask: AskGit): Promise<string[]> {
+  const git = splitGitCommand(words);
+  const [action = '', ...all] = git.rest;
+  const repo = words[0] === 'git' && repoOf(realPathOf(resolve(cwd, ...git.folders)));
   const [args, paths] = all.includes('--')
     ? [all.slice(0, all.indexOf('--')), all.slice(all.indexOf('--') + 1)]
     : [all, []];

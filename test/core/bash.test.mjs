@@ -27,6 +27,7 @@ describe('bash', () => {
     'read line': '[exit 1]',
     'echo " M a"': ' M a\n[exit 0]',
     "printf '\\033[31mred\\033[0m\\r\\n'": 'red\n[exit 0]',
+    "printf 'a\\r'; sleep 0.1; printf '\\nb'": 'a\nb\n[exit 0]',
     '# first\ncat <<END\n$((1 + 1))\nEND': '2\n[exit 0]',
     'basename "$PWD" | cut -c1-4': 'gl t\n[exit 0]',
     '(echo red; exit 3) | tail -1': 'red\n[exit 0, but before a pipe `(echo red; exit 3)` exited with 3]',

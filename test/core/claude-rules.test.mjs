@@ -87,7 +87,7 @@ describe("the deny rules in Claude Code's settings", () => {
       const denied = `cat private/pay.txt; head -n1 pri*/*.txt; cat link; grep -rn W .; cd private && cat pay.txt
         git diff; git diff --no-prefix; git show HEAD:private/pay.txt; git grep W; git log -p; cat --number private/pay.txt > out
         sort < private/pay.txt; sh -c 'tac link'; env awk 1 link; rg W; rg -g '*.txt' W; cp link out
-        git add -A && git diff --cached; git -c color.ui=never diff; git -P -C src log -p; grep -A 1 1 link --mmap`;
+        git add -A && git diff --cached; git -c color.ui=never diff; git -P -C src log -p; git -C src cat-file -p HEAD:private/pay.txt; grep -A 1 1 link --mmap`;
       const allowed = `grep -rn private src; git diff -- . ':!private'; git status; rg W src; echo private; cat src/*
         git add src && git diff --cached -- src`;
       const cases = (lines, isDenied) => lines.split(/; |\n */).map((line) => [line, isDenied]);

@@ -1,5 +1,4 @@
 // PHP projects with PHPUnit. injected/phpunit.php has it write JUnit XML, whichever script starts it.
-import { readdirSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { delimiter, join, parse } from 'node:path';
 import { glob } from 'tinyglobby';
@@ -7,6 +6,7 @@ import { has } from '../../system/paths';
 import { isRequested, loosePattern, type Filter } from '../injected/contract';
 import { readReport, reportWanted, SourceFiles } from '../junit';
 import { READ_BY_LINES, type Language } from '../language';
+import { reportsIn } from '../reports';
 import type { Launch, Listener, SuiteCommand } from '../runner';
 
 const CONFIGURATIONS = ['phpunit.xml', 'phpunit.xml.dist', 'phpunit.dist.xml'];
@@ -57,7 +57,7 @@ async function attach(launch: Launch): Promise<Listener | undefined> {
   });
   const finish = (): void => {
     const sources = new SourceFiles(suite.cwd);
-    for (const name of readdirSync(folder).filter((file) => file.endsWith('.xml'))) {
+    for (const name of reportsIn(folder, '.xml')) {
       report({ type: 'start' });
       // After a fatal error the file is empty, and the output tells why.
       const results = readReport(join(folder, name), sources);

@@ -1,4 +1,5 @@
 // The files that a command line says it shows, copies, writes or removes, for the rules that forbid some.
+import { join } from 'node:path';
 import { globSync, isDynamicPattern } from 'tinyglobby';
 import { findBelow } from '../file-tree';
 import { realPathOf } from '../paths';
@@ -6,6 +7,7 @@ import type { Searcher } from '../searcher';
 import { pathOfWord, programOf, type CommandLine } from '../shell';
 import { isLookingProgram, pathsShownBy, type ShownPaths } from './looking';
 import type { Part } from './parts';
+import { splitGitCommand } from './read-only-git';
 import { filesWrittenBy, linesRunBy, operandsOf, unwrapped } from './written-files';
 
 /** Any other program may only use a file, as `node dist/main.js` does, or mean no file at all. */
@@ -61,9 +63,7 @@ function commandsIn(words: string[]): string[][] {
 function shownBy([first = '', ...args]: string[]): Named {
   const program = programOf(first);
   const operands = operandsOf([program, ...args]);
-  // As in `HEAD:a/b`. A pathspec such as `:!a` leaves the file out.
-  if (program === 'git' && GIT_SHOWS.test(operands[0] ?? ''))
-    return { paths: operands.slice(1).map((operand) => operand.replace(/^(?!:[!^(])[^:]*:/, '')) };
+  if (program === 'git') return { paths: shownByGit([program, ...args]) };
   if (!SHOWS.test(program)) return { paths: [] };
   try {
     if (isLookingProgram(program)) {
@@ -83,6 +83,14 @@ function shownBy([first = '', ...args]: string[]): Named {
   const withoutValues = args.filter((_arg, at) => !SEARCH_TAKES_VALUE.test(args[at - 1] ?? ''));
   const [, ...paths] = operandsOf([program, ...withoutValues]);
   return { paths: paths.length > 0 || !isDeep ? paths : ['.'], isDeep, skips };
+}
+
+function shownByGit(words: string[]): string[] {
+  const { folders, rest } = splitGitCommand(words);
+  if (!GIT_SHOWS.test(rest[0] ?? '')) return [];
+  // As in `HEAD:a/b`. A pathspec such as `:!a` leaves the file out.
+  const names = operandsOf(rest).map((operand) => operand.replace(/^(?!:[!^(])[^:]*:/, ''));
+  return names.flatMap((name) => [name, join(...folders, name)]);
 }
 
 function pathsOf(words: string[], folders: string[]): string[] {

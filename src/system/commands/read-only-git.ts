@@ -59,12 +59,10 @@ export async function judgeGit(
   start: GitContext,
   isAfterGit: boolean,
 ): Promise<GitJudgement> {
-  const at = subcommandIndex(command);
-  const options = command.words.slice(1, at);
-  const folders = options.filter((_word, index) => options[index - 1] === '-C');
+  const { options, folders, rest } = splitGitCommand(command.words);
   const where = { ...start, cwd: resolve(start.cwd, ...folders) };
-  const log = asLog(command.words.slice(at));
-  const [subcommand = '', ...args] = log ?? command.words.slice(at);
+  const log = asLog(rest);
+  const [subcommand = '', ...args] = log ?? rest;
   const shortOptions = SHORT_OPTIONS.get(subcommand);
   const isKnown = (arg: string): boolean =>
     arg === '--' ||
@@ -96,7 +94,7 @@ export async function judgeGit(
 
 /** These tell a git command to start no program that git's configuration names. */
 export function inertGitEdits(command: SimpleCommand): LineEdit[] {
-  const at = subcommandIndex(command);
+  const at = 1 + splitGitCommand(command.words).options.length;
   const subcommand = command.words[at] ?? '';
   // Unlike the others, grep converts no text unless it is told to.
   const options =
@@ -107,10 +105,16 @@ export function inertGitEdits(command: SimpleCommand): LineEdit[] {
   ];
 }
 
-function subcommandIndex({ words }: SimpleCommand): number {
+/** Git's own `options`, the `folders` that they move it to, and the `rest` from its subcommand on. */
+export function splitGitCommand(words: string[]): Record<'options' | 'folders' | 'rest', string[]> {
   let at = 1;
   while (words[at]?.startsWith('-')) at += /^-[cC]$/.test(words[at] ?? '') ? 2 : 1;
-  return at;
+  const options = words.slice(1, at);
+  return {
+    options,
+    folders: options.filter((_word, index) => options[index - 1] === '-C'),
+    rest: words.slice(at),
+  };
 }
 
 /** For `stash show` and `format-patch`, the `log` that shows the same files. */

@@ -116,6 +116,7 @@ describeInSandbox('files in the sandbox', () => {
     // Git would change the other files, and fail on the workflow.
     writeFiles(agent.root, { [guarded[0]]: 'new\n', 'a.txt': 'mine\n' });
     assertError(await agent.bash('git stash && git stash pop'), /^Denied: Git would stop halfway.*ci\.yml/);
+    assertError(await agent.bash('git --no-pager stash'), /^Denied: Git would stop halfway/);
     commitAll(agent.root);
     assertError(await agent.bash('git -C . checkout HEAD~ -- .'), /^Denied: Git would stop halfway/);
     assert.equal((await agent.bash('git merge -q HEAD~ && git checkout -qB app')).text, '[exit 0]');
