@@ -1,11 +1,12 @@
 // PHP projects with PHPUnit. injected/phpunit.php has it write JUnit XML, whichever script starts it.
-import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { delimiter, join, parse } from 'node:path';
 import { glob } from 'tinyglobby';
+import { has } from '../../system/paths';
 import { isRequested, loosePattern, type Filter } from '../injected/contract';
 import { readReport, reportWanted, SourceFiles } from '../junit';
 import { READ_BY_LINES, type Language } from '../language';
+import { reportsIn } from '../reports';
 import type { Launch, Listener, SuiteCommand } from '../runner';
 
 const CONFIGURATIONS = ['phpunit.xml', 'phpunit.xml.dist', 'phpunit.dist.xml'];
@@ -31,20 +32,18 @@ export const php: Language = {
 };
 
 function hasOwnPhpunit(folder: string): boolean {
-  return existsSync(join(folder, 'vendor', 'bin', 'phpunit'));
+  return has(folder, 'vendor/bin/phpunit');
 }
 
 function detect(cwd: string): Promise<SuiteCommand[]> {
   // With a composer.json, a PHPUnit from elsewhere would lack the project's packages.
   const command = hasOwnPhpunit(cwd) ? 'php vendor/bin/phpunit' : 'phpunit';
-  return Promise.resolve(
-    CONFIGURATIONS.some((name) => existsSync(join(cwd, name))) ? [{ command, cwd }] : [],
-  );
+  return Promise.resolve(has(cwd, ...CONFIGURATIONS) ? [{ command, cwd }] : []);
 }
 
 async function attach(launch: Launch): Promise<Listener | undefined> {
   const { suite, env, filter, tempFolder, injectedFolder, report } = launch;
-  const isPhp = ['composer.json', ...CONFIGURATIONS].some((name) => existsSync(join(suite.cwd, name)));
+  const isPhp = has(suite.cwd, 'composer.json', ...CONFIGURATIONS);
   if (!isPhp && !/php|composer/.test(suite.command)) return undefined;
   const folder = join(tempFolder, 'php');
   await mkdir(folder);
@@ -58,7 +57,7 @@ async function attach(launch: Launch): Promise<Listener | undefined> {
   });
   const finish = (): void => {
     const sources = new SourceFiles(suite.cwd);
-    for (const name of readdirSync(folder).filter((file) => file.endsWith('.xml'))) {
+    for (const name of reportsIn(folder, '.xml')) {
       report({ type: 'start' });
       // After a fatal error the file is empty, and the output tells why.
       const results = readReport(join(folder, name), sources);

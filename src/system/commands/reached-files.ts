@@ -1,12 +1,14 @@
 // The files that a command line says it shows, copies, writes or removes, for the rules that forbid some.
+import { join } from 'node:path';
 import { globSync, isDynamicPattern } from 'tinyglobby';
 import { findBelow } from '../file-tree';
 import { realPathOf } from '../paths';
 import type { Searcher } from '../searcher';
-import { parseCommandLine, pathOfWord, programOf, type CommandLine } from '../shell';
-import { isLookingProgram, sightOf, type Sighted } from './looking';
+import { pathOfWord, programOf, type CommandLine } from '../shell';
+import { isLookingProgram, pathsShownBy, type ShownPaths } from './looking';
 import type { Part } from './parts';
-import { filesWrittenBy, SHELLS, WRAPS } from './written-files';
+import { splitGitCommand } from './read-only-git';
+import { filesWrittenBy, linesRunBy, operandsOf, unwrapped } from './written-files';
 
 /** Any other program may only use a file, as `node dist/main.js` does, or mean no file at all. */
 const SHOWS =
@@ -16,7 +18,7 @@ const SEARCH_TAKES_VALUE = /^(-[gtTABCm]|--(i?glob|type|include|exclude|exclude-
 const GIT_SHOWS = /^(show|diff|blame|cat-file)$/;
 const REMOVES = /^(rm|rmdir|unlink|mv|del|remove-item|move-item)$/;
 
-type Named = Pick<Sighted, 'paths' | 'skips'> & { isDeep?: boolean };
+type Named = Pick<ShownPaths, 'paths' | 'skips'> & { isDeep?: boolean };
 
 /** Absolute, both as they are spelled and behind links. Of those that are read, it gives only the forbidden ones. */
 export async function filesReachedBy(
@@ -51,28 +53,22 @@ export async function filesReachedBy(
   return { read, written: [...written, ...written.map(realPathOf)] };
 }
 
-/** After a wrapper, any word can be the program. */
 function commandsIn(words: string[]): string[][] {
-  const isWrapped = WRAPS.test(words.map(programOf).join(' '));
-  return (isWrapped ? words.map((_word, index) => words.slice(index)) : [words]).flatMap((command) => {
-    const script =
-      SHELLS.test(programOf(command[0] ?? '')) &&
-      command.find((_arg, at) => /^-\w*c$/.test(command[at - 1] ?? ''));
-    return script ? parseCommandLine(script).commands.flatMap((inner) => commandsIn(inner.words)) : [command];
+  return unwrapped(words).flatMap((command) => {
+    const inner = linesRunBy(command).flatMap(({ commands }) => commands);
+    return inner.length > 0 ? inner.flatMap((each) => commandsIn(each.words)) : [command];
   });
 }
 
 function shownBy([first = '', ...args]: string[]): Named {
   const program = programOf(first);
   const operands = operandsOf([program, ...args]);
-  // As in `HEAD:a/b`. A pathspec such as `:!a` leaves the file out.
-  if (program === 'git' && GIT_SHOWS.test(operands[0] ?? ''))
-    return { paths: operands.slice(1).map((operand) => operand.replace(/^(?!:[!^(])[^:]*:/, '')) };
+  if (program === 'git') return { paths: shownByGit([program, ...args]) };
   if (!SHOWS.test(program)) return { paths: [] };
   try {
     if (isLookingProgram(program)) {
-      const { paths, skips, sees } = sightOf([program, ...args]);
-      return { paths, skips, isDeep: sees === 'tree' };
+      const { paths, skips, shows } = pathsShownBy([program, ...args]);
+      return { paths, skips, isDeep: shows === 'tree' };
     }
   } catch {
     // With an option that is not known, any operand may be a file.
@@ -89,8 +85,12 @@ function shownBy([first = '', ...args]: string[]): Named {
   return { paths: paths.length > 0 || !isDeep ? paths : ['.'], isDeep, skips };
 }
 
-function operandsOf(words: string[]): string[] {
-  return words.slice(1).filter((word) => word && !word.startsWith('-'));
+function shownByGit(words: string[]): string[] {
+  const { folders, rest } = splitGitCommand(words);
+  if (!GIT_SHOWS.test(rest[0] ?? '')) return [];
+  // As in `HEAD:a/b`. A pathspec such as `:!a` leaves the file out.
+  const names = operandsOf(rest).map((operand) => operand.replace(/^(?!:[!^(])[^:]*:/, ''));
+  return names.flatMap((name) => [name, join(...folders, name)]);
 }
 
 function pathsOf(words: string[], folders: string[]): string[] {
