@@ -86,7 +86,9 @@ export async function heavyRepo(runs) {
   const firstIn = async (contents) => (await commandsIn(await repoWith(contents), runs, 1))('first');
   const plain = await firstIn({});
   return {
-    'More for the first command with 400 MB of tracked assets, ms': [(await firstIn({ megabytes: 400 })) - plain],
+    'More for the first command with 400 MB of tracked assets, ms': [
+      (await firstIn({ megabytes: 400 })) - plain,
+    ],
     'More for it with 50,000 ignored build files, ms': [(await firstIn({ ignored: 50_000 })) - plain],
   };
 }

@@ -1,4 +1,4 @@
-// The conversation log (docs/storage.md). Requests and the transcript are both derived from these entries alone.
+// The conversation log (system/log/README.md). Requests and the transcript are both derived from these entries alone.
 import type { Attachment, Image, SeenVersion } from './attachments';
 import type { Checkpoint, FileStep, RewindRequest } from './changes';
 import { inputOf } from './tool-input';
