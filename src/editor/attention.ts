@@ -13,7 +13,7 @@ export function callForAttention(session: Session, panels: Panels): vscode.Dispo
   const latest = new WeakMap<Chat, Activity>();
   const open = async ({ conversation: { folder } }: Chat): Promise<void> => {
     // It may have been closed since. A tab of its own then stops no other.
-    const chat = await panels.bookmarks.resume(folder);
+    const chat = panels.bookmarks.resume(folder);
     await (panels.showing(chat)[0] ?? panels.openTab(chat)).reveal();
   };
   return session.onMessage(({ chat, message }) => {

@@ -81,9 +81,9 @@ export class Bookmarks {
     return restoring;
   }
 
-  /** Rejects with why the stored conversation cannot be taken up. */
-  async resume(folder: string): Promise<Chat> {
-    return this.session.find(folder) ?? this.withUnsent(await this.session.resume(folder));
+  /** Throws why the stored conversation cannot be taken up. */
+  resume(folder: string): Chat {
+    return this.session.find(folder) ?? this.withUnsent(this.session.resume(folder));
   }
 
   private async reopen(id: string): Promise<Chat> {
@@ -93,7 +93,12 @@ export class Bookmarks {
       return this.withUnsent(chat, join(dirname(chat.conversation.folder), basename(id)));
     }
     for (const end = Date.now() + LOCK_WAIT_MS; isLocked(folder) && Date.now() < end;) await delay(100);
-    return (await this.resume(folder).catch(showError)) ?? this.session.open();
+    try {
+      return this.resume(folder);
+    } catch (error) {
+      showError(error);
+      return this.session.open();
+    }
   }
 
   /** `folder` is that of the conversation that it was typed into. */

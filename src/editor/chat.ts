@@ -205,8 +205,8 @@ export class Chat {
     this.setTyping(typing);
   }
 
-  async loadTitle(): Promise<void> {
-    this.title = await titleOf(this.conversation.folder);
+  loadTitle(): void {
+    this.title = titleOf(this.conversation.folder);
   }
 
   private setTyping(typing: Typing): void {

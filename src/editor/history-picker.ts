@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Entry } from '../protocol/entries';
 import { clip } from '../protocol/wording';
-import { rename, titleOf, wordsOf, type Stored } from '../system/log/archive';
+import { pacer, UNSTOPPABLE } from '../system/async';
+import { rename, wordsOf, type Stored, type Titled } from '../system/log/archive';
 import { exported, type ExportFormat } from '../system/log/export';
 import { readLog } from '../system/log/log-file';
 import { asPlainText, choose, showError } from './notifications';
@@ -20,8 +21,7 @@ const BUTTONS = {
   delete: { iconPath: new vscode.ThemeIcon('trash'), tooltip: 'Delete' },
 };
 
-interface Listed extends Stored {
-  title: string;
+interface Listed extends Titled {
   /** Read when the user first searches. */
   words?: string;
   lowerCaseWords?: string;
@@ -38,9 +38,7 @@ export class HistoryPicker {
   ) {}
 
   async show(panel: Panel, query = ''): Promise<void> {
-    const all: Listed[] = [];
-    for (const stored of this.session.host.archive.list())
-      all.push({ ...stored, title: await titleOf(stored.folder).catch(() => stored.id) });
+    const all: Listed[] = await this.session.host.archive.listWithTitles();
     if (all.length === 0)
       return void vscode.window.showInformationMessage('This workspace has no conversations yet.');
 
@@ -55,10 +53,13 @@ export class HistoryPicker {
 
   private pick(all: Listed[], query: string): Promise<{ listed?: Listed; button?: unknown; value: string }> {
     const picker = vscode.window.createQuickPick<Item>();
+    const dates = new Intl.DateTimeFormat(vscode.env.language, { dateStyle: 'medium', timeStyle: 'short' });
     let reading: Promise<void> | undefined;
     const readAll = async (): Promise<void> => {
       picker.busy = true;
+      const pause = pacer(UNSTOPPABLE);
       for (const listed of all) {
+        await pause();
         listed.words = await wordsOf(listed.folder).catch(() => '');
         listed.lowerCaseWords = listed.words.toLowerCase();
       }
@@ -67,7 +68,7 @@ export class HistoryPicker {
     };
     const filter = (): void => {
       if (picker.value) reading ??= readAll();
-      picker.items = all.flatMap((listed) => this.itemFor(listed, picker.value) ?? []);
+      picker.items = all.flatMap((listed) => this.itemFor(listed, picker.value, dates) ?? []);
     };
     Object.assign(picker, {
       title: 'Conversations',
@@ -90,7 +91,7 @@ export class HistoryPicker {
   }
 
   /** Undefined unless it has every word of the query. */
-  private itemFor(listed: Listed, query: string): Item | undefined {
+  private itemFor(listed: Listed, query: string, dates: Intl.DateTimeFormat): Item | undefined {
     const { title, words = '', lowerCaseWords = '', folder, updatedAt } = listed;
     const offsets = query
       .toLowerCase()
@@ -101,10 +102,7 @@ export class HistoryPicker {
     const [at] = offsets;
     const excerpt = at !== undefined && words.slice(Math.max(at - EXCERPT_CHARS, 0), at + 2 * EXCERPT_CHARS);
     const chat = this.session.find(folder);
-    const when = new Date(updatedAt).toLocaleString(vscode.env.language, {
-      dateStyle: 'medium',
-      timeStyle: 'short',
-    });
+    const when = dates.format(updatedAt);
     return {
       listed,
       label: asPlainText(title),
@@ -118,7 +116,7 @@ export class HistoryPicker {
   /** Without a panel, or where that would stop a turn, it opens in a tab. */
   private async resume({ folder }: Listed, panel: Panel | undefined): Promise<void> {
     const { panels } = this;
-    const chat = await panels.bookmarks.resume(folder);
+    const chat = panels.bookmarks.resume(folder);
     const [shown] = panels.showing(chat);
     if (shown && panel) return shown.reveal();
     const { busy, background = [] } = panel?.chat.transcript.activity ?? {};
@@ -131,7 +129,7 @@ export class HistoryPicker {
     if (name === undefined) return;
     await rename(folder, this.session.host.redactor.redact(name));
     const chat = this.session.find(folder);
-    await chat?.loadTitle();
+    chat?.loadTitle();
     for (const panel of this.panels.showing(chat)) panel.label();
   }
 

@@ -154,7 +154,7 @@ export class Panels implements vscode.Disposable {
 
   /** Reads a conversation again that has gone on elsewhere. */
   async reopen(last: Chat): Promise<void> {
-    const chat = await this.session.resume(last.conversation.folder);
+    const chat = this.session.resume(last.conversation.folder);
     chat.addToDraft(last.draft);
     await Promise.all(this.showing(last).map((panel) => this.replace(chat, panel)));
   }

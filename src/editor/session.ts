@@ -123,12 +123,12 @@ export class Session implements vscode.Disposable {
     return chat;
   }
 
-  /** Rejects with why the stored conversation cannot be taken up. */
-  async resume(folder: string): Promise<Chat> {
+  /** Throws why the stored conversation cannot be taken up. */
+  resume(folder: string): Chat {
     const chat = this.open(folder);
     // The files may have changed since its last verdict.
     chat.conversation.noticeChanges().catch(showError);
-    await chat.loadTitle();
+    chat.loadTitle();
     return chat;
   }
 

@@ -12,8 +12,7 @@ import {
   type Unjudged,
   type Verdict,
 } from '../protocol/verdict';
-import type { ResultView } from '../protocol/views';
-import type { Diff } from '../protocol/views';
+import type { Diff, ResultView } from '../protocol/views';
 import {
   isServerCall,
   isServerResult,
@@ -23,7 +22,7 @@ import {
   verbOf,
   type Source,
 } from '../protocol/web';
-import { titleOf, type Archive, type Stored } from '../system/log/archive';
+import type { Archive, Stored } from '../system/log/archive';
 import { exported, type ExportFormat } from '../system/log/export';
 import { readLog } from '../system/log/log-file';
 import type { Redactor } from '../system/redactor';
@@ -292,13 +291,13 @@ export function findStored(archive: Archive, id: string | undefined): Stored {
 }
 
 export async function printList(archive: Archive, asJson: boolean, redactor: Redactor): Promise<void> {
-  for (const { id, folder, updatedAt } of archive.list()) {
-    const [updated, title] = [new Date(updatedAt).toISOString(), redactor.redact(await titleOf(folder))];
-    printLine(
-      process.stdout,
-      asJson ? JSON.stringify({ type: 'conversation', id, updated, title }) : `${id}  ${updated}  ${title}`,
-    );
-  }
+  const lines = (await archive.listWithTitles()).map(({ id, updatedAt, title: stored }) => {
+    const [updated, title] = [new Date(updatedAt).toISOString(), redactor.redact(stored)];
+    return asJson
+      ? JSON.stringify({ type: 'conversation', id, updated, title })
+      : `${id}  ${updated}  ${title}`;
+  });
+  printLine(process.stdout, lines.join('\n'));
 }
 
 export function printExport({ id, folder }: Stored, format: ExportFormat, redactor: Redactor): void {

@@ -16,7 +16,7 @@ import { call, resultsIn, text, thinking } from '../stand-in/server.mjs';
 import { DONE, startAgent } from '../support/agent.mjs';
 import { byEdits, changed, changeOnDisk, startFixing } from '../support/fixing.mjs';
 import { extendsRequest, wordsIn } from '../support/requests.mjs';
-import { afterTest, scratchFolder, until } from '../support/scratch.mjs';
+import { afterTest, scratchFolder, until, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git } from '../support/trees.mjs';
 
 const VERSION_1 = readFileSync(join(ROOT, 'test', 'fixtures', 'log-v1.jsonl'), 'utf8');
@@ -193,7 +193,7 @@ describe('a stored conversation', () => {
     await agent.turn([read(agent, 'needle.txt')], 'A haystack.');
     const archiveOf = (root) => new Archive(agent.stateFolder, () => [root]);
     const [{ folder }, ...others] = archiveOf(agent.root).list();
-    assert.deepEqual([others, archiveOf(scratchFolder()).list(), await titleOf(folder)], [[], [], 'Go.']);
+    assert.deepEqual([others, archiveOf(scratchFolder()).list(), titleOf(folder)], [[], [], 'Go.']);
     assert.match(await wordsOf(folder), /needle\.txt[^]*haystack/);
     agent.api.script('Seen.');
     await agent.conversation.send('And these?', {
@@ -202,11 +202,34 @@ describe('a stored conversation', () => {
     });
     assert.match(await wordsOf(folder), /crash\.log\nopen\.js/);
     await rename(folder, 'Better\nname');
-    assert.equal(await titleOf(folder), 'Better name');
+    assert.equal(titleOf(folder), 'Better name');
     await remove(folder);
     assert.deepEqual(
       [archiveOf(agent.root).list(), (await agent.turn()).message],
       [[], 'This conversation has been deleted.'],
+    );
+  });
+
+  it('is listed by its first message, however long that is, and whatever damage comes before it', async () => {
+    const archive = new Archive(scratchFolder(), () => []);
+    const line = (type, text) => JSON.stringify({ id: 2, type, text });
+    const logs = {
+      // Whatever the size of a read, one of them ends inside a character.
+      long: `${line('start', 'user')}\n${line('user', `${'\u3000'.repeat(50_000)}Très long`)}\n`,
+      torn: `${line('start')}\r\n{"id":2,"type":"user","te\n${line('action', 'Fix')}`,
+      silent: `${line('start')}\n`,
+      unreadable: `${line('start')}\n${line('user')}\n`,
+    };
+    for (const [id, log] of Object.entries(logs))
+      writeFiles(archive.stateFolder, { [`no-folder/${id}/log.jsonl`]: log });
+    assert.deepEqual(
+      Object.fromEntries((await archive.listWithTitles()).map(({ id, title }) => [id, title])),
+      {
+        long: 'Très long',
+        torn: 'Fix',
+        silent: 'Untitled',
+        unreadable: 'unreadable',
+      },
     );
   });
 

@@ -1,13 +1,13 @@
 // The stored conversations of a workspace. Each is a folder, below one for the root that it began in.
 import { randomUUID } from 'node:crypto';
-import { createReadStream, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { createInterface } from 'node:readline';
+import { StringDecoder } from 'node:string_decoder';
 import envPaths from 'env-paths';
-import { textIn, type Entry } from '../../protocol/entries';
+import { textIn } from '../../protocol/entries';
 import { clip } from '../../protocol/wording';
+import { pacer, UNSTOPPABLE } from '../async';
 import { entriesOf } from '../file-tree';
-import { readText } from '../files';
 import { discard, store } from '../held-files';
 import { isLocked } from '../lock';
 import { realPathOf } from '../paths';
@@ -15,6 +15,8 @@ import { hashOf } from '../util';
 import { IN_USE, logPathIn, parseLine } from './log-file';
 
 const MAX_TITLE_CHARS = 100;
+/** Enough for the prompt, the tools and the first message of most logs. */
+const READ_BYTES = 8 * 1024;
 
 /** The command line's state folder by default. The editor keeps baselines there too, so that both have the same. */
 export function dataFolder(): string {
@@ -26,6 +28,10 @@ export interface Stored {
   folder: string;
   /** In epoch milliseconds. */
   updatedAt: number;
+}
+
+export interface Titled extends Stored {
+  title: string;
 }
 
 export class Archive {
@@ -57,6 +63,21 @@ export class Archive {
       .sort((a, b) => b.updatedAt - a.updatedAt);
   }
 
+  /** One that cannot be read goes by its id. */
+  async listWithTitles(): Promise<Titled[]> {
+    const pause = pacer(UNSTOPPABLE);
+    const titled: Titled[] = [];
+    for (const stored of this.list()) {
+      await pause();
+      try {
+        titled.push({ ...stored, title: titleOf(stored.folder) });
+      } catch {
+        titled.push({ ...stored, title: stored.id });
+      }
+    }
+    return titled;
+  }
+
   private folderFor(root: string | undefined): string {
     if (root === undefined) return join(this.stateFolder, 'no-folder');
     // One folder has many spellings: through a link, or in another letter case.
@@ -65,11 +86,15 @@ export class Archive {
 }
 
 /** The name that the user gave it, or else the start of the first message. */
-export async function titleOf(folder: string): Promise<string> {
-  const given = asTitle(await readText(join(folder, 'title')));
+export function titleOf(folder: string): string {
+  const path = join(folder, 'title');
+  const given = existsSync(path) && asTitle(readFileSync(path, 'utf8'));
   if (given) return given;
-  for await (const entry of entriesIn(folder))
-    if (entry.type === 'user' || entry.type === 'action') return asTitle(entry.text);
+  for (const line of linesIn(logPathIn(folder))) {
+    // The long first line is not worth parsing.
+    const entry = /"(user|action)"/.test(line) ? parseLine(line) : undefined;
+    if (entry?.type === 'user' || entry?.type === 'action') return asTitle(entry.text);
+  }
   return 'Untitled';
 }
 
@@ -89,24 +114,33 @@ export async function remove(folder: string): Promise<void> {
 
 /** What the user and the model said, the names of what was attached, and the files and commands of its calls. */
 export async function wordsOf(folder: string): Promise<string> {
+  const pause = pacer(UNSTOPPABLE);
   const words: string[] = [];
-  for await (const entry of entriesIn(folder)) {
-    if (entry.type === 'user' || entry.type === 'action') words.push(entry.text);
-    if (entry.type === 'user') words.push(...(entry.attachments ?? []).map(({ label }) => label));
-    if (entry.type === 'reply' && entry.kept) words.push(textIn(entry.content));
-    if (entry.type === 'call') words.push(entry.title.subject);
+  for (const line of linesIn(logPathIn(folder))) {
+    await pause();
+    const entry = parseLine(line);
+    if (entry?.type === 'user' || entry?.type === 'action') words.push(entry.text);
+    if (entry?.type === 'user') words.push(...(entry.attachments ?? []).map(({ label }) => label));
+    if (entry?.type === 'reply' && entry.kept) words.push(textIn(entry.content));
+    if (entry?.type === 'call') words.push(entry.title.subject);
   }
   return words.join('\n');
 }
 
-async function* entriesIn(folder: string): AsyncGenerator<Entry> {
-  const input = createReadStream(logPathIn(folder));
+/** Reads the file only as far as its lines are asked for. A stream costs far more to set up. */
+function* linesIn(path: string): Generator<string> {
+  const descriptor = openSync(path, 'r');
   try {
-    for await (const line of createInterface({ input })) {
-      const entry = parseLine(line);
-      if (entry) yield entry;
+    const [chunk, decoder] = [Buffer.allocUnsafeSlow(READ_BYTES), new StringDecoder('utf8')];
+    let unfinished = '';
+    for (let size; (size = readSync(descriptor, chunk)) > 0;) {
+      const lines = decoder.write(chunk.subarray(0, size)).split('\n');
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? '';
+      yield* lines;
     }
+    yield unfinished + decoder.end();
   } finally {
-    input.destroy();
+    closeSync(descriptor);
   }
 }
