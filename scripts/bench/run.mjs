@@ -1,16 +1,22 @@
-// Prints the tables of docs/performance.md: `npm run bench -- [start reads long fix repo output sandbox editor] [--runs N] [--peers DIR]`.
+// Prints the tables of docs/performance.md: `npm run bench -- [start reads long fix repo heavy output sandbox editor] [--runs N] [--peers DIR]`.
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildVsix } from '../project.mjs';
 import { FLOOR, GREENLIGHT, PEERS } from './agents.mjs';
 import { inEditor } from './editor.mjs';
-import { largeOutput, largeRepo } from './large.mjs';
+import { heavyRepo, largeOutput, largeRepo } from './large.mjs';
 import { inSandbox } from './sandbox.mjs';
 import { median } from './trial.mjs';
 import { fix, reads, start } from './work.mjs';
 
 const BY_AGENT = { start, reads: reads(200), long: reads(2_000), fix };
-const ALONE = { repo: largeRepo, output: largeOutput, sandbox: inSandbox, editor: inEditor };
+const ALONE = {
+  repo: largeRepo,
+  heavy: heavyRepo,
+  output: largeOutput,
+  sandbox: inSandbox,
+  editor: inEditor,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { isLitter } from '../runners/roles';
 import type { FileState, FileStates, FolderState } from '../system/snapshots/file-states';
 import { groupBy, hashOf } from '../system/util';
+import type { Ledger } from './ledger';
 
 export type FileSummary = Pick<FileState, 'name' | 'isIgnored' | 'identity' | 'version' | 'mode'>;
 
@@ -12,7 +13,17 @@ export type Overrides = ReadonlyMap<string, FileSummary | undefined>;
 /** Snapshots share their unchanged folders, so most of these are worked out once. */
 const digests = { all: new WeakMap<FolderState, string>(), unignored: new WeakMap<FolderState, string>() };
 
-export function fingerprintOf(files: FileStates, overrides: Overrides, which: keyof typeof digests): string {
+/** By-products of the tests are left out. */
+export function fingerprintOf(
+  files: FileStates,
+  written: Ledger['written'],
+  which: keyof typeof digests,
+  given: Overrides = new Map(),
+): string {
+  const overrides = new Map(given);
+  for (const [path, record] of Object.entries(written))
+    if (isByProduct(record, given.has(path) ? given.get(path) : files.get(path)))
+      overrides.set(path, undefined);
   const counts = ({ name, isIgnored }: FileSummary): boolean =>
     !isIgnored || (which === 'all' && !isLitter(name));
   const byFolder = groupBy([...overrides], ([path]) => dirname(path));
@@ -29,4 +40,11 @@ export function fingerprintOf(files: FileStates, overrides: Overrides, which: ke
     return digest;
   });
   return hashOf(all.sort().join(''));
+}
+
+export function isByProduct(
+  written: Ledger['written'][string] | undefined,
+  file: FileSummary | undefined,
+): boolean {
+  return written?.isByProduct === true && written.hash === file?.version;
 }

@@ -10,7 +10,6 @@ import { readPacked, writePacked, type Files } from '../system/files';
 import { headsOf } from '../system/git';
 import { discardSync } from '../system/held-files';
 import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
-import type { FileStates } from '../system/snapshots/file-states';
 import { removeUnusedLoans } from '../system/snapshots/loan';
 import { changesBetween, type Snapshot } from '../system/snapshots/snapshot';
 import { SnapshotStore } from '../system/snapshots/store';
@@ -20,7 +19,7 @@ import type { Author, Cause, Recorded } from './causes';
 import { CommandRecord, type CommandStart } from './command-record';
 import { Contents, contentWith, isChange, isOfFile, isSame, onDisk, statExactly } from './contents';
 import { removeScratchCopy } from './copy/scratch-copy';
-import { fingerprintOf, type Overrides } from './fingerprint';
+import { fingerprintOf, isByProduct, type Overrides } from './fingerprint';
 import type { RestorePlan } from './last-copies';
 import { LedgerFiles, recordOfRoot, type Ledger } from './ledger';
 import { OpenChanges } from './open-changes';
@@ -287,32 +286,20 @@ export class Timeline {
 
   /** Equal for files that give the same test results, in any process. */
   fingerprintOf({ files }: Snapshot): string {
-    return fingerprintOf(files, this.withoutByProducts(files, new Map()), 'all');
+    return fingerprintOf(files, this.written, 'all');
   }
 
   /** What runs are stored by. Builds and other ignored files are left out, since they change without meaning much. */
-  runKeyOf({ files }: Snapshot, overrides: Overrides = new Map()): string {
-    return fingerprintOf(files, this.withoutByProducts(files, overrides), 'unignored');
+  runKeyOf({ files }: Snapshot, overrides?: Overrides): string {
+    return fingerprintOf(files, this.written, 'unignored', overrides);
   }
 
   /** Whether nothing but by-products differs. */
   isSameWork(before: Snapshot, after: Snapshot): boolean {
     return changesBetween(before, after).every(
-      ({ path, name, isIgnored, after: state }) =>
-        (isIgnored && isLitter(name)) || this.isByProduct(path, state),
+      ({ path, name, isIgnored, after: file }) =>
+        (isIgnored && isLitter(name)) || isByProduct(this.written[path], file),
     );
-  }
-
-  private withoutByProducts(files: FileStates, overrides: Overrides): Overrides {
-    const byProducts = Object.keys(this.written).filter((path) =>
-      this.isByProduct(path, overrides.has(path) ? overrides.get(path) : files.get(path)),
-    );
-    return new Map([...overrides, ...byProducts.map((path) => [path, undefined] as const)]);
-  }
-
-  private isByProduct(path: string, file: { version: string } | undefined): boolean {
-    const written = this.written[path];
-    return written?.isByProduct === true && written.hash === file?.version;
   }
 
   private async begin(
