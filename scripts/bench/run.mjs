@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util';
 import { buildVsix } from '../project.mjs';
 import { FLOOR, GREENLIGHT, PEERS } from './agents.mjs';
 import { inEditor } from './editor.mjs';
+import { history } from './history.mjs';
 import { heavyRepo, largeOutput, largeRepo } from './large.mjs';
 import { inSandbox } from './sandbox.mjs';
 import { median } from './trial.mjs';
