@@ -7,6 +7,7 @@ import { violationsIn } from '../test/support/axe.mjs';
 import { writeFiles } from '../test/support/scratch.mjs';
 import { provideSandbox } from '../test/support/toolchains.mjs';
 import { openWindow } from '../test/support/window.mjs';
+import { replyTo, testOf, variantsFor } from './demo/replies.mjs';
 import { copyTree, buildVsix, ROOT, SAMPLE } from './project.mjs';
 
 const THEMES = { dark: 'Dark Modern', light: 'Light Modern', contrast: 'Dark High Contrast' };
@@ -75,22 +76,32 @@ async function widenSideBar(pixels) {
   await page.mouse.move(0, 0);
 }
 
+/** The README's picture: the end of the scripted demo. */
+async function shootVerdict(workspace) {
+  await window.command('Greenlight: Keep All Changes');
+  copyTree(SAMPLE, workspace);
+  await startOver();
+  api.respond = (request) => replyTo(request, workspace);
+  api.variantSteps = [variantsFor(workspace)];
+  await window.send('/fix');
+  await button('Allow edits for this conversation').click();
+  await panel.getByRole('heading', { name: 'Verified' }).waitFor();
+  api.respond = undefined;
+  await window.command('View: Close All Editors');
+  await window.openFile(join(workspace, 'src', 'shipping.js'));
+  await page.locator('.codelens-decoration').getByText('Undo').first().waitFor();
+  await widenSideBar(560);
+  // The language server starts a moment after the file opens, and says so in the status bar.
+  await page.waitForTimeout(2_000);
+  await page.screenshot({ path: join(ROOT, 'media', 'screenshot.png') });
+}
+
 async function shootExperiments(workspace) {
   copyTree(SAMPLE, workspace);
   await startOver();
   const edit = (name, old_text, new_text) =>
     call('edit_file', { path: join(workspace, name), old_text, new_text });
-  const testOf = (name, items, total) =>
-    `test('${name}', () => {\n  assert.equal(totalOf([${items}]), ${total});\n});\n`;
-  const content = [
-    "import assert from 'node:assert/strict';\nimport { test } from 'node:test';\nimport { totalOf } from '../src/cart.js';\n",
-    testOf('five at $10 ship free', '{ cents: 1000, quantity: 5 }', 5000),
-    testOf('a cent less pays', '{ cents: 4999, quantity: 1 }', 5494),
-    testOf('must_fail', '', 1),
-  ].join('\n');
-  api.variantSteps = [
-    [call('submit_variants', { files: [{ path: join(workspace, 'test', 'limit.test.js'), content }] })],
-  ];
+  api.variantSteps = [variantsFor(workspace)];
   const special = edit(
     'src/cart.js',
     'return subtotal +',
@@ -411,12 +422,6 @@ try {
 
   await widenSideBar(520);
   await page.locator('.editor-instance .view-lines').getByText('FLAT_RATE').first().waitFor();
-  // The language server starts a moment after the file opens, and says so in the status bar.
-  await page.waitForTimeout(2_000);
-  await page
-    .locator('.statusbar')
-    .getByText(/Analyzing|Initializing/)
-    .waitFor({ state: 'hidden' });
   await page.screenshot({ path: join(FOLDER, 'window.png') });
   await widenSideBar(300);
 
@@ -479,7 +484,7 @@ try {
   await shootUndo(workspace);
   await shootOwnRun(workspace);
   await shootExperiments(workspace);
-  writeFileSync(join(ROOT, 'media', 'screenshot.png'), readFileSync(join(FOLDER, 'window.png')));
+  await shootVerdict(workspace);
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {
   await page.screenshot({ path: join(FOLDER, 'failure.png') });

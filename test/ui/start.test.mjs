@@ -47,7 +47,7 @@ describe('npm start', function () {
     return;
   }
 
-  it('serves the editor behind a password, plays the labelled demo with real tools, and cleans up', async () => {
+  it('serves the editor behind a password, plays a question, a fix and an undo with real tools, and cleans up', async () => {
     const run = start();
     const printed = /project is in (.*), which[^]*Open +(http:\/\/localhost:\d+\/)\nPassword +(\S+)\n/;
     const [, workspace, url, password] = await until(
@@ -56,19 +56,30 @@ describe('npm start', function () {
     );
     const browser = await launchBrowser();
     afterTest(() => browser.close());
-    const { page, panel, button } = controlsOf(await browser.newPage({ viewport: VIEWPORT }));
+    const { page, panel, button, send } = controlsOf(await browser.newPage({ viewport: VIEWPORT }));
     await page.goto(url);
     await page.locator('input[type=password]').fill(password);
     await page.keyboard.press('Enter');
 
     await page.getByRole('button', { name: 'Run the scripted demo' }).click();
     await panel.getByText('No model is reading this').waitFor();
-    for (const question of ['Run the tests with this command?', 'Make this change?']) {
+    await panel.getByRole('link', { name: 'src/shipping.js:5-8' }).waitFor();
+    const sources = () =>
+      ['cart.js', 'shipping.js'].map((name) => readFileSync(join(workspace, 'src', name), 'utf8'));
+    const before = sources();
+
+    await send('/fix');
+    for (const question of ['Make this change?', 'Run these tests?']) {
       await panel.getByText(question).waitFor();
       await button('Approve').click();
     }
-    await panel.getByText('4 passed').waitFor();
-    assert.match(readFileSync(join(workspace, 'src', 'shipping.js'), 'utf8'), />= FREE_FROM/);
+    await panel.getByText('A variant fails, so it is shown to the model.').waitFor();
+    await button('Allow all 2 edits of this reply').click();
+    await panel.getByRole('heading', { name: 'Verified' }).waitFor();
+    assert.deepEqual(sources(), [before[0], before[1].replace('> FREE_FROM', '>= FREE_FROM')]);
+
+    await button('Undo all').click();
+    await until(() => sources()[1] === before[1]);
     await page.locator('.statusbar').getByText('End the scripted demo').click();
     await button('Enter API key').waitFor();
     await panel.getByText('opus-5-6').waitFor();

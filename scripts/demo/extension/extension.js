@@ -18,7 +18,7 @@ async function begin() {
   await commands.executeCommand('greenlight.importApiKey');
   if (ambient === undefined) delete process.env.ANTHROPIC_API_KEY;
   else process.env.ANTHROPIC_API_KEY = ambient;
-  await commands.executeCommand('greenlight.open', 'Run the tests and fix what fails');
+  await commands.executeCommand('greenlight.open', 'Where is shipping calculated?');
 }
 
 async function end() {
