@@ -29,8 +29,8 @@ function addSmallFiles(cwd, top, amount) {
 }
 
 /** A repo with packed objects, as a clone has them. */
-export async function repoWith({ tracked = 100, ignored = 0, megabytes = 0 }) {
-  const cwd = folderWith({ '.gitignore': 'dist/\n*.log\n' });
+export async function repoWith({ tracked = 100, ignored = 0, megabytes = 0, files = {} }) {
+  const cwd = folderWith({ '.gitignore': 'dist/\n*.log\n', ...files });
   addSmallFiles(cwd, 'packages', tracked);
   addSmallFiles(cwd, 'dist', ignored);
   for (let file = 0; file < megabytes / 2; file++)

@@ -1,8 +1,9 @@
-// Prints the tables of docs/performance.md: `npm run bench -- [start reads long fix repo heavy output sandbox history editor] [--runs N] [--peers DIR]`.
+// Prints the tables of docs/performance.md: `npm run bench -- [start reads long fix repo heavy copy output sandbox history editor] [--runs N] [--peers DIR]`.
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildVsix } from '../project.mjs';
 import { FLOOR, GREENLIGHT, PEERS } from './agents.mjs';
+import { scratchCopy } from './copy.mjs';
 import { inEditor } from './editor.mjs';
 import { history } from './history.mjs';
 import { heavyRepo, largeOutput, largeRepo } from './large.mjs';
@@ -14,6 +15,7 @@ const BY_AGENT = { start, reads: reads(200), long: reads(2_000), fix };
 const ALONE = {
   repo: largeRepo,
   heavy: heavyRepo,
+  copy: scratchCopy,
   output: largeOutput,
   sandbox: inSandbox,
   history,

@@ -16,7 +16,7 @@ export interface IndexEntry {
   name: string;
   gitId: string;
   /** Whether a file with these stats is just as git read it. It is stricter than git, which may go by whole seconds. */
-  isUnchanged(stats: FileStats): boolean;
+  isUnchanged: (stats: FileStats) => boolean;
 }
 
 /** Tells of the tracked files below `folder` that no filter applies to. It reads no file, and so runs no filter. */
