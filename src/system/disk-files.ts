@@ -1,24 +1,29 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import iconv from 'iconv-lite';
+import type Iconv from 'iconv-lite';
 import type { Files } from './files';
 
+/** It is loaded on first use, to keep the start quick. */
+async function loadIconv(): Promise<typeof Iconv> {
+  return (await import('iconv-lite')).default;
+}
+
+export async function checkEncoding(encoding: string): Promise<void> {
+  if ((await loadIconv()).encodingExists(encoding)) return;
+  throw new Error(`--encoding: "${encoding}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`);
+}
+
 /** Files with no editor around them. `encoding` is for those that have no byte order mark. */
-export function diskFiles(encoding: string): Files {
-  if (!iconv.encodingExists(encoding)) {
-    throw new Error(
-      `--encoding: "${String(encoding)}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`,
-    );
-  }
+export function diskFiles(encoding = 'utf-8'): Files {
   return {
     encodingSetting: 'the --encoding flag',
     unsaved: () => Promise.resolve(new Map()),
-    decode(bytes: Uint8Array): Promise<string | undefined> {
-      const text = iconv.decode(bytes, getBOMEncoding(bytes) ?? encoding);
-      return Promise.resolve(text.includes('\0') ? undefined : text);
+    async decode(bytes: Uint8Array): Promise<string | undefined> {
+      const text = (await loadIconv()).decode(bytes, getBOMEncoding(bytes) ?? encoding);
+      return text.includes('\0') ? undefined : text;
     },
-    encode(text: string, _path: string, original: Uint8Array | undefined): Promise<Uint8Array> {
+    async encode(text: string, _path: string, original: Uint8Array | undefined): Promise<Uint8Array> {
       const marked = original && getBOMEncoding(original);
-      return Promise.resolve(iconv.encode(text, marked ?? encoding, { addBOM: Boolean(marked) }));
+      return (await loadIconv()).encode(text, marked ?? encoding, { addBOM: Boolean(marked) });
     },
   };
 }

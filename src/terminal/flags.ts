@@ -112,7 +112,7 @@ const OPTIONS = {
   'test-command': text,
   'test-report': text,
   'test-timeout': text,
-  encoding: { ...text, default: 'utf-8' },
+  encoding: text,
   'state-dir': text,
   'mcp-config': list,
   hooks: list,

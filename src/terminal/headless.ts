@@ -19,7 +19,7 @@ import { describeUnknownPrice, spendingOf } from '../protocol/spending';
 import { messageOf } from '../protocol/wording';
 import { BlobStore } from '../system/blobs';
 import { findCited } from '../system/cited';
-import { diskFiles } from '../system/disk-files';
+import { checkEncoding, diskFiles } from '../system/disk-files';
 import { Archive, dataFolder, type Stored } from '../system/log/archive';
 import { PathIndex } from '../system/path-index';
 import { shortName } from '../system/paths';
@@ -61,6 +61,7 @@ export async function runHeadless(args: string[], injectedFolder: string): Promi
       return 0;
     }
     flags = wanted;
+    if (flags.encoding !== undefined) await checkEncoding(flags.encoding);
     host = hostFor(flags, injectedFolder);
     await cleanUpScratchCopies(host.timeline);
     if (flags.list || flags.exportAs) await host.redactor.learn(host);
