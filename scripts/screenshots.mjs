@@ -94,6 +94,7 @@ async function shootVerdict(workspace) {
   // The language server starts a moment after the file opens, and says so in the status bar.
   await page.waitForTimeout(2_000);
   await page.screenshot({ path: join(ROOT, 'media', 'screenshot.png') });
+  await widenSideBar(300);
 }
 
 async function shootExperiments(workspace) {
@@ -477,6 +478,7 @@ try {
   await shoot('running');
   await shootReview(workspace);
   await shootSpending(path);
+  await shootVerdict(workspace);
   await shootAsking(workspace);
   await shootServers(workspace);
   await page.keyboard.press('Escape');
@@ -484,7 +486,6 @@ try {
   await shootUndo(workspace);
   await shootOwnRun(workspace);
   await shootExperiments(workspace);
-  await shootVerdict(workspace);
   console.log(`Wrote ${FOLDER} and media/screenshot.png`);
 } catch (error) {
   await page.screenshot({ path: join(FOLDER, 'failure.png') });

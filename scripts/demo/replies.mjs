@@ -71,6 +71,6 @@ export function replyTo(request, workspace) {
   }
   if (input.path === cart) return [text('Done: that makes the test pass.')];
   return [
-    text('Any order of $50 now ships free. To take that back, press **Undo** beside the changed file.'),
+    text('Any order of $50 now ships free. To take that back, open `src/shipping.js:7` and press **Undo**.'),
   ];
 }

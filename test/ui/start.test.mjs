@@ -78,8 +78,10 @@ describe('npm start', function () {
     await panel.getByRole('heading', { name: 'Verified' }).waitFor();
     assert.deepEqual(sources(), [before[0], before[1].replace('> FREE_FROM', '>= FREE_FROM')]);
 
-    await button('Undo all').click();
-    await until(() => sources()[1] === before[1]);
+    await panel.getByRole('link', { name: 'src/shipping.js', exact: true }).last().click();
+    await page.locator('.codelens-decoration').getByText('Undo').click();
+    await panel.getByRole('heading', { name: 'Stale' }).waitFor();
+    assert.deepEqual(sources(), before);
     await page.locator('.statusbar').getByText('End the scripted demo').click();
     await button('Enter API key').waitFor();
     await panel.getByText('opus-5-6').waitFor();

@@ -39,7 +39,7 @@ export interface Challenger {
 export async function runFiles(
   files: VariantFile[],
   { requirement, run, runs, signal }: Challenger,
-  title = 'variants',
+  title = 'variants and a test that must fail',
 ): Promise<TestRun | undefined> {
   // A file of the project may have taken the name since.
   const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
