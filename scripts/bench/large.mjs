@@ -95,7 +95,7 @@ export async function heavyRepo(runs) {
 
 export async function largeOutput() {
   const cwd = folderWith();
-  const calls = ['true', 'yes 0123456789012345678901234567890123456789 | head -c 1000000000'].map((command) =>
+  const calls = ['true', 'yes 12:00:01 INFO Served /orders/42 in 3 ms | head -c 1000000000'].map((command) =>
     GREENLIGHT.run(cwd, command),
   );
   const { peaks, gaps, results } = await play(GREENLIGHT, cwd, calls);

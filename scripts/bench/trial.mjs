@@ -49,7 +49,9 @@ export async function play(agent, cwd, calls, { peers, home = folderWith() } = {
   await once(api.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${api.address().port}`;
   writeFiles(home, agent.home?.(url) ?? {});
-  const PATH = [dirname(findNode22()), '/usr/local/bin', '/usr/bin', '/bin'].join(delimiter);
+  const PATH = [dirname(findNode22()), ...(agent.path ?? []), '/usr/local/bin', '/usr/bin', '/bin'].join(
+    delimiter,
+  );
   const env = {
     PATH,
     HOME: home,

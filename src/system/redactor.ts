@@ -2,7 +2,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { oneAtATime, UNSTOPPABLE } from './async';
 import { SecretFinder } from './secrets/finder';
-import { Matcher } from './secrets/matcher';
+import { Matcher, type Match } from './secrets/matcher';
 
 /** For a credential that Greenlight itself was given. */
 export const BLANK = '[API key hidden by Greenlight]';
@@ -64,12 +64,7 @@ export class Redactor {
   }
 
   redact(text: string): string {
-    let [safe, from] = ['', 0];
-    for (const { start, end, value } of this.matcher.matchesIn(text)) {
-      safe += text.slice(from, start) + this.blankFor(value);
-      from = end;
-    }
-    return safe + text.slice(from);
+    return this.blanked(text, this.matcher.matchesIn(text));
   }
 
   /** The part of `text` that reads as `quote` once it is blanked. Undefined unless there is just one. */
@@ -112,10 +107,12 @@ export class Redactor {
         }
         const text = stripVTControlCharacters(held + piece);
         const unfinished = this.matcher.unfinishedAt(text);
-        const across = this.matcher.matchesIn(text).find(({ end }) => end > unfinished);
+        const matches = this.matcher.matchesIn(text);
+        const across = matches.find(({ end }) => end > unfinished);
         const safeLength = Math.min(unfinished, across?.start ?? Infinity);
         held = text.slice(safeLength);
-        if (safeLength > 0) write(this.redact(text.slice(0, safeLength)));
+        const whole = matches.filter(({ end }) => end <= safeLength);
+        if (safeLength > 0) write(this.blanked(text.slice(0, safeLength), whole));
       },
       end: (): void => {
         // The process that has printed this may have written a secrets file too.
@@ -130,6 +127,15 @@ export class Redactor {
     const isSafe = ([name, value = '']: [string, string | undefined]): boolean =>
       !/^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)$/i.test(name) && !this.isIn(Buffer.from(value));
     return Object.fromEntries(Object.entries(process.env).filter(isSafe));
+  }
+
+  private blanked(text: string, matches: Match[]): string {
+    let [safe, from] = ['', 0];
+    for (const { start, end, value } of matches) {
+      safe += text.slice(from, start) + this.blankFor(value);
+      from = end;
+    }
+    return safe + text.slice(from);
   }
 
   private blankFor(value: string): string {

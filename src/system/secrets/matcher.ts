@@ -84,7 +84,7 @@ function privateKeysIn(text: string): Match[] {
 }
 
 function rolled(hash: number, code: number): number {
-  return ((hash << BITS) ^ (code % 2 ** BITS)) & (2 ** 30 - 1);
+  return ((hash << BITS) ^ (code & ((1 << BITS) - 1))) & (2 ** 30 - 1);
 }
 
 function slotOf(hash: number): number {
