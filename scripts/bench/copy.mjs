@@ -18,8 +18,21 @@ export async function scratchCopy(runs) {
     'limit.test.cjs': `${testOf('is a number', "require('./limit.cjs') >= 0")}// More\n`,
   };
   const { cwd, statusMs } = await repoWith({ tracked: 30_000, ignored: 30_000, files });
-  const verifying = { command: () => [...GREENLIGHT.command(), '--verify', '--no-variants'] };
-  const [firsts, laters] = [[], []];
+  // The verdict comes after the last request, where `play` no longer looks at the memory.
+  const peakFile = join(folderWith(), 'peak');
+  const notePeak = `import { writeFileSync } from 'node:fs';
+    process.on('exit', () => writeFileSync(${JSON.stringify(peakFile)}, String(process.resourceUsage().maxRSS)));`;
+  const [node, ...args] = GREENLIGHT.command();
+  const verifying = {
+    command: () => [
+      node,
+      `--import=data:text/javascript,${encodeURIComponent(notePeak)}`,
+      ...args,
+      '--verify',
+      '--no-variants',
+    ],
+  };
+  const [firsts, laters, peaks] = [[], [], []];
   for (let run = 1; run <= runs; run++) {
     // A changed source and an added test call for a run of the baseline, and then the mirror.
     const added = testOf(`is at least ${run}`, `require('./limit.cjs') >= ${run}`);
@@ -33,6 +46,7 @@ export async function scratchCopy(runs) {
     assert.ok(secondStart, 'There were not two experiments in the copy.');
     firsts.push(firstStart - realEnd);
     laters.push(secondStart - firstEnd);
+    peaks.push(readFileSync(peakFile, 'utf8') / 1024);
   }
   const status = statusMs();
   return {
@@ -41,5 +55,6 @@ export async function scratchCopy(runs) {
       status,
     ],
     'Before the second, and `git status`, ms': [median(laters), status],
+    'Peak memory with both, MiB': [median(peaks)],
   };
 }
