@@ -1,6 +1,6 @@
 // The instruction files of other agents: which a folder has, and what each format says of scope, imports and comments.
 import { dirname, join, resolve } from 'node:path';
-import { entriesOf, statOf } from '../system/file-tree';
+import { namesIn, statOf } from '../system/file-tree';
 import { isPlainFile, realPathOf } from '../system/paths';
 import { claudeFolderIn, copilotFolderIn } from '../system/setup-folders';
 import { listIn, splitFrontMatter } from '../system/text/front-matter';
@@ -62,10 +62,6 @@ async function copilotFilesIn(folder: string, mayEnter: MayEnter): Promise<Found
     mayEnter,
   );
   return [...named(folder, 'copilot-instructions.md', 'plain'), ...rules];
-}
-
-function namesIn(folder: string): string[] {
-  return entriesOf(folder).map(({ name }) => name);
 }
 
 /** In any letter case. */

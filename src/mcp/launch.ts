@@ -10,7 +10,7 @@ import { readBytes } from '../system/files';
 import { parseJson } from '../system/json-file';
 import { askProcess } from '../system/process';
 import { Redactor } from '../system/redactor';
-import { generatedWordsIn } from '../system/secrets/values';
+import { generatedWordsIn, withoutScheme } from '../system/secrets/values';
 import { joinWords } from '../system/shell';
 import { hashOf } from '../system/util';
 import type { Definition, Input, Source, Spec } from './config';
@@ -289,10 +289,6 @@ export function secretsIn(
   return [...values, ...[IN_ADDRESS, AFTER_SCHEME].flatMap((form) => all.match(form) ?? [])].filter(
     canBeHidden,
   );
-}
-
-function withoutScheme(value: string): string {
-  return value.replace(/^(Bearer|Basic|token) /i, '');
 }
 
 /** Blanking out a password such as `postgres`, or a path, would garble ordinary text. */

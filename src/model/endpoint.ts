@@ -1,5 +1,6 @@
 // Where requests go, and what is known of the models there: from the Models API, from errors, or else built in.
 import type { Redactor } from '../system/redactor';
+import { withoutScheme } from '../system/secrets/values';
 import { RemediableError } from '../system/util';
 import { listModels, type Connection } from './anthropic';
 import { BUILT_IN_MODELS, guessInfo, OUTPUT_SHARE, type Effort, type ModelInfo, type Price } from './catalog';
@@ -37,7 +38,7 @@ export async function connect(endpoint: Endpoint): Promise<Connection> {
   const { provider, baseUrl, headers } = endpoint.settings();
   hideCredentials(provider, redactor);
   for (const [name, value] of Object.entries(headers))
-    if (SECRET_HEADER.test(name)) redactor.add(value.trim().replace(/^(Bearer|Basic) /i, ''));
+    if (SECRET_HEADER.test(name)) redactor.add(withoutScheme(value));
   if (provider !== 'anthropic') return { provider, apiKey: '', baseUrl, headers, redactor };
   const [apiKey, workspaceId] = [await reading, await endpoint.workspaceId?.()];
   if (!apiKey) throw new RemediableError('Enter an API key to go on.', 'setKey');

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { UNSTOPPABLE } from '../system/async';
-import { belongsToTools, entriesOf, filesIn, listTree, statOf } from '../system/file-tree';
+import { belongsToTools, filesIn, listTree, namesIn, statOf } from '../system/file-tree';
 import { dataFolder } from '../system/log/archive';
 import { contains, foldersUpTo, innermostOf, isSecretsFile, realPathOf } from '../system/paths';
 import type { ProcessOptions } from '../system/process';
@@ -47,7 +47,7 @@ export class Access {
   ): Promise<FileAccess> {
     const { homeFolder: home, injectedFolder, providedFolders } = this.options;
     const [rules, env, roots] = [this.options.rules(), this.options.redactor.childEnvironment(), this.roots];
-    const clues = [command, ...args, ...entriesOf(cwd).map(({ name }) => name)].join('\n');
+    const clues = [command, ...args, ...namesIn(cwd)].join('\n');
     const own = [
       runtimeFolders.tempFolder,
       ...(reach.folders ?? []).map(realPathOf),

@@ -1,7 +1,7 @@
 // What the user's home folder and environment hold: caches that a command may write, and credentials that it may not read.
 import { existsSync, lstatSync, mkdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, statOf } from '../system/file-tree';
+import { pathsIn, statOf } from '../system/file-tree';
 import { readTextOrEmpty } from '../system/files';
 import { isSecretsFile } from '../system/paths';
 import { secretsInVariable } from '../system/secrets/values';
@@ -80,16 +80,15 @@ function tryMaking(folder: string): void {
 
 /** The user's credentials, outside the workspace. */
 export async function credentialsIn(home: string, env: NodeJS.ProcessEnv): Promise<string[]> {
-  const listed = (folder: string): string[] => entriesOf(folder).map(({ name }) => join(folder, name));
   const config = env.XDG_CONFIG_HOME || join(home, '.config');
-  const [top, configs] = [listed(home), listed(config)];
+  const [top, configs] = [pathsIn(home), pathsIn(config)];
   const nearby = [
     ...top,
-    ...[...top.filter((path) => basename(path).startsWith('.')), ...configs].flatMap(listed),
+    ...[...top.filter((path) => basename(path).startsWith('.')), ...configs].flatMap(pathsIn),
   ];
   const found = [
     ...PRIVATE.split(/\s+/).map((name) => join(home, name)),
-    ...[...configs, ...listed(join(home, 'Library', 'Application Support'))].filter((path) =>
+    ...[...configs, ...pathsIn(join(home, 'Library', 'Application Support'))].filter((path) =>
       PRIVATE_APPS.test(basename(path)),
     ),
     ...'KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE'

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { deflateSync, inflateSync } from 'node:zlib';
 import { messageOf } from '../protocol/wording';
 import { pacer, UNSTOPPABLE } from './async';
-import { entriesOf } from './file-tree';
+import { entriesOf, pathsIn } from './file-tree';
 import { discard, discardSync, patientlySync } from './held-files';
 import { isSecretsFile } from './paths';
 import type { Redactor } from './redactor';
@@ -153,9 +153,8 @@ export class BlobStore {
   }
 
   private findSecret(hash: string): string | undefined {
-    const inside = (folder: string): string[] => entriesOf(folder).map(({ name }) => join(folder, name));
-    return inside(this.stateFolder)
-      .flatMap((workspace) => (workspace === this.folder ? [] : inside(workspace)))
+    return pathsIn(this.stateFolder)
+      .flatMap((workspace) => (workspace === this.folder ? [] : pathsIn(workspace)))
       .map((conversation) => join(conversation, SECRETS, hash))
       .find(fs.existsSync);
   }

@@ -283,6 +283,14 @@ export function entriesOf(folder: string): Dirent[] {
   }
 }
 
+export function namesIn(folder: string): string[] {
+  return entriesOf(folder).map(({ name }) => name);
+}
+
+export function pathsIn(folder: string): string[] {
+  return namesIn(folder).map((name) => join(folder, name));
+}
+
 /** The outermost paths below `folder` that are wanted. Links are not followed. */
 export async function* findBelow(
   folder: string,

@@ -26,7 +26,7 @@ import {
   type TestScope,
 } from '../runners/test-run';
 import type { WorkspaceSuites } from '../runners/workspace-suites';
-import { dependencyTimes, entriesOf } from '../system/file-tree';
+import { dependencyTimes, entriesOf, namesIn } from '../system/file-tree';
 import { readPacked, writePacked } from '../system/files';
 import { discard } from '../system/held-files';
 import { asStored } from '../system/log/log-file';
@@ -225,7 +225,7 @@ export class TestRuns {
     if (key === undefined || run.parts.some(({ exit }) => exit.interruption === 'stopped')) return;
     const id = run.id || idFor(key);
     await writePacked(join(this.folder, id), asStored({ ...run, id, key }, this.redactor));
-    const names = entriesOf(this.folder).map(({ name }) => name);
+    const names = namesIn(this.folder);
     const newestFirst = names.sort((a, b) => compareText(extname(b), extname(a)));
     for (const name of newestFirst.slice(MAX_STORED_RUNS)) await discard(join(this.folder, name));
   }
@@ -260,7 +260,7 @@ export class TestRuns {
   }
 
   private read<Value>(start: string): Value[] {
-    const names = entriesOf(this.folder).flatMap(({ name }) => (name.startsWith(start) ? name : []));
+    const names = namesIn(this.folder).filter((name) => name.startsWith(start));
     return names.sort().flatMap((name) => readPacked<Value>(join(this.folder, name)) ?? []);
   }
 

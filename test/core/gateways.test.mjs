@@ -144,6 +144,13 @@ describe('a gateway', () => {
     assert.doesNotMatch(readFileSync(logs()[0], 'utf8'), /made-up/);
   });
 
+  it('hides the credential of a header also where it stands without its scheme', async () => {
+    const { api, cwd, greenlight } = await startCli();
+    api.script([call('bash', { command: "printf '%s-%s' proxy pass-of-mine", cwd })], 'Done.');
+    await greenlight(['--mode', 'auto', '--header', 'X-Proxy-Auth: token proxy-pass-of-mine', 'Go']);
+    assert.match(resultsIn(api.requests[1])[0].text, /^\[API key hidden by Greenlight\]/);
+  });
+
   it('can have a word for its key, and commands still get the variables that hold that word', async () => {
     const { api, cwd, greenlight } = await startCli();
     const env = { ANTHROPIC_AUTH_TOKEN: 'lmstudio', MODELS: '.lmstudio/bin' };

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join, parse, relative } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { entriesOf, statOf } from '../../system/file-tree';
+import { entriesOf, pathsIn, statOf } from '../../system/file-tree';
 import { readPacked, writePacked } from '../../system/files';
 import { repoOf } from '../../system/git';
 import { discardSync } from '../../system/held-files';
@@ -85,7 +85,7 @@ export async function withScratchCopy<Result>(
 export async function cleanUpScratchCopies(owner: CopyOwner): Promise<void> {
   const parent = join(owner.folder, 'copies');
   const usedAt = (folder: string): number => statOf(join(folder, SIZE))?.mtimeMs ?? 0;
-  const folders = entriesOf(parent).map(({ name }) => join(parent, name));
+  const folders = pathsIn(parent);
   let total = 0;
   for (const folder of folders.sort((a, b) => usedAt(b) - usedAt(a))) {
     const bytes = Number(await fs.promises.readFile(join(folder, SIZE), 'utf8').catch(() => NaN));

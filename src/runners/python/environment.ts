@@ -5,7 +5,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import envPaths from 'env-paths';
 import which from 'which';
-import { entriesOf, isEnvironment } from '../../system/file-tree';
+import { entriesOf, isEnvironment, namesIn } from '../../system/file-tree';
 import { readTextOrEmpty } from '../../system/files';
 import { foldersUpTo, has } from '../../system/paths';
 import { joinWords, prependPath } from '../../system/shell';
@@ -102,9 +102,7 @@ async function pixiEnvironment(folder: string): Promise<Environment | undefined>
     /^\[tool\.pixi\b/m.test(await readTextOrEmpty(join(folder, 'pyproject.toml')));
   if (!isDeclared) return undefined;
   const parent = join(folder, '.pixi', 'envs');
-  const all = ['default', ...entriesOf(parent).map(({ name }) => name)]
-    .map((name) => join(parent, name))
-    .filter(isEnvironment);
+  const all = ['default', ...namesIn(parent)].map((name) => join(parent, name)).filter(isEnvironment);
   return {
     prefix: all.find(hasPytest) ?? all[0],
     missing: "The project's pixi environment is not installed (pixi install would), so this ran without it.",

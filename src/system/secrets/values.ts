@@ -75,6 +75,11 @@ export function secretsInVariable(name: string, value: string): string[] {
   ];
 }
 
+/** The credential in the value of a header such as `Authorization`. */
+export function withoutScheme(value: string): string {
+  return value.trim().replace(/^(Bearer|Basic|token) /i, '');
+}
+
 export function isToken(value: string): boolean {
   return value.length >= TOKEN_CHARS && looksGenerated(value);
 }
@@ -118,12 +123,7 @@ function ifSecret(name: string, value: string): string[] {
   return (
     value
       .split('\n')
-      .map((line) =>
-        line
-          .trim()
-          .replace(/^(Bearer|Basic|token) /i, '')
-          .replace(/^\$\{\w+:?-(.+)\}$/, '$1'),
-      )
+      .map((line) => withoutScheme(line).replace(/^\$\{\w+:?-(.+)\}$/, '$1'))
       // As in `NEO4J_AUTH=neo4j/password`.
       .map((line) => (words.endsWith('auth') ? line.replace(/^[a-z][a-z\d_]{0,15}[/:](?!\/)/, '') : line))
       .filter((line) => !isOrdinary(line) && (SECRET_NAME.test(words) || LIKE_A_SECRET.test(line)))

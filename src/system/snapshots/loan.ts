@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { pacer } from '../async';
 import type { BlobStore } from '../blobs';
-import { entriesOf, statOf } from '../file-tree';
+import { entriesOf, namesIn, statOf } from '../file-tree';
 import { blobIdOf, findGit, gitFoldersOf } from '../git';
 import { discardSync } from '../held-files';
 import { isLocked, tryLock } from '../lock';
@@ -175,12 +175,11 @@ function endAll(): void {
 
 /** Every pack, each before its index, and those of `ids` that lie loose. */
 function objectFilesIn(objects: string, ids: string[]): string[] {
-  const namesIn = (folder: string): string[] => entriesOf(join(objects, folder)).map(({ name }) => name);
-  const packs = namesIn('pack')
+  const packs = namesIn(join(objects, 'pack'))
     .filter((name) => /^[^.].*\.idx$/.test(name))
     .flatMap((name) => [name.replace(/idx$/, 'pack'), name].map((each) => join('pack', each)));
-  const shards = namesIn('.').filter((name) => name.length === 2);
-  const loose = new Set(shards.flatMap((shard) => namesIn(shard).map((rest) => shard + rest)));
+  const shards = namesIn(objects).filter((name) => name.length === 2);
+  const loose = new Set(shards.flatMap((shard) => namesIn(join(objects, shard)).map((rest) => shard + rest)));
   return [...packs, ...ids.filter((id) => loose.delete(id)).map((id) => join(id.slice(0, 2), id.slice(2)))];
 }
 
