@@ -13,7 +13,7 @@ const VARIANTS = [
   "import assert from 'node:assert/strict';\nimport { test } from 'node:test';\nimport { totalOf } from '../src/cart.js';\n",
   testOf('five at $10 ship free', '{ cents: 1000, quantity: 5 }', 5000),
   testOf('a cent less pays', '{ cents: 4999, quantity: 1 }', 5494),
-  testOf('a cent more ships free', '{ cents: 5001, quantity: 1 }', 5001),
+  testOf('one at $25 pays', '{ cents: 2500, quantity: 1 }', 2995),
   testOf('must_fail', '', 1),
 ].join('\n');
 

@@ -59,9 +59,17 @@ describe('the manual', () => {
       .map(({ command }) => unprefixed(command))
       .filter((id) => !id.startsWith('sideBar.'));
     assertSameNames(
-      rowsUnder('docs/using.md', 'Commands').flatMap(([names]) => names),
+      rowsUnder('docs/using.md', 'Commands').flatMap(([, names]) => names),
       ids,
     );
+    const lines = read('docs/using.md').split('## Commands')[1].split('\n');
+    for (const id of ids) {
+      const { title } = contributes.commands.find(({ command }) => unprefixed(command) === id);
+      assert.ok(
+        lines.some((line) => line.includes(`\`${id}\``) && line.includes(title)),
+        title,
+      );
+    }
   });
 
   it('lists every flag of --help', () => {

@@ -9,6 +9,7 @@ async function configure(baseUrl, model) {
   await commands.executeCommand('greenlight.newConversation');
   await settings().update('baseUrl', baseUrl, true);
   await settings().update('model', model, true);
+  await settings().update('prices', model && { [model]: { input: 0, output: 0 } }, true);
 }
 
 async function begin() {

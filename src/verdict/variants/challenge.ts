@@ -101,7 +101,7 @@ export function notChallenged(why: string, cost?: string): Challenge {
 }
 
 function notTried(why: string, cost?: string): Experiment {
-  const text = `This change was not challenged with other inputs. ${why.replace(/\.?$/, '.')}${cost ? ` The request cost ${cost}.` : ''}`;
+  const text = `This change was not challenged with other inputs. ${why.replace(/\.?$/, '.')}${cost ? ` A request was made (${cost}).` : ''}`;
   return { kind: 'variants', outcome: 'unknown', text };
 }
 
