@@ -155,6 +155,8 @@ export class Watches {
             after,
           });
       }
+      // Until the old bytes are on the disk, the watch must stay, and with it the loan that holds them.
+      this.blobs.storeWaiting();
       await open.addUnaccounted(watch, changes);
       if (isAbandoned && !wasIdle)
         await this.leaveForConversation(watch, changes, from && goneSince(from, unread));

@@ -21,6 +21,8 @@ export const PROTECTED_MS = 24 * HOUR_MS;
 export class BlobStore {
   /** Secrets are held in memory. Only `keepSecret` puts one on the disk. */
   private readonly secrets = new Map<string, Buffer>();
+  /** What the disk has not taken yet. */
+  private readonly waiting = new Map<string, Buffer>();
   private readonly folder: string;
   private readonly sweepMarker: string;
   /** Other state folders to read from. The editor and the command line each have one, and share the baseline. */
@@ -44,14 +46,26 @@ export class BlobStore {
     return { hash, isSecret };
   }
 
-  /** For bytes that nothing else holds any more. What the disk does not take waits in memory, as a secret does. */
+  /** For bytes that nothing else holds any more. What the disk does not take is held in memory for `storeWaiting`. */
   keepSomehow(path: string, bytes: Buffer): string {
     try {
       return this.keep(path, bytes).hash;
     } catch {
       const hash = hashOf(bytes);
-      this.secrets.set(hash, bytes);
+      this.waiting.set(hash, bytes);
       return hash;
+    }
+  }
+
+  /** It throws while the disk still refuses some. */
+  storeWaiting(): void {
+    for (const [hash, bytes] of this.waiting) {
+      try {
+        write(this.pathOf(hash), bytes);
+      } catch (error) {
+        throw new Error(this.describeFailure(error), { cause: error });
+      }
+      this.waiting.delete(hash);
     }
   }
 
@@ -89,7 +103,8 @@ export class BlobStore {
 
   /** Also counts as a use. */
   has(hash: string): boolean {
-    return this.secrets.has(hash) || this.markUsed(this.find(hash)) || this.findSecret(hash) !== undefined;
+    const isInMemory = this.secrets.has(hash) || this.waiting.has(hash);
+    return isInMemory || this.markUsed(this.find(hash)) || this.findSecret(hash) !== undefined;
   }
 
   /** Gives undefined for what was cleaned up, or damaged by a crash. */
@@ -98,7 +113,7 @@ export class BlobStore {
   }
 
   readUnlessSecret(hash: string): Buffer | undefined {
-    return inflated(this.find(hash));
+    return this.waiting.get(hash) ?? inflated(this.find(hash));
   }
 
   /** It changes whenever `removeAllBut` has run, in any process. Blobs that were known to be there may then be gone. */

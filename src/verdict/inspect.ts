@@ -32,6 +32,8 @@ export interface Inspection extends Omit<Judgement, 'standIn'> {
   guarded: Map<string, boolean>;
   /** What restores the guarded files and removes the new ones. Undefined when none differs. */
   originals: Replacements | undefined;
+  /** The names of the guarded files whose original bytes were not kept. */
+  unkept: string[];
   /** Versions that an earlier task left, and that had findings. */
   weakened: Set<string | undefined>;
 }
@@ -65,7 +67,7 @@ export async function inspect(inspector: Inspector, signal: AbortSignal): Promis
   const created = baseline.changes.filter(({ isByTests, before, after }) => isByTests && !before && after);
   const originals: Replacements = new Map(created.map(({ path }) => [path, undefined]));
   const inspection: Omit<Inspection, 'originals'> = {
-    ...{ findings: [], changes: [], additions: [], files: [], faulted: [] },
+    ...{ findings: [], changes: [], additions: [], files: [], faulted: [], unkept: [] },
     edits,
     renames: around.renames,
     guarded: new Map(),
@@ -125,9 +127,9 @@ export async function inspect(inspector: Inspector, signal: AbortSignal): Promis
     if (!standIn) continue;
     inspection.guarded.set(path, findings.length === 0);
     const content = standIn === 'original' ? baseline.bytesOf(before) : Buffer.from(standIn.text);
-    // An original that was not kept cannot be restored, and is a finding already.
     if (content || !before)
       originals.set(path, content && { bytes: content, mode: (before ?? after)?.mode ?? 0o644 });
+    else inspection.unkept.push(name);
   }
   return { ...inspection, originals: inspection.guarded.size > 0 ? originals : undefined };
 }

@@ -1,7 +1,7 @@
 // The experiment of the old tests on the new code. It shows that the tests were not bent to the code.
 import type { Replacements } from '../changes/copy/plan';
 import type { Finding } from '../protocol/verdict';
-import { count, messageOf } from '../protocol/wording';
+import { count, listSome, messageOf } from '../protocol/wording';
 import { isRequested, type Subject } from '../runners/injected/contract';
 import {
   failingIdsOf,
@@ -33,6 +33,8 @@ export async function tryOriginals(
   runs: TestRuns,
   signal: AbortSignal,
 ): Promise<Evidence['originals']> {
+  if (inspection.unkept.length > 0)
+    return { problem: `no copy of ${listSome(inspection.unkept, 3)} was kept.` };
   try {
     const scope = scopeFor(evidence, inspection);
     const run = await runs.runInCopy(scope, originals, signal, 'the originals, in a copy');

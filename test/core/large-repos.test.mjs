@@ -11,28 +11,30 @@ import { commitAll, git, storedIn, treeOf } from '../support/trees.mjs';
 
 /** With it, a repo is large enough. */
 const asset = () => ({ 'asset.bin': randomBytes(2.5 * 2 ** 20) });
+const EBCDIC = Buffer.from([0xc1, 0xc2, 0xc3]);
 const withoutGit = (tree) =>
   Object.fromEntries(Object.entries(tree).filter(([name]) => !/\.git(\/|$)/.test(name)));
 const loansIn = (state) => fs.readdirSync(join(state, 'baselines', 'loans'));
 
-/** Git vouches only for a file that is older than its index. */
+/** Git vouches only for a file that is older than its index. Only packed objects are borrowed. */
 async function commitLater(folder) {
   const now = Date.now();
   await until(() => Date.now() - now > 20);
   commitAll(folder);
+  git(folder, 'repack', '-adq');
 }
 
 (process.platform === 'win32' ? describe.skip : describe)('in a large repo', () => {
   it('no clean file is copied, and undo gives the exact bytes after a command has deleted .git too', async () => {
     const root = scratchFolder({
       ...asset(),
-      '.gitattributes': '* text=auto\n*.rot filter=rot\n*.id ident\n',
+      '.gitattributes': '* text=auto\n*.cbl working-tree-encoding=IBM1047\n*.id ident\n',
       '.gitignore': '*.gen\n',
       'clean.txt': 'held by git\n',
       'ünï code/a\tb\n.txt': 'an odd name\n',
       'crlf.txt': 'a\r\nb\r\n',
       'mixed.txt': 'a\r\nb\n',
-      'same-size.rot': 'turned by a filter\n',
+      'same-size.cbl': EBCDIC,
       'with.id': '$Id: a $\n',
       'assumed.txt': 'old\n',
       'backdated.txt': 'old\n',
@@ -41,7 +43,6 @@ async function commitLater(folder) {
     });
     fs.chmodSync(join(root, 'run.sh'), 0o755);
     git(root, 'init');
-    git(root, 'config', 'filter.rot.clean', 'tr a-z n-za-m');
     git(root, 'config', 'core.trustctime', 'false');
     git(root, 'add', '--force', 'forced.gen');
     fs.utimesSync(join(root, 'backdated.txt'), 1e9, 1e9);
@@ -62,14 +63,73 @@ async function commitLater(folder) {
     await agent.bash(':');
     assert.deepEqual(treeOf(root), before);
     const stored = storedIn(join(agent.stateFolder, 'snapshots'));
-    assert.match(stored, /turned by a filter/);
-    assert.doesNotMatch(stored, /held by git|an odd name|in a loose object|of a nested repo/);
+    assert.match(stored, /in a loose object/);
+    assert.doesNotMatch(stored, /held by git|an odd name|of a nested repo/);
     // Writing in place would also reach a link to one of git's objects.
-    await agent.bash('find . -type f -writable -exec truncate -s0 {} + ; rm -rf .git inner/.git ./* .git*');
+    await agent.bash(
+      'chmod -R u+w . ; find . -type f -exec truncate -s0 {} + ; rm -rf .git inner/.git ./* .git*',
+    );
     assert.deepEqual(treeOf(root), {});
     await agent.reload();
     await agent.rewindAll();
     assert.deepEqual(treeOf(root), withoutGit(before));
+  });
+
+  it('undo gives the exact bytes of a converted file, also when the workspace is a subfolder', async () => {
+    const repo = scratchFolder({
+      'sub/asset.bin': asset()['asset.bin'],
+      'sub/.gitattributes': '*.cbl working-tree-encoding=IBM1047\n',
+      'sub/a.cbl': EBCDIC,
+    });
+    await commitLater(repo);
+    const agent = await startReviewing({}, { root: join(repo, 'sub') });
+    await agent.bash('rm a.cbl');
+    assert.ok(agent.host.timeline.latest.files.get(agent.path('asset.bin')).borrowed);
+    await agent.rewindAll();
+    assert.deepEqual(fs.readFileSync(agent.path('a.cbl')), EBCDIC);
+  });
+
+  it('and of a file that went through a filter whose attribute is gone', async () => {
+    const root = scratchFolder({ ...asset(), '.gitattributes': '*.rot filter=rot\n', 'a.rot': 'plain\n' });
+    git(root, 'init');
+    git(root, 'config', 'filter.rot.clean', 'tr a-z n-za-m');
+    await commitLater(root);
+    git(root, 'rm', '.gitattributes');
+    const agent = await startReviewing({}, { root });
+    await agent.bash('rm a.rot');
+    await agent.rewindAll();
+    assert.equal(agent.read('a.rot'), 'plain\n');
+  });
+
+  it('a damaged pack costs no file', async () => {
+    const files = asset();
+    const agent = await startReviewing(files);
+    await commitLater(agent.root);
+    const [pack] = fs.readdirSync(agent.path('.git/objects/pack')).filter((name) => name.endsWith('.pack'));
+    const path = agent.path(`.git/objects/pack/${pack}`);
+    fs.chmodSync(path, 0o644);
+    fs.writeFileSync(path, fs.readFileSync(path).fill(0, 2 ** 20, 2 ** 20 + 100));
+    await agent.bash('rm asset.bin');
+    await agent.rewindAll();
+    assert.ok(fs.readFileSync(agent.path('asset.bin')).equals(files['asset.bin']));
+  });
+
+  it('a store that takes nothing after a command keeps the loan, and a later run undoes from that', async () => {
+    const { api, cwd, state, greenlight } = await startCli();
+    writeFiles(cwd, asset());
+    await commitLater(cwd);
+    const before = withoutGit(treeOf(cwd));
+    // A file in the store's place fails as a full disk does. One in the conversation's folder stops that way out too.
+    const command = `rm -rf .git src asset.bin && cd "$STATE" && rm -rf snapshots && touch snapshots &&
+      for log in */*/log.jsonl; do touch "$(dirname "$log")/secrets"; done`;
+    api.script([call('bash', { command, cwd })], 'Done.');
+    await greenlight(['--mode', 'auto', 'Go'], { env: { STATE: state } });
+    assert.deepEqual([fs.existsSync(join(cwd, 'src')), loansIn(state).length], [false, 1]);
+    for (const name of fs.readdirSync(state, { recursive: true }))
+      if (/(^|\/)(snapshots|secrets)$/.test(name)) fs.rmSync(join(state, name));
+    const { stderr } = await greenlight(['--continue', '--undo']);
+    assert.deepEqual(treeOf(cwd), before, stderr);
+    assert.deepEqual(loansIn(state), []);
   });
 
   it('a kill during a command that deletes .git loses no file, and no loan is left behind', async () => {

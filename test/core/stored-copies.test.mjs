@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { call } from '../stand-in/server.mjs';
 import { startAgent, startReviewing } from '../support/agent.mjs';
+import { startCli } from '../support/cli.mjs';
 import { scratchFolder, setEnvironment, writeFiles } from '../support/scratch.mjs';
 import { commitAll, git, storedIn } from '../support/trees.mjs';
 
@@ -66,5 +68,18 @@ describe('the store', () => {
     await agent.rewindAll();
     await agent.review.undo();
     assert.deepEqual(fs.readdirSync(agent.root).sort(), ['pending', 'second', 'untouched']);
+  });
+
+  it('may lose the original of a test, and a verdict then does not claim to have run that', async () => {
+    const { api, cwd, state, greenlight } = await startCli();
+    api.script([call('bash', { command: 'sed -i.bak s/5000\\)/5495\\)/ test/cart.test.js', cwd })], 'Done.');
+    await greenlight(['--no-variants', '--mode', 'auto', '--fix']);
+    fs.rmSync(join(state, 'snapshots'), { recursive: true });
+    fs.rmSync(join(cwd, 'test', 'cart.test.js.bak'));
+    const { verdict } = (await greenlight(['--json', '--no-variants', '--continue', '--verify']))
+      .events()
+      .at(-1);
+    const { outcome } = verdict.experiments.find(({ kind }) => kind === 'originals');
+    assert.deepEqual([verdict.status, outcome], ['review', 'unknown']);
   });
 });

@@ -12,17 +12,16 @@ const ENTRY =
   /^100\d{3} ([\da-f]{40}) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\s+mtime: (\d+):(\d+)\s+dev: \d+\s+ino: (\d+)[^\0]+?size: (\d+)\s[^\n]*\n/gm;
 
 export interface IndexEntry {
-  /** From the folder that was asked about, with forward slashes. */
+  /** From the repo's top, with forward slashes. */
   name: string;
   gitId: string;
   /** Whether a file with these stats is just as git read it. It is stricter than git, which may go by whole seconds. */
   isUnchanged: (stats: FileStats) => boolean;
 }
 
-/** Tells of the tracked files below `folder` that no filter applies to. It reads no file, and so runs no filter. */
+/** Tells of the tracked files that no filter applies to. It reads no file, and so runs no filter. */
 export async function readIndex(
   repo: string,
-  folder: string,
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
   onEntry: (entry: IndexEntry) => void,
@@ -50,7 +49,8 @@ export async function readIndex(
   await runProcess({
     command: findGit(),
     args: [...INERT_OPTIONS, 'ls-files', '-z', '--stage', '--debug', '--', WITHOUT_FILTERS],
-    ...{ cwd: folder, env, signal, timeoutMs: TIMEOUT_MS, isBrief: true },
+    // From a subfolder, git would match the attributes against the wrong paths.
+    ...{ cwd: repo, env, signal, timeoutMs: TIMEOUT_MS, isBrief: true },
     onStdout,
     onStderr: () => undefined,
   });

@@ -1,11 +1,12 @@
 // Git's objects, borrowed so that a snapshot need not copy the files that git already holds. A loan is a bare repo of our
-// own with links to the objects, or copies of them, so it outlasts `git gc` and a command that deletes `.git`.
-import { randomUUID } from 'node:crypto';
+// own with copies of git's packs, so it outlasts `git gc` and a command that deletes or overwrites `.git`.
+import { createHash, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { pacer } from '../async';
 import type { BlobStore } from '../blobs';
-import { entriesOf, namesIn, statOf } from '../file-tree';
+import { namesIn, pathsIn, statOf } from '../file-tree';
 import { blobIdOf, findGit, gitFoldersOf } from '../git';
 import { discardSync } from '../held-files';
 import { isLocked, tryLock } from '../lock';
@@ -16,6 +17,7 @@ const TIMEOUT_MS = 60_000;
 /** Reading from git holds up everything else, so it is done in parts. */
 const [FILES_A_PART, BYTES_A_PART] = [200, 16 * 2 ** 20];
 const MAX_COPIED_BYTES = 4 * 2 ** 30;
+const CHECKSUM_BYTES = 20;
 /** In a loan: a file for each thing that relies on it beyond its process, which holds that thing's path. */
 const USERS = 'users';
 
@@ -60,24 +62,20 @@ export class Loan implements Lender {
   }
 
   /**
-   * Brings in the objects of `repo`, and gives the size that each of `ids` has here: NaN for one that is missing. It
+   * Brings in the packs of `repo`, and gives the size that each of `ids` has here: NaN for one that is missing. It
    * throws rather than copy more than `worthBytes`.
    */
   async borrow(repo: string, ids: string[], worthBytes: number, signal: AbortSignal): Promise<number[]> {
-    const [from, to] = [join((await gitFoldersOf(repo)).common, 'objects'), join(this.folder, 'objects')];
-    const names = objectFilesIn(from, ids).filter((name) => !fs.existsSync(join(to, name)));
-    for (const folder of new Set(names.map(dirname))) fs.mkdirSync(join(to, folder), { recursive: true });
-    const [pace, unlinked] = [pacer(signal), [] as string[]];
-    for (const name of names) {
-      await pace();
-      if (!link(join(from, name), join(to, name))) unlinked.push(name);
-    }
-    const bytes = unlinked.reduce((sum, name) => sum + (statOf(join(from, name))?.size ?? 0), 0);
+    const from = join((await gitFoldersOf(repo)).common, 'objects', 'pack');
+    const to = join(this.folder, 'objects', 'pack');
+    // Each pack comes before its index, by which git finds it.
+    const names = namesIn(from)
+      .filter((name) => /^[^.].*\.idx$/.test(name) && !fs.existsSync(join(to, name)))
+      .flatMap((name) => [name.replace(/idx$/, 'pack'), name]);
+    const bytes = names.reduce((sum, name) => sum + (statOf(join(from, name))?.size ?? 0), 0);
     if (bytes > Math.min(worthBytes, MAX_COPIED_BYTES)) throw new Error('Its history is too large to copy.');
-    for (const name of unlinked) {
-      await pace();
-      await copy(join(from, name), join(to, name));
-    }
+    fs.mkdirSync(to, { recursive: true });
+    for (const name of names) await copyIfSound(join(from, name), join(to, name), signal);
 
     let printed = '';
     const { code } = await runProcess({
@@ -152,13 +150,13 @@ export class Loan implements Lender {
 
 /** Those whose process has ended, or was killed. */
 export function removeUnusedLoans(parent: string): void {
-  for (const { name } of entriesOf(parent)) removeIfUnused(join(parent, name));
+  pathsIn(parent).forEach(removeIfUnused);
 }
 
 function removeIfUnused(folder: string): void {
   try {
-    const isNeeded = entriesOf(join(folder, USERS)).some(({ name }) =>
-      fs.existsSync(fs.readFileSync(join(folder, USERS, name), 'utf8')),
+    const isNeeded = pathsIn(join(folder, USERS)).some((user) =>
+      fs.existsSync(fs.readFileSync(user, 'utf8')),
     );
     if (isNeeded || isLocked(folder)) return;
     // First, so that half a loan never passes for a whole one.
@@ -173,32 +171,19 @@ function endAll(): void {
   for (const loan of open.keys()) loan.end();
 }
 
-/** Every pack, each before its index, and those of `ids` that lie loose. */
-function objectFilesIn(objects: string, ids: string[]): string[] {
-  const packs = namesIn(join(objects, 'pack'))
-    .filter((name) => /^[^.].*\.idx$/.test(name))
-    .flatMap((name) => [name.replace(/idx$/, 'pack'), name].map((each) => join('pack', each)));
-  const shards = namesIn(objects).filter((name) => name.length === 2);
-  const loose = new Set(shards.flatMap((shard) => namesIn(join(objects, shard)).map((rest) => shard + rest)));
-  return [...packs, ...ids.filter((id) => loose.delete(id)).map((id) => join(id.slice(0, 2), id.slice(2)))];
-}
-
-/** A link shares the file, so it is safe only where no command can write to that. Git makes its objects read-only. */
-function link(from: string, to: string): boolean {
+/** For a pack or its index, which ends with the checksum of the rest. A hard link would not do: a command can write through it. */
+async function copyIfSound(from: string, to: string, signal: AbortSignal): Promise<void> {
   try {
-    if (process.getuid?.() === 0 || fs.lstatSync(from).mode & 0o222) return false;
-    fs.linkSync(from, to);
-    return true;
-  } catch {
-    return false;
+    await fs.promises.copyFile(from, to, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
+    const [hash, start] = [createHash('sha1'), fs.statSync(to).size - CHECKSUM_BYTES];
+    for await (const piece of fs.createReadStream(to, { end: start - 1, highWaterMark: 2 ** 20, signal }))
+      hash.update(piece as Buffer);
+    if (!hash.digest().equals(await buffer(fs.createReadStream(to, { start }))))
+      throw new Error(`${from} is damaged.`);
+  } catch (error) {
+    discardSync(to);
+    throw error;
   }
-}
-
-async function copy(from: string, to: string): Promise<void> {
-  const flags = fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL;
-  // Handing a small file to another thread takes longer than copying it.
-  if (from.endsWith('.pack')) await fs.promises.copyFile(from, to, flags);
-  else fs.copyFileSync(from, to, flags);
 }
 
 function fromWorkspace({ path, size, gitId }: BorrowedFile): Buffer | undefined {

@@ -12,7 +12,7 @@ import {
   type TreeFolder,
 } from '../file-tree';
 import { MAX_FILE_BYTES } from '../files';
-import { blobIdOf, repoOf, trackedThoughIgnored } from '../git';
+import { blobIdOf, hasFilter, repoOf, trackedThoughIgnored } from '../git';
 import { contains, isSecretsFile, resolveLinks } from '../paths';
 import { hashOf } from '../util';
 import { contentOf, FileState, FileStates, Flag, FolderState, haveSameStamp } from './file-states';
@@ -130,7 +130,7 @@ export class SnapshotStore {
     }
     if (pending.length === 0) return;
     const repos = [repoOf(root) ?? [], tree.repos].flat();
-    for (const repo of new Set(repos)) await this.borrow(repo, root, pending, round.signal);
+    for (const repo of new Set(repos)) await this.borrow(repo, pending, round.signal);
     await this.markIgnored(pending, repos, round.signal);
     const maxBytes = largestKept(root, own);
     for (const { state, unread } of pending) {
@@ -144,20 +144,22 @@ export class SnapshotStore {
   }
 
   /** Makes the records of the files that `repo` holds byte for byte, without reading them. */
-  private async borrow(repo: string, root: string, pending: Pending[], signal: AbortSignal): Promise<void> {
+  private async borrow(repo: string, pending: Pending[], signal: AbortSignal): Promise<void> {
     const [{ blobs, loans }, env] = [this.options, this.options.gitEnvironment()];
-    const top = contains(repo, root) ? root : repo;
-    const inRepo = pending.filter(({ folder }) => contains(top, folder.path));
+    const inRepo = pending.filter(({ folder }) => contains(repo, folder.path));
     const toRead = inRepo.flatMap(({ folder, unread }) => (folder.isIgnored ? [] : weightOf(folder, unread)));
     // On Windows, git's index lacks the stats that prove a file unchanged.
     if (!env || process.platform === 'win32' || sum(toRead) < MIN_BORROWED_BYTES) return;
 
-    const start = top === root ? '' : `${relative(root, top)}/`;
-    const byPrefix = new Map(inRepo.map((each) => [each.folder.prefix.slice(start.length), each]));
+    const byPrefix = new Map(
+      inRepo.map((each) => [each.folder.path === repo ? '' : `${relative(repo, each.folder.path)}/`, each]),
+    );
     const [states, indexes, ids]: [FolderState[], number[], string[]] = [[], [], []];
     let [weight, { loan }] = [0, this];
     try {
-      await readIndex(repo, top, env, signal, ({ name, gitId, isUnchanged }) => {
+      // A file may have gone through a filter whose attribute has been removed since.
+      if (await hasFilter(repo, env)) return;
+      await readIndex(repo, env, signal, ({ name, gitId, isUnchanged }) => {
         const slash = name.lastIndexOf('/') + 1;
         const state = byPrefix.get(name.slice(0, slash))?.state;
         const index = state?.indexOf(name.slice(slash));
