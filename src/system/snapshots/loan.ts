@@ -3,7 +3,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { basename, join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { pacer } from '../async';
 import type { BlobStore } from '../blobs';
 import { namesIn, pathsIn, statOf } from '../file-tree';
@@ -175,14 +174,27 @@ function endAll(): void {
 async function copyIfSound(from: string, to: string, signal: AbortSignal): Promise<void> {
   try {
     await fs.promises.copyFile(from, to, fs.constants.COPYFILE_FICLONE | fs.constants.COPYFILE_EXCL);
-    const [hash, start] = [createHash('sha1'), fs.statSync(to).size - CHECKSUM_BYTES];
-    for await (const piece of fs.createReadStream(to, { end: start - 1, highWaterMark: 2 ** 20, signal }))
-      hash.update(piece as Buffer);
-    if (!hash.digest().equals(await buffer(fs.createReadStream(to, { start }))))
-      throw new Error(`${from} is damaged.`);
+    if (!(await endsWithItsChecksum(to, signal))) throw new Error(`${from} is damaged.`);
   } catch (error) {
     discardSync(to);
     throw error;
+  }
+}
+
+/** It reads into one buffer, since the garbage of a stream would add to the peak of a first snapshot. */
+async function endsWithItsChecksum(path: string, signal: AbortSignal): Promise<boolean> {
+  const [file, hash, piece] = [await fs.promises.open(path), createHash('sha1'), Buffer.alloc(2 ** 20)];
+  try {
+    const end = (await file.stat()).size - CHECKSUM_BYTES;
+    for (let at = 0; at < end; at += piece.length) {
+      signal.throwIfAborted();
+      const { bytesRead } = await file.read(piece, 0, Math.min(piece.length, end - at), at);
+      hash.update(piece.subarray(0, bytesRead));
+    }
+    await file.read(piece, 0, CHECKSUM_BYTES, end);
+    return hash.digest().equals(piece.subarray(0, CHECKSUM_BYTES));
+  } finally {
+    await file.close();
   }
 }
 
