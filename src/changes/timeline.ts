@@ -10,7 +10,7 @@ import { readPacked, writePacked, type Files } from '../system/files';
 import { headsOf } from '../system/git';
 import { discardSync } from '../system/held-files';
 import { foldersUpTo, realPathOf, resolveLinks } from '../system/paths';
-import { removeUnusedLoans } from '../system/snapshots/loan';
+import { payDebts, removeUnusedLoans } from '../system/snapshots/loan';
 import { changesBetween, type Snapshot } from '../system/snapshots/snapshot';
 import { SnapshotStore } from '../system/snapshots/store';
 import { hashOf } from '../system/util';
@@ -169,10 +169,11 @@ export class Timeline {
     });
   }
 
-  /** Clears up after a kill: a write that was cut short, and with `author` an edit or a command whose changes it never logged. */
+  /** Clears up after a full disk or a kill: a write that was cut short, and with `author` an edit or a command whose changes it never logged. */
   async recover(author?: Author): Promise<void> {
     if (this.ledgerFiles.hasUnfinishedWrites)
       await this.alone(() => this.ledgerFiles.whileLocked(() => undefined));
+    payDebts(join(this.folder, LOANS), this.blobs);
     if (!author || !existsSync(author.folder)) return;
     if (existsSync(join(author.folder, EDIT_FILE)))
       await this.alone(() => this.ledgerFiles.whileLocked(() => this.recoverEdit(author)));

@@ -155,8 +155,8 @@ export class Watches {
             after,
           });
       }
-      // Until the old bytes are on the disk, the watch must stay, and with it the loan that holds them.
-      this.blobs.storeWaiting();
+      for (const loan of new Set([from?.loan, now.loan]))
+        if (watch.conversation) await loan?.saveFor(watch.conversation);
       await open.addUnaccounted(watch, changes);
       if (isAbandoned && !wasIdle)
         await this.leaveForConversation(watch, changes, from && goneSince(from, unread));

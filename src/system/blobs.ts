@@ -21,8 +21,6 @@ export const PROTECTED_MS = 24 * HOUR_MS;
 export class BlobStore {
   /** Secrets are held in memory. Only `keepSecret` puts one on the disk. */
   private readonly secrets = new Map<string, Buffer>();
-  /** What the disk has not taken yet. */
-  private readonly waiting = new Map<string, Buffer>();
   private readonly folder: string;
   private readonly sweepMarker: string;
   /** Other state folders to read from. The editor and the command line each have one, and share the baseline. */
@@ -46,27 +44,11 @@ export class BlobStore {
     return { hash, isSecret };
   }
 
-  /** For bytes that nothing else holds any more. What the disk does not take is held in memory for `storeWaiting`. */
-  keepSomehow(path: string, bytes: Buffer): string {
-    try {
-      return this.keep(path, bytes).hash;
-    } catch {
-      const hash = hashOf(bytes);
-      this.waiting.set(hash, bytes);
-      return hash;
-    }
-  }
-
-  /** It throws while the disk still refuses some. */
-  storeWaiting(): void {
-    for (const [hash, bytes] of this.waiting) {
-      try {
-        write(this.pathOf(hash), bytes);
-      } catch (error) {
-        throw new Error(this.describeFailure(error), { cause: error });
-      }
-      this.waiting.delete(hash);
-    }
+  /** Keeps bytes in memory, as a secret is kept, and gives their hash. `keepSecret` puts them on the disk. */
+  hold(bytes: Buffer): string {
+    const hash = hashOf(bytes);
+    this.secrets.set(hash, bytes);
+    return hash;
   }
 
   /**
@@ -103,8 +85,7 @@ export class BlobStore {
 
   /** Also counts as a use. */
   has(hash: string): boolean {
-    const isInMemory = this.secrets.has(hash) || this.waiting.has(hash);
-    return isInMemory || this.markUsed(this.find(hash)) || this.findSecret(hash) !== undefined;
+    return this.secrets.has(hash) || this.markUsed(this.find(hash)) || this.findSecret(hash) !== undefined;
   }
 
   /** Gives undefined for what was cleaned up, or damaged by a crash. */
@@ -113,7 +94,7 @@ export class BlobStore {
   }
 
   readUnlessSecret(hash: string): Buffer | undefined {
-    return this.waiting.get(hash) ?? inflated(this.find(hash));
+    return inflated(this.find(hash));
   }
 
   /** It changes whenever `removeAllBut` has run, in any process. Blobs that were known to be there may then be gone. */

@@ -8,8 +8,8 @@ async function loadIconv(): Promise<typeof Iconv> {
 }
 
 export async function checkEncoding(encoding: string): Promise<void> {
-  if ((await loadIconv()).encodingExists(encoding)) return;
-  throw new Error(`--encoding: "${encoding}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`);
+  const problem = `--encoding: "${encoding}" is not a known encoding. Try utf-8, windows-1252 or shift_jis.`;
+  if (!(await loadIconv()).encodingExists(encoding)) throw new Error(problem);
 }
 
 /** Files with no editor around them. `encoding` is for those that have no byte order mark. */

@@ -122,13 +122,15 @@ async function commitLater(folder) {
     // A file in the store's place fails as a full disk does. One in the conversation's folder stops that way out too.
     const command = `rm -rf .git src asset.bin && cd "$STATE" && rm -rf snapshots && touch snapshots &&
       for log in */*/log.jsonl; do touch "$(dirname "$log")/secrets"; done`;
-    api.script([call('bash', { command, cwd })], 'Done.');
+    api.script([call('bash', { command, cwd })], 'Done.', 'The tests are meant to fail.');
     await greenlight(['--mode', 'auto', 'Go'], { env: { STATE: state } });
     assert.deepEqual([fs.existsSync(join(cwd, 'src')), loansIn(state).length], [false, 1]);
     for (const name of fs.readdirSync(state, { recursive: true }))
       if (/(^|\/)(snapshots|secrets)$/.test(name)) fs.rmSync(join(state, name));
+    writeFiles(cwd, { 'README.md': 'Mine, from later.' });
+    const mine = treeOf(cwd)['README.md'];
     const { stderr } = await greenlight(['--continue', '--undo']);
-    assert.deepEqual(treeOf(cwd), before, stderr);
+    assert.deepEqual(treeOf(cwd), { ...before, 'README.md': mine }, stderr);
     assert.deepEqual(loansIn(state), []);
   });
 

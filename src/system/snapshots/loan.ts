@@ -6,6 +6,7 @@ import { basename, join } from 'node:path';
 import { pacer } from '../async';
 import type { BlobStore } from '../blobs';
 import { namesIn, pathsIn, statOf } from '../file-tree';
+import { readPacked, writePacked } from '../files';
 import { blobIdOf, findGit, gitFoldersOf } from '../git';
 import { discardSync } from '../held-files';
 import { isLocked, tryLock } from '../lock';
@@ -19,6 +20,14 @@ const MAX_COPIED_BYTES = 4 * 2 ** 30;
 const CHECKSUM_BYTES = 20;
 /** In a loan: a file for each thing that relies on it beyond its process, which holds that thing's path. */
 const USERS = 'users';
+/** In a loan: a file for each `Debt`. The loan stays until they are paid. */
+const DEBTS = 'debts';
+
+/** Files that a conversation needs for undo, and that the disk has refused. */
+interface Debt {
+  conversation: string;
+  files: BorrowedFile[];
+}
 
 /** Those of this process, each with the function that unlocks it. */
 const open = new Map<Loan, (() => void) | undefined>();
@@ -26,6 +35,8 @@ const open = new Map<Loan, (() => void) | undefined>();
 export class Loan implements Lender {
   /** By id in git. */
   private readonly hashes = new Map<string, string>();
+  /** By hash, those that the store holds only in memory: secrets, and what the disk has refused. */
+  private readonly inMemory = new Map<string, BorrowedFile>();
 
   /** For one that is there. */
   constructor(
@@ -36,7 +47,7 @@ export class Loan implements Lender {
   /** It lasts until `end`, or until this process does. */
   static begin(parent: string, blobs: BlobStore): Loan {
     const loan = new Loan(join(parent, randomUUID()), blobs);
-    for (const name of ['objects', 'refs', USERS])
+    for (const name of ['objects', 'refs', USERS, DEBTS])
       fs.mkdirSync(join(loan.folder, name), { recursive: true, mode: 0o700 });
     if (!process.listeners('exit').includes(endAll)) process.on('exit', endAll);
     open.set(loan, tryLock(loan.folder));
@@ -108,16 +119,59 @@ export class Loan implements Lender {
     }
   }
 
+  /** Puts what is only in memory in the conversation's folder. What does not fit there becomes a debt. */
+  async saveFor(conversation: string): Promise<void> {
+    const files = [...this.inMemory].flatMap(([hash, file]) =>
+      this.isSaved(hash, conversation) ? [] : file,
+    );
+    if (files.length > 0)
+      await writePacked(join(this.folder, DEBTS, randomUUID()), { conversation, files } satisfies Debt);
+    this.inMemory.clear();
+  }
+
+  /** They go to the conversation's folder, since this process may not know the key that one of them holds. */
+  payDebts(): void {
+    for (const note of pathsIn(join(this.folder, DEBTS))) {
+      const debt = readPacked<Debt>(note);
+      // Another process is still writing it.
+      if (!debt) continue;
+      const { conversation, files } = debt;
+      const contents = fs.existsSync(conversation)
+        ? [...partsOf(files)].flatMap((part) => this.fromGit(part))
+        : [];
+      const saved = contents.map((bytes) => !bytes || this.isSaved(this.blobs.hold(bytes), conversation));
+      if (!saved.every(Boolean)) continue;
+      discardSync(note);
+      removeIfUnused(this.folder);
+    }
+  }
+
+  private isSaved(hash: string, conversation: string): boolean {
+    try {
+      this.blobs.keepSecret(hash, conversation);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
   private storedHashOf({ gitId }: BorrowedFile): string | undefined {
     const hash = this.hashes.get(gitId);
     return hash && this.blobs.has(hash) ? hash : undefined;
   }
 
-  private keep({ path, gitId }: BorrowedFile, bytes: Buffer | undefined): string | undefined {
-    // The command has run by now, so it is too late to refuse it for a full disk.
-    const hash = bytes && this.blobs.keepSomehow(path, bytes);
-    if (hash) this.hashes.set(gitId, hash);
-    return hash;
+  private keep(file: BorrowedFile, bytes: Buffer | undefined): string | undefined {
+    if (!bytes) return undefined;
+    let kept;
+    try {
+      kept = this.blobs.keep(file.path, bytes);
+    } catch {
+      // The command has run by now, so it is too late to refuse it for a full disk.
+      kept = { hash: this.blobs.hold(bytes), isSecret: true };
+    }
+    if (kept.isSecret) this.inMemory.set(kept.hash, file);
+    this.hashes.set(file.gitId, kept.hash);
+    return kept.hash;
   }
 
   private fromGit(files: BorrowedFile[]): (Buffer | undefined)[] {
@@ -152,12 +206,17 @@ export function removeUnusedLoans(parent: string): void {
   pathsIn(parent).forEach(removeIfUnused);
 }
 
+/** What a full disk left in the loans of any process. Until it fits on the disk, this process holds it in memory. */
+export function payDebts(parent: string, blobs: BlobStore): void {
+  for (const folder of pathsIn(parent)) new Loan(folder, blobs).payDebts();
+}
+
 function removeIfUnused(folder: string): void {
   try {
     const isNeeded = pathsIn(join(folder, USERS)).some((user) =>
       fs.existsSync(fs.readFileSync(user, 'utf8')),
     );
-    if (isNeeded || isLocked(folder)) return;
+    if (isNeeded || namesIn(join(folder, DEBTS)).length > 0 || isLocked(folder)) return;
     // First, so that half a loan never passes for a whole one.
     discardSync(join(folder, 'HEAD'));
     discardSync(folder);
