@@ -155,8 +155,7 @@ export class Watches {
             after,
           });
       }
-      for (const loan of new Set([from?.loan, now.loan]))
-        if (watch.conversation) await loan?.saveFor(watch.conversation);
+      for (const loan of [from?.loan, now.loan]) await loan?.noteDebt();
       await open.addUnaccounted(watch, changes);
       if (isAbandoned && !wasIdle)
         await this.leaveForConversation(watch, changes, from && goneSince(from, unread));

@@ -20,14 +20,10 @@ const MAX_COPIED_BYTES = 4 * 2 ** 30;
 const CHECKSUM_BYTES = 20;
 /** In a loan: a file for each thing that relies on it beyond its process, which holds that thing's path. */
 const USERS = 'users';
-/** In a loan: a file for each `Debt`. The loan stays until they are paid. */
+/** In a loan: lists of files whose old bytes the disk has refused. The loan stays until they are stored. */
 const DEBTS = 'debts';
-
-/** Files that a conversation needs for undo, and that the disk has refused. */
-interface Debt {
-  conversation: string;
-  files: BorrowedFile[];
-}
+/** A list that is still unreadable at this age was cut short by a crash. */
+const MAX_WRITING_MS = 3_600_000;
 
 /** Those of this process, each with the function that unlocks it. */
 const open = new Map<Loan, (() => void) | undefined>();
@@ -35,8 +31,8 @@ const open = new Map<Loan, (() => void) | undefined>();
 export class Loan implements Lender {
   /** By id in git. */
   private readonly hashes = new Map<string, string>();
-  /** By hash, those that the store holds only in memory: secrets, and what the disk has refused. */
-  private readonly inMemory = new Map<string, BorrowedFile>();
+  /** What the disk has refused since the last debt was noted. None is a secret, since those are not written. */
+  private refused: BorrowedFile[] = [];
 
   /** For one that is there. */
   constructor(
@@ -119,39 +115,25 @@ export class Loan implements Lender {
     }
   }
 
-  /** Puts what is only in memory in the conversation's folder. What does not fit there becomes a debt. */
-  async saveFor(conversation: string): Promise<void> {
-    const files = [...this.inMemory].flatMap(([hash, file]) =>
-      this.isSaved(hash, conversation) ? [] : file,
-    );
-    if (files.length > 0)
-      await writePacked(join(this.folder, DEBTS, randomUUID()), { conversation, files } satisfies Debt);
-    this.inMemory.clear();
+  /** Sees to it that what the disk has refused outlasts this process. */
+  async noteDebt(): Promise<void> {
+    if (this.refused.length > 0) await writePacked(join(this.folder, DEBTS, randomUUID()), this.refused);
+    this.refused = [];
   }
 
-  /** They go to the conversation's folder, since this process may not know the key that one of them holds. */
+  /** What still does not fit on the disk is held in memory, so that undo works meanwhile. */
   payDebts(): void {
-    for (const note of pathsIn(join(this.folder, DEBTS))) {
-      const debt = readPacked<Debt>(note);
-      // Another process is still writing it.
-      if (!debt) continue;
-      const { conversation, files } = debt;
-      const contents = fs.existsSync(conversation)
-        ? [...partsOf(files)].flatMap((part) => this.fromGit(part))
-        : [];
-      const saved = contents.map((bytes) => !bytes || this.isSaved(this.blobs.hold(bytes), conversation));
-      if (!saved.every(Boolean)) continue;
-      discardSync(note);
+    for (const list of pathsIn(join(this.folder, DEBTS))) {
+      const files = readPacked<BorrowedFile[]>(list);
+      if (!files && Date.now() - (statOf(list)?.mtimeMs ?? 0) < MAX_WRITING_MS) continue;
+      let isPaid = true;
+      for (const part of partsOf(files ?? [])) {
+        const contents = this.fromGit(part);
+        for (const [index, file] of part.entries()) if (!this.keep(file, contents[index])) isPaid = false;
+      }
+      if (!isPaid || this.refused.length > 0) continue;
+      discardSync(list);
       removeIfUnused(this.folder);
-    }
-  }
-
-  private isSaved(hash: string, conversation: string): boolean {
-    try {
-      this.blobs.keepSecret(hash, conversation);
-      return true;
-    } catch {
-      return false;
     }
   }
 
@@ -162,16 +144,16 @@ export class Loan implements Lender {
 
   private keep(file: BorrowedFile, bytes: Buffer | undefined): string | undefined {
     if (!bytes) return undefined;
-    let kept;
+    let hash;
     try {
-      kept = this.blobs.keep(file.path, bytes);
+      hash = this.blobs.keep(file.path, bytes).hash;
     } catch {
       // The command has run by now, so it is too late to refuse it for a full disk.
-      kept = { hash: this.blobs.hold(bytes), isSecret: true };
+      hash = this.blobs.hold(bytes);
+      this.refused.push(file);
     }
-    if (kept.isSecret) this.inMemory.set(kept.hash, file);
-    this.hashes.set(file.gitId, kept.hash);
-    return kept.hash;
+    this.hashes.set(file.gitId, hash);
+    return hash;
   }
 
   private fromGit(files: BorrowedFile[]): (Buffer | undefined)[] {
@@ -206,9 +188,13 @@ export function removeUnusedLoans(parent: string): void {
   pathsIn(parent).forEach(removeIfUnused);
 }
 
-/** What a full disk left in the loans of any process. Until it fits on the disk, this process holds it in memory. */
+/** Stores what a full disk has left in the loans of any process. */
 export function payDebts(parent: string, blobs: BlobStore): void {
-  for (const folder of pathsIn(parent)) new Loan(folder, blobs).payDebts();
+  try {
+    for (const folder of pathsIn(parent)) new Loan(folder, blobs).payDebts();
+  } catch {
+    // It is tried again before the next turn.
+  }
 }
 
 function removeIfUnused(folder: string): void {

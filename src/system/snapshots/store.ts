@@ -166,6 +166,8 @@ export class SnapshotStore {
         if (!state || index === undefined || state.flagsAt(index) & Flag.settled) return;
         const stats = statsAt(state.folder.stats, index);
         if (!isUnchanged(stats) || stats.size > MAX_FILE_BYTES) return;
+        // Those have a way of their own to outlast a kill or a full disk.
+        if (isSecretsFile(`${repo}/${name}`)) return;
         states.push(state);
         indexes.push(index);
         ids.push(gitId);
