@@ -1,13 +1,16 @@
 import assert from 'node:assert/strict';
+import { createRequire } from 'node:module';
 import { basename, join, relative, sep } from 'node:path';
 import { rgPath } from '@vscode/ripgrep';
 import { findCited } from '../../src/system/cited.ts';
-import { diskFiles } from '../../src/system/disk-files.ts';
 import { PathIndex } from '../../src/system/path-index.ts';
 import { Redactor } from '../../src/system/redactor.ts';
 import { Searcher } from '../../src/system/searcher.ts';
 import { parseCitation, spellingsOf, splitAtCitations } from '../../src/protocol/citations.ts';
 import { scratchFolder } from '../support/scratch.mjs';
+
+// Only through `require` can it load its decoder later.
+const { diskFiles } = createRequire(import.meta.url)('../../src/system/disk-files.ts');
 
 const THREE = 'one\r\ntwo\r\nthree\r\n';
 const NAMES = [

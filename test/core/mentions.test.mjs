@@ -1,16 +1,19 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { basename, join, sep } from 'node:path';
 import { completed, mentionAt } from '../../src/webview/composer/typing.ts';
 import { leftOutOf } from '../../src/protocol/draft.ts';
 import { mentionOf, mentionsIn } from '../../src/protocol/mentions.ts';
-import { diskFiles } from '../../src/system/disk-files.ts';
 import { PathIndex } from '../../src/system/path-index.ts';
 import { call, failure, MADE_UP_KEY, text } from '../stand-in/server.mjs';
 import { DONE, PIXEL, startAgent } from '../support/agent.mjs';
 import { wordsIn } from '../support/requests.mjs';
 import { scratchFolder, until, writeFiles } from '../support/scratch.mjs';
+
+// Only through `require` can it load its decoder later.
+const { diskFiles } = createRequire(import.meta.url)('../../src/system/disk-files.ts');
 
 const FILES = {
   '.gitignore': '.env.local\nsrc/built.js\n',

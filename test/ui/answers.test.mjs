@@ -40,6 +40,11 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await ui.button('Stop').waitFor({ state: 'hidden' });
     return request;
   };
+  /** A command runs a moment after it is picked, and keys that are pressed sooner go elsewhere. */
+  const focusEditor = async () => {
+    await ui.command('View: Focus Active Editor Group');
+    await ui.page.locator('.editor-instance .monaco-editor.focused').waitFor();
+  };
   const chipsAre = async (names, within = ui.panel.locator('.composer')) => {
     const shown = () => within.locator('.chip').allTextContents();
     // It has this icon until the host has answered.
@@ -160,7 +165,7 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
       /\[Selected in the editor: .*shipping\.js:2\]\n2\tconst FREE_FROM = 5000;\nWhat is this\?$/,
     );
 
-    await ui.command('View: Focus Active Editor Group');
+    await focusEditor();
     await keyboard.press('ControlOrMeta+A');
     await ui.button('Remove shipping.js:1-8').click();
     await ui.send('And in general?');
@@ -169,13 +174,13 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
       ['And in general?'],
     );
 
-    await ui.command('View: Focus Active Editor Group');
+    await focusEditor();
     for (const key of ['ControlOrMeta+Home', 'ArrowDown', 'Shift+ArrowDown']) await keyboard.press(key);
     await chipsAre(['shipping.js:2']);
     await ui.send('Rewrite this');
     assert.deepEqual(attachedTo(await sent(2)), ['shipping.js:2']);
 
-    await ui.command('View: Focus Active Editor Group');
+    await focusEditor();
     await keyboard.press('ControlOrMeta+A');
     await ui.button('Remove shipping.js:1-8').click();
     await ui.send('/new what is a closure?');
