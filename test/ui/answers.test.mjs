@@ -40,11 +40,8 @@ describe('asking with what the editor knows, in a workspace with two roots', () 
     await ui.button('Stop').waitFor({ state: 'hidden' });
     return request;
   };
-  /** A command runs a moment after it is picked, and keys that are pressed sooner go elsewhere. */
-  const focusEditor = async () => {
-    await ui.command('View: Focus Active Editor Group');
-    await ui.page.locator('.editor-instance .monaco-editor.focused').waitFor();
-  };
+  /** Not by a command: closing the palette gives the focus back to the panel, which takes it a moment later. */
+  const focusEditor = () => ui.page.locator('.editor-instance .view-line').first().click();
   const chipsAre = async (names, within = ui.panel.locator('.composer')) => {
     const shown = () => within.locator('.chip').allTextContents();
     // It has this icon until the host has answered.
