@@ -22,8 +22,10 @@ export function sharedWindow({ settings, ...options } = {}) {
     },
     /** Starts a new conversation with this script. */
     async startOver(...steps) {
-      await ui.command('Greenlight: New Conversation');
-      await ui.panel.getByRole('heading', { name: 'Greenlight', exact: true }).waitFor();
+      const welcome = ui.panel.getByRole('heading', { name: 'Greenlight', exact: true });
+      // From an empty one, nothing would show when the switch is done, and it could wipe what the test types.
+      if (!(await welcome.isVisible())) await ui.command('Greenlight: New Conversation');
+      await welcome.waitFor();
       ui.api.requests = [];
       ui.api.script(...steps);
     },
