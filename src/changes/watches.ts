@@ -126,10 +126,8 @@ export class Watches {
       const isWatched = (path: string): boolean =>
         contains(rootPath, path) && now.roots.some((it) => contains(it, path));
       const found = from ? changesBetween(from, now) : [];
-      const [touched, borrowed] = [
-        found.map(({ path }) => path),
-        found.flatMap(({ before }) => before?.borrowed ?? []),
-      ];
+      const touched = found.map(({ path }) => path);
+      const borrowed = found.flatMap(({ before }) => before?.borrowed ?? []);
       await from?.loan?.storeAll(borrowed, UNSTOPPABLE);
       const [changes, unread] = [[] as (FileStep & Pick<FileState, 'name' | 'isIgnored'>)[], [] as string[]];
       for (const path of new Set(from ? [...touched, ...Object.keys(watch.known)].filter(isWatched) : [])) {

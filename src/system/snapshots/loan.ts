@@ -106,12 +106,9 @@ export class Loan implements Lender {
   /** Does what `store` would do for each, in a fraction of the time. */
   async storeAll(files: BorrowedFile[], signal: AbortSignal): Promise<void> {
     const pace = pacer(signal);
-    for (const part of partsOf(files.filter((file) => !this.storedHashOf(file)))) {
-      const contents = this.fromGit(part);
-      for (const [index, file] of part.entries()) {
-        await pace();
-        this.keep(file, contents[index]);
-      }
+    for (const [file, bytes] of this.withBytes(files.filter((file) => !this.storedHashOf(file)))) {
+      await pace();
+      this.keep(file, bytes);
     }
   }
 
@@ -127,10 +124,7 @@ export class Loan implements Lender {
       const files = readPacked<BorrowedFile[]>(list);
       if (!files && Date.now() - (statOf(list)?.mtimeMs ?? 0) < MAX_WRITING_MS) continue;
       let isPaid = true;
-      for (const part of partsOf(files ?? [])) {
-        const contents = this.fromGit(part);
-        for (const [index, file] of part.entries()) if (!this.keep(file, contents[index])) isPaid = false;
-      }
+      for (const [file, bytes] of this.withBytes(files ?? [])) if (!this.keep(file, bytes)) isPaid = false;
       if (!isPaid || this.refused.length > 0) continue;
       discardSync(list);
       removeIfUnused(this.folder);
@@ -154,6 +148,13 @@ export class Loan implements Lender {
     }
     this.hashes.set(file.gitId, hash);
     return hash;
+  }
+
+  private *withBytes(files: BorrowedFile[]): Generator<[BorrowedFile, Buffer | undefined], undefined> {
+    for (const part of partsOf(files)) {
+      const contents = this.fromGit(part);
+      for (const [index, file] of part.entries()) yield [file, contents[index]];
+    }
   }
 
   private fromGit(files: BorrowedFile[]): (Buffer | undefined)[] {
