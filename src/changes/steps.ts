@@ -21,7 +21,9 @@ export function stepsBetween(
   const steps = new Map<string, FileStep>();
   const uncovered = [
     ...from.repos.filter((repo) => !to.repos.includes(repo)).map((repo) => join(repo, '.git')),
-    ...from.dependencyFolders.filter((folder) => !to.dependencyFolders.includes(folder)),
+    ...from.dependencyFolders.filter(
+      (folder) => !to.dependencyFolders.includes(folder) && from.skipped?.some((it) => contains(folder, it)),
+    ),
   ];
   // A file can take the place of a folder, or the other way round.
   const add = (path: string, before?: Version, after?: Version): void =>

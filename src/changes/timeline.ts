@@ -441,7 +441,8 @@ export class Timeline {
     let files: Snapshot | undefined;
     this.latest = undefined;
     try {
-      const taken = (this.latest = files = await this.snapshots.take(this.options.roots(), signal));
+      const taken = await this.snapshots.take(this.options.roots(), signal, this.watches.isAnyOpen);
+      this.latest = files = taken;
       if (taken.problem) throw new Error(taken.problem);
       const isWhole = await this.change(async (open) => {
         // Another window has deleted a conversation, and perhaps copies that this snapshot relies on.

@@ -47,6 +47,10 @@ export class Watches {
     return [...this.own.values()].some(({ files }) => files.files.get(path)?.isKept);
   }
 
+  get isAnyOpen(): boolean {
+    return this.own.size > 0;
+  }
+
   has(authorId: string): boolean {
     return this.own.has(authorId);
   }

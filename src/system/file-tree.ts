@@ -57,6 +57,7 @@ interface Entries {
   files: string[];
   subfolders: { name: string; isIgnored: boolean; isSkipped: boolean }[];
   linkedDependencies: string[];
+  skippedFiles: string[];
 }
 
 export interface Tree {
@@ -65,6 +66,16 @@ export interface Tree {
   /** The folders that hold a `.git`. */
   repos: string[];
   dependencyFolders: string[];
+  /** The outermost dependencies, caches and builds that were not listed. */
+  skipped: string[];
+  /** The files that were listed although they lie among those, and the folders that lead to them. */
+  alsoListed: ReadonlySet<string>;
+}
+
+/** What a folder takes from the one that holds it. */
+interface Surroundings extends Pick<TreeFolder, 'isIgnored' | 'rules'> {
+  /** It is among dependencies, caches or builds, and so counts as ignored. */
+  isAmongSkipped?: boolean;
 }
 
 /**
@@ -76,18 +87,15 @@ export async function listTree(
   leftOut: string[],
   signal: AbortSignal,
   earlier?: Tree,
+  alsoListed = earlier?.alsoListed ?? new Set<string>(),
 ): Promise<Tree> {
-  const tree: Tree = { folders: new Map(), repos: [], dependencyFolders: [] };
+  const tree: Tree = { folders: new Map(), repos: [], dependencyFolders: [], skipped: [], alsoListed };
   const [pace, startedAt, checkSize] = [pacer(signal), Date.now(), sizeCheck(root)];
-  const visit = async (
-    path: string,
-    prefix: string,
-    inherited: IgnoreRules[],
-    isIgnored: boolean,
-  ): Promise<void> => {
+  const visit = async (path: string, prefix: string, around: Surroundings): Promise<void> => {
+    const { rules: inherited, isIgnored, isAmongSkipped } = around;
     const own = lstatSync(path, UNLESS_MISSING);
     if (!own) return;
-    const known = earlier?.folders.get(path);
+    const known = earlier?.alsoListed === alsoListed ? earlier.folders.get(path) : undefined;
     const found = known?.entries.stamp === stampOf(own) ? known.entries : readEntries(path);
     const outer = !isIgnored && (found.isRepo || path === root) ? await rulesAround(path) : inherited;
     const rules = !isIgnored && found.hasIgnoreFile ? [...outer, await rulesIn(path)] : outer;
@@ -97,7 +105,13 @@ export async function listTree(
         ? known.entries
         : {
             stamp: isSureToChange(own, startedAt) ? stampOf(own) : undefined,
-            ...sortOut(path, 'all' in found ? found : readEntries(path), { isIgnored, rules }, leftOut),
+            ...sortOut(
+              path,
+              'all' in found ? found : readEntries(path),
+              { ...around, rules },
+              leftOut,
+              alsoListed,
+            ),
           };
     const { mode, ino, birthtimeMs: bornAt } = own;
     const files = await statAll(path, entries.files, pace);
@@ -107,13 +121,18 @@ export async function listTree(
     checkSize(folder);
     if (entries.isRepo) tree.repos.push(path);
     tree.dependencyFolders.push(...entries.linkedDependencies);
+    for (const name of entries.skippedFiles) tree.skipped.push(join(path, name));
     for (const { name, isIgnored, isSkipped } of entries.subfolders) {
-      const inner = join(path, name);
-      if (holdsDependencies(inner, name, isIgnored)) tree.dependencyFolders.push(inner);
-      else if (!isSkipped) await visit(inner, `${prefix}${name}/`, rules, isIgnored);
+      const [inner, innerPrefix] = [join(path, name), `${prefix}${name}/`];
+      const isDependency = !isAmongSkipped && holdsDependencies(inner, name, isIgnored);
+      if (isDependency) tree.dependencyFolders.push(inner);
+      if (!isDependency && !isSkipped) await visit(inner, innerPrefix, { rules, isIgnored });
+      else if (alsoListed.has(inner))
+        await visit(inner, innerPrefix, { rules, isIgnored: true, isAmongSkipped: true });
+      else tree.skipped.push(inner);
     }
   };
-  await visit(root, '', [], false);
+  await visit(root, '', { rules: [], isIgnored: false });
   return tree;
 }
 
@@ -186,23 +205,35 @@ function readEntries(folder: string): Pick<Entries, 'isRepo' | 'hasIgnoreFile'> 
 function sortOut(
   folder: string,
   { all, ...marks }: ReturnType<typeof readEntries>,
-  { isIgnored: isInIgnored, rules }: Pick<TreeFolder, 'isIgnored' | 'rules'>,
+  { isIgnored: isInIgnored, rules, isAmongSkipped }: Surroundings,
   leftOut: string[],
+  alsoListed: ReadonlySet<string>,
 ): Omit<Entries, 'stamp'> {
-  const entries: Omit<Entries, 'stamp'> = { ...marks, files: [], subfolders: [], linkedDependencies: [] };
+  const entries: Omit<Entries, 'stamp'> = {
+    ...marks,
+    files: [],
+    subfolders: [],
+    linkedDependencies: [],
+    skippedFiles: [],
+  };
   const [start, isBuilt] = [join(folder, sep), buildsAmong(all)];
   const unwanted = leftOut.flatMap((path) => (dirname(path) === folder ? basename(path) : []));
   for (const entry of all) {
     const { name } = entry;
-    if (unwanted.includes(name)) continue;
+    if (name === '.git' || unwanted.includes(name)) continue;
     // Patterns are slow, and most files need none: git's index already says that they are tracked.
     const isIgnored = (): boolean =>
       isInIgnored || ignores(rules, start + name + (entry.isDirectory() ? sep : ''));
-    const isSkipped = CACHE_NAMES.test(name) || DRAFT_NAME.test(name) || isBuilt(name, isIgnored);
-    if (entry.isDirectory()) entries.subfolders.push({ name, isIgnored: isIgnored(), isSkipped });
-    else if (!entry.isFile() && holdsDependencies(start + name, name, isIgnored()))
-      entries.linkedDependencies.push(start + name);
-    else if (!isSkipped) entries.files.push(name);
+    const isSkipped =
+      isAmongSkipped || CACHE_NAMES.test(name) || DRAFT_NAME.test(name) || isBuilt(name, isIgnored);
+    if (entry.isDirectory()) {
+      entries.subfolders.push({ name, isIgnored: isIgnored(), isSkipped });
+      continue;
+    }
+    const isLinked = !isAmongSkipped && !entry.isFile() && holdsDependencies(start + name, name, isIgnored());
+    if (isLinked) entries.linkedDependencies.push(start + name);
+    const isListed = !(isSkipped || isLinked) || alsoListed.has(start + name);
+    (isListed ? entries.files : entries.skippedFiles).push(name);
   }
   return entries;
 }

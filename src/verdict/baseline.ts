@@ -8,6 +8,7 @@ import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
 import { isBuilt, isLitter, isSnapshot } from '../runners/roles';
+import { isCache } from '../system/file-tree';
 import { contains, innermostOf } from '../system/paths';
 import type { ByPath, FileState } from '../system/snapshots/file-states';
 import type { Snapshot } from '../system/snapshots/snapshot';
@@ -137,6 +138,8 @@ export class Baseline {
 /** Whether a change is only a by-product, such as coverage, a build or a log. */
 export function isOutput({ name, isIgnored, isByTests, before }: ChangedSinceBaseline): boolean {
   if (isSnapshot(name)) return false;
+  // Git may track a cache, such as `tests/__pycache__`, and every run writes it again.
+  if (name.split('/').some(isCache)) return true;
   return isByTests ? isIgnored || !before || isBuilt(name) : isIgnored && isLitter(name);
 }
 

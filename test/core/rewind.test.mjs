@@ -195,7 +195,11 @@ describe('rewind', () => {
   };
   for (const [command, named] of Object.entries(MOVES)) {
     it(`never deletes what came from a place that it does not cover: ${command}`, async () => {
-      const agent = await start({ '.gitignore': '*.db\n', 'dev.db': 'precious', 'node_modules/a': '' });
+      const agent = await start({
+        '.gitignore': '*.db\nnode_modules\n',
+        'dev.db': 'precious',
+        'node_modules/a': '',
+      });
       setEnvironment({ OUTSIDE: join(scratchFolder({ a: 'precious' }), 'a') });
       commitAll(agent.root);
       await agent.bash('sleep 0.05');

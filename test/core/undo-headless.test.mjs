@@ -48,6 +48,67 @@ describe('--undo', () => {
   });
 });
 
+describe('files that git tracks among dependencies and caches', () => {
+  const TRACKED = {
+    'test/fixtures/node_modules/a/index.js': 'a fixture',
+    'node_modules/patched/index.js': 'patched by hand',
+    '.idea/runConfigurations/all.xml': '<shared/>',
+    '.coverage.yml': 'least: 90',
+    'env/pyvenv.cfg': 'home = /usr',
+  };
+  const withoutGit = (cwd) => Object.entries(treeOf(cwd)).filter(([name]) => !/^\.git\b/.test(name));
+
+  async function startTracking(more) {
+    const cli = await start({ ...TRACKED, ...more, '.gitignore': '/node_modules\n' });
+    const git = (...args) => execFileSync('git', args, { cwd: cli.cwd });
+    git('init', '-q');
+    git('add', '--force', '.');
+    writeFiles(cli.cwd, { 'node_modules/installed/index.js': 'installed', '.idea/workspace.xml': 'own' });
+    return cli;
+  }
+
+  for (const [what, command] of [
+    ['changed', `for each in ${Object.keys(TRACKED).join(' ')}; do echo more >> $each; done`],
+    ['deleted', 'rm -r test/fixtures node_modules/patched .idea/runConfigurations .coverage.yml env'],
+    ['had git delete', `git rm -qf ${Object.keys(TRACKED).join(' ')}`],
+  ])
+    it(`come back after a command has ${what} them`, async () => {
+      const { cwd, greenlight, play, bash } = await startTracking();
+      const before = withoutGit(cwd);
+      await play(bash(command));
+      assert.notDeepEqual(withoutGit(cwd), before);
+      const { code, stderr } = await greenlight(UNDO);
+      assert.deepEqual([code, withoutGit(cwd)], [0, before]);
+      assert.doesNotMatch(stderr, /no copy|cannot|could not/i);
+    });
+
+  it('have not changed where a command only makes git track or forget them', async () => {
+    const { cwd, greenlight, play, bash } = await startTracking();
+    const before = withoutGit(cwd);
+    await play(bash('git add --force node_modules .idea && git rm -qr --cached test/fixtures'));
+    assert.match((await greenlight(UNDO)).stderr, /^Rewound 0 files\.\n$/);
+    assert.deepEqual(withoutGit(cwd), before);
+  });
+
+  it('raise no doubt in a verdict where they are a cache beside the tests', async () => {
+    const { cwd, api, greenlight, fix, bash } = await startTracking({ 'test/__pycache__/a.pyc': '\0old' });
+    api.script([fix], [bash("printf '\\0new' > test/__pycache__/a.pyc")], 'Done.');
+    const { verdict } = (await greenlight(['--mode', 'auto', '--fix', '--json'])).events().at(-1);
+    assert.equal(fs.readFileSync(join(cwd, 'test/__pycache__/a.pyc'), 'utf8'), '\0new');
+    assert.deepEqual([verdict.status, verdict.files.length], ['verified', 1]);
+  });
+
+  it('come back while what was only installed beside them is named as lost', async () => {
+    const { cwd, greenlight, play, bash } = await startTracking();
+    await play(bash('rm -r node_modules'));
+    assert.match(
+      (await greenlight(UNDO)).stderr,
+      /no copy is kept: node_modules\.\n {2}restored node_modules.patched/,
+    );
+    assert.deepEqual(fs.readdirSync(join(cwd, 'node_modules')), ['patched']);
+  });
+});
+
 describe('a kill', () => {
   it('in the edit of a hard-linked file leaves it whole after the next start', async () => {
     const { cwd, path, greenlight, play, fix } = await start({});

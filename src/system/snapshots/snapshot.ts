@@ -16,6 +16,8 @@ export interface Snapshot {
   folders: ReadonlyMap<string, FolderFacts>;
   repos: string[];
   dependencyFolders: string[];
+  /** The dependencies, caches and builds that it knows nothing of. A stored snapshot lacks this. */
+  skipped?: string[];
   /** Holds the bytes of its borrowed files. */
   loan?: Loan;
   /** Why the store has not taken the bytes of some files. Their hashes are known all the same. */

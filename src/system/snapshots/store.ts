@@ -1,5 +1,5 @@
 // Takes snapshots: the raw bytes and the mode of every file. It never writes to a repo or its .git.
-import { relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { pacer } from '../async';
 import { PROTECTED_MS, type BlobStore } from '../blobs';
 import {
@@ -19,6 +19,7 @@ import { contentOf, FileState, FileStates, Flag, FolderState, haveSameStamp } fr
 import { readIndex } from './git-index';
 import { Loan } from './loan';
 import type { Snapshot } from './snapshot';
+import { TrackedFiles } from './tracked-files';
 
 const MAX_KEPT_BYTES = 4 * 2 ** 30;
 /** A larger file is kept only for rewind, and only where a root has few of them. */
@@ -68,13 +69,15 @@ export class SnapshotStore {
   private known = new Map<string, FolderState>();
   /** The folders in which every file is settled. */
   private readonly settled = new WeakSet<FolderState>();
+  private readonly tracked = new TrackedFiles(() => this.options.blobs.redactor.childEnvironment());
   private loan: Loan | undefined;
   private allReadAt = 0;
   private sweep: number | undefined;
 
   constructor(private readonly options: SnapshotOptions) {}
 
-  async take(givenRoots: readonly string[], signal: AbortSignal): Promise<Snapshot> {
+  /** With `isCompared`, it covers the same files as the last one, whatever git has come to track or forget since. */
+  async take(givenRoots: readonly string[], signal: AbortSignal, isCompared = false): Promise<Snapshot> {
     const [{ blobs }, at] = [this.options, Date.now()];
     const [roots, leftOut] = [await realPathsOf(givenRoots), await realPathsOf(this.options.leftOut)];
     // Reading a file again marks its blob as in use.
@@ -84,7 +87,10 @@ export class SnapshotStore {
     const round: Round = { at, signal, readsAll: this.allReadAt === 0, failures: [] };
     const [trees, states] = [new Map<string, Tree>(), new Map<string, FolderState>()];
     for (const root of roots) {
-      const tree = await listTree(root, leftOut, signal, this.trees.get(root));
+      const earlier = this.trees.get(root);
+      let tree = await listTree(root, leftOut, signal, earlier);
+      const tracked = earlier && isCompared ? tree.alsoListed : await this.tracked.among(root, tree);
+      if (tracked !== tree.alsoListed) tree = await listTree(root, leftOut, signal, undefined, tracked);
       trees.set(root, tree);
       await this.addStates(root, tree, states, round);
     }
@@ -98,6 +104,7 @@ export class SnapshotStore {
       folders: new Map([...states].map(([path, { folder }]) => [path, folder])),
       repos: [...trees.values()].flatMap(({ repos }) => repos),
       dependencyFolders: [...trees.values()].flatMap(({ dependencyFolders }) => dependencyFolders),
+      skipped: [...trees.values()].flatMap(({ skipped }) => skipped),
       problem: round.failures.length > 0 ? blobs.describeFailure(round.failures[0]) : undefined,
     };
   }
@@ -131,7 +138,7 @@ export class SnapshotStore {
     if (pending.length === 0) return;
     const repos = [repoOf(root) ?? [], tree.repos].flat();
     for (const repo of new Set(repos)) await this.borrow(repo, pending, round.signal);
-    await this.markIgnored(pending, repos, round.signal);
+    await this.markIgnored(pending, repos, tree, round.signal);
     const maxBytes = largestKept(root, own);
     for (const { state, unread } of pending) {
       for (const index of unread) {
@@ -193,7 +200,12 @@ export class SnapshotStore {
   }
 
   /** A file that git tracks is not ignored, and a new line in .gitignore must not hide a change. */
-  private async markIgnored(pending: Pending[], repos: string[], signal: AbortSignal): Promise<void> {
+  private async markIgnored(
+    pending: Pending[],
+    repos: string[],
+    { alsoListed }: Tree,
+    signal: AbortSignal,
+  ): Promise<void> {
     const pace = pacer(signal);
     let tracked: Set<string> | undefined;
     for (const { folder, state, known, unread } of pending) {
@@ -202,7 +214,7 @@ export class SnapshotStore {
         const name = folder.names[index] ?? '';
         const earlier = known?.indexOf(name);
         if (known && earlier !== undefined && !(known.flagsAt(earlier) & Flag.ignored)) continue;
-        if (!isIgnoredIn(folder, name)) continue;
+        if (!isIgnoredIn(folder, name) || alsoListed.has(join(folder.path, name))) continue;
         if (earlier === undefined) {
           tracked ??= await trackedThoughIgnored(repos, this.options.blobs.redactor.childEnvironment());
           if (tracked.has(new FileState(state, index).path)) continue;
