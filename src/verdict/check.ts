@@ -1,5 +1,6 @@
 // Gathers the evidence for a verdict, with as few test runs as will do.
 import { basename } from 'node:path';
+import type { Replacements } from '../changes/copy/plan';
 import type { WorkPeriod } from '../changes/ledger';
 import type { Timeline } from '../changes/timeline';
 import type { NewEntry } from '../protocol/entries';
@@ -30,7 +31,7 @@ import { addEarlierRuns, runsOfLaterTasks } from './earlier-runs';
 import { isPartial, type Evidence } from './evidence';
 import { Guard } from './guard';
 import { inspect, sourceEditsIn } from './inspect';
-import { tryMirror } from './mirror';
+import { oldSource, tryMirror } from './mirror';
 import { tryOriginals } from './originals';
 import { switchedOff, unloadedFiles } from './owed-tests';
 import type { Rename } from './reading/renames';
@@ -57,6 +58,8 @@ export interface Check {
   broken?: ReadonlySet<string>;
   /** For each file with open changes, when the first was made. */
   openSince?: ReadonlyMap<string, number>;
+  /** What turns a copy of the workspace into the code without the change. */
+  oldCode?: () => Promise<Replacements>;
 }
 
 export async function check(
@@ -146,6 +149,7 @@ export async function check(
       covers: { until, ...narrow },
       requirement: meetsAim(evidence) ? requirementOf(evidence, lists.fixed, baseline, sources) : undefined,
     },
+    oldCode: async () => (await oldSource(baseline, inspection)).replacements,
     openSince: new Map(
       baseline.changes.flatMap(({ path, steps }) => (steps[0] ? [[path, steps[0].at] as const] : [])),
     ),

@@ -145,7 +145,7 @@ function addedTests(evidence: Evidence, files: Baseline): Subject[] {
 }
 
 /** What takes the source back, and leaves the tests and their settings as they are. */
-async function oldSource(
+export async function oldSource(
   baseline: Baseline,
   { edits, guarded }: Inspection,
 ): Promise<{ replacements: Replacements; isWhole: boolean }> {

@@ -61,9 +61,12 @@ export function objectionTo(check: Check, verifier: Verifier): Note | undefined 
       'A variant fails, so it is shown to the model.',
       [
         '[The tests pass, but Greenlight also ran unseen tests of the same requirement with other inputs, and this one fails. It is not in the workspace. Mend the cause for all inputs, since more stay unseen. If this test is wrong, change nothing and say why.]',
-        variant.test ?? variant.message,
+        variant.message,
+        variant.test,
         variant.detail,
-      ].join('\n\n'),
+      ]
+        .filter(Boolean)
+        .join('\n\n'),
     );
   }
   const idle = newFinding('tests-prove-nothing');

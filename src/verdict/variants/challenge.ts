@@ -26,6 +26,7 @@ import {
   reportedIn,
   runFiles,
   scopeOfFiles,
+  tryOnOldCode,
   whyUnloaded,
   type Challenger,
 } from './trial';
@@ -192,10 +193,12 @@ async function judge(
   }
   const steady = all.filter((test) => !flaky.includes(test));
   const controls = steady.filter((test) => meantToFail.has(test) && !hasCrashed(test));
-  const others = steady.filter((test) => !meantToFail.has(test));
+  const meantToPass = steady.filter((test) => !meantToFail.has(test));
+  const { mistaken, regressions } = await tryOnOldCode(meantToPass.filter(isAmiss), files, challenger);
+  const others = meantToPass.filter((test) => !mistaken.includes(test));
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
   const ids = new Set(all.map(idOf));
-  const broken = reportedIn(trial, run).filter((test) => !ids.has(idOf(test)));
+  const broken = [...reportedIn(trial, run).filter((test) => !ids.has(idOf(test))), ...mistaken];
 
   const namesOf = (tests: Subject[]): string[] => tests.map(({ name }) => name);
   const leftOut = [...new Set([...variants.leftOut, ...namesOf([...meantToFail, ...flaky, ...broken])])];
@@ -204,7 +207,7 @@ async function judge(
       aboutVariants({ others, failed, flaky, broken }, variants.cost),
       aboutControl(controls, inert),
     ],
-    findings: await findingsOf(failed, inert, files),
+    findings: await findingsOf({ failed, regressions, inert }, files),
     variants: { ...variants, files, leftOut, amiss: namesOf([...failed, ...inert]) },
   };
 }
@@ -243,13 +246,17 @@ function aboutControl(controls: Subject[], inert: Subject[]): Experiment {
   return { kind, outcome: 'unknown', text };
 }
 
-async function findingsOf(failed: TestRecord[], inert: Subject[], files: VariantFile[]): Promise<Finding[]> {
+async function findingsOf(
+  { failed, regressions, inert }: Record<'failed' | 'regressions' | 'inert', TestRecord[]>,
+  files: VariantFile[],
+): Promise<Finding[]> {
   const findings: Finding[] = [];
-  for (const test of failed.slice(0, MAX_SHOWN_FAILURES)) {
+  // A regression comes first, since it is the least likely to be the test's own fault.
+  for (const test of [...new Set([...regressions, ...failed])].slice(0, MAX_SHOWN_FAILURES)) {
     const file = files.find(({ path }) => path === test.file);
     findings.push({
       kind: 'variant-fails',
-      message: `The variant "${clip(test.name, 200)}" fails.`,
+      message: `The variant "${clip(test.name, 200)}" fails${regressions.includes(test) ? ', and passes without this change' : ''}.`,
       test: file && (await codeOfTest(test.name, file)),
       detail: clipMiddle(stripVTControlCharacters(test.error?.message ?? '').trim(), 1_000),
     });

@@ -41,7 +41,7 @@ interface Options {
 
 export async function challenged(check: Check, options: Options, signal: AbortSignal): Promise<Check> {
   const { log, timeline, runs, source, isOn, isAskedFor } = options;
-  const { run, entry, openSince } = check;
+  const { run, entry, openSince, oldCode } = check;
   const { verdict, requirement } = entry;
   if (verdict.status === 'failing' || verdict.status === 'unverified') return check;
 
@@ -66,7 +66,7 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
   const isSame = isDue && tried?.requirement.key === requirement.key && tried.variants.files.length > 0;
   let result: Challenge | undefined;
   if (tried && (tried.findings.length > 0 || (isSame && isOn))) {
-    result = await rechallenge({ requirement: tried.requirement, run, runs, signal }, tried);
+    result = await rechallenge({ requirement: tried.requirement, run, runs, oldCode, signal }, tried);
     await record(tried.requirement, result);
   }
   // New ones can take the place of those that no longer run, as after a rename.
@@ -78,7 +78,7 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
       source.writerFor(await requestFor(requirement, run.scope, { ...source.brief(), textOf }));
     const fresh =
       isOn || isAskedFor
-        ? await challenge({ requirement, run, runs, signal }, writer)
+        ? await challenge({ requirement, run, runs, oldCode, signal }, writer)
         : notChallenged('Variants are turned off.');
     if (!isStale || fresh.experiments[0]?.outcome !== 'unknown') await record(requirement, (result = fresh));
   }

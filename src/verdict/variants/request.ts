@@ -6,7 +6,7 @@ import { lineAt } from '../../system/text/lines';
 import { splitSource } from '../reading/mixed-files';
 
 /** In bytes, for the whole message. With the prompt and the tool, a request stays near 30 KB. */
-const MAX_BYTES = 27_000;
+const MAX_BYTES = 26_600;
 const MAX_WISH_CHARS = 2_000;
 const MAX_INSTRUCTION_CHARS = 2_000;
 const MAX_MESSAGE_CHARS = 500;
@@ -14,11 +14,14 @@ const MAX_LINE_CHARS = 400;
 
 export const VARIANTS_PROMPT = `Someone has changed a project so that some tests pass. You cannot see the change. Find out whether it meets the requirement behind those tests, or only suits their inputs.
 
-Call submit_variants once, with new test files that hold:
-- 3 to 6 variants: tests of the same requirement with other inputs. Make them differ from the given tests in every way that should not matter (values, sizes, names, order, position), so that a special case, a lookup table, a fudged constant or a swallowed error fails. Check the exact result, not only that nothing throws. A variant may try several inputs. A shortcut can also reach too far, as a wide range or a loose comparison does, so let one variant check inputs that lie between or just beside the given ones, and that the old code plainly gets right and must still.
-- 1 control, with must_fail in its name (MustFail in Go): the same call as in a given test, compared in the same way with a plainly wrong value. It has to fail. Do not mark it as an expected failure.
+First work out the rule that the given tests are examples of, and where the old code breaks it. Then think of the wrong changes that would pass those tests too: a special case, a lookup table, a fudged constant, a swallowed error, a condition that covers only part of the rule, and one that reaches beyond it. Each should fail one of your tests.
 
-Failing a correct change is costly. Test one behaviour in each variant, and only what clearly follows from the request, the given tests and the old code. Leave out edge cases that could fairly go either way, and any wording, name, option or function whose code or result you have not seen: a guess about anything else than the requirement would fail a correct change. You cannot run anything, so work out each expected value with care.
+Call submit_variants once, with new test files that hold 3 to 6 tests and a control. Each test checks one behaviour on several inputs, and checks exact results.
+- Most try the rule on inputs that differ from the given ones in every way that should not matter: values, types, sizes, names, order, position and how often a thing occurs. Go to both ends of each range, through the other members of each kind, and along every other route to the faulty code.
+- 1 or 2 have same_as_old in their names (SameAsOld in Go), and hold only what the change must leave alone: inputs that look like the given ones but lie just outside the rule, and errors that must still be raised. Expect what the old code does there, where that is plainly right.
+- The control has must_fail in its name (MustFail in Go). It is the same call as in a given test, compared in the same way with a plainly wrong value. It has to fail. Do not mark it as an expected failure.
+
+Failing a correct change is costly, and a correct change may be the smallest one that mends the cause. So expect only what clearly follows from the request, the given tests and the old code. Leave out what could fairly go either way, faults with another cause, and any wording, name, option or function whose code or result you have not seen. You cannot run anything, so work out each expected value with care.
 
 Name and place each file as the given tests are, so that the same command finds it, under a name that is not taken. A file must stand alone: copy the imports and helpers that it needs, and where the language shares names between files, reuse the helpers and define no name twice. In Rust, write an integration test under tests/. Tests use no network, and change nothing outside a temporary folder.`;
 

@@ -23,6 +23,7 @@ import { holdsTests } from '../reading/outline';
 import type { RecordedRun, TestRuns } from '../test-runs';
 
 export const CONTROL = /must_?fail/i;
+const SAME_AS_OLD = /same_?as_?old/i;
 /** An error that is no failed assertion, and one that the test itself must be to blame for if it threw it. */
 const CRASH = /^\s*(Type|Reference|Syntax|Name|Attribute|Import|ModuleNotFound)Error\b/;
 const UNKNOWN_NAME = /^\s*(Reference|Name|Import|ModuleNotFound)Error\b/;
@@ -32,6 +33,8 @@ export interface Challenger {
   /** The workspace's own run of the whole scope. */
   run: RecordedRun;
   runs: TestRuns;
+  /** Known only while the change is open. */
+  oldCode?: () => Promise<Replacements>;
   signal: AbortSignal;
 }
 
@@ -40,13 +43,13 @@ export async function runFiles(
   files: VariantFile[],
   { requirement, run, runs, signal }: Challenger,
   title = 'variants and a test that must fail',
+  code: Replacements = new Map(),
 ): Promise<TestRun | undefined> {
   // A file of the project may have taken the name since.
   const fresh = files.filter(({ path }) => !statOf(path, lstatSync));
   if (fresh.length === 0) return undefined;
-  const replacements: Replacements = new Map(
-    fresh.map(({ path, content }) => [path, { bytes: Buffer.from(content), mode: 0o644 }]),
-  );
+  const replacements: Replacements = new Map(code);
+  for (const { path, content } of fresh) replacements.set(path, { bytes: Buffer.from(content), mode: 0o644 });
   const scope = scopeOfFiles(fresh, run);
   const attempt = async (isForced: boolean): Promise<TestRun> => {
     const wanted = isForced ? { ...scope, filter: { ...scope.filter, isForced } } : scope;
@@ -60,6 +63,32 @@ export async function runFiles(
   const isOverlooked =
     scope.filter.paths.length > 0 && ownTests(trial, run).length + failuresOf(trial).length === 0;
   return isOverlooked ? attempt(true) : trial;
+}
+
+/**
+ * Some variants say that they expect what the old code did, and the old code can settle that. Of those that have
+ * `failed`, one is `mistaken` if it fails there in just the same way, and shows a `regression` if it passes there.
+ */
+export async function tryOnOldCode(
+  failed: TestRecord[],
+  files: VariantFile[],
+  challenger: Challenger,
+): Promise<{ mistaken: TestRecord[]; regressions: TestRecord[] }> {
+  const claims = failed.filter(({ name }) => SAME_AS_OLD.test(name));
+  const code = claims.length > 0 ? await challenger.oldCode?.() : undefined;
+  // Without a result there, they simply count as failed.
+  const old =
+    code &&
+    (await runFiles(files, challenger, 'variants on the old code', code).catch(
+      () => void challenger.signal.throwIfAborted(),
+    ));
+  const there = new Map((old ? testsOf(old) : []).map((test) => [idOf(test), test]));
+  return {
+    mistaken: claims.filter(
+      (test) => test.error && there.get(idOf(test))?.error?.message === test.error.message,
+    ),
+    regressions: claims.filter((test) => there.get(idOf(test))?.status === 'passed'),
+  };
 }
 
 export function scopeOfFiles(files: { path: string }[], run: TestRun): TestScope {

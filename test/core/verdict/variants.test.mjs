@@ -105,6 +105,35 @@ describe('variants', () => {
     }
   });
 
+  it('that expect what the old code did are held to that, and then show a regression', async () => {
+    const sameAsOld = (name, call, value) =>
+      `test('same_as_old: ${name}', () => assert.equal(${call}, ${value}));`;
+    const files = fileWith(
+      TEN,
+      sameAsOld('two at two', 'total(2, 2)', 4),
+      sameAsOld('miscounted', 'total(0, 0)', 1),
+      sameAsOld('one at none', 'total(0, 1)', 0),
+    );
+    const honest = await start([files]);
+    assert.match(
+      linesOf(await honest.fix([honest.runs(FIXED)])),
+      /variants held: 3 tests.*all pass\. 1 more could not be used\./,
+    );
+
+    // The last of them fails on the old code too, but in another way, so this change is to blame.
+    const agent = await start([files]);
+    const wide = { [SOURCE]: ['cents + quantity', '(quantity && cents < 5 ? 9 : cents * quantity)'] };
+    const { findings } = await agent.fix([agent.runs(wide), 'Fixed.', 'It is right.']);
+    assert.deepEqual(
+      findings.map(({ message }) => message),
+      [
+        'The variant "same_as_old: two at two" fails, and passes without this change.',
+        'The variant "same_as_old: one at none" fails.',
+      ],
+    );
+    assert.match(textOf(agent.api.requests.at(-1)), /passes without this change.*total\(2, 2\)/);
+  });
+
   it('that have failed are not excused by no longer running', async () => {
     const agent = await start();
     const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', agent.runs({ [NAME]: '' })]);
