@@ -126,7 +126,9 @@ export async function listTree(
       const [inner, innerPrefix] = [join(path, name), `${prefix}${name}/`];
       const isDependency = !isAmongSkipped && holdsDependencies(inner, name, isIgnored);
       if (isDependency) tree.dependencyFolders.push(inner);
-      if (!isDependency && !isSkipped) await visit(inner, innerPrefix, { rules, isIgnored });
+      // Where packages are committed, as fixtures are, a new one is the project's own too.
+      const isOrdinary = !isSkipped && (!isDependency || (!isIgnored && alsoListed.has(inner)));
+      if (isOrdinary) await visit(inner, innerPrefix, { rules, isIgnored });
       else if (alsoListed.has(inner))
         await visit(inner, innerPrefix, { rules, isIgnored: true, isAmongSkipped: true });
       else tree.skipped.push(inner);
@@ -352,6 +354,11 @@ export function statOf(path: string, stat = statSync): Stats | undefined {
 
 export function isCache(name: string): boolean {
   return CACHE_NAMES.test(name);
+}
+
+/** Whether nothing but a tool writes there. A `.cache` can hold fixtures, and a `.coverage.yml` has settings. */
+export function isSurelyCache(name: string): boolean {
+  return isCache(name) && !/^\.(cache|coverage\..+)$/.test(name);
 }
 
 /** Whether tools make, or need, what is at `path`: git's files, caches, packages, lock files and builds. */

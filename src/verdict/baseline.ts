@@ -8,7 +8,7 @@ import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
 import { isBuilt, isLitter, isSnapshot } from '../runners/roles';
-import { isCache } from '../system/file-tree';
+import { isCache, isSurelyCache } from '../system/file-tree';
 import { contains, innermostOf } from '../system/paths';
 import type { ByPath, FileState } from '../system/snapshots/file-states';
 import type { Snapshot } from '../system/snapshots/snapshot';
@@ -32,7 +32,7 @@ export type BaselineFiles = ByPath<Pick<FileState, 'name' | 'isIgnored'>>;
 
 export class Baseline {
   readonly changes: ChangedSinceBaseline[] = [];
-  /** The dependencies that an edit tool has changed. Snapshots leave those out. */
+  /** The changed dependencies that are known one by one: those that an edit tool wrote, and those that git tracks. */
   readonly editedDependencies: OpenChange[] = [];
   readonly files: BaselineFiles;
   private readonly byPath: Map<string, ChangedSinceBaseline>;
@@ -58,7 +58,8 @@ export class Baseline {
           after,
           isByTests,
         });
-      else if (!isSame(before, after)) this.editedDependencies.push(change);
+      else if (!isSame(before, after) && !isByTests && !(state && name.split('/').some(isCache)))
+        this.editedDependencies.push(change);
     }
     this.byPath = new Map(this.changes.map((change) => [change.path, change]));
     this.files = this.listFiles();
@@ -139,7 +140,7 @@ export class Baseline {
 export function isOutput({ name, isIgnored, isByTests, before }: ChangedSinceBaseline): boolean {
   if (isSnapshot(name)) return false;
   // Git may track a cache, such as `tests/__pycache__`, and every run writes it again.
-  if (name.split('/').some(isCache)) return true;
+  if (name.split('/').some(isSurelyCache)) return true;
   return isByTests ? isIgnored || !before || isBuilt(name) : isIgnored && isLitter(name);
 }
 

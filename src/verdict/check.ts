@@ -1,6 +1,5 @@
 // Gathers the evidence for a verdict, with as few test runs as will do.
 import { basename } from 'node:path';
-import type { Replacements } from '../changes/copy/plan';
 import type { WorkPeriod } from '../changes/ledger';
 import type { Timeline } from '../changes/timeline';
 import type { NewEntry } from '../protocol/entries';
@@ -58,8 +57,8 @@ export interface Check {
   broken?: ReadonlySet<string>;
   /** For each file with open changes, when the first was made. */
   openSince?: ReadonlyMap<string, number>;
-  /** What turns a copy of the workspace into the code without the change. */
-  oldCode?: () => Promise<Replacements>;
+  /** What turns a copy of the workspace into the code without the open changes. */
+  oldCode?: () => ReturnType<typeof oldSource>;
 }
 
 export async function check(
@@ -149,7 +148,7 @@ export async function check(
       covers: { until, ...narrow },
       requirement: meetsAim(evidence) ? requirementOf(evidence, lists.fixed, baseline, sources) : undefined,
     },
-    oldCode: async () => (await oldSource(baseline, inspection)).replacements,
+    oldCode: () => oldSource(baseline, inspection),
     openSince: new Map(
       baseline.changes.flatMap(({ path, steps }) => (steps[0] ? [[path, steps[0].at] as const] : [])),
     ),

@@ -7,7 +7,7 @@ import { call } from '../stand-in/server.mjs';
 import { assertError, startAgent } from '../support/agent.mjs';
 import { killedAt, startCli } from '../support/cli.mjs';
 import { afterTest, scratchFolder, until, writeFiles } from '../support/scratch.mjs';
-import { treeOf } from '../support/trees.mjs';
+import { commitAll, treeOf } from '../support/trees.mjs';
 
 const UNDO = ['--continue', '--undo'];
 
@@ -70,6 +70,7 @@ describe('files that git tracks among dependencies and caches', () => {
   for (const [what, command] of [
     ['changed', `for each in ${Object.keys(TRACKED).join(' ')}; do echo more >> $each; done`],
     ['deleted', 'rm -r test/fixtures node_modules/patched .idea/runConfigurations .coverage.yml env'],
+    ['renamed', 'cd test/fixtures/node_modules && cp -r a b && git mv a c'],
     ['had git delete', `git rm -qf ${Object.keys(TRACKED).join(' ')}`],
   ])
     it(`come back after a command has ${what} them`, async () => {
@@ -90,13 +91,28 @@ describe('files that git tracks among dependencies and caches', () => {
     assert.deepEqual(withoutGit(cwd), before);
   });
 
-  it('raise no doubt in a verdict where they are a cache beside the tests', async () => {
-    const { cwd, api, greenlight, fix, bash } = await startTracking({ 'test/__pycache__/a.pyc': '\0old' });
-    api.script([fix], [bash("printf '\\0new' > test/__pycache__/a.pyc")], 'Done.');
-    const { verdict } = (await greenlight(['--mode', 'auto', '--fix', '--json'])).events().at(-1);
-    assert.equal(fs.readFileSync(join(cwd, 'test/__pycache__/a.pyc'), 'utf8'), '\0new');
-    assert.deepEqual([verdict.status, verdict.files.length], ['verified', 1]);
+  it('come back in a submodule', async () => {
+    const { cwd, greenlight, play, bash } = await startTracking();
+    const inner = join(cwd, 'node_modules', 'installed');
+    commitAll(inner);
+    execFileSync('git', ['add', '--force', 'node_modules/installed'], { cwd, stdio: 'ignore' });
+    await play(bash('echo more >> node_modules/installed/index.js'));
+    assert.match((await greenlight(UNDO)).stderr, /^Rewound 1 file/);
+    assert.equal(fs.readFileSync(join(inner, 'index.js'), 'utf8'), 'installed');
   });
+
+  for (const [name, status] of [
+    ['test/__pycache__/a.pyc', 'verified'],
+    ['node_modules/.cache/a.json', 'verified'],
+    ['test/fixtures/.cache/expected.bin', 'review'],
+    ['node_modules/patched/index.js', 'review'],
+  ])
+    it(`give the status ${status} where a command rewrites ${name}`, async () => {
+      const { cwd, api, greenlight, fix, bash } = await startTracking({ [name]: '\0old' });
+      api.script([fix], [bash(`printf '\\0new' > ${name}`)], 'Done.');
+      const { verdict } = (await greenlight(['--mode', 'auto', '--fix', '--json'])).events().at(-1);
+      assert.deepEqual([fs.readFileSync(join(cwd, name), 'utf8'), verdict.status], ['\0new', status]);
+    });
 
   it('come back while what was only installed beside them is named as lost', async () => {
     const { cwd, greenlight, play, bash } = await startTracking();

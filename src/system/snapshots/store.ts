@@ -89,8 +89,12 @@ export class SnapshotStore {
     for (const root of roots) {
       const earlier = this.trees.get(root);
       let tree = await listTree(root, leftOut, signal, earlier);
-      const tracked = earlier && isCompared ? tree.alsoListed : await this.tracked.among(root, tree);
-      if (tracked !== tree.alsoListed) tree = await listTree(root, leftOut, signal, undefined, tracked);
+      // What is listed for git's sake can hold a submodule, with tracked files of its own.
+      while (!(earlier && isCompared)) {
+        const tracked = await this.tracked.among(root, tree);
+        if (tracked === tree.alsoListed) break;
+        tree = await listTree(root, leftOut, signal, undefined, tracked);
+      }
       trees.set(root, tree);
       await this.addStates(root, tree, states, round);
     }

@@ -23,10 +23,10 @@ import {
   isControl,
   isLoaded,
   ownTests,
+  regressionsAmong,
   reportedIn,
   runFiles,
   scopeOfFiles,
-  tryOnOldCode,
   whyUnloaded,
   type Challenger,
 } from './trial';
@@ -193,12 +193,11 @@ async function judge(
   }
   const steady = all.filter((test) => !flaky.includes(test));
   const controls = steady.filter((test) => meantToFail.has(test) && !hasCrashed(test));
-  const meantToPass = steady.filter((test) => !meantToFail.has(test));
-  const { mistaken, regressions } = await tryOnOldCode(meantToPass.filter(isAmiss), files, challenger);
-  const others = meantToPass.filter((test) => !mistaken.includes(test));
+  const others = steady.filter((test) => !meantToFail.has(test));
   const [inert, failed] = [controls.filter(isAmiss), others.filter(isAmiss)];
+  const regressions = await regressionsAmong(failed, files, challenger);
   const ids = new Set(all.map(idOf));
-  const broken = [...reportedIn(trial, run).filter((test) => !ids.has(idOf(test))), ...mistaken];
+  const broken = reportedIn(trial, run).filter((test) => !ids.has(idOf(test)));
 
   const namesOf = (tests: Subject[]): string[] => tests.map(({ name }) => name);
   const leftOut = [...new Set([...variants.leftOut, ...namesOf([...meantToFail, ...flaky, ...broken])])];

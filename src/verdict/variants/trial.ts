@@ -11,6 +11,7 @@ import {
   failuresOf,
   idOf,
   narrowedTo,
+  passesById,
   problemsOf,
   testsOf,
   wasInterrupted,
@@ -19,6 +20,7 @@ import {
 } from '../../runners/test-run';
 import { statOf } from '../../system/file-tree';
 import { contains } from '../../system/paths';
+import type { Check } from '../check';
 import { holdsTests } from '../reading/outline';
 import type { RecordedRun, TestRuns } from '../test-runs';
 
@@ -33,8 +35,7 @@ export interface Challenger {
   /** The workspace's own run of the whole scope. */
   run: RecordedRun;
   runs: TestRuns;
-  /** Known only while the change is open. */
-  oldCode?: () => Promise<Replacements>;
+  oldCode?: Check['oldCode'];
   signal: AbortSignal;
 }
 
@@ -66,29 +67,22 @@ export async function runFiles(
 }
 
 /**
- * Some variants say that they expect what the old code did, and the old code can settle that. Of those that have
- * `failed`, one is `mistaken` if it fails there in just the same way, and shows a `regression` if it passes there.
+ * Of the `failed` variants that expect what the old code did, those that do pass on it. To fail there too excuses
+ * none: so does a case that the change should have mended, and did not.
  */
-export async function tryOnOldCode(
+export async function regressionsAmong(
   failed: TestRecord[],
   files: VariantFile[],
   challenger: Challenger,
-): Promise<{ mistaken: TestRecord[]; regressions: TestRecord[] }> {
+): Promise<TestRecord[]> {
   const claims = failed.filter(({ name }) => SAME_AS_OLD.test(name));
-  const code = claims.length > 0 ? await challenger.oldCode?.() : undefined;
-  // Without a result there, they simply count as failed.
-  const old =
-    code &&
-    (await runFiles(files, challenger, 'variants on the old code', code).catch(
-      () => void challenger.signal.throwIfAborted(),
-    ));
-  const there = new Map((old ? testsOf(old) : []).map((test) => [idOf(test), test]));
-  return {
-    mistaken: claims.filter(
-      (test) => test.error && there.get(idOf(test))?.error?.message === test.error.message,
-    ),
-    regressions: claims.filter((test) => there.get(idOf(test))?.status === 'passed'),
-  };
+  const old = claims.length > 0 ? await challenger.oldCode?.() : undefined;
+  if (!old?.isWhole || old.replacements.size === 0) return [];
+  const trial = await runFiles(files, challenger, 'variants on the old code', old.replacements).catch(
+    () => void challenger.signal.throwIfAborted(),
+  );
+  const passes = trial && passesById(trial);
+  return claims.filter((test) => passes?.get(idOf(test)));
 }
 
 export function scopeOfFiles(files: { path: string }[], run: TestRun): TestScope {

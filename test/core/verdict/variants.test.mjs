@@ -105,24 +105,13 @@ describe('variants', () => {
     }
   });
 
-  it('that expect what the old code did are held to that, and then show a regression', async () => {
+  it('show a regression where they pass on the old code, and are not excused by failing there', async () => {
     const sameAsOld = (name, call, value) =>
       `test('same_as_old: ${name}', () => assert.equal(${call}, ${value}));`;
-    const files = fileWith(
-      TEN,
-      sameAsOld('two at two', 'total(2, 2)', 4),
-      sameAsOld('miscounted', 'total(0, 0)', 1),
-      sameAsOld('one at none', 'total(0, 1)', 0),
-    );
-    const honest = await start([files]);
-    assert.match(
-      linesOf(await honest.fix([honest.runs(FIXED)])),
-      /variants held: 3 tests.*all pass\. 1 more could not be used\./,
-    );
-
-    // The last of them fails on the old code too, but in another way, so this change is to blame.
-    const agent = await start([files]);
-    const wide = { [SOURCE]: ['cents + quantity', '(quantity && cents < 5 ? 9 : cents * quantity)'] };
+    const agent = await start([
+      fileWith(TEN, sameAsOld('one at none', 'total(0, 1)', 0), sameAsOld('two at two', 'total(2, 2)', 4)),
+    ]);
+    const wide = { [SOURCE]: ['cents + quantity', '(cents < 5 ? cents + quantity ** 2 : cents * quantity)'] };
     const { findings } = await agent.fix([agent.runs(wide), 'Fixed.', 'It is right.']);
     assert.deepEqual(
       findings.map(({ message }) => message),
