@@ -56,7 +56,7 @@ export function checksIn(
         (CHECKING_HELPER.test(callee) || /^[\w.]+\(t, (?!func)/.test(textOf(node))));
     if (callee && syntax.assertion.test(callee)) {
       // A strict comparison checks all that the loose one did.
-      const code = essenceOf(node, file).replace(
+      const code = essenceOf(node, file, isAssertMessage).replace(
         /^(assert \. (?:deep)?)[sS]trictEqual /,
         (_, lead: string) => `${lead}${lead.endsWith('deep') ? 'E' : 'e'}qual `,
       );
@@ -103,6 +103,14 @@ export function checksIn(
   };
   if (kind !== 'group' && kind !== 'import') visit(top, [], []);
   return checks;
+}
+
+/** What follows the condition in Python's `assert ok, "why"` or Java's `assert ok : "why"`, with Java's colon. */
+function isAssertMessage({ name, parent, prevSibling }: SyntaxNode): boolean {
+  return (
+    parent?.name === 'AssertStatement' &&
+    [name, prevSibling?.name].some((sign) => sign === ',' || sign === ':')
+  );
 }
 
 /** `expect.toBe` for `expect(total(25, 3)).toBe(75)`. */

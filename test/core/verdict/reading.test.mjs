@@ -58,6 +58,15 @@ describe('an edit to a test file', () => {
     ['a.py', PYTHON, ['\ndef', '\n@pytest.fixture(autouse=True)\ndef patch():\n    pass\n\ndef'], 'changes'],
     ['a.py', PYTHON, ['test_a', 'test_total'], 'adds'],
     ['a.py', PYTHON, ['test_a', 'check_a'], 'weakens'],
+    ['a.py', PYTHON, ['== 1', '== 1, "got {!r}".format(total())'], 'adds'],
+    ['a.py', PYTHON, ['total() == 1', '(total() == 1, "a tuple is always true")'], 'weakens'],
+    ['a.py', PYTHON, ['total() == 1', 'total(), 1'], 'weakens'],
+    [
+      'a.java',
+      JAVA.replace('assertEquals(1, total())', 'assert total() == 1'),
+      ['== 1', '== 1 : "why"'],
+      'adds',
+    ],
     ['a.py', PYTHON, ['\ndef', '\n@pytest.mark.skipif(os.name == "nt", reason="")\ndef'], 'weakens'],
     [
       'a.py',
