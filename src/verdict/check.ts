@@ -35,7 +35,7 @@ import { tryOriginals } from './originals';
 import { switchedOff, unloadedFiles } from './owed-tests';
 import type { Rename } from './reading/renames';
 import type { RecordedRun, TestRuns } from './test-runs';
-import { requirementOf } from './variants/requirement';
+import { requirementOf, testsCutShort } from './variants/requirement';
 import { listsOf, meetsAim, verdictOf } from './verdict';
 
 export interface CheckRequest {
@@ -57,6 +57,8 @@ export interface Check {
   broken?: ReadonlySet<string>;
   /** For each file with open changes, when the first was made. */
   openSince?: ReadonlyMap<string, number>;
+  /** Some tests pass that failed before, or could not finish. */
+  hasMended?: boolean;
   /** What turns a copy of the workspace into the code without the open changes. */
   oldCode?: () => ReturnType<typeof oldSource>;
 }
@@ -138,6 +140,7 @@ export async function check(
   };
   await runs.store(run);
   const [verdict, { lists }] = [verdictOf(evidence), listsOf(evidence)];
+  const mended = lists.fixed.length > 0 ? lists.fixed : testsCutShort(evidence);
   return {
     run,
     entry: {
@@ -146,8 +149,9 @@ export async function check(
       fingerprint,
       dependencies: stampOfAll(dependencies),
       covers: { until, ...narrow },
-      requirement: meetsAim(evidence) ? requirementOf(evidence, lists.fixed, baseline, sources) : undefined,
+      requirement: meetsAim(evidence) ? requirementOf(evidence, mended, baseline, sources) : undefined,
     },
+    hasMended: mended.length > 0,
     oldCode: () => oldSource(baseline, inspection),
     openSince: new Map(
       baseline.changes.flatMap(({ path, steps }) => (steps[0] ? [[path, steps[0].at] as const] : [])),

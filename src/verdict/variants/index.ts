@@ -41,7 +41,7 @@ interface Options {
 
 export async function challenged(check: Check, options: Options, signal: AbortSignal): Promise<Check> {
   const { log, timeline, runs, source, isOn, isAskedFor } = options;
-  const { run, entry, openSince, oldCode } = check;
+  const { run, entry, openSince, oldCode, hasMended = false } = check;
   const { verdict, requirement } = entry;
   if (verdict.status === 'failing' || verdict.status === 'unverified') return check;
 
@@ -62,7 +62,7 @@ export async function challenged(check: Check, options: Options, signal: AbortSi
       await runs.keep(name, { requirement: what, variants, findings, at: Date.now() });
   };
 
-  const isDue = requirement !== undefined && (isAskedFor || verdict.tests.fixed.total > 0);
+  const isDue = requirement !== undefined && (isAskedFor || hasMended);
   const isSame = isDue && tried?.requirement.key === requirement.key && tried.variants.files.length > 0;
   let result: Challenge | undefined;
   if (tried && (tried.findings.length > 0 || (isSame && isOn))) {

@@ -1,10 +1,19 @@
 // What variants are to be written for: the tests that a change has made pass, and the code that it touched.
 import { basename } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { Requirement } from '../../protocol/verdict';
 import { clipMiddle } from '../../protocol/wording';
-import type { Subject } from '../../runners/injected/contract';
+import { NAME_SEPARATOR, type Subject, type TestRecord } from '../../runners/injected/contract';
 import { isCode, roleByName, testedNameOf } from '../../runners/roles';
-import { failuresOf, idOf, testsOf } from '../../runners/test-run';
+import {
+  failuresOf,
+  idOf,
+  passedIn,
+  problemsOf,
+  testIdsOf,
+  testsOf,
+  type RunProblem,
+} from '../../runners/test-run';
 import { hunksBetween } from '../../system/text/hunks';
 import { hashOf } from '../../system/util';
 import type { Baseline } from '../baseline';
@@ -16,6 +25,8 @@ const MAX_TESTS = 8;
 const MAX_TEST_FILES = 3;
 const MAX_SOURCES = 4;
 const MAX_FOCUS_LINES = 20;
+const STACK_LINE = /^ +at .*\n/gm;
+const CUT_SHORT: RunProblem['kind'][] = ['endedEarly', 'timeout', 'noResults'];
 
 /** It goes by the `fixed` tests, or else by those that need the change, if any. Undefined where no source has changed. */
 export function requirementOf(
@@ -32,7 +43,9 @@ export function requirementOf(
       ? fixed
       : Object.values(testsNeedingChange(tried.run, tried.added, evidence, tried.plain)).flat();
   const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
-  const failures = new Map(failedIn.flatMap(failuresOf).map((failure) => [idOf(failure), failure]));
+  const failures = new Map(
+    [...testsCutShort(evidence), ...failedIn.flatMap(failuresOf)].map((failure) => [idOf(failure), failure]),
+  );
   const shown = spreadOver(tests, MAX_TESTS).map((test) => failures.get(idOf(test)) ?? test);
   // A build error may name no test file, and then the nearest shows how tests are written here.
   const [withTests, stems] = [
@@ -79,6 +92,28 @@ export function requirementOf(
         focus: changedLinesOf(old, now).slice(0, MAX_FOCUS_LINES),
       })),
   };
+}
+
+/**
+ * A crash, a hang or a failed build step fails no test by name. Of the tests that it kept from finishing, and that
+ * pass now, these are the ones that its output names, or else the first. The first has that output as its error.
+ */
+export function testsCutShort({
+  start,
+  run,
+}: Evidence): (TestRecord & Required<Pick<TestRecord, 'error'>>)[] {
+  const part =
+    start &&
+    problemsOf(start).find(({ kind, part }) => CUT_SHORT.includes(kind) && part?.exit.code !== 0)?.part;
+  if (!part) return [];
+  const [finished, output] = [testIdsOf(start), stripVTControlCharacters(part.excerpt)];
+  const owed = passedIn(run).filter((test) => !finished.has(idOf(test)));
+  const byName = owed.filter(({ name }) => output.includes(name.split(NAME_SEPARATOR).at(-1) ?? name));
+  const byFile = owed.filter(({ file }) => file && output.includes(basename(file)));
+  return ([byName, byFile].find((some) => some[0]) ?? owed).slice(0, MAX_TESTS).map((test, index) => ({
+    ...test,
+    error: { message: index === 0 ? output.replace(STACK_LINE, '') : '', frames: [] },
+  }));
 }
 
 /** The lines of the old text at which a change starts or ends. A long file is shown around those. */

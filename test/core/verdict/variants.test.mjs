@@ -123,6 +123,17 @@ describe('variants', () => {
     assert.match(textOf(agent.api.requests.at(-1)), /passes without this change.*total\(2, 2\)/);
   });
 
+  it('challenge a fix of a build step, which failed no test by name', async () => {
+    const given = {
+      'package.json': JSON.stringify({ scripts: { test: 'node check.js && node --test' } }),
+      'check.js': "if (require('./price').total(25, 3) !== 75) throw new Error('the price is off');",
+    };
+    const agent = await start([VARIANTS], { given, testCommand: undefined });
+    const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', 'It is right.']);
+    assert.match(describeVerdict(verdict), /^review.*\nvariant-fails: .*"two at ten"/);
+    assert.match(textOf(agent.api.variantRequests[0]), /multiplies.*the price is off/);
+  });
+
   it('that have failed are not excused by no longer running', async () => {
     const agent = await start();
     const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', agent.runs({ [NAME]: '' })]);
