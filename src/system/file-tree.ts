@@ -356,9 +356,9 @@ export function isCache(name: string): boolean {
   return CACHE_NAMES.test(name);
 }
 
-/** Whether nothing but a tool writes there. A `.cache` can hold fixtures, and a `.coverage.yml` has settings. */
+/** Whether nothing but a tool writes there. A `.cache` or `.http_cache` can hold fixtures, and a `.coverage.yml` settings. */
 export function isSurelyCache(name: string): boolean {
-  return isCache(name) && !/^\.(cache|coverage\..+)$/.test(name);
+  return isCache(name) && !/^\.(cache|coverage\..+|(?!pytest|mypy|ruff)[\w-]+[_-]cache)$/.test(name);
 }
 
 /** Whether tools make, or need, what is at `path`: git's files, caches, packages, lock files and builds. */

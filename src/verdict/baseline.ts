@@ -7,7 +7,7 @@ import type { OpenChange } from '../changes/open-changes';
 import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
-import { isBuilt, isLitter, isSnapshot } from '../runners/roles';
+import { isBuilt, isLitter, isSnapshot, roleByName } from '../runners/roles';
 import { isCache, isSurelyCache } from '../system/file-tree';
 import { contains, innermostOf } from '../system/paths';
 import type { ByPath, FileState } from '../system/snapshots/file-states';
@@ -49,6 +49,7 @@ export class Baseline {
       const after = steps.length > 0 ? steps.at(-1)?.after : versionIn(state);
       const before = steps[0] ? steps[0].before : after;
       const isByTests = steps.length > 0 && steps.every((step) => step.isByTests);
+      const isTrackedCache = state && name.split('/').some(isCache) && roleByName(name) === 'source';
       if (!now.dependencyFolders.some((folder) => contains(folder, path)))
         this.changes.push({
           ...change,
@@ -58,8 +59,7 @@ export class Baseline {
           after,
           isByTests,
         });
-      else if (!isSame(before, after) && !isByTests && !(state && name.split('/').some(isCache)))
-        this.editedDependencies.push(change);
+      else if (!isSame(before, after) && !isByTests && !isTrackedCache) this.editedDependencies.push(change);
     }
     this.byPath = new Map(this.changes.map((change) => [change.path, change]));
     this.files = this.listFiles();

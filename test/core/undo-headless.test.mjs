@@ -104,7 +104,8 @@ describe('files that git tracks among dependencies and caches', () => {
   for (const [name, status] of [
     ['test/__pycache__/a.pyc', 'verified'],
     ['node_modules/.cache/a.json', 'verified'],
-    ['test/fixtures/.cache/expected.bin', 'review'],
+    ['test/fixtures/.http_cache/expected.bin', 'review'],
+    ['test/fixtures/node_modules/.cache/a.json', 'review'],
     ['node_modules/patched/index.js', 'review'],
   ])
     it(`give the status ${status} where a command rewrites ${name}`, async () => {

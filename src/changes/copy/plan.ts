@@ -2,10 +2,19 @@
 import fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, parse, sep } from 'node:path';
 import { pacer } from '../../system/async';
-import { entriesOf, filesIn, isCache, listTree, statOf, type FileStats } from '../../system/file-tree';
+import {
+  entriesOf,
+  filesIn,
+  isCache,
+  isSurelyCache,
+  listTree,
+  statOf,
+  type FileStats,
+} from '../../system/file-tree';
 import { readTextOrEmpty } from '../../system/files';
 import { gitFoldersOf } from '../../system/git';
 import { contains, foldersUpTo, isSecretsFile, resolveLinks } from '../../system/paths';
+import { TrackedFiles } from '../../system/snapshots/tracked-files';
 
 /** For the copies of all workspaces together. */
 export const MAX_BYTES = 10 * 2 ** 30;
@@ -99,6 +108,10 @@ export class Plan {
         });
     }
     for (const folder of tree.dependencyFolders) await this.addAll(folder, 'dependency', root);
+    // What git tracks in a folder that only sounds like a cache may be a fixture.
+    const skipped = tree.skipped.filter((path) => isCache(basename(path)) && !isSurelyCache(basename(path)));
+    for (const path of await new TrackedFiles(() => process.env).among(root, { ...tree, skipped }))
+      if (!statOf(path, fs.lstatSync)?.isDirectory()) await this.addAll(path, 'project', root);
     for (const repo of tree.repos) await this.addGit(repo);
     await this.addPackagesAbove(root);
   }

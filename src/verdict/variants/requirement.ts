@@ -3,10 +3,11 @@ import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { Requirement } from '../../protocol/verdict';
 import { clipMiddle } from '../../protocol/wording';
-import { NAME_SEPARATOR, type Subject, type TestRecord } from '../../runners/injected/contract';
+import { NAME_SEPARATOR, type Subject, type TestError } from '../../runners/injected/contract';
 import { isCode, roleByName, testedNameOf } from '../../runners/roles';
 import {
   failuresOf,
+  homeOf,
   idOf,
   passedIn,
   problemsOf,
@@ -44,7 +45,10 @@ export function requirementOf(
       : Object.values(testsNeedingChange(tried.run, tried.added, evidence, tried.plain)).flat();
   const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
   const failures = new Map(
-    [...testsCutShort(evidence), ...failedIn.flatMap(failuresOf)].map((failure) => [idOf(failure), failure]),
+    [...testsCutShort(evidence, sources), ...failedIn.flatMap(failuresOf)].map((failure) => [
+      idOf(failure),
+      failure,
+    ]),
   );
   const shown = spreadOver(tests, MAX_TESTS).map((test) => failures.get(idOf(test)) ?? test);
   // A build error may name no test file, and then the nearest shows how tests are written here.
@@ -95,22 +99,26 @@ export function requirementOf(
 }
 
 /**
- * A crash, a hang or a failed build step fails no test by name. Of the tests that it kept from finishing, and that
- * pass now, these are the ones that its output names, or else the first. The first has that output as its error.
+ * A crash, a hang or a failed build step fails no test by name. Of the tests that it kept from finishing on the old
+ * code, and that pass now, these are the likeliest to matter. The first has the run's output as its error.
  */
-export function testsCutShort({
-  start,
-  run,
-}: Evidence): (TestRecord & Required<Pick<TestRecord, 'error'>>)[] {
-  const part =
-    start &&
-    problemsOf(start).find(({ kind, part }) => CUT_SHORT.includes(kind) && part?.exit.code !== 0)?.part;
+export function testsCutShort(
+  { baseline, run, guarded }: Evidence,
+  sources: Edit[],
+): (Subject & { error: TestError })[] {
+  const { part } =
+    problemsOf(baseline).find(({ kind, part }) => CUT_SHORT.includes(kind) && part?.exit.code !== 0) ?? {};
   if (!part) return [];
-  const [finished, output] = [testIdsOf(start), stripVTControlCharacters(part.excerpt)];
-  const owed = passedIn(run).filter((test) => !finished.has(idOf(test)));
-  const byName = owed.filter(({ name }) => output.includes(name.split(NAME_SEPARATOR).at(-1) ?? name));
-  const byFile = owed.filter(({ file }) => file && output.includes(basename(file)));
-  return ([byName, byFile].find((some) => some[0]) ?? owed).slice(0, MAX_TESTS).map((test, index) => ({
+  const [finished, output] = [testIdsOf(baseline), stripVTControlCharacters(part.excerpt)];
+  const stems = sources.map(({ name }) => testedNameOf(name));
+  // A test file that the change has written was not kept from anything.
+  const owed = passedIn(run).filter((test) => !finished.has(idOf(test)) && !guarded.has(homeOf(test)));
+  const likeliest = [
+    owed.filter(({ name }) => output.includes(name.split(NAME_SEPARATOR).at(-1) ?? name)),
+    owed.filter(({ file }) => file && output.includes(basename(file))),
+    owed.filter(({ file }) => file && stems.includes(testedNameOf(basename(file)))),
+  ].find((some) => some.length > 0);
+  return (likeliest ?? owed).slice(0, MAX_TESTS).map((test, index) => ({
     ...test,
     error: { message: index === 0 ? output.replace(STACK_LINE, '') : '', frames: [] },
   }));

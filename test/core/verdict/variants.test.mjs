@@ -7,7 +7,7 @@ import { failure } from '../../stand-in/server.mjs';
 import { byCommand, describeVerdict, submitting } from '../../support/fixing.mjs';
 import { scratchFolder } from '../../support/scratch.mjs';
 import { DIRECT, FIXED, SOURCE, startShop, TEST } from '../../support/shop.mjs';
-import { treeOf } from '../../support/trees.mjs';
+import { commitAll, treeOf } from '../../support/trees.mjs';
 
 const NAME = 'variants.test.js';
 const fileWith = (...tests) => ({
@@ -127,11 +127,20 @@ describe('variants', () => {
     const given = {
       'package.json': JSON.stringify({ scripts: { test: 'node check.js && node --test' } }),
       'check.js': "if (require('./price').total(25, 3) !== 75) throw new Error('the price is off');",
+      'auth.test.js': "require('node:test').test('logs in', () => {});",
     };
     const agent = await start([VARIANTS], { given, testCommand: undefined });
-    const verdict = await agent.fix([agent.runs(SPECIAL), 'Fixed.', 'It is right.']);
-    assert.match(describeVerdict(verdict), /^review.*\nvariant-fails: .*"two at ten"/);
+    await agent.turn(agent.runs(SPECIAL), 'Fixed.', 'It is right.');
+    assert.match(describeVerdict(agent.verdict()), /^review.*\nvariant-fails: .*"two at ten"/);
     assert.match(textOf(agent.api.variantRequests[0]), /multiplies.*the price is off/);
+    assert.doesNotMatch(textOf(agent.api.variantRequests[0]), /logs in/);
+  });
+
+  it('find a fixture that git tracks in a folder named like a cache', async () => {
+    const files = fileWith(TEN.replace('20', "require('./fixtures/.cache/twenty.json')"));
+    const agent = await start([files], { given: { 'fixtures/.cache/twenty.json': '20' } });
+    commitAll(agent.root);
+    assert.match(linesOf(await agent.fix([agent.runs(FIXED)])), /variants held: 1 test/);
   });
 
   it('that have failed are not excused by no longer running', async () => {
