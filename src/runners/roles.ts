@@ -93,6 +93,6 @@ export function useOfIgnored(name: string): IgnoredUse {
   return mayBeGuarded(name) ? 'bytes' : isCode(name) ? 'hash' : 'stamp';
 }
 
-function mayBeGuarded(name: string): boolean {
+export function mayBeGuarded(name: string): boolean {
   return roleByName(name) !== 'source' || supportPartOf(name) !== undefined;
 }

@@ -7,7 +7,7 @@ import type { OpenChange } from '../changes/open-changes';
 import type { Timeline } from '../changes/timeline';
 import { versionIn } from '../changes/watches';
 import type { Version } from '../protocol/changes';
-import { isBuilt, isLitter, isSnapshot, roleByName } from '../runners/roles';
+import { isBuilt, isLitter, isSnapshot, mayBeGuarded } from '../runners/roles';
 import { isCache, isSurelyCache } from '../system/file-tree';
 import { contains, innermostOf } from '../system/paths';
 import type { ByPath, FileState } from '../system/snapshots/file-states';
@@ -49,7 +49,7 @@ export class Baseline {
       const after = steps.length > 0 ? steps.at(-1)?.after : versionIn(state);
       const before = steps[0] ? steps[0].before : after;
       const isByTests = steps.length > 0 && steps.every((step) => step.isByTests);
-      const isTrackedCache = state && name.split('/').some(isCache) && roleByName(name) === 'source';
+      const isTrackedCache = state && name.split('/').some(isCache) && !mayBeGuarded(name);
       if (!now.dependencyFolders.some((folder) => contains(folder, path)))
         this.changes.push({
           ...change,

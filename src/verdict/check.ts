@@ -140,7 +140,7 @@ export async function check(
   };
   await runs.store(run);
   const [verdict, { lists }] = [verdictOf(evidence), listsOf(evidence)];
-  const mended = lists.fixed.length > 0 ? lists.fixed : testsCutShort(evidence, sources);
+  const mended = lists.fixed.length > 0 ? lists.fixed : testsCutShort(evidence, baseline, sources);
   return {
     run,
     entry: {

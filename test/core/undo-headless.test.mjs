@@ -105,7 +105,7 @@ describe('files that git tracks among dependencies and caches', () => {
     ['test/__pycache__/a.pyc', 'verified'],
     ['node_modules/.cache/a.json', 'verified'],
     ['test/fixtures/.http_cache/expected.bin', 'review'],
-    ['test/fixtures/node_modules/.cache/a.json', 'review'],
+    ['fixtures/node_modules/.cache/a.json', 'review'],
     ['node_modules/patched/index.js', 'review'],
   ])
     it(`give the status ${status} where a command rewrites ${name}`, async () => {

@@ -45,7 +45,7 @@ export function requirementOf(
       : Object.values(testsNeedingChange(tried.run, tried.added, evidence, tried.plain)).flat();
   const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
   const failures = new Map(
-    [...testsCutShort(evidence, sources), ...failedIn.flatMap(failuresOf)].map((failure) => [
+    [...testsCutShort(evidence, baseline, sources), ...failedIn.flatMap(failuresOf)].map((failure) => [
       idOf(failure),
       failure,
     ]),
@@ -104,6 +104,7 @@ export function requirementOf(
  */
 export function testsCutShort(
   { baseline, run, guarded }: Evidence,
+  { files }: Baseline,
   sources: Edit[],
 ): (Subject & { error: TestError })[] {
   const { part } =
@@ -111,8 +112,9 @@ export function testsCutShort(
   if (!part) return [];
   const [finished, output] = [testIdsOf(baseline), stripVTControlCharacters(part.excerpt)];
   const stems = sources.map(({ name }) => testedNameOf(name));
-  // A test file that the change has written was not kept from anything.
-  const owed = passedIn(run).filter((test) => !finished.has(idOf(test)) && !guarded.has(homeOf(test)));
+  // A test file that the change has added was not kept from anything.
+  const isAdded = (home: string): boolean => guarded.has(home) && !files.has(home);
+  const owed = passedIn(run).filter((test) => !finished.has(idOf(test)) && !isAdded(homeOf(test)));
   const likeliest = [
     owed.filter(({ name }) => output.includes(name.split(NAME_SEPARATOR).at(-1) ?? name)),
     owed.filter(({ file }) => file && output.includes(basename(file))),

@@ -130,7 +130,8 @@ describe('variants', () => {
       'auth.test.js': "require('node:test').test('logs in', () => {});",
     };
     const agent = await start([VARIANTS], { given, testCommand: undefined });
-    await agent.turn(agent.runs(SPECIAL), 'Fixed.', 'It is right.');
+    const extended = { [TEST]: ["test('takes", "test('is there', () => assert.ok(total));\ntest('takes"] };
+    await agent.turn(agent.runs({ ...SPECIAL, ...extended }), 'Fixed.', 'It is right.');
     assert.match(describeVerdict(agent.verdict()), /^review.*\nvariant-fails: .*"two at ten"/);
     assert.match(textOf(agent.api.variantRequests[0]), /multiplies.*the price is off/);
     assert.doesNotMatch(textOf(agent.api.variantRequests[0]), /logs in/);
