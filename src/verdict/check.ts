@@ -140,7 +140,7 @@ export async function check(
   };
   await runs.store(run);
   const [verdict, { lists }] = [verdictOf(evidence), listsOf(evidence)];
-  const mended = lists.fixed.length > 0 ? lists.fixed : testsCutShort(evidence, baseline, sources);
+  const mended = { fixed: lists.fixed, cutShort: testsCutShort(evidence, baseline, sources) };
   return {
     run,
     entry: {
@@ -151,7 +151,7 @@ export async function check(
       covers: { until, ...narrow },
       requirement: meetsAim(evidence) ? requirementOf(evidence, mended, baseline, sources) : undefined,
     },
-    hasMended: mended.length > 0,
+    hasMended: mended.fixed.length + mended.cutShort.length > 0,
     oldCode: () => oldSource(baseline, inspection),
     openSince: new Map(
       baseline.changes.flatMap(({ path, steps }) => (steps[0] ? [[path, steps[0].at] as const] : [])),

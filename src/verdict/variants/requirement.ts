@@ -29,26 +29,29 @@ const MAX_FOCUS_LINES = 20;
 const STACK_LINE = /^ +at .*\n/gm;
 const CUT_SHORT: RunProblem['kind'][] = ['endedEarly', 'timeout', 'noResults'];
 
-/** It goes by the `fixed` tests, or else by those that need the change, if any. Undefined where no source has changed. */
+type CutShort = Subject & { error: TestError };
+
+/**
+ * It goes by the `fixed` tests, or else by those that were `cutShort`, or else by those that need the change, if any.
+ * Undefined where no source has changed.
+ */
 export function requirementOf(
   evidence: Evidence,
-  fixed: Subject[],
+  { fixed, cutShort }: { fixed: Subject[]; cutShort: CutShort[] },
   baseline: Baseline,
   sources: Edit[],
 ): Requirement | undefined {
   if (sources.length === 0) return undefined;
   const { run, start, mirror } = evidence;
   const tried = mirror && 'run' in mirror ? mirror : undefined;
+  const mended = fixed.length > 0 ? fixed : cutShort;
   const tests =
-    fixed.length > 0 || !tried
-      ? fixed
+    mended.length > 0 || !tried
+      ? mended
       : Object.values(testsNeedingChange(tried.run, tried.added, evidence, tried.plain)).flat();
   const failedIn = [tried?.run ?? [], evidence.baseline, start ?? []].flat();
   const failures = new Map(
-    [...testsCutShort(evidence, baseline, sources), ...failedIn.flatMap(failuresOf)].map((failure) => [
-      idOf(failure),
-      failure,
-    ]),
+    [...cutShort, ...failedIn.flatMap(failuresOf)].map((failure) => [idOf(failure), failure]),
   );
   const shown = spreadOver(tests, MAX_TESTS).map((test) => failures.get(idOf(test)) ?? test);
   // A build error may name no test file, and then the nearest shows how tests are written here.
@@ -106,7 +109,7 @@ export function testsCutShort(
   { baseline, run, guarded }: Evidence,
   { files }: Baseline,
   sources: Edit[],
-): (Subject & { error: TestError })[] {
+): CutShort[] {
   const { part } =
     problemsOf(baseline).find(({ kind, part }) => CUT_SHORT.includes(kind) && part?.exit.code !== 0) ?? {};
   if (!part) return [];
